@@ -3,5 +3,8 @@
 #![warn(missing_docs)]
 
 mod error;
+pub mod lab;
+#[cfg(feature = "plot")]
+pub mod plot;
 
 pub use error::{Error, Result};
