@@ -1,0 +1,153 @@
+//! An archive as bytes and as a file.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs::File,
+    io::{self, Read, Write},
+    path::Path,
+};
+
+use safetensors::{Dtype, SafeTensors, tensor::TensorView};
+use serde::{Deserialize, Serialize};
+
+use super::Archive;
+use crate::{Error, Result};
+
+/// The newest format that this release reads, and the one that it writes.
+const VERSION: u32 = 1;
+/// The one key of the safetensors metadata. With more, their order would vary from run to run.
+const KEY: &str = "kernstream";
+/// What follows the length of the header in every model file.
+const SIGNATURE: &[u8] = br#"{"__metadata__":{"kernstream":"#;
+const PREAMBLE: usize = 8 + SIGNATURE.len();
+/// The last four bytes: safetensors puts the narrowest type last.
+const CHECKSUM: &str = "checksum";
+/// Far deeper than any model nests.
+const MAX_DEPTH: usize = 16;
+
+#[derive(Serialize, Deserialize)]
+struct Metadata {
+    format: u32,
+    #[serde(default)]
+    values: BTreeMap<String, serde_json::Value>,
+}
+
+impl Archive {
+    /// Replaces the file only once the new one is whole and on the disk.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (path, bytes) = (path.as_ref(), self.to_bytes()?);
+        write_atomically(path, &bytes).map_err(|error| Error::io(path, error))
+    }
+
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let read = || {
+            let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+            (&mut file).take(PREAMBLE as u64).read_to_end(&mut bytes)?;
+            if bytes.ends_with(SIGNATURE) {
+                file.read_to_end(&mut bytes)?;
+            }
+            Ok(bytes)
+        };
+        Self::from_bytes(&read().map_err(|error| Error::io(path, error))?)
+    }
+
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let (mut metadata, mut arrays) =
+            (Metadata { format: VERSION, values: BTreeMap::new() }, Vec::new());
+        self.flatten("", &mut metadata.values, &mut arrays);
+        let mut tensors =
+            vec![(CHECKSUM, TensorView::new(Dtype::U8, vec![4], &[0; 4]).map_err(damaged)?)];
+        for (name, bytes) in &arrays {
+            tensors.push((
+                name,
+                TensorView::new(Dtype::F64, vec![bytes.len() / 8], bytes).map_err(damaged)?,
+            ));
+        }
+        let metadata =
+            HashMap::from([(KEY.to_owned(), serde_json::to_string(&metadata).map_err(damaged)?)]);
+        let mut bytes = safetensors::serialize(tensors, Some(metadata)).map_err(damaged)?;
+        bytes.truncate(bytes.len() - 4);
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        Ok(bytes)
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        if bytes.get(8..PREAMBLE) != Some(SIGNATURE) {
+            return Err(damaged("kernstream did not write it"));
+        }
+        let (content, checksum) = bytes.split_at(bytes.len() - 4);
+        if crc32fast::hash(content).to_le_bytes() != checksum {
+            return Err(damaged("its checksum is wrong, so it was cut short or altered"));
+        }
+        let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
+        let text = header.metadata().as_ref().and_then(|it| it.get(KEY)).map_or("", String::as_str);
+        let Metadata { format, values } = serde_json::from_str(text).map_err(damaged)?;
+        if format != VERSION {
+            return Err(damaged(format!(
+                "its format is {format}, and this release reads {VERSION}: upgrade kernstream"
+            )));
+        }
+
+        let mut archive = Self::default();
+        for (path, value) in values {
+            let (parent, name) = archive.parent_of(&path)?;
+            parent.values.insert(name, value);
+        }
+        let tensors = SafeTensors::deserialize(bytes).map_err(damaged)?;
+        for (path, tensor) in tensors.iter().filter(|(_, tensor)| tensor.dtype() == Dtype::F64) {
+            let (parent, name) = archive.parent_of(path)?;
+            let values = tensor.data().as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes));
+            parent.arrays.insert(name, values.collect());
+        }
+        Ok(archive)
+    }
+
+    fn flatten(
+        &self,
+        prefix: &str,
+        values: &mut BTreeMap<String, serde_json::Value>,
+        arrays: &mut Vec<(String, Vec<u8>)>,
+    ) {
+        values.extend(
+            self.values.iter().map(|(name, value)| (format!("{prefix}{name}"), value.clone())),
+        );
+        for (name, array) in &self.arrays {
+            arrays.push((
+                format!("{prefix}{name}"),
+                array.iter().flat_map(|x| x.to_le_bytes()).collect(),
+            ));
+        }
+        for (name, child) in &self.children {
+            child.flatten(&format!("{prefix}{name}/"), values, arrays);
+        }
+    }
+
+    fn parent_of(&mut self, path: &str) -> Result<(&mut Self, String)> {
+        let mut names: Vec<_> = path.split('/').map(str::to_owned).collect();
+        let name = names
+            .pop()
+            .filter(|_| names.len() < MAX_DEPTH)
+            .ok_or_else(|| damaged("it nests too deeply"))?;
+        Ok((
+            names.into_iter().fold(self, |parent, name| parent.children.entry(name).or_default()),
+            name,
+        ))
+    }
+}
+
+fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder =
+        path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // Made like any other file, since a temporary one would be private to its owner.
+    let mut file = tempfile::Builder::new()
+        .prefix(".kernstream-")
+        .make_in(folder, |path| File::create_new(path))?;
+    file.as_file_mut().write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+fn damaged(cause: impl ToString) -> Error {
+    Error::ModelFile(cause.to_string())
+}

@@ -1,0 +1,219 @@
+//! The inner loops: kernel values a register tile at a time, summed or stored.
+//!
+//! A tile is a few queries by a few registers of support points, as in a matrix product. A query's
+//! arithmetic is the same whichever others share its tile.
+
+use pulp::{Simd, WithSimd};
+
+use super::panels::{PANEL, Row};
+use crate::{
+    engine::encoding::{Encoding, Formula},
+    simd::{Real, Vector},
+};
+
+/// How many queries share a tile.
+pub(super) const QUERIES: usize = 4;
+
+/// Pairs every encoded query with every point of some panels.
+pub(super) struct Pairs<'a, T> {
+    pub encoding: &'a Encoding,
+    pub queries: &'a [T],
+    pub points: &'a [Row<T>],
+}
+
+impl<T: Real> Pairs<'_, T> {
+    /// Adds Σ_j c_j K(query, point_j) to `sums`, which are by query, then lane.
+    pub fn add_sums(self, coefficients: &[Row<T>], sums: &mut [f64]) {
+        let depth = self.encoding.depth();
+        let lanes = sums.len() / (self.queries.len() / depth);
+        // A run of panels stays in the cache for all queries, and is short enough to sum in `T`.
+        let run = (512 / depth).clamp(1, 16);
+        for (points, coefficients) in
+            self.points.chunks(run * depth).zip(coefficients.chunks(run * lanes))
+        {
+            let sink = Sink::Sums { coefficients, lanes, sums: &mut *sums };
+            pulp::Arch::new().dispatch(Loop { pairs: Pairs { points, ..self }, sink });
+        }
+    }
+
+    /// Stores the kernel values themselves, `stride` rows for each query.
+    pub fn store(self, values: &mut [Row<T>], stride: usize) {
+        let depth = self.encoding.depth();
+        for (panel, points) in self.points.chunks(depth).enumerate() {
+            let sink = Sink::Values { values: &mut values[panel..], stride };
+            pulp::Arch::new().dispatch(Loop { pairs: Pairs { points, ..self }, sink });
+        }
+    }
+}
+
+enum Sink<'a, T> {
+    Sums { coefficients: &'a [Row<T>], lanes: usize, sums: &'a mut [f64] },
+    Values { values: &'a mut [Row<T>], stride: usize },
+}
+
+struct Loop<'a, T> {
+    pairs: Pairs<'a, T>,
+    sink: Sink<'a, T>,
+}
+
+impl<T: Real> WithSimd for Loop<'_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        // A tile takes half of the registers.
+        if S::REGISTER_COUNT >= 32 { self.run::<S, 4>(simd) } else { self.run::<S, 2>(simd) }
+    }
+}
+
+impl<T: Real> Loop<'_, T> {
+    #[inline(always)]
+    fn run<S: Simd, const V: usize>(&mut self, simd: S) {
+        let count = self.pairs.queries.len() / self.pairs.encoding.depth();
+        let grouped = count - count % QUERIES;
+        let lanes = if let Sink::Sums { lanes, .. } = self.sink { lanes } else { 0 };
+        let mut partial = vec![[Vector::zero(simd); QUERIES]; lanes];
+        for first in (0..grouped).step_by(QUERIES) {
+            self.group::<S, QUERIES, V>(simd, first, &mut partial);
+        }
+        for first in grouped..count {
+            self.group::<S, 1, V>(simd, first, &mut partial);
+        }
+    }
+
+    /// Takes the `Q` queries from `first` through all the panels.
+    #[inline(always)]
+    fn group<S: Simd, const Q: usize, const V: usize>(
+        &mut self,
+        simd: S,
+        first: usize,
+        partial: &mut [[Vector<S, T>; QUERIES]],
+    ) {
+        let Pairs { encoding, queries, points } = self.pairs;
+        let depth = encoding.depth();
+        let mut group = [&queries[..0]; Q];
+        for (q, query) in group.iter_mut().enumerate() {
+            *query = &queries[(first + q) * depth..][..depth];
+        }
+        for (index, panel) in points.chunks_exact(depth).enumerate() {
+            for column in 0..PANEL / Vector::<S, T>::LEN / V {
+                let mut tile = measure::<S, T, Q, V>(simd, encoding.formula, group, panel, column);
+                encoding.kernel.apply_profile(tile.as_flattened_mut());
+                match &mut self.sink {
+                    Sink::Sums { coefficients, lanes, .. } => {
+                        for (sums, row) in partial.iter_mut().zip(&coefficients[index * *lanes..]) {
+                            contract(&tile, load(simd, row, column), sums);
+                        }
+                    }
+                    Sink::Values { values, stride } => {
+                        for (q, vectors) in tile.iter().enumerate() {
+                            store(vectors, &mut values[(first + q) * *stride + index], column);
+                        }
+                    }
+                }
+            }
+        }
+        if let Sink::Sums { lanes, sums, .. } = &mut self.sink {
+            for (lane, partial) in partial.iter_mut().enumerate() {
+                for q in 0..Q {
+                    sums[(first + q) * *lanes + lane] += partial[q].sum();
+                    partial[q] = Vector::zero(simd);
+                }
+            }
+        }
+    }
+}
+
+/// The measure between `Q` queries and `V` registers of a panel's points.
+#[inline(always)]
+fn measure<S: Simd, T: Real, const Q: usize, const V: usize>(
+    simd: S,
+    formula: Formula,
+    queries: [&[T]; Q],
+    panel: &[Row<T>],
+    column: usize,
+) -> [[Vector<S, T>; V]; Q] {
+    let mut tile = [[Vector::zero(simd); V]; Q];
+    // Updates each `s` of the tile from coordinates `x` of its query and `z` of its points.
+    macro_rules! update {
+        ($s:ident, $(($x:ident, $z:ident) at $k:expr),+ => $value:expr) => {{
+            $(let $z: [Vector<S, T>; V] = load(simd, &panel[$k], column);)+
+            for q in 0..Q {
+                $(let $x = Vector::splat(simd, queries[q][$k]);)+
+                for v in 0..V {
+                    let $s = tile[q][v];
+                    $(let $z = $z[v];)+
+                    tile[q][v] = $value;
+                }
+            }
+        }};
+    }
+    match formula {
+        Formula::Expansion => {
+            update!(_s, (x, z) at 0 => x + z);
+            for k in 1..panel.len() {
+                update!(s, (x, z) at k => s.minus_product(x, z));
+            }
+        }
+        Formula::Differences => {
+            for k in 0..panel.len() {
+                update!(s, (x, z) at k => (x - z).mul_add(x - z, s));
+            }
+        }
+        Formula::Compensated => {
+            for k in 0..panel.len() / 2 {
+                update!(s, (x, z) at 2 * k, (x_low, z_low) at 2 * k + 1 => {
+                    let difference = (x - z) + (x_low - z_low);
+                    difference.mul_add(difference, s)
+                });
+            }
+        }
+        Formula::Dot => {
+            for k in 0..panel.len() {
+                update!(s, (x, z) at k => x.mul_add(z, s));
+            }
+        }
+        Formula::Minimum => update!(_s, (x, z) at 0 => x.min(z)),
+        Formula::Gap => update!(_s, (x, z) at 0 => (x - z).abs()),
+    }
+    tile
+}
+
+#[inline(always)]
+fn contract<S: Simd, T: Real, const Q: usize, const V: usize>(
+    tile: &[[Vector<S, T>; V]; Q],
+    coefficients: [Vector<S, T>; V],
+    sums: &mut [Vector<S, T>; QUERIES],
+) {
+    for (values, sum) in tile.iter().zip(sums) {
+        for (value, coefficient) in values.iter().zip(coefficients) {
+            *sum = value.mul_add(coefficient, *sum);
+        }
+    }
+}
+
+#[inline(always)]
+fn load<S: Simd, T: Real, const V: usize>(
+    simd: S,
+    row: &Row<T>,
+    column: usize,
+) -> [Vector<S, T>; V] {
+    let registers: &[T::Register<S>] = bytemuck::cast_slice(&row.0);
+    let mut vectors = [Vector::zero(simd); V];
+    for (vector, &register) in vectors.iter_mut().zip(&registers[column * V..][..V]) {
+        vector.register = register;
+    }
+    vectors
+}
+
+#[inline(always)]
+fn store<S: Simd, T: Real, const V: usize>(
+    vectors: &[Vector<S, T>; V],
+    row: &mut Row<T>,
+    column: usize,
+) {
+    let registers: &mut [T::Register<S>] = bytemuck::cast_slice_mut(&mut row.0);
+    for (register, vector) in registers[column * V..][..V].iter_mut().zip(vectors) {
+        *register = vector.register;
+    }
+}

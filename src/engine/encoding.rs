@@ -1,0 +1,197 @@
+//! How the blocked engines hold an input, and which formula then gives a kernel's measure.
+//!
+//! Narrowing a coordinate costs digits in proportion to its distance from the origin, so distances
+//! are taken from an origin inside the data, by the cheapest formula that is safe at the data's radius.
+
+use serde::{Deserialize, Serialize};
+
+use super::Precision;
+use crate::{Kernel, kernel::Measure, simd::Real};
+
+/// The norm expansion rounds ‖x‖² about √d times. It is used while radius² · √d is below this in `f32`.
+const EXPANSION_LIMIT: f64 = 32.0;
+/// Plain `f32` differences are used up to this radius, in length scales.
+const DIFFERENCES_LIMIT: f64 = 16.0;
+/// The contract's tolerance holds this many more units of rounding in `f64` than in `f32`.
+const F64_HEADROOM: f64 = 256.0;
+/// A coordinate is clamped here: far enough that every kernel has vanished, with a finite square.
+const FAR: f64 = 1e15;
+
+/// Where the inputs lie. It matters only to kernels that are functions of distance.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Frame {
+    /// Empty until there is an input.
+    pub origin: Vec<f64>,
+    /// The largest squared distance of any support point from the origin, in length scales.
+    pub radius_sq: f64,
+}
+
+impl Frame {
+    /// Centres a frame on these supports.
+    pub fn around(kernel: &Kernel, dim: usize, supports: &[Vec<f64>]) -> Self {
+        let points = || supports.iter().flat_map(|support| support.chunks(dim));
+        let count = points().count() as f64;
+        if count == 0.0 {
+            return Self::default();
+        }
+        let mean = |k: usize| points().map(|point| point[k]).sum::<f64>() / count;
+        let mut frame = Self { origin: (0..dim).map(mean).collect(), radius_sq: 0.0 };
+        frame.radius_sq = points().map(|x| frame.distance_sq(kernel, x)).fold(0.0, f64::max);
+        frame
+    }
+
+    /// Widens the frame over the first row and all that follow it without a change of formula, and
+    /// counts them. A row is one point from each replicate.
+    pub fn admit(
+        &mut self,
+        kernel: &Kernel,
+        precision: Precision,
+        dim: usize,
+        rows: std::slice::Chunks<'_, f64>,
+    ) -> usize {
+        let mut admitted = 0;
+        for row in rows {
+            if self.origin.is_empty() {
+                self.origin = row[..dim].to_vec();
+            }
+            let radius_sq =
+                row.chunks(dim).map(|x| self.distance_sq(kernel, x)).fold(0.0, f64::max);
+            if radius_sq > self.radius_sq {
+                let formula = |radius_sq| Formula::choose(kernel, precision, dim, radius_sq);
+                if admitted > 0 && formula(radius_sq) != formula(self.radius_sq) {
+                    break;
+                }
+                self.radius_sq = radius_sq;
+            }
+            admitted += 1;
+        }
+        admitted
+    }
+
+    /// Whether even the most careful formula may miss the tolerance.
+    pub fn is_too_wide(&self, precision: Precision) -> bool {
+        let limit = match precision {
+            Precision::F32 => DIFFERENCES_LIMIT * f64::from(1 << 23),
+            Precision::F64 => DIFFERENCES_LIMIT * F64_HEADROOM,
+        };
+        self.radius_sq > limit * limit
+    }
+
+    fn distance_sq(&self, kernel: &Kernel, x: &[f64]) -> f64 {
+        let Some(length) = kernel.length_scale() else { return 0.0 };
+        let distance_sq: f64 = x.iter().zip(&self.origin).map(|(x, o)| (x - o) * (x - o)).sum();
+        (distance_sq / length / length).min(f64::MAX)
+    }
+}
+
+/// How two encoded inputs give their measure. The shaders number these in the same order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Formula {
+    /// ‖x‖²/2 + ‖z‖²/2 − x·z: one operation a coordinate. The half norm is encoded first.
+    Expansion,
+    /// Σ (x − z)².
+    Differences,
+    /// The same, with each coordinate followed by the part that narrowing lost.
+    Compensated,
+    Dot,
+    Minimum,
+    Gap,
+}
+
+impl Formula {
+    pub fn choose(kernel: &Kernel, precision: Precision, dim: usize, radius_sq: f64) -> Self {
+        let headroom = if precision == Precision::F32 { 1.0 } else { F64_HEADROOM };
+        let expandable = radius_sq * (dim as f64).sqrt() <= EXPANSION_LIMIT * headroom;
+        let narrow = precision == Precision::F64 || radius_sq <= DIFFERENCES_LIMIT.powi(2);
+        match kernel.measure() {
+            Measure::Dot => Self::Dot,
+            Measure::Minimum => Self::Minimum,
+            Measure::Gap => Self::Gap,
+            _ if expandable && kernel.tolerates_expansion() => Self::Expansion,
+            _ if narrow => Self::Differences,
+            _ => Self::Compensated,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Expansion => "expansion",
+            Self::Differences => "differences",
+            Self::Compensated => "compensated",
+            Self::Dot => "dot",
+            Self::Minimum => "minimum",
+            Self::Gap => "gap",
+        }
+    }
+}
+
+/// Turns inputs into the numbers that a [`Formula`] reads.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Encoding {
+    pub kernel: Kernel,
+    pub formula: Formula,
+    origin: Vec<f64>,
+    factors: Vec<f64>,
+}
+
+impl Encoding {
+    pub fn of_points(kernel: &Kernel, precision: Precision, dim: usize, frame: &Frame) -> Self {
+        let formula = Formula::choose(kernel, precision, dim, frame.radius_sq);
+        let (mut origin, mut factor) = (Vec::new(), 1.0);
+        if let (Measure::SquaredDistance { stretch }, Some(length)) =
+            (kernel.measure(), kernel.length_scale())
+        {
+            let halving = if formula == Formula::Expansion { 2f64.sqrt() } else { 1.0 };
+            (origin, factor) = (frame.origin.clone(), halving * stretch / length);
+        }
+        origin.resize(dim, 0.0);
+        Self { kernel: kernel.clone(), formula, origin, factors: vec![factor; dim] }
+    }
+
+    /// Values times weights, whose dot products are integrals.
+    pub fn weighted(weights: &[f64]) -> Self {
+        let (origin, factors) = (vec![0.0; weights.len()], weights.to_vec());
+        Self { kernel: Kernel::linear(), formula: Formula::Dot, origin, factors }
+    }
+
+    /// How many numbers make an input.
+    pub fn width(&self) -> usize {
+        self.factors.len()
+    }
+
+    /// How many numbers an input becomes.
+    pub fn depth(&self) -> usize {
+        match self.formula {
+            Formula::Expansion => self.width() + 1,
+            Formula::Compensated => self.width() * 2,
+            _ => self.width(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn encode<T: Real>(&self, input: &[f64], encoded: &mut [T]) {
+        let scaled =
+            input.iter().zip(&self.origin).zip(&self.factors).map(|((x, o), f)| (x - o) * f);
+        let clamped = scaled.clone().map(|x| x.clamp(-FAR, FAR));
+        match self.formula {
+            Formula::Dot | Formula::Minimum => narrow_into(encoded, scaled),
+            Formula::Gap => narrow_into(encoded, scaled.map(|x| x.rem_euclid(1.0))),
+            Formula::Differences => narrow_into(encoded, clamped),
+            Formula::Compensated => {
+                narrow_into(encoded, clamped.flat_map(|x| [x, x - T::narrow(x).into()]));
+            }
+            Formula::Expansion => {
+                narrow_into(&mut encoded[1..], clamped);
+                let norm_sq: f64 = encoded[1..].iter().map(|&x| x.into() * x.into()).sum();
+                encoded[0] = T::narrow(norm_sq / 2.0);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn narrow_into<T: Real>(narrowed: &mut [T], values: impl Iterator<Item = f64>) {
+    for (narrowed, value) in narrowed.iter_mut().zip(values) {
+        *narrowed = T::narrow(value);
+    }
+}

@@ -1,0 +1,71 @@
+//! The tunable sizes of the GPU engine's work, all in this one place.
+
+use std::{fmt, str::FromStr};
+
+use crate::{Error, Result};
+
+/// How the GPU engine cuts up its work. Shapes change speed and the last bits, never the trajectory.
+///
+/// `kernstream bench --sweep` finds the best for a card. They are written as
+/// `block=1024,workgroup=128,span=1,slices=2048`, and any that are left out keep their defaults.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shapes {
+    /// Samples in a block.
+    pub(crate) block: usize,
+    /// Threads in a workgroup; each takes four queries.
+    pub(crate) workgroup: usize,
+    /// Groups of four support points in a thread's tile. Long inputs take 4 regardless.
+    pub(crate) span: usize,
+    /// The most parts that one dispatch splits the support into.
+    pub(crate) slices: usize,
+}
+
+impl Default for Shapes {
+    fn default() -> Self {
+        Self { block: 1024, workgroup: 128, span: 1, slices: 2048 }
+    }
+}
+
+impl Shapes {
+    /// Each shape's name, its place, and the least and greatest power of two that it may be.
+    pub(crate) fn fields(&mut self) -> [(&'static str, &mut usize, [usize; 2]); 4] {
+        [
+            ("block", &mut self.block, [64, 1024]),
+            ("workgroup", &mut self.workgroup, [32, 256]),
+            ("span", &mut self.span, [1, 4]),
+            ("slices", &mut self.slices, [128, 8192]),
+        ]
+    }
+}
+
+impl FromStr for Shapes {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let invalid = |problem| Error::setting("gpu_shapes", problem);
+        let mut shapes = Self::default();
+        for part in text.split(',') {
+            let (key, value) = part.split_once('=').unwrap_or((part, ""));
+            let field = shapes.fields().into_iter().find(|(name, ..)| *name == key.trim());
+            let Some((name, place, [least, most])) = field else {
+                return Err(invalid(format!(
+                    "takes block, workgroup, span and slices, not {key:?}"
+                )));
+            };
+            let legal = |size: &usize| size.is_power_of_two() && (least..=most).contains(size);
+            *place = value.trim().parse().ok().filter(legal).ok_or_else(|| {
+                invalid(format!(
+                    "{name} must be a power of two from {least} to {most}, not {value:?}"
+                ))
+            })?;
+        }
+        Ok(shapes)
+    }
+}
+
+impl fmt::Display for Shapes {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { block, workgroup, span, slices } = self;
+        write!(formatter, "block={block},workgroup={workgroup},span={span},slices={slices}")
+    }
+}

@@ -1,0 +1,224 @@
+//! A learner's settings, checked once.
+
+use super::{Averaging, Learner, watch::Watch};
+use crate::{
+    Compute, Error, Model, Result, Schedule, Space,
+    compact::{Compactor, check_budget},
+    engine::{Iterate, Layout, Runner, State},
+    space::Kind,
+};
+
+/// The most recursions that can run side by side.
+const MAX_CHANNELS: usize = 16_384;
+/// Weights of t^8 already leave the first half of a run 0.2% of the average.
+const MAX_AVERAGING_POWER: f64 = 8.0;
+
+/// Settings for a [`Learner`], from [`Learner::builder`]. Only the schedule has no default.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct LearnerBuilder {
+    space: Space,
+    start: Option<Model>,
+    schedules: Vec<Schedule>,
+    targets: usize,
+    replicates: usize,
+    averaging: Option<f64>,
+    merges_repeats: bool,
+    budget: Option<usize>,
+    landmarks: Option<Vec<f64>>,
+    compute: Compute,
+}
+
+impl Learner {
+    /// Starts from the function 0.
+    pub fn builder(space: Space) -> LearnerBuilder {
+        LearnerBuilder {
+            space,
+            start: None,
+            schedules: Vec::new(),
+            targets: 1,
+            replicates: 1,
+            averaging: None,
+            merges_repeats: false,
+            budget: None,
+            landmarks: None,
+            compute: Compute::default(),
+        }
+    }
+
+    /// Starts from a given function, with a target for each of its outputs. Time starts at t = 1.
+    pub fn builder_from(model: &Model) -> LearnerBuilder {
+        let builder = Self::builder(model.space().clone()).targets(model.outputs());
+        LearnerBuilder { start: Some(model.clone()), ..builder }
+    }
+}
+
+impl LearnerBuilder {
+    /// The step and regularization.
+    pub fn schedule(self, schedule: Schedule) -> Self {
+        self.schedules([schedule])
+    }
+
+    /// Several schedules, which run as lanes: they share every kernel value.
+    pub fn schedules(self, schedules: impl IntoIterator<Item = Schedule>) -> Self {
+        Self { schedules: schedules.into_iter().collect(), ..self }
+    }
+
+    /// How many targets a sample has. Each runs as a lane under each schedule, and the lane's index
+    /// is `schedule * targets + target`.
+    pub fn targets(self, targets: usize) -> Self {
+        Self { targets, ..self }
+    }
+
+    /// Independent streams that advance together, in the same dispatches. A row then holds one
+    /// input for each, and likewise the targets.
+    pub fn replicates(self, replicates: usize) -> Self {
+        Self { replicates, ..self }
+    }
+
+    /// Also keeps the average of the iterates, in which the t-th weighs t^`power`. Use 0 for the
+    /// plain average; up to 8 forgets the start sooner.
+    pub fn averaging(self, power: f64) -> Self {
+        Self { averaging: Some(power), ..self }
+    }
+
+    /// Whether a point that is already in the support adds to its coefficient. The trajectory is the
+    /// same, but further passes over the same rows no longer grow the support.
+    pub fn merge_repeats(self, merges_repeats: bool) -> Self {
+        Self { merges_repeats, ..self }
+    }
+
+    /// Bounds the support, and so the memory and the time a sample. The first `budget` distinct
+    /// points become landmarks, and other terms are projected onto their span: the result is then
+    /// approximate. Curves need no budget, and ignore it.
+    pub fn budget(self, budget: usize) -> Self {
+        Self { budget: Some(budget), ..self }
+    }
+
+    /// Like a [budget](Self::budget), with landmarks of your own; a larger budget adds to them from
+    /// the stream. Inputs that are all landmarks give the exact trajectory, in linear time.
+    pub fn landmarks(self, points: &[f64]) -> Self {
+        Self { landmarks: Some(points.to_vec()), ..self }
+    }
+
+    /// The engine and precision.
+    pub fn compute(self, compute: Compute) -> Self {
+        Self { compute, ..self }
+    }
+
+    /// Checks the settings and starts the engine.
+    pub fn build(self) -> Result<Learner> {
+        let layout = Layout {
+            replicates: self.replicates,
+            schedules: self.schedules.len(),
+            targets: self.targets,
+        };
+        check_layout(layout, &self.schedules)?;
+        let averaging = self.averaging.map(check_averaging).transpose()?;
+
+        let (mut support, mut iterates) = self.starting_point(layout)?;
+        let compactor = self.settle(&mut support, &mut iterates)?;
+        let watch = Watch::new(layout.schedules, self.space.pending_amplitude(), &iterates);
+        let mut state = State::new(&self.space, vec![support; layout.replicates], iterates);
+        if averaging.is_some() {
+            state.restart_average();
+        }
+        let mut runner = Runner::new(self.space, layout, state, self.compute);
+        runner.warm_up()?;
+        let starts_approximate = self.start.is_some_and(|model| model.is_approximate());
+        let averaging = averaging.map(|power| Averaging { power, since: 0 });
+        Ok(Learner {
+            runner,
+            schedules: self.schedules,
+            samples: 0,
+            averaging,
+            compactor,
+            watch,
+            starts_approximate,
+        })
+    }
+
+    fn starting_point(&self, layout: Layout) -> Result<(Vec<f64>, Vec<Iterate>)> {
+        let (support, functions) = match &self.start {
+            Some(model) => (model.support().to_vec(), model.columns()),
+            None => (Vec::new(), vec![vec![0.0; self.space.grid().map_or(0, |grid| grid.len())]]),
+        };
+        if ![1, layout.targets].contains(&functions.len()) {
+            let problem =
+                format!("must be the model's {} outputs, not {}", functions.len(), layout.targets);
+            return Err(Error::setting("targets", problem));
+        }
+        Ok((
+            support,
+            functions.into_iter().map(Iterate::new).cycle().take(layout.channels()).collect(),
+        ))
+    }
+
+    /// Puts the landmarks first, and brings the starting function within the budget.
+    fn settle(
+        &self,
+        support: &mut Vec<f64>,
+        iterates: &mut [Iterate],
+    ) -> Result<Option<Compactor>> {
+        let mut budget = self.budget.map(check_budget).transpose()?;
+        let Kind::Points { kernel, dim } = &self.space.0 else { return Ok(None) };
+        if !self.merges_repeats && budget.is_none() && self.landmarks.is_none() {
+            return Ok(None);
+        }
+        if self.replicates > 1 {
+            return Err(Error::setting(
+                "replicates",
+                "cannot go with a budget or with merged repeats",
+            ));
+        }
+        if let Some(mut landmarks) = self.landmarks.clone() {
+            let blame = |error| Error::setting("landmarks", error);
+            self.space.count_rows(&landmarks, 1).map_err(blame)?;
+            Compactor::default().compact(kernel, *dim, &mut landmarks, &mut [])?;
+            let count = check_budget(landmarks.len() / dim).map_err(blame)?;
+            if *budget.get_or_insert(count) < count {
+                return Err(Error::setting(
+                    "budget",
+                    format!("must be at least the {count} landmarks"),
+                ));
+            }
+            support.splice(..0, landmarks);
+            for iterate in iterates.iter_mut() {
+                iterate.coefficients.splice(..0, vec![0.0; count]);
+            }
+        }
+        let mut compactor = Compactor::new(budget, 0, false);
+        compactor.compact(kernel, *dim, support, iterates)?;
+        Ok(Some(compactor))
+    }
+}
+
+pub(super) fn check_layout(layout: Layout, schedules: &[Schedule]) -> Result<()> {
+    let counts = [
+        ("schedule", layout.schedules),
+        ("targets", layout.targets),
+        ("replicates", layout.replicates),
+    ];
+    let mut channels: usize = 1;
+    for (name, count) in counts {
+        channels = channels.saturating_mul(count);
+        if count == 0 {
+            return Err(Error::setting(name, "there must be at least one"));
+        } else if channels > MAX_CHANNELS {
+            let problem =
+                format!("schedules × targets × replicates must be at most {MAX_CHANNELS}");
+            return Err(Error::setting(name, problem));
+        }
+    }
+    schedules.iter().try_for_each(Schedule::check)
+}
+
+pub(super) fn check_averaging(power: f64) -> Result<f64> {
+    if (0.0..=MAX_AVERAGING_POWER).contains(&power) {
+        return Ok(power);
+    }
+    Err(Error::setting(
+        "averaging",
+        format!("must be from 0 to {MAX_AVERAGING_POWER}, not {power}"),
+    ))
+}

@@ -1,0 +1,289 @@
+//! The online learner, for both regressions.
+
+mod advance;
+mod builder;
+#[cfg(feature = "model-file")]
+mod saved;
+mod watch;
+
+use std::{fmt, ops::Range};
+
+pub use builder::LearnerBuilder;
+use serde::{Deserialize, Serialize};
+use watch::Watch;
+
+use crate::{
+    Compute, Error, Model, Precision, Result, Schedule, Space,
+    compact::Compactor,
+    engine::{Iterate, Layout, Runner},
+    space::Kind,
+};
+
+/// Targets below this size lose digits to `f32`'s underflow.
+const TINY_TARGETS: f64 = 1e-20;
+
+/// Learns a function from a stream, one exact step a sample:
+///
+/// ```text
+/// prediction = ⟨f, sample⟩
+/// f ← (1 − γ_t λ_t) f + γ_t (y − prediction) · direction
+/// ```
+///
+/// The direction is K(x, ·) for a point and L_K X for a curve. Inputs, targets and results are flat
+/// slices, row after row. The same rows, settings and device give the same bits, however they are
+/// split into calls and however many threads there are. A call that fails changes nothing.
+///
+/// ```
+/// use kernstream::{Kernel, Learner, Schedule, Space};
+///
+/// let space = Space::points(Kernel::gaussian(0.2)?, 1)?;
+/// let mut learner = Learner::builder(space).schedule(Schedule::constant(0.5)).build()?;
+///
+/// let inputs: Vec<f64> = (0..500).map(|t| (t as f64 * 0.618).fract()).collect();
+/// let targets: Vec<f64> = inputs.iter().map(|x| (6.0 * x).sin()).collect();
+/// let predictions = learner.learn(&inputs, &targets)?;
+///
+/// assert_eq!(predictions[0], 0.0); // Made before anything was learned.
+/// assert!((learner.predict(&[0.25])?[0] - 1.5_f64.sin()).abs() < 0.01);
+/// # Ok::<(), kernstream::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Learner {
+    runner: Runner,
+    schedules: Vec<Schedule>,
+    samples: u64,
+    averaging: Option<Averaging>,
+    compactor: Option<Compactor>,
+    watch: Watch,
+    starts_approximate: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Averaging {
+    power: f64,
+    /// How many samples came before the average began.
+    since: u64,
+}
+
+impl Learner {
+    /// Every lane's current prediction, by row, then replicate and lane. A row is one input, which
+    /// all replicates answer.
+    pub fn predict(&self, inputs: &[f64]) -> Result<Vec<f64>> {
+        let mut predictions = self.runner.predict(inputs)?;
+        self.blank_diverged(&mut predictions, None);
+        Ok(predictions)
+    }
+
+    /// Like [`Learner::predict`], for the average of the iterates.
+    pub fn predict_averaged(&self, inputs: &[f64]) -> Result<Vec<f64>> {
+        let (state, layout) = (self.runner.state(), self.runner.layout);
+        let mut averaged = state.clone();
+        for (iterate, average) in averaged.iterates.iter_mut().zip(self.averages(&state.iterates)?)
+        {
+            (iterate.coefficients, iterate.scale) = (average, 1.0);
+        }
+        let runner = Runner::new(self.space().clone(), layout, averaged, self.compute());
+        let mut predictions = runner.predict(inputs)?;
+        self.blank_diverged(&mut predictions, None);
+        Ok(predictions)
+    }
+
+    /// The current functions, an output for each lane; that of a diverged lane is 0. Under a budget,
+    /// the newest terms are projected too.
+    pub fn model(&self) -> Result<Model> {
+        self.model_of(0)
+    }
+
+    /// Like [`Learner::model`], for the average of the iterates.
+    pub fn averaged_model(&self) -> Result<Model> {
+        self.extract(0, true)
+    }
+
+    /// Like [`Learner::model`], for one of several replicates.
+    pub fn model_of(&self, replicate: usize) -> Result<Model> {
+        self.extract(replicate, false)
+    }
+
+    /// The space that it learns in.
+    pub fn space(&self) -> &Space {
+        &self.runner.space
+    }
+
+    /// The schedules.
+    pub fn schedules(&self) -> &[Schedule] {
+        &self.schedules
+    }
+
+    /// How many samples it has learned: the last t.
+    pub fn samples(&self) -> u64 {
+        self.samples
+    }
+
+    /// The engine in use, which after a fall-back is the CPU.
+    pub fn compute(&self) -> Compute {
+        self.runner.compute()
+    }
+
+    /// The sample at which this schedule diverged, if it has. Its lanes predict NaN from there on,
+    /// while the others carry on; when none would be left, learning fails with [`Error::Diverged`].
+    pub fn diverged(&self, schedule: usize) -> Option<u64> {
+        self.watch.diverged.get(schedule).copied().flatten()
+    }
+
+    /// What a user should be told, a line each: that the GPU was given up, or that the precision
+    /// may not hold the tolerance on these data.
+    pub fn notices(&self) -> Vec<String> {
+        let (mut notices, precision) = (Vec::new(), self.compute().precision());
+        if let Some(cause) = self.runner.gpu_failure() {
+            notices.push(format!("{cause}; carrying on with the cpu engine"));
+        }
+        if self.runner.state().frame.is_too_wide(precision) {
+            notices.push(format!(
+                "the inputs span too many length scales for {precision} to be sure of its \
+                 tolerance: use a longer length scale, or the reference engine"
+            ));
+        }
+        if precision == Precision::F32 && self.watch.reach > 0.0 && self.watch.reach < TINY_TARGETS
+        {
+            notices.push("the targets are too small for f32: use --precision f64".to_owned());
+        }
+        notices
+    }
+
+    /// Carries on with another engine or precision.
+    pub fn set_compute(&mut self, compute: Compute) -> Result<()> {
+        let mut runner = Runner::new(
+            self.space().clone(),
+            self.runner.layout,
+            self.runner.state().clone(),
+            compute,
+        );
+        runner.warm_up()?;
+        self.runner = runner;
+        Ok(())
+    }
+
+    /// Carries on with other schedules, as many as before. Time runs on.
+    pub fn set_schedules(&mut self, schedules: impl IntoIterator<Item = Schedule>) -> Result<()> {
+        let schedules: Vec<_> = schedules.into_iter().collect();
+        if schedules.len() != self.schedules.len() {
+            let problem = format!(
+                "there must be {} as before, not {}",
+                self.schedules.len(),
+                schedules.len()
+            );
+            return Err(Error::setting("schedule", problem));
+        }
+        schedules.iter().try_for_each(Schedule::check)?;
+        self.schedules = schedules;
+        Ok(())
+    }
+
+    /// Forgets the average so far, and begins a new one with the next sample.
+    pub fn restart_average(&mut self) {
+        if let Some(averaging) = &mut self.averaging {
+            averaging.since = self.samples;
+            self.runner.state_mut().restart_average();
+        }
+    }
+
+    /// Drops the lanes of all other schedules.
+    pub fn keep_schedule(&mut self, schedule: usize) -> Result<()> {
+        if let Some(sample) = self.diverged(schedule) {
+            return Err(Error::Diverged { sample });
+        }
+        self.keep_lanes(schedule..schedule.saturating_add(1), 0..self.runner.layout.targets)
+    }
+
+    /// Drops the lanes of all other targets.
+    pub fn keep_targets(&mut self, targets: Range<usize>) -> Result<()> {
+        self.keep_lanes(0..self.schedules.len(), targets)
+    }
+
+    pub(crate) fn layout(&self) -> Layout {
+        self.runner.layout
+    }
+
+    /// Each channel's coefficients as they stand, with nothing compacted.
+    pub(crate) fn coefficients(&self) -> impl Iterator<Item = Vec<f64>> {
+        self.runner.state().iterates.iter().map(Iterate::current)
+    }
+
+    fn keep_lanes(&mut self, schedules: Range<usize>, targets: Range<usize>) -> Result<()> {
+        let layout = self.runner.layout;
+        for (name, kept, count) in
+            [("schedule", &schedules, layout.schedules), ("targets", &targets, layout.targets)]
+        {
+            if kept.is_empty() || kept.end > count {
+                return Err(Error::setting(name, format!("cannot keep {kept:?} of {count}")));
+            }
+        }
+        let mut stays = (0..).map(|channel| {
+            schedules.contains(&layout.schedule_of(channel))
+                && targets.contains(&(channel % layout.targets))
+        });
+        self.runner.state_mut().iterates.retain(|_| stays.next() == Some(true));
+        self.runner.layout =
+            Layout { schedules: schedules.len(), targets: targets.len(), ..layout };
+        self.schedules = self.schedules[schedules.clone()].to_vec();
+        self.watch.diverged = self.watch.diverged[schedules].to_vec();
+        Ok(())
+    }
+
+    fn extract(&self, replicate: usize, is_averaged: bool) -> Result<Model> {
+        let (state, layout) = (self.runner.state(), self.runner.layout);
+        let Some(iterates) = state.iterates.chunks(layout.lanes()).nth(replicate) else {
+            let problem = format!("must be below {}, not {replicate}", layout.replicates);
+            return Err(Error::setting("replicate", problem));
+        };
+        let (mut support, mut iterates) = (Vec::new(), iterates.to_vec());
+        let mut is_approximate = self.starts_approximate;
+        if let Kind::Points { kernel, dim } = &self.space().0 {
+            support.clone_from(&state.support[replicate]);
+            if let Some(mut compactor) = self.compactor.clone() {
+                compactor.compact(kernel, *dim, &mut support, &mut iterates)?;
+                is_approximate |= compactor.has_projected;
+            }
+        }
+        let columns = if is_averaged {
+            self.averages(&iterates)?
+        } else {
+            iterates.iter().map(Iterate::current).collect()
+        };
+        Ok(Model::from_columns(self.space().clone(), support, &columns, is_approximate))
+    }
+
+    /// Before its first sample, an average is the current iterate.
+    fn averages(&self, iterates: &[Iterate]) -> Result<Vec<Vec<f64>>> {
+        let Some(total) = self.runner.state().averaged_weight else {
+            return Err(Error::setting("averaging", "was not set when this learner was built"));
+        };
+        Ok(iterates
+            .iter()
+            .map(|f| if total > 0.0 { f.average(total) } else { f.current() })
+            .collect())
+    }
+
+    /// Writes NaN for lanes that have diverged. `first` is the sample of the first row, if rows are samples.
+    fn blank_diverged(&self, predictions: &mut [f64], first: Option<u64>) {
+        let layout = self.runner.layout;
+        for channel in 0..layout.channels() {
+            let Some(sample) = self.diverged(layout.schedule_of(channel)) else { continue };
+            let sound_rows = first.map_or(0, |first| sample.saturating_sub(first) as usize);
+            for row in predictions.chunks_mut(layout.channels()).skip(sound_rows) {
+                row[channel] = f64::NAN;
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Learner {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Learner");
+        fields
+            .field("space", self.space())
+            .field("schedules", &self.schedules)
+            .field("samples", &self.samples);
+        fields.finish_non_exhaustive()
+    }
+}

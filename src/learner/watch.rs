@@ -1,0 +1,48 @@
+//! Notices when a schedule diverges.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Error, Result,
+    engine::{Batch, Iterate},
+};
+
+/// A prediction has diverged once it is this many times larger than every target so far.
+const OVERSHOOT: f64 = 1e4;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Watch {
+    /// The largest size of any target so far, or of the starting function.
+    pub reach: f64,
+    /// For each schedule, the sample at which it diverged.
+    pub diverged: Vec<Option<u64>>,
+}
+
+impl Watch {
+    pub fn new(schedules: usize, amplitude: f64, start: &[Iterate]) -> Self {
+        let size = |f: &Iterate| amplitude * f.coefficients.iter().map(|c| c.abs()).sum::<f64>();
+        Self { reach: start.iter().map(size).fold(0.0, f64::max), diverged: vec![None; schedules] }
+    }
+
+    /// The watch after a batch whose first sample is `first`; an error if no schedule survives it.
+    pub fn after(&self, batch: &Batch<'_>, first: u64, predictions: &[f64]) -> Result<Self> {
+        let (mut next, layout) = (self.clone(), batch.layout);
+        let targets = batch.targets.chunks(layout.replicates * layout.targets);
+        for (sample, (targets, predictions)) in
+            (first..).zip(targets.zip(predictions.chunks(layout.channels())))
+        {
+            next.reach = targets.iter().fold(next.reach, |reach, y| reach.max(y.abs()));
+            for (channel, prediction) in predictions.iter().enumerate() {
+                if prediction.is_nan() || prediction.abs() > OVERSHOOT * next.reach {
+                    next.diverged[layout.schedule_of(channel)].get_or_insert(sample);
+                }
+            }
+        }
+        match next.diverged.iter().copied().collect::<Option<Vec<u64>>>() {
+            Some(samples) => {
+                Err(Error::Diverged { sample: samples.into_iter().max().unwrap_or(first) })
+            }
+            None => Ok(next),
+        }
+    }
+}

@@ -1,0 +1,275 @@
+//! Arithmetic on SIMD registers, written once for `f32` and `f64` and for every instruction set.
+//!
+//! Everything here is force-inlined, so that it takes on the instruction set of the dispatching caller.
+
+use std::{
+    f64::consts::LN_2,
+    ops::{Add, Mul, Sub},
+};
+
+use bytemuck::Pod;
+use pulp::Simd;
+
+/// `f32` or `f64`, with the register operations that [`Vector`] is built from.
+pub(crate) trait Real: Pod + Send + Sync + Into<f64> {
+    type Register<S: Simd>: Pod + Send + Sync;
+
+    /// Coefficients of a polynomial for 2^f on [−½, ½], the constant first.
+    const EXP2: &[f64];
+    /// Adding this rounds a small number to an integer, and leaves that in the lowest bits.
+    const ROUNDER: f64;
+
+    fn narrow(value: f64) -> Self;
+
+    fn splat<S: Simd>(simd: S, value: Self) -> Self::Register<S>;
+    fn sum<S: Simd>(simd: S, a: Self::Register<S>) -> Self;
+    fn unary<S: Simd>(simd: S, op: Unary, a: Self::Register<S>) -> Self::Register<S>;
+    fn binary<S: Simd>(simd: S, op: Binary, operands: [Self::Register<S>; 2]) -> Self::Register<S>;
+    fn fused<S: Simd>(simd: S, op: Fused, operands: [Self::Register<S>; 3]) -> Self::Register<S>;
+
+    /// `value · 2^n`, where `rounded` is `n + ROUNDER`.
+    fn times_power_of_two<S: Simd>(
+        simd: S,
+        value: Self::Register<S>,
+        rounded: Self::Register<S>,
+    ) -> Self::Register<S>;
+}
+
+pub(crate) enum Unary {
+    Abs,
+    Sqrt,
+}
+
+pub(crate) enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Min,
+}
+
+pub(crate) enum Fused {
+    Add,
+    Subtract,
+}
+
+macro_rules! register_operations {
+    ($register:ident: $splat:ident $sum:ident $abs:ident $sqrt:ident
+     $add:ident $sub:ident $mul:ident $min:ident $mul_add:ident $mul_sub:ident) => {
+        type Register<S: Simd> = S::$register;
+
+        #[inline(always)]
+        fn splat<S: Simd>(simd: S, value: Self) -> S::$register {
+            simd.$splat(value)
+        }
+
+        #[inline(always)]
+        fn sum<S: Simd>(simd: S, a: S::$register) -> Self {
+            simd.$sum(a)
+        }
+
+        #[inline(always)]
+        fn unary<S: Simd>(simd: S, op: Unary, a: S::$register) -> S::$register {
+            match op {
+                Unary::Abs => simd.$abs(a),
+                Unary::Sqrt => simd.$sqrt(a),
+            }
+        }
+
+        #[inline(always)]
+        fn binary<S: Simd>(simd: S, op: Binary, [a, b]: [S::$register; 2]) -> S::$register {
+            match op {
+                Binary::Add => simd.$add(a, b),
+                Binary::Sub => simd.$sub(a, b),
+                Binary::Mul => simd.$mul(a, b),
+                Binary::Min => simd.$min(a, b),
+            }
+        }
+
+        #[inline(always)]
+        fn fused<S: Simd>(simd: S, op: Fused, [a, b, c]: [S::$register; 3]) -> S::$register {
+            match op {
+                Fused::Add => simd.$mul_add(a, b, c),
+                Fused::Subtract => simd.$mul_sub(a, b, c),
+            }
+        }
+    };
+}
+
+impl Real for f32 {
+    // A minimax fit that is exact at 0; its relative error is below 1e-7.
+    #[allow(clippy::approx_constant, reason = "fitted, and only close to ln 2")]
+    const EXP2: &[f64] =
+        &[1.0, 0.693_147_003_6, 0.240_222_424_3, 0.055_507_335_9, 0.009_671_513, 0.001_326_472_7];
+    const ROUNDER: f64 = 1.5 * (1u64 << 23) as f64;
+
+    register_operations!(f32s: splat_f32s reduce_sum_f32s abs_f32s sqrt_f32s
+        add_f32s sub_f32s mul_f32s min_f32s mul_add_e_f32s negate_mul_add_e_f32s);
+
+    #[inline(always)]
+    fn narrow(value: f64) -> Self {
+        value as f32
+    }
+
+    #[inline(always)]
+    fn times_power_of_two<S: Simd>(simd: S, value: S::f32s, rounded: S::f32s) -> S::f32s {
+        let exponent = simd.wrapping_dyn_shl_u32s(bytemuck::cast(rounded), simd.splat_u32s(23));
+        bytemuck::cast(simd.add_u32s(bytemuck::cast(value), exponent))
+    }
+}
+
+impl Real for f64 {
+    // The Taylor series, whose next term is below 2e-16.
+    const EXP2: &[f64] = &{
+        let mut terms = [1.0; 13];
+        let mut k = 1;
+        while k < terms.len() {
+            terms[k] = terms[k - 1] * LN_2 / k as f64;
+            k += 1;
+        }
+        terms
+    };
+    const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+
+    register_operations!(f64s: splat_f64s reduce_sum_f64s abs_f64s sqrt_f64s
+        add_f64s sub_f64s mul_f64s min_f64s mul_add_e_f64s negate_mul_add_e_f64s);
+
+    #[inline(always)]
+    fn narrow(value: f64) -> Self {
+        value
+    }
+
+    #[inline(always)]
+    fn times_power_of_two<S: Simd>(simd: S, mut value: S::f64s, rounded: S::f64s) -> S::f64s {
+        // pulp has no 64-bit shift; the compiler turns this loop into one.
+        let bits: &mut [u64] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut value));
+        let exponents: &[u64] = bytemuck::cast_slice(std::slice::from_ref(&rounded));
+        for (bits, exponent) in bits.iter_mut().zip(exponents) {
+            *bits = bits.wrapping_add(exponent << 52);
+        }
+        let _ = simd;
+        value
+    }
+}
+
+/// One register of `T`, with ordinary operators.
+#[derive(Clone, Copy)]
+pub(crate) struct Vector<S: Simd, T: Real> {
+    simd: S,
+    pub register: T::Register<S>,
+}
+
+impl<S: Simd, T: Real> Vector<S, T> {
+    /// How many numbers a register holds.
+    pub const LEN: usize = size_of::<T::Register<S>>() / size_of::<T>();
+
+    /// Beyond this argument, [`Self::half_power`] stays at its value there: about 1e-30.
+    pub const VANISHING: f64 = 100.0;
+
+    #[inline(always)]
+    pub fn new(simd: S, register: T::Register<S>) -> Self {
+        Self { simd, register }
+    }
+
+    #[inline(always)]
+    pub fn splat(simd: S, value: T) -> Self {
+        Self::new(simd, T::splat(simd, value))
+    }
+
+    #[inline(always)]
+    pub fn zero(simd: S) -> Self {
+        Self::splat(simd, T::zeroed())
+    }
+
+    #[inline(always)]
+    pub fn constant(self, value: f64) -> Self {
+        Self::splat(self.simd, T::narrow(value))
+    }
+
+    /// `self · factor + term`.
+    #[inline(always)]
+    pub fn mul_add(self, factor: Self, term: Self) -> Self {
+        let operands = [self.register, factor.register, term.register];
+        Self::new(self.simd, T::fused(self.simd, Fused::Add, operands))
+    }
+
+    /// `self − a · b`.
+    #[inline(always)]
+    pub fn minus_product(self, a: Self, b: Self) -> Self {
+        let operands = [a.register, b.register, self.register];
+        Self::new(self.simd, T::fused(self.simd, Fused::Subtract, operands))
+    }
+
+    #[inline(always)]
+    pub fn min(self, other: Self) -> Self {
+        self.binary(Binary::Min, other)
+    }
+
+    #[inline(always)]
+    pub fn abs(self) -> Self {
+        Self::new(self.simd, T::unary(self.simd, Unary::Abs, self.register))
+    }
+
+    #[inline(always)]
+    pub fn sqrt(self) -> Self {
+        Self::new(self.simd, T::unary(self.simd, Unary::Sqrt, self.register))
+    }
+
+    #[inline(always)]
+    pub fn sum(self) -> f64 {
+        T::sum(self.simd, self.register).into()
+    }
+
+    /// The polynomial with these coefficients, the constant first.
+    #[inline(always)]
+    pub fn polynomial(self, coefficients: &[f64]) -> Self {
+        let highest = coefficients.len() - 1;
+        let mut value = self.constant(coefficients[highest]);
+        for &coefficient in coefficients[..highest].iter().rev() {
+            value = value.mul_add(self, self.constant(coefficient));
+        }
+        value
+    }
+
+    /// 2^−self, for arguments that are not far below zero.
+    #[inline(always)]
+    pub fn half_power(self) -> Self {
+        let rounder = self.constant(T::ROUNDER);
+        let argument = self.min(self.constant(Self::VANISHING));
+        let rounded = rounder - argument;
+        let fraction = (rounder - rounded) - argument;
+        let power = fraction.polynomial(T::EXP2);
+        Self::new(self.simd, T::times_power_of_two(self.simd, power.register, rounded.register))
+    }
+
+    /// Applies a scalar function to each number.
+    #[inline(always)]
+    pub fn map(mut self, function: &dyn Fn(f64) -> f64) -> Self {
+        let values: &mut [T] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut self.register));
+        for value in values {
+            *value = T::narrow(function((*value).into()));
+        }
+        self
+    }
+
+    #[inline(always)]
+    fn binary(self, op: Binary, other: Self) -> Self {
+        Self::new(self.simd, T::binary(self.simd, op, [self.register, other.register]))
+    }
+}
+
+macro_rules! operator {
+    ($name:ident $method:ident) => {
+        impl<S: Simd, T: Real> $name for Vector<S, T> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                self.binary(Binary::$name, other)
+            }
+        }
+    };
+}
+
+operator!(Add add);
+operator!(Sub sub);
+operator!(Mul mul);
