@@ -33,8 +33,8 @@ pub fn private_device(buffer_bytes: u64) -> (wgpu::Device, Compute) {
     let required_limits =
         wgpu::Limits { max_storage_buffer_binding_size: buffer_bytes, ..Default::default() };
     let descriptor = wgpu::DeviceDescriptor { required_limits, ..Default::default() };
-    let (device, _) = pollster::block_on(adapter.request_device(&descriptor)).unwrap();
-    (device.clone(), Compute::on(Gpu::from_wgpu(device)))
+    let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).unwrap();
+    (device.clone(), Compute::on(Gpu::from_wgpu(device, queue)))
 }
 
 /// Rows of inputs in the unit cube, with noisy targets.

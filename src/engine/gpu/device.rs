@@ -68,6 +68,7 @@ pub struct Gpu {
 
 struct Shared {
     device: wgpu::Device,
+    queue: wgpu::Queue,
     adapter: Adapter,
     pipelines: Mutex<HashMap<String, wgpu::ComputePipeline>>,
     has_failed: AtomicBool,
@@ -89,10 +90,10 @@ impl Gpu {
 
     /// Runs on an application's own device, within its limits. Those on compute workgroups must be
     /// at least wgpu's defaults.
-    pub fn from_wgpu(device: wgpu::Device) -> Self {
+    pub fn from_wgpu(device: wgpu::Device, queue: wgpu::Queue) -> Self {
         let adapter = Adapter::new(device.adapter_info(), device.features());
         let (pipelines, has_failed) = Default::default();
-        let shared = Arc::new(Shared { device, adapter, pipelines, has_failed });
+        let shared = Arc::new(Shared { device, queue, adapter, pipelines, has_failed });
         Self { shared, shapes: Shapes::default() }
     }
 
@@ -115,13 +116,17 @@ impl Gpu {
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
-        let (device, _) =
+        let (device, queue) =
             pollster::block_on(adapter.request_device(&descriptor)).map_err(failure)?;
-        Ok(Self::from_wgpu(device))
+        Ok(Self::from_wgpu(device, queue))
     }
 
     pub(super) fn device(&self) -> &wgpu::Device {
         &self.shared.device
+    }
+
+    pub(super) fn queue(&self) -> &wgpu::Queue {
+        &self.shared.queue
     }
 
     /// The most bytes that a shader can see in one buffer.

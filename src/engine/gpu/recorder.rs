@@ -116,7 +116,7 @@ impl Recorder {
         // An upload lands before the whole of the next submission.
         self.flush();
         let offset = (offset * size_of::<T>()) as u64;
-        self.gpu.device().queue().write_buffer(buffer, offset, bytemuck::cast_slice(values));
+        self.gpu.queue().write_buffer(buffer, offset, bytemuck::cast_slice(values));
     }
 
     /// Copies all of one buffer to the start of another.
@@ -173,7 +173,7 @@ impl Recorder {
 
     /// Hands the device's own timings to the probe.
     pub fn report_timings(&mut self) -> Result<()> {
-        let seconds_per_tick = 1e-9 * f64::from(self.gpu.device().queue().get_timestamp_period());
+        let seconds_per_tick = 1e-9 * f64::from(self.gpu.queue().get_timestamp_period());
         for (stages, stamps) in std::mem::take(&mut self.timings) {
             let ticks: Vec<u64> = self.read(&stamps, 2 * stages.len())?;
             self.probe.record(|tally| {
@@ -203,8 +203,7 @@ impl Recorder {
         for (slot, dispatch) in params.chunks_mut(PARAMS_STRIDE).zip(&pending) {
             slot[..size_of::<Params>()].copy_from_slice(bytemuck::bytes_of(&dispatch.params));
         }
-        let queue = self.gpu.device().queue();
-        queue.write_buffer(&self.params, 0, &params);
+        self.gpu.queue().write_buffer(&self.params, 0, &params);
 
         let mut encoder = self.gpu.device().create_command_encoder(&Default::default());
         let is_timed =
@@ -224,7 +223,7 @@ impl Recorder {
 
         self.probe.record(|tally| tally.dispatches += pending.len() as u64 + 1);
         (self.pending_work, self.submitted) = (0, self.submitted.wrapping_add(1));
-        queue.submit([encoder.finish()])
+        self.gpu.queue().submit([encoder.finish()])
     }
 
     /// Gives each dispatch a pass of its own, between two timestamps.
