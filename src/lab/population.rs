@@ -24,9 +24,9 @@ pub(super) struct Population {
     /// The regression function u*.
     pub target: Vec<f64>,
     /// √σ.
-    scales: Vec<f64>,
+    pub scales: Vec<f64>,
     /// For curves, row j is the curve on the grid whose features are the j-th unit vector.
-    unit_curves: Vec<f64>,
+    pub unit_curves: Vec<f64>,
 }
 
 impl Population {

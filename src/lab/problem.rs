@@ -1,6 +1,6 @@
 //! The test problems, as plain descriptions.
 
-use std::{fmt, str::FromStr};
+use std::{f64::consts::PI, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -81,6 +81,67 @@ impl Problem {
         }
     }
 
+    pub(super) fn name(&self) -> &'static str {
+        match self.family {
+            Family::Points { kernel: PointKernel::Spline { .. }, .. } => "spline",
+            Family::Points { kernel: PointKernel::Min, .. } => "min",
+            Family::Curves { covariance: Covariance::Aligned { .. }, .. } => "curves",
+            Family::Curves { covariance: Covariance::Bridge, .. } => "unaligned",
+        }
+    }
+
+    /// The name and the unusual settings, less the regularity and the grid.
+    pub(super) fn summary(&self) -> String {
+        let usual = self.name().parse::<Self>().map(String::from).unwrap_or_default();
+        let notable = |setting: &&str| {
+            !usual.split(',').any(|default| default == *setting)
+                && !["regularity=", "grid="].iter().any(|key| setting.starts_with(key))
+        };
+        let text = self.to_string();
+        [self.name()]
+            .into_iter()
+            .chain(text.split(',').filter(notable))
+            .collect::<Vec<_>>()
+            .join(",")
+    }
+
+    pub(super) fn has_curves(&self) -> bool {
+        matches!(self.family, Family::Curves { .. })
+    }
+
+    /// Whether the kernel has infinitely many modes.
+    pub(super) fn is_closed_form(&self) -> bool {
+        matches!(self.family, Family::Points { truncated: false, .. })
+    }
+
+    pub(super) fn with_truncation(mut self, truncate: bool) -> Self {
+        if let Family::Points { truncated, .. } = &mut self.family {
+            *truncated = truncate;
+        }
+        self
+    }
+
+    /// The largest K(x, x). For points it is that of the closed form, which bounds the truncated one.
+    pub(super) fn kernel_peak(&self) -> f64 {
+        match self.family {
+            Family::Points { kernel: PointKernel::Spline { order: 1 }, .. } => PI * PI / 3.0,
+            Family::Points { kernel: PointKernel::Spline { .. }, .. } => PI * PI * PI * PI / 45.0,
+            Family::Points { kernel: PointKernel::Min, .. } => PI * PI / 4.0,
+            Family::Curves { kernel_decay, .. } => {
+                (1..=self.modes).map(|j| 2.0 * (j as f64).powf(-kernel_decay)).sum()
+            }
+        }
+    }
+
+    /// The largest ⟨sample, direction⟩. Gaussian curves have none.
+    pub(super) fn kappa_sq(&self) -> Option<f64> {
+        (!self.has_curves()).then(|| self.kernel_peak())
+    }
+
+    pub(super) fn noise_variance(&self) -> f64 {
+        self.noise * self.noise / if self.has_curves() { 1.0 } else { 3.0 }
+    }
+
     /// Takes the problem's own settings, and leaves any others.
     pub(super) fn read(settings: &mut Settings) -> Result<Self> {
         let (family, modes, regularity) = match settings.name {
@@ -145,20 +206,21 @@ impl FromStr for Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())?;
         match self.family {
-            Family::Points { kernel: PointKernel::Spline { order }, truncated } => {
-                write!(f, "spline,order={order},truncated={truncated}")
+            Family::Points { kernel, truncated } => {
+                if let PointKernel::Spline { order } = kernel {
+                    write!(f, ",order={order}")?;
+                }
+                write!(f, ",truncated={truncated}")?;
             }
-            Family::Points { kernel: PointKernel::Min, truncated } => {
-                write!(f, "min,truncated={truncated}")
+            Family::Curves { grid, kernel_decay, covariance } => {
+                write!(f, ",grid={grid},kernel_decay={kernel_decay}")?;
+                if let Covariance::Aligned { decay } = covariance {
+                    write!(f, ",covariance_decay={decay}")?;
+                }
             }
-            Family::Curves { grid, kernel_decay, covariance: Covariance::Aligned { decay } } => {
-                write!(f, "curves,grid={grid},kernel_decay={kernel_decay},covariance_decay={decay}")
-            }
-            Family::Curves { grid, kernel_decay, covariance: Covariance::Bridge } => {
-                write!(f, "unaligned,grid={grid},kernel_decay={kernel_decay}")
-            }
-        }?;
+        }
         write!(f, ",regularity={},modes={},noise={}", self.regularity, self.modes, self.noise)
     }
 }

@@ -77,7 +77,7 @@ impl<'a> Settings<'a> {
 }
 
 pub(super) fn refuse(problem: impl Display) -> Error {
-    Error::setting("problem", problem)
+    Error::Input(format!("built-in problem: {problem}"))
 }
 
 fn whole_number(text: &str) -> Option<u64> {

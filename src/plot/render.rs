@@ -75,6 +75,7 @@ fn draw_chart(chart: &Chart, area: &Area) -> Drawn {
     let mut axes = ChartBuilder::on(area)
         .caption(shortened(&chart.title, 60), font(14))
         .margin(10 * PX)
+        .margin_top(16 * PX)
         .margin_right(20 * PX)
         .x_label_area_size(40 * PX)
         .y_label_area_size(32 * PX + CHARACTER * y_axis.label_length() as i32)

@@ -4,4 +4,8 @@ mod common;
 mod golden;
 #[cfg(feature = "plot")]
 mod plot;
+#[cfg(feature = "cli")]
+mod rates;
 mod sources;
+mod studies;
+mod theory;

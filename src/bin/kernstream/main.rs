@@ -3,6 +3,8 @@
 mod devices;
 mod engine;
 mod failure;
+mod rates;
+mod simulate;
 
 use std::process::ExitCode;
 
@@ -18,11 +20,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Simulate(simulate::Args),
+    Rates(Box<rates::Args>),
     Devices(devices::Args),
 }
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Simulate(args) => simulate::run(&args),
+        Command::Rates(args) => rates::run(&args),
         Command::Devices(args) => devices::run(&args),
     };
     result.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)

@@ -1,0 +1,147 @@
+//! The flags that say what to measure.
+
+use kernstream::{
+    Preset, Schedule,
+    lab::{Case, Norm, Plan, Problem, Theorem},
+};
+
+use crate::failure::{Failure, Outcome};
+
+#[derive(clap::Args, Default, PartialEq)]
+#[command(next_help_heading = "Cases")]
+pub struct CaseArgs {
+    /// Only these theorems, from B, C, 1, 2, 3, 4, 5
+    #[arg(long, value_delimiter = ',')]
+    theorem: Vec<Theorem>,
+
+    /// A problem such as min or curves,regularity=0.75 (see `simulate --help`); may be repeated
+    #[arg(long)]
+    problem: Vec<Problem>,
+
+    /// A preset such as B,r=1,a=2 in place of the theorems' own; may be repeated
+    #[arg(long, value_name = "PRESET")]
+    schedule: Vec<Preset>,
+
+    /// A schedule of your own: the step is A·(t + T)^−P and the regularization B·(t + T)^−Q
+    #[arg(long, value_name = "A", value_delimiter = ',')]
+    step: Vec<f64>,
+
+    /// The step's decay [default: 0]
+    #[arg(long, value_name = "P", value_delimiter = ',', requires = "step")]
+    step_decay: Vec<f64>,
+
+    /// The regularization's scale [default: 0]
+    #[arg(long, value_name = "B", value_delimiter = ',', requires = "step")]
+    reg: Vec<f64>,
+
+    /// The regularization's decay [default: 0]
+    #[arg(long, value_name = "Q", value_delimiter = ',', requires = "step")]
+    reg_decay: Vec<f64>,
+
+    /// The offset of time [default: 0]. Comma lists in these five flags run their product
+    #[arg(long, value_name = "T", value_delimiter = ',', requires = "step")]
+    t0: Vec<f64>,
+
+    /// The norms for a schedule of your own: l2, rkhs or both [default: l2]
+    #[arg(long, value_delimiter = ',', conflicts_with = "theorem")]
+    norm: Vec<Norm>,
+}
+
+const MAX_SCHEDULES: usize = 256;
+
+impl CaseArgs {
+    pub fn cases(&self) -> Outcome<Vec<Case>> {
+        let plans = self.plans()?;
+        if plans.is_empty() {
+            if !self.norm.is_empty() {
+                return Err(usage("--norm needs --schedule or --step: a theorem has its own norm"));
+            }
+            return self.theorem_cases();
+        }
+        if self.theorem.is_empty() {
+            return self.own_cases(&plans);
+        }
+        let under = |case: &Case, plan: &Plan| {
+            let mut case = case.clone();
+            (case.label, case.plan) = (plan.to_string(), plan.clone());
+            case
+        };
+        Ok(self
+            .theorem_cases()?
+            .iter()
+            .flat_map(|case| plans.iter().map(|plan| under(case, plan)))
+            .collect())
+    }
+
+    fn theorem_cases(&self) -> Outcome<Vec<Case>> {
+        if self.problem.is_empty() {
+            let chosen =
+                |theorem: Theorem| self.theorem.is_empty() || self.theorem.contains(&theorem);
+            return Ok(Case::theorems()?
+                .into_iter()
+                .filter(|case| case.theorem.is_some_and(chosen))
+                .collect());
+        }
+        let mut cases = Vec::new();
+        for problem in &self.problem {
+            let mut theorems = self.theorem.clone();
+            if theorems.is_empty() {
+                theorems.extend(Theorem::ALL.iter().filter(|theorem| theorem.covers(problem)));
+            }
+            if theorems.is_empty() {
+                return Err(usage(&format!(
+                    "no theorem covers {problem}: add --schedule or --step"
+                )));
+            }
+            for theorem in theorems {
+                cases.push(Case::theorem(theorem, *problem)?);
+            }
+        }
+        Ok(cases)
+    }
+
+    fn own_cases(&self, plans: &[Plan]) -> Outcome<Vec<Case>> {
+        if self.problem.is_empty() {
+            return Err(usage("a schedule of your own needs --problem or --theorem"));
+        }
+        let norms = if self.norm.is_empty() { &[Norm::L2] } else { &self.norm[..] };
+        let questions =
+            self.problem.iter().flat_map(|&problem| norms.iter().map(move |&norm| (problem, norm)));
+        Ok(questions
+            .flat_map(|(problem, norm)| {
+                plans.iter().map(move |plan| Case::new(problem, plan.clone(), norm))
+            })
+            .collect())
+    }
+
+    fn plans(&self) -> Outcome<Vec<Plan>> {
+        type Set = fn(Schedule, f64) -> Schedule;
+        let lists: [(&[f64], Set); 4] = [
+            (&self.step_decay, |rest, step_decay| Schedule { step_decay, ..rest }),
+            (&self.reg, |rest, reg| Schedule { reg, ..rest }),
+            (&self.reg_decay, |rest, reg_decay| Schedule { reg_decay, ..rest }),
+            (&self.t0, |rest, t0| Schedule { t0, ..rest }),
+        ];
+        let mut schedules: Vec<_> = self.step.iter().copied().map(Schedule::constant).collect();
+        for (values, set) in lists.into_iter().filter(|(values, _)| !values.is_empty()) {
+            if schedules.len() * values.len() > MAX_SCHEDULES {
+                return Err(usage(&format!("the lists make more than {MAX_SCHEDULES} schedules")));
+            }
+            schedules = schedules
+                .iter()
+                .flat_map(|&rest| values.iter().map(move |&value| set(rest, value)))
+                .collect();
+        }
+        Ok(self
+            .schedule
+            .iter()
+            .cloned()
+            .map(Plan::from)
+            .chain(schedules.into_iter().map(Plan::from))
+            .collect())
+    }
+}
+
+fn usage(message: &str) -> Failure {
+    Failure::Usage(message.into())
+}

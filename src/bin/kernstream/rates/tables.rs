@@ -1,0 +1,243 @@
+//! Results as aligned text and as CSV.
+
+use std::io;
+
+use kernstream::lab::{CaseReport, Evidence, Figure, Report};
+
+/// Rows of cells under a header.
+pub struct Table(Vec<Vec<String>>);
+
+impl Table {
+    fn new<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Self {
+        Self(std::iter::once(header.map(String::from)).chain(rows).map(Vec::from).collect())
+    }
+
+    pub fn text(&self) -> String {
+        let width = |column: usize| self.0.iter().map(|row| row[column].chars().count()).max();
+        let widths: Vec<_> = (0..self.0[0].len()).filter_map(width).collect();
+        let line = |row: &Vec<String>| {
+            let cells: Vec<_> =
+                row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).collect();
+            format!("{}\n", cells.join("  ").trim_end())
+        };
+        self.0.iter().map(line).collect()
+    }
+
+    pub fn csv(&self) -> io::Result<String> {
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        self.0.iter().try_for_each(|row| writer.write_record(row))?;
+        writer.flush()?;
+        Ok(String::from_utf8_lossy(writer.get_ref()).into_owned())
+    }
+}
+
+/// Each case's exponents, and its errors at the largest simulated size.
+pub fn rates(report: &Report) -> String {
+    let exponents = report.cases.iter().map(|found| {
+        let simulated =
+            plus_minus(found.simulated_exponent, found.simulated_exponent_error, decimal);
+        let [theory, exact, shared] = [
+            found.case.theory_exponent,
+            found.exact_exponent,
+            found.exact_exponent_at_simulated_sizes,
+        ]
+        .map(|e| cell(e, decimal));
+        [found.case.name(), found.case.norm.to_string(), theory, exact, simulated, shared]
+    });
+    let errors = report.cases.iter().map(|found| {
+        let simulated = plus_minus(found.simulated_error, found.standard_error, scientific);
+        let deviation = cell(found.deviation(), |gap| format!("{gap:+.1}"));
+        [
+            found.case.name(),
+            simulated,
+            cell(found.exact_error, scientific),
+            deviation,
+            met(found),
+            cell(looseness(found), scientific),
+        ]
+    });
+    format!(
+        "Exponents e, where the squared error falls as n^−e\n{}\nSquared errors at n = {}, over {} replicates\n{}",
+        Table::new(
+            ["case", "norm", "theory", "exact", "simulated", "exact at the simulated sizes"],
+            exponents
+        )
+        .text(),
+        report.samples,
+        report.replicates,
+        Table::new(
+            ["case", "simulated", "exact", "gap/s.e.", "conditions met", "bound/exact"],
+            errors
+        )
+        .text(),
+    )
+}
+
+/// How many of its own theorem's conditions a case meets.
+fn met(found: &CaseReport) -> String {
+    let Some(theorem) = found.case.theorem.map(|theorem| theorem.to_string()) else {
+        return "-".into();
+    };
+    let own = || found.conditions.iter().filter(|condition| condition.theorem == theorem);
+    format!("{} of {}", own().filter(|condition| condition.holds).count(), own().count())
+}
+
+/// The looseness of the tightest bound on a case's error.
+fn looseness(found: &CaseReport) -> Option<f64> {
+    let whole = found
+        .bounds
+        .iter()
+        .filter(|bound| bound.norm == found.case.norm && bound.quantity.starts_with("error"));
+    whole.filter_map(|bound| bound.looseness).reduce(f64::min)
+}
+
+/// Each case's conditions and bounds.
+pub fn bounds(report: &Report) -> String {
+    let section = |found: &CaseReport| {
+        let conditions = found.conditions.iter().map(|condition| {
+            [
+                condition.theorem.clone(),
+                yes_no(condition.holds),
+                cell(condition.excess, scientific),
+                condition.statement.clone(),
+            ]
+        });
+        let bounds = found.bounds.iter().map(|bound| {
+            let quantity = format!("squared {} {}", bound.norm, bound.quantity);
+            [
+                bound.theorem.clone(),
+                yes_no(bound.guaranteed),
+                scientific(bound.value),
+                cell(bound.looseness, scientific),
+                quantity,
+            ]
+        });
+        format!(
+            "{}, at n = {}\n{}\n{}",
+            found.case.name(),
+            report.samples,
+            Table::new(["theorem", "met", "value/limit", "condition"], conditions).text(),
+            Table::new(["theorem", "guaranteed", "bound", "bound/exact", "quantity"], bounds)
+                .text(),
+        )
+    };
+    report.cases.iter().map(section).collect::<Vec<_>>().join("\n")
+}
+
+/// A row for each condition and each bound. `ratio` is value/limit, or bound/exact.
+pub fn bound_rows(report: &Report) -> Table {
+    let rows = report.cases.iter().flat_map(|found| {
+        let conditions = found.conditions.iter().map(|it| {
+            [
+                found.case.name(),
+                it.theorem.clone(),
+                "condition".into(),
+                it.statement.clone(),
+                it.holds.to_string(),
+                String::new(),
+                digits(it.excess),
+            ]
+        });
+        let bounds = found.bounds.iter().map(|it| {
+            let quantity = format!("squared {} {}", it.norm, it.quantity);
+            [
+                found.case.name(),
+                it.theorem.clone(),
+                "bound".into(),
+                quantity,
+                it.guaranteed.to_string(),
+                digits(Some(it.value)),
+                digits(it.looseness),
+            ]
+        });
+        conditions.chain(bounds)
+    });
+    Table::new(["case", "theorem", "kind", "statement", "holds", "value", "ratio"], rows)
+}
+
+/// Each curve's exponent and last value, leaving out single trajectories.
+pub fn curves(figures: &[Figure]) -> String {
+    let section = |figure: &Figure| {
+        let rows = figure.curves.iter().filter(|curve| curve.evidence != Evidence::Trajectory).map(
+            |curve| {
+                let last = curve
+                    .samples
+                    .last()
+                    .zip(curve.values.last())
+                    .filter(|_| curve.evidence != Evidence::Theory);
+                let last = last.map_or("-".into(), |(samples, &value)| {
+                    format!("{} at n = {samples}", scientific(value))
+                });
+                [
+                    curve.label.clone(),
+                    curve.evidence.to_string(),
+                    cell(curve.exponent, decimal),
+                    last,
+                ]
+            },
+        );
+        let table = Table::new(["curve", "source", "exponent", "last value"], rows);
+        format!("{} ({})\n{}", figure.title, figure.quantity, table.text())
+    };
+    figures.iter().map(section).collect::<Vec<_>>().join("\n")
+}
+
+/// A row for each point of each curve.
+pub fn points(figures: &[Figure]) -> Table {
+    let curves =
+        figures.iter().flat_map(|figure| figure.curves.iter().map(move |curve| (figure, curve)));
+    let rows = curves.enumerate().flat_map(|(index, (figure, curve))| {
+        curve.samples.iter().zip(&curve.values).enumerate().map(move |(k, (samples, &value))| {
+            let [lower, upper] =
+                [0, 1].map(|edge| digits(curve.band.get(k).map(|band| band[edge])));
+            let (title, quantity, label) =
+                (figure.title.clone(), figure.quantity.clone(), curve.label.clone());
+            let (source, exponent) = (curve.evidence.to_string(), digits(curve.exponent));
+            [
+                title,
+                quantity,
+                index.to_string(),
+                label,
+                source,
+                exponent,
+                curve.t0.to_string(),
+                samples.to_string(),
+                digits(Some(value)),
+                lower,
+                upper,
+            ]
+        })
+    });
+    Table::new(
+        [
+            "figure", "quantity", "curve", "label", "source", "exponent", "t0", "samples", "value",
+            "lower", "upper",
+        ],
+        rows,
+    )
+}
+
+fn cell(value: Option<f64>, format: fn(f64) -> String) -> String {
+    value.map_or("-".into(), format)
+}
+
+fn plus_minus(value: Option<f64>, error: Option<f64>, format: fn(f64) -> String) -> String {
+    cell(value, format) + &error.map(|error| format!(" ± {}", format(error))).unwrap_or_default()
+}
+
+fn decimal(value: f64) -> String {
+    format!("{value:.3}")
+}
+
+fn scientific(value: f64) -> String {
+    format!("{value:.2e}")
+}
+
+/// Digits that read back as the same number.
+fn digits(value: Option<f64>) -> String {
+    value.map(|value| format!("{value:?}")).unwrap_or_default()
+}
+
+fn yes_no(holds: bool) -> String {
+    if holds { "yes" } else { "no" }.into()
+}

@@ -1,0 +1,179 @@
+//! The expected error, with no sampling, in O(modes) a step.
+//!
+//! Each mode's error has a mean m_j and a variance w_j. With P = Σ σ_j (w_j + m_j²), noise variance
+//! v and d_j = 1 − γ(σ_j + λ), one step is
+//!
+//! ```text
+//! w_j ← d_j² w_j + γ² [N σ_j (P + v) + η σ_j² (w_j + m_j²)]
+//! m_j ← d_j m_j − γ λ u*_j
+//! ```
+//!
+//! Fourth moments give N = 1, η = 1 for Gaussian curves, and N = 2, η = −1 for the periodic spline,
+//! where a frequency's cosine and sine share one entry. The min kernel has no such recursion.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    algebra::{dot, vectorized},
+    case::Norm,
+    population::Population,
+    problem::{Family, PointKernel, Problem},
+    sizes,
+};
+use crate::{Error, Result, Schedule};
+
+/// The expected squared error after some number of samples, as bias plus variance.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Expected {
+    /// The number of samples learned.
+    pub samples: u64,
+    /// ‖E f − f*‖².
+    pub bias: f64,
+    /// E ‖f − E f‖², the papers' sample error.
+    pub variance: f64,
+}
+
+impl Expected {
+    /// E ‖f − f*‖².
+    pub fn total(&self) -> f64 {
+        self.bias + self.variance
+    }
+}
+
+/// The exact expected squared error of one pass, at each of the increasing `sizes`.
+///
+/// This fails for the `min` problem, which can only be simulated.
+///
+/// ```
+/// use kernstream::{Schedule, lab};
+///
+/// let schedule = Schedule { step_decay: 0.5, reg: 0.01, ..Schedule::constant(0.5) };
+/// let errors = lab::expected_errors(&"curves".parse()?, &schedule, lab::Norm::L2, &[10_000])?;
+/// assert!((errors[0].total() - 3.561051e-3).abs() < 1e-9);
+/// # Ok::<(), kernstream::Error>(())
+/// ```
+pub fn expected_errors(
+    problem: &Problem,
+    schedule: &Schedule,
+    norm: Norm,
+    sizes: &[u64],
+) -> Result<Vec<Expected>> {
+    schedule.check()?;
+    sizes::check(sizes)?;
+    let unknown = || Error::setting("problem", "min has no exact expected error: simulate it");
+    Moments::new(&Population::new(*problem)).ok_or_else(unknown)?.errors(schedule, norm, sizes)
+}
+
+/// The first two moments of each mode's error.
+#[derive(Clone)]
+pub(super) struct Moments {
+    eigenvalues: Vec<f64>,
+    /// N σ_j: the share of a residual's square that lands in each entry.
+    mass: Vec<f64>,
+    target: Vec<f64>,
+    eta: f64,
+    noise_variance: f64,
+    mean: Vec<f64>,
+    variance: Vec<f64>,
+    /// w_j + m_j².
+    square: Vec<f64>,
+    /// P.
+    l2_error: f64,
+    samples: u64,
+    /// The largest expected L² error of any iterate that a step started from.
+    pub peak: f64,
+}
+
+impl Moments {
+    pub fn new(population: &Population) -> Option<Self> {
+        let (copies, eta) = match population.problem.family {
+            Family::Points { kernel: PointKernel::Min, .. } => return None,
+            Family::Points { .. } => (2, -1.0),
+            Family::Curves { .. } => (1, 1.0),
+        };
+        let entries = population.dim() / copies;
+        let mut eigenvalues = population.eigenvalues[..entries].to_vec();
+        let mut target = population.target[..entries].to_vec();
+        let mut mass: Vec<_> = eigenvalues.iter().map(|sigma| copies as f64 * sigma).collect();
+        if population.problem.is_closed_form() {
+            // The remaining modes gather noise and barely learn, so one entry stands for them all.
+            let decay = 1.0 / population.problem.capacity();
+            let tail = |power: f64| (entries as f64 + 0.5).powf(1.0 - power) / (power - 1.0);
+            eigenvalues.push(tail(2.0 * decay) / tail(decay));
+            mass.push(copies as f64 * tail(decay));
+            target.push(0.0);
+        }
+        Some(Self {
+            mean: target.iter().map(|u| -u).collect(),
+            variance: vec![0.0; target.len()],
+            square: target.iter().map(|u| u * u).collect(),
+            noise_variance: population.problem.noise_variance(),
+            l2_error: population.norm_sq(Norm::L2, population.target.iter().copied()),
+            samples: 0,
+            peak: 0.0,
+            eigenvalues,
+            mass,
+            target,
+            eta,
+        })
+    }
+
+    pub fn errors(
+        mut self,
+        schedule: &Schedule,
+        norm: Norm,
+        sizes: &[u64],
+    ) -> Result<Vec<Expected>> {
+        sizes.iter().map(|&size| self.advance(schedule, size).map(|()| self.error(norm))).collect()
+    }
+
+    /// Takes steps until `samples` samples have been learned.
+    pub fn advance(&mut self, schedule: &Schedule, samples: u64) -> Result<()> {
+        const DIVERGED: f64 = 1e100;
+        for t in self.samples + 1..=samples {
+            let (step, reg) = (schedule.step_at(t), schedule.reg_at(t));
+            self.peak = self.peak.max(self.l2_error);
+            vectorized(
+                #[inline(always)]
+                || self.step(step, reg),
+            );
+            if !(..DIVERGED).contains(&self.l2_error) {
+                return Err(Error::Diverged { sample: t });
+            }
+            if t % 256 == 0 {
+                self.drop_negligible();
+            }
+        }
+        self.samples = samples;
+        Ok(())
+    }
+
+    pub fn error(&self, norm: Norm) -> Expected {
+        let weight = |j: usize| if norm == Norm::L2 { self.eigenvalues[j] } else { 1.0 };
+        Expected {
+            samples: self.samples,
+            bias: self.mean.iter().enumerate().map(|(j, m)| weight(j) * m * m).sum(),
+            variance: self.variance.iter().enumerate().map(|(j, w)| weight(j) * w).sum(),
+        }
+    }
+
+    #[inline(always)]
+    fn step(&mut self, step: f64, reg: f64) {
+        let (residual_sq, eta) = (self.l2_error + self.noise_variance, self.eta);
+        let constants = self.eigenvalues.iter().zip(&self.mass).zip(&self.target);
+        let moments = self.mean.iter_mut().zip(&mut self.variance).zip(&mut self.square);
+        for (((sigma, mass), target), ((m, w), square)) in constants.zip(moments) {
+            let d = 1.0 - step * (sigma + reg);
+            *w = d * d * *w + step * step * (mass * residual_sq + eta * sigma * sigma * *square);
+            *m = d * *m - step * reg * target;
+            *square = *w + *m * *m;
+        }
+        self.l2_error = dot(&self.eigenvalues, &self.square);
+    }
+
+    /// Without regularization the means decay into subnormal numbers, which are slow to multiply.
+    fn drop_negligible(&mut self) {
+        self.mean.iter_mut().filter(|m| m.abs() < 1e-100).for_each(|m| *m = 0.0);
+    }
+}

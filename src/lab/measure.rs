@@ -1,0 +1,184 @@
+//! Connects a problem to the learners: its space, and the exact error of any model in that space.
+
+use std::f64::consts::{PI, SQRT_2};
+
+use super::{
+    algebra::{add_scaled, combine_rows, dot, vectorized},
+    case::Norm,
+    population::{Population, cosines, positions},
+    problem::{Family, PointKernel, Problem},
+};
+use crate::{Error, Grid, Kernel, Model, Result, Space, error::non_negative};
+
+impl Problem {
+    /// The space in which to learn the problem's samples.
+    pub fn space(&self) -> Result<Space> {
+        Population::new(*self).space()
+    }
+
+    /// The exact squared error of a model with one output, from the problem's [space](Self::space).
+    ///
+    /// ```
+    /// use kernstream::{Learner, Schedule, lab};
+    ///
+    /// let problem: lab::Problem = "spline".parse()?;
+    /// let (mut inputs, mut targets) = (Vec::new(), Vec::new());
+    /// "spline,samples=500".parse::<lab::Source>()?.read(500, &mut inputs, &mut targets);
+    /// let mut learner = Learner::builder(problem.space()?).schedule(Schedule::constant(0.1)).build()?;
+    /// learner.learn(&inputs, &targets)?;
+    /// assert!(problem.error(&learner.model()?, lab::Norm::L2)? < 0.05);
+    /// # Ok::<(), kernstream::Error>(())
+    /// ```
+    pub fn error(&self, model: &Model, norm: Norm) -> Result<f64> {
+        let population = Population::new(*self);
+        if model.outputs() != 1 || *model.space() != population.space()? {
+            return Err(Error::Input(format!(
+                "the model must have one output, in the space of {self}"
+            )));
+        }
+        Ok(population.locate(model, norm)?.error())
+    }
+
+    /// The regularization path f_λ = (L + λ)⁻¹ L f* at `positions` in \[0, 1\]. For curves it is the
+    /// slope function. With `reg` = 0 it is the target itself.
+    pub fn path(&self, reg: f64, positions: &[f64]) -> Result<Vec<f64>> {
+        if let Some(outside) = positions.iter().find(|x| !(0.0..=1.0).contains(*x)) {
+            return Err(Error::Input(format!("a position must lie in [0, 1], not at {outside}")));
+        }
+        let population = Population::new(*self);
+        let coordinates: Vec<_> = population.path(non_negative("reg", reg)?).collect();
+        Ok(population.evaluate(&coordinates, positions))
+    }
+}
+
+/// A model in a population's coordinates, ready to be compared in one norm.
+pub(super) struct Located<'a> {
+    population: &'a Population,
+    norm: Norm,
+    coordinates: Vec<f64>,
+    /// The squared norm of the part in modes that have no coordinate.
+    beyond: f64,
+}
+
+impl Located<'_> {
+    pub fn error(&self) -> f64 {
+        self.distance_sq(self.population.target.iter().copied())
+    }
+
+    pub fn distance_sq(&self, other: impl Iterator<Item = f64>) -> f64 {
+        let gaps = self.coordinates.iter().zip(other).map(|(u, other)| u - other);
+        self.population.norm_sq(self.norm, gaps) + self.beyond
+    }
+}
+
+impl Population {
+    pub fn space(&self) -> Result<Space> {
+        match self.problem.family {
+            Family::Points { truncated: true, .. } => Space::euclidean(self.dim()),
+            Family::Points { kernel, .. } => Space::points(closed_form(kernel)?, 1),
+            Family::Curves { grid, kernel_decay, .. } => {
+                let roots = cosines(self.dim(), -kernel_decay / 2.0, grid);
+                let mut gram = vec![0.0; grid * grid];
+                for root in roots.chunks_exact(grid) {
+                    let rows = gram.chunks_exact_mut(grid).zip(root);
+                    rows.for_each(|(row, &height)| add_scaled(row, height, root));
+                }
+                Space::tabulated(&gram, Grid::trapezoid(&positions(grid))?)
+            }
+        }
+    }
+
+    pub fn norm_sq(&self, norm: Norm, coordinates: impl Iterator<Item = f64>) -> f64 {
+        match norm {
+            Norm::L2 => coordinates.zip(&self.eigenvalues).map(|(u, sigma)| sigma * u * u).sum(),
+            Norm::Rkhs => coordinates.map(|u| u * u).sum(),
+        }
+    }
+
+    /// The coordinates of f_λ.
+    pub fn path(&self, reg: f64) -> impl Iterator<Item = f64> {
+        self.eigenvalues.iter().zip(&self.target).map(move |(sigma, u)| u * sigma / (sigma + reg))
+    }
+
+    /// ‖f_λ − f*‖².
+    pub fn approximation_error(&self, norm: Norm, reg: f64) -> f64 {
+        let modes = self.eigenvalues.iter().zip(&self.target);
+        self.norm_sq(norm, modes.map(|(sigma, u)| u * reg / (sigma + reg)))
+    }
+
+    pub fn locate(&self, model: &Model, norm: Norm) -> Result<Located<'_>> {
+        let coordinates = match self.problem.family {
+            Family::Points { truncated: true, .. } => model.slope()?,
+            Family::Points { kernel, .. } => {
+                self.expand(kernel, model.support(), model.coefficients())
+            }
+            Family::Curves { grid, .. } => {
+                let slope = weighted(&model.slope()?);
+                self.unit_curves.chunks_exact(grid).map(|curve| dot(curve, &slope)).collect()
+            }
+        };
+        // In L² the remaining modes weigh less than a millionth of what they do in the RKHS.
+        let beyond = if norm == Norm::Rkhs && self.problem.is_closed_form() {
+            (model.norm()?[0].powi(2) - dot(&coordinates, &coordinates)).max(0.0)
+        } else {
+            0.0
+        };
+        Ok(Located { population: self, norm, coordinates, beyond })
+    }
+
+    /// The function, or for curves the slope, that has these coordinates.
+    pub fn evaluate(&self, coordinates: &[f64], positions: &[f64]) -> Vec<f64> {
+        match self.problem.family {
+            Family::Points { kernel, .. } => {
+                let mut features = vec![0.0; self.dim()];
+                let at = |&x: &f64| {
+                    self.point_features(kernel, x, &mut features);
+                    dot(&features, coordinates)
+                };
+                positions.iter().map(at).collect()
+            }
+            Family::Curves { grid, kernel_decay, .. } => {
+                // β = L_K Σ u_j X_j, and L_K is diagonal on the cosines.
+                let mut curve = vec![0.0; grid];
+                combine_rows(&self.unit_curves, coordinates, &mut curve);
+                let (curve, scaled) = (weighted(&curve), cosines(self.dim(), -kernel_decay, grid));
+                let series: Vec<_> =
+                    scaled.chunks_exact(grid).map(|cosine| dot(cosine, &curve)).collect();
+                let term =
+                    |t: f64, j: u32, weight: f64| weight * SQRT_2 * (PI * f64::from(j) * t).cos();
+                let at = |&t: &f64| (1..).zip(&series).map(|(j, &weight)| term(t, j, weight)).sum();
+                positions.iter().map(at).collect()
+            }
+        }
+    }
+
+    /// The coordinates of Σ c_i K(x_i, ·).
+    fn expand(&self, kernel: PointKernel, support: &[f64], coefficients: &[f64]) -> Vec<f64> {
+        let (mut sum, mut features) = (vec![0.0; self.dim()], vec![0.0; self.dim()]);
+        vectorized(
+            #[inline(always)]
+            || {
+                for (&x, &coefficient) in support.iter().zip(coefficients) {
+                    self.point_features(kernel, x, &mut features);
+                    add_scaled(&mut sum, coefficient, &features);
+                }
+            },
+        );
+        sum
+    }
+}
+
+/// Values on an even grid over [0, 1], times the trapezoid rule's weights.
+pub(super) fn weighted(values: &[f64]) -> Vec<f64> {
+    let last = values.len() - 1;
+    let weight = |i: usize| if i == 0 || i == last { 0.5 } else { 1.0 } / last as f64;
+    values.iter().enumerate().map(|(i, value)| weight(i) * value).collect()
+}
+
+fn closed_form(kernel: PointKernel) -> Result<Kernel> {
+    match kernel {
+        PointKernel::Spline { order: 1 } => Ok(Kernel::spline1()),
+        PointKernel::Spline { .. } => Ok(Kernel::spline2()),
+        PointKernel::Min => Kernel::brownian().with_amplitude(PI * PI / 4.0),
+    }
+}

@@ -1,0 +1,193 @@
+//! A set of cases, and its simulated replicates.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    bounds::check_delta,
+    case::Case,
+    report::Report,
+    simulation::{Trajectory, simulate},
+    sizes,
+};
+use crate::{Compute, Error, Result};
+
+const MAX_REPLICATES: u64 = 100_000;
+
+/// Cases to measure, and at what scale.
+///
+/// ```
+/// use kernstream::{Compute, lab::{Case, Study, Theorem}};
+///
+/// let case = Case::theorem(Theorem::Five, "curves,regularity=1".parse()?)?;
+/// let mut study = Study::new([case]).up_to(1000);
+/// study.replicates = 16;
+/// let report = study.run(&Compute::cpu())?;
+/// assert!((report.cases[0].exact_exponent.unwrap() - 4.0 / 9.0).abs() < 0.01);
+/// # Ok::<(), kernstream::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Study {
+    /// The error curves to measure.
+    pub cases: Vec<Case>,
+    /// The increasing stream lengths to simulate: by default four a decade, from 100 to 10,000.
+    pub sizes: Vec<u64>,
+    /// The number of independent streams, 64 by default. With none, only exact results are given.
+    pub replicates: u64,
+    /// Replicate i's samples depend on this and on i alone. Replicate 0 is the problem's
+    /// [`Source`](super::Source).
+    pub seed: u64,
+    /// Exact curves continue to at least this many samples, 1,000,000 by default.
+    pub exact_samples: u64,
+    /// Bounds in probability may fail with this probability, 0.05 by default.
+    pub delta: f64,
+    /// A closed-form kernel costs n² for n samples. In a study longer than this, 50,000 by default,
+    /// point problems are `truncated` to cost n.
+    pub closed_form_samples: u64,
+}
+
+impl Study {
+    /// A study of these cases, with the default settings.
+    pub fn new(cases: impl IntoIterator<Item = Case>) -> Self {
+        Self {
+            cases: cases.into_iter().collect(),
+            sizes: sizes::up_to(10_000),
+            replicates: 64,
+            seed: 0,
+            exact_samples: 1_000_000,
+            delta: 0.05,
+            closed_form_samples: 50_000,
+        }
+    }
+
+    /// Simulates four sizes a decade, up to `samples`.
+    #[must_use]
+    pub fn up_to(self, samples: u64) -> Self {
+        Self { sizes: sizes::up_to(samples), ..self }
+    }
+
+    /// Simulates every replicate, and reports.
+    pub fn run(&self, compute: &Compute) -> Result<Report> {
+        self.simulate(0..self.replicates, compute)?.report()
+    }
+
+    /// Simulates some replicates, as one worker's share of a larger job.
+    pub fn simulate(&self, replicates: Range<u64>, compute: &Compute) -> Result<Runs> {
+        self.check()?;
+        check_replicates(replicates.end.saturating_sub(replicates.start))?;
+        let mut runs: Vec<_> =
+            replicates.clone().map(|index| Run { index, cases: Vec::new() }).collect();
+        for case in self.effective_cases() {
+            let trajectories =
+                simulate(&case, &self.sizes, self.seed, replicates.clone(), compute)?;
+            runs.iter_mut()
+                .zip(trajectories)
+                .for_each(|(run, trajectory)| run.cases.push(trajectory));
+        }
+        Ok(Runs { study: self.clone(), runs })
+    }
+
+    /// About how many kernel evaluations the simulation is worth, for [`Compute::auto`].
+    pub fn kernel_pairs(&self) -> f64 {
+        let samples = self.samples() as f64;
+        let per_sample = |case: &Case| {
+            if case.problem.is_closed_form() { samples / 2.0 } else { case.problem.modes as f64 }
+        };
+        self.replicates as f64
+            * samples
+            * self.effective_cases().iter().map(per_sample).sum::<f64>()
+    }
+
+    /// Refuses settings that are out of range. Every method that runs the study does this first.
+    pub fn check(&self) -> Result<()> {
+        sizes::check(&self.sizes)?;
+        sizes::check_limit("exact_samples", self.exact_samples.max(1))?;
+        check_delta(self.delta)?;
+        check_replicates(self.replicates)?;
+        self.cases.iter().try_for_each(|case| case.passes(&self.sizes).map(drop))
+    }
+
+    /// The largest size.
+    pub(super) fn samples(&self) -> u64 {
+        self.sizes.last().copied().unwrap_or(0)
+    }
+
+    /// The cases as they are run.
+    pub(super) fn effective_cases(&self) -> Vec<Case> {
+        let mut cases = self.cases.clone();
+        if self.samples() > self.closed_form_samples {
+            cases.iter_mut().for_each(|case| case.problem = case.problem.with_truncation(true));
+        }
+        cases
+    }
+
+    /// The sizes of the exact curves: the simulated ones, and then on to `exact_samples`.
+    pub(super) fn exact_sizes(&self) -> Vec<u64> {
+        let further =
+            sizes::up_to(self.exact_samples).into_iter().filter(|&size| size > self.samples());
+        self.sizes.iter().copied().chain(further).collect()
+    }
+}
+
+fn check_replicates(count: u64) -> Result<()> {
+    if count > MAX_REPLICATES {
+        return Err(Error::setting(
+            "replicates",
+            format!("must be at most {MAX_REPLICATES}, not {count}"),
+        ));
+    }
+    Ok(())
+}
+
+/// The errors of some replicates of a [`Study`]. Shares that were simulated apart merge, in any
+/// order, into the whole.
+///
+/// ```
+/// use kernstream::{Compute, lab::{Case, Study, Theorem}};
+///
+/// let study = Study::new([Case::theorem(Theorem::Three, "curves".parse()?)?]).up_to(200);
+/// let first = study.simulate(0..2, &Compute::cpu())?;
+/// let second = study.simulate(2..5, &Compute::cpu())?;
+/// assert_eq!(second.merge(first)?.report()?.replicates, 5);
+/// # Ok::<(), kernstream::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Runs {
+    study: Study,
+    runs: Vec<Run>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Run {
+    index: u64,
+    cases: Vec<Trajectory>,
+}
+
+impl Runs {
+    /// Joins two shares of one study. No replicate may be in both.
+    pub fn merge(mut self, other: Self) -> Result<Self> {
+        if self.study != other.study {
+            return Err(Error::Input("runs of different studies cannot be merged".into()));
+        }
+        self.runs.extend(other.runs);
+        self.runs.sort_by_key(|run| run.index);
+        match self.runs.windows(2).find(|pair| pair[0].index == pair[1].index) {
+            Some(pair) => Err(Error::Input(format!("replicate {} was run twice", pair[0].index))),
+            None => Ok(self),
+        }
+    }
+
+    /// Summarises these replicates beside the exact errors, conditions and bounds.
+    pub fn report(&self) -> Result<Report> {
+        self.study.check()?;
+        let (cases, sizes) = (self.study.cases.len(), self.study.sizes.len());
+        let complete = |t: &Trajectory| t.from_target.len() == sizes && t.from_path.len() == sizes;
+        if !self.runs.iter().all(|run| run.cases.len() == cases && run.cases.iter().all(complete)) {
+            return Err(Error::Input("the runs do not match their study's cases and sizes".into()));
+        }
+        let of_case = |case: usize| self.runs.iter().map(|run| &run.cases[case]).collect();
+        Report::new(&self.study, self.runs.len(), (0..cases).map(of_case).collect())
+    }
+}

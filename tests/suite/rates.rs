@@ -1,0 +1,115 @@
+//! The commands `rates` and `simulate`.
+
+use std::process::{Command, Output};
+
+use kernstream::lab::Source;
+
+const SMALL: &str = "--samples 300 --replicates 4 --exact-samples 1e3 --engine cpu";
+
+fn run(arguments: &str) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_kernstream")).args(arguments.split(' ')).output().unwrap()
+}
+
+fn stdout(arguments: &str) -> String {
+    let output = run(arguments);
+    assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn json(arguments: &str) -> serde_json::Value {
+    serde_json::from_str(&stdout(&format!("{arguments} --json"))).unwrap()
+}
+
+#[test]
+fn the_report_covers_all_seven_theorems() {
+    let report = json(&format!("rates {SMALL}"));
+    let cases = report["cases"].as_array().unwrap();
+    let mut theorems: Vec<_> = cases.iter().map(|case| case["theorem"].as_str().unwrap()).collect();
+    theorems.dedup();
+    assert_eq!(theorems, ["B", "C", "1", "2", "3", "4", "5"]);
+    for key in
+        ["theory_exponent", "exact_exponent", "simulated_error", "standard_error", "exact_error"]
+    {
+        assert!(cases.iter().all(|case| case[key].is_f64()), "{key}");
+    }
+}
+
+#[test]
+fn every_topic_prints_a_table_and_csv_and_draws() {
+    let folder = tempfile::tempdir().unwrap();
+    for (topic, expected) in [
+        ("errors --theorem 3", "simulated"),
+        ("quantiles --theorem B", "95%"),
+        ("path --theorem C,5", "batch"),
+        ("decomposition --theorem 1", "reversed"),
+        ("saturation", "numerical evidence"),
+        ("decaying-reg", "numerical evidence"),
+        ("phase", "ab = 0.25"),
+    ] {
+        let plot = folder.path().join("plot.svg");
+        let output = Command::new(env!("CARGO_BIN_EXE_kernstream"))
+            .args(format!("rates {topic} {SMALL} --plot").split(' '))
+            .arg(&plot)
+            .output()
+            .unwrap();
+        assert!(String::from_utf8(output.stdout).unwrap().contains(expected), "{topic}");
+        assert!(std::fs::read_to_string(plot).unwrap().contains(expected), "{topic}");
+        assert!(stdout(&format!("rates {topic} {SMALL} --csv")).contains(expected), "{topic}");
+    }
+}
+
+#[test]
+fn lists_in_a_study_of_your_own_run_their_product() {
+    let report = json(&format!(
+        "rates --problem min --step 0.1,0.2 --reg 0,0.01 --schedule C --norm l2,rkhs {SMALL}"
+    ));
+    let cases = report["cases"].as_array().unwrap();
+    assert_eq!(cases.len(), 10);
+    assert_eq!((&cases[9]["schedule"]["step"], &cases[9]["norm"]), (&0.2.into(), &"rkhs".into()));
+}
+
+#[test]
+fn unmet_conditions_are_reported_and_not_enforced() {
+    let rows = stdout("rates bounds --problem spline --step 0.1 --csv");
+    assert!(rows.contains(",A,condition,γ_t → 0,false,"));
+}
+
+#[test]
+fn bad_usage_exits_with_2_and_divergence_with_1() {
+    for (arguments, status, cause) in [
+        ("rates --theorem 1 --problem spline", 2, "1 needs curves"),
+        ("rates --step 0.5", 2, "needs --problem"),
+        ("rates --samples 0", 2, "--samples: must be from 1"),
+        ("rates --samples 1e300", 2, "--samples: must be from 1"),
+        ("rates --sizes 100,10", 2, "increasing"),
+        ("rates --replicates 1e9", 2, "--replicates: must be at most"),
+        ("rates --delta 1", 2, "--delta"),
+        ("rates phase --theorem B", 2, "its own cases"),
+        ("rates --problem curves --step 50 --engine cpu", 1, "diverged at sample"),
+        ("simulate fridman", 2, "use friedman"),
+    ] {
+        let output = run(arguments);
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert!(
+            output.status.code() == Some(status) && message.contains(cause),
+            "{arguments}: {message}"
+        );
+    }
+}
+
+#[test]
+fn simulate_writes_the_sources_exact_values() {
+    let text = stdout("simulate curves,grid=5,samples=3,seed=7");
+    let (header, rows) = text.split_once('\n').unwrap();
+    assert_eq!(header, "0,0.25,0.5,0.75,1,y");
+    let (mut inputs, mut targets) = (Vec::new(), Vec::new());
+    "curves,grid=5,seed=7".parse::<Source>().unwrap().read(3, &mut inputs, &mut targets);
+    let expected =
+        inputs.chunks(5).zip(&targets).flat_map(|(input, target)| input.iter().chain([target]));
+    assert!(
+        rows.trim_end()
+            .split([',', '\n'])
+            .map(|cell| cell.parse::<f64>().unwrap())
+            .eq(expected.copied())
+    );
+}
