@@ -18,6 +18,7 @@ mod model;
 pub mod plot;
 mod preset;
 mod schedule;
+pub mod schema;
 mod simd;
 mod space;
 
@@ -30,6 +31,7 @@ pub use learner::{Learner, LearnerBuilder};
 pub use model::{Model, Predictor};
 pub use preset::Preset;
 pub use schedule::Schedule;
+pub use schema::Schema;
 pub use space::Space;
 /// The version of wgpu whose devices [`Gpu::from_wgpu`] takes.
 pub use wgpu;

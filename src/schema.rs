@@ -1,0 +1,225 @@
+//! Which columns a model reads, and how they become numbers.
+
+mod column;
+
+use serde::{Deserialize, Serialize};
+
+pub use column::{Column, ColumnKind, Values};
+
+use crate::{Error, Result};
+
+/// The columns that a model was learned from.
+///
+/// A model carries its schema, so that new data is matched to it by name and encoded as the
+/// training data was: a number or a time gives one input, and a category one input a level.
+///
+/// ```
+/// use kernstream::schema::{Column, Schema, Values};
+///
+/// let area = Values::Numbers(&[50.0, f64::NAN, 70.0]);
+/// let side = Values::Text(&[Some("north"), Some("south"), Some("north")]);
+/// let columns = vec![Column::describe("area", area)?, Column::describe("side", side)?];
+/// let schema = Schema::new(columns, &["price"])?;
+/// assert_eq!(schema.input_names(), ["area", "side=north", "side=south"]);
+///
+/// let rows = schema.encode(&[("Side", side), ("Area", area)])?;
+/// assert_eq!(rows, [50.0, 1.0, 0.0, 60.0, 0.0, 1.0, 70.0, 1.0, 0.0]);
+/// # Ok::<(), kernstream::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    pub(crate) columns: Vec<Column>,
+    pub(crate) targets: Vec<String>,
+    pub(crate) weight: Option<String>,
+    pub(crate) sampling: Option<Sampling>,
+    pub(crate) origin: Origin,
+}
+
+/// Where curves are sampled: the points and quadrature weights of their grid.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Sampling {
+    /// The number of coordinates of a point.
+    pub dim: usize,
+    /// The coordinates, point after point.
+    pub points: Vec<f64>,
+    /// The weight of each point.
+    pub weights: Vec<f64>,
+}
+
+/// The shape of the training file, for reading other files of the same shape.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    /// Every column of the file in order, used or not: a file with no header is matched to these.
+    pub names: Vec<String>,
+    /// Whether the names were made up, for want of a header.
+    pub unnamed: bool,
+    /// Whether the columns' names are the grid's positions.
+    pub positions_in_header: bool,
+    /// How curves were read, if they came a point a row.
+    pub long: Option<LongOrigin>,
+}
+
+/// The shape of a file that holds a point of a curve in each row.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LongOrigin {
+    /// The id, position and value columns.
+    pub columns: [String; 3],
+    /// The least and greatest position of the training curves and the grid.
+    pub span: [f64; 2],
+}
+
+impl Schema {
+    /// A schema that reads `columns` in this order and predicts `targets`.
+    ///
+    /// # Errors
+    /// If there is no column or no target, or a name stands twice.
+    pub fn new(columns: Vec<Column>, targets: &[impl AsRef<str>]) -> Result<Self> {
+        if columns.is_empty() || targets.is_empty() {
+            return Err(Error::Input("at least one input and one target are needed".into()));
+        }
+        let targets: Vec<String> = targets.iter().map(|name| name.as_ref().into()).collect();
+        let inputs = columns.iter().map(|column| column.name().to_owned());
+        let names: Vec<String> = inputs.chain(targets.iter().cloned()).collect();
+        let mut seen = std::collections::HashSet::new();
+        if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
+            return Err(Error::Input(format!("the column {name:?} is used twice")));
+        }
+        let origin = Origin { names, ..Origin::default() };
+        Ok(Self { columns, targets, weight: None, sampling: None, origin })
+    }
+
+    /// A schema of numeric inputs, in which a missing value counts as 0.
+    ///
+    /// # Errors
+    /// As for [`Schema::new`].
+    pub fn numeric(inputs: &[impl AsRef<str>], targets: &[impl AsRef<str>]) -> Result<Self> {
+        Self::new(inputs.iter().map(|name| Column::number(name.as_ref(), 0.0)).collect(), targets)
+    }
+
+    /// Declares the inputs to be a curve's values at `points`, which have `dim` coordinates each.
+    ///
+    /// # Errors
+    /// Unless every column is numeric and has one point and one weight.
+    pub fn with_sampling(mut self, dim: usize, points: &[f64], weights: &[f64]) -> Result<Self> {
+        self.sampling = Some(Sampling { dim, points: points.into(), weights: weights.into() });
+        self.check()?;
+        Ok(self)
+    }
+
+    /// The source columns, in the order of the inputs that they give.
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    /// The names of the targets.
+    pub fn targets(&self) -> &[String] {
+        &self.targets
+    }
+
+    /// The name of the column of sample weights, if there was one.
+    pub fn weight(&self) -> Option<&str> {
+        self.weight.as_deref()
+    }
+
+    /// The grid, if the inputs are curves.
+    pub fn sampling(&self) -> Option<&Sampling> {
+        self.sampling.as_ref()
+    }
+
+    /// The number of inputs in an encoded row.
+    pub fn width(&self) -> usize {
+        self.columns.iter().map(Column::width).sum()
+    }
+
+    /// The name of each encoded input: the column's own, or `column=level` for a category.
+    pub fn input_names(&self) -> Vec<String> {
+        self.columns.iter().flat_map(Column::input_names).collect()
+    }
+
+    /// For each encoded input, the index in [`columns`](Self::columns) of the column it came from.
+    pub fn input_sources(&self) -> Vec<usize> {
+        let columns = self.columns.iter().enumerate();
+        columns.flat_map(|(index, column)| std::iter::repeat_n(index, column.width())).collect()
+    }
+
+    /// Encodes named columns as flat rows of [`width`](Self::width) inputs.
+    ///
+    /// Names match in any order and letter case, and further columns are ignored. Missing values
+    /// and unseen categories are imputed.
+    ///
+    /// # Errors
+    /// If a column is absent, of the wrong kind or length, or holds an infinity.
+    pub fn encode(&self, table: &[(&str, Values<'_>)]) -> Result<Vec<f64>> {
+        self.check()?;
+        let names = Names::new(table.iter().map(|(name, _)| *name));
+        let find = |column: &Column| match names.find(column.name()) {
+            Some(index) => Ok(table[index].1),
+            None => Err(Error::Input(format!("the column {:?} is missing", column.name()))),
+        };
+        let (rows, width) = (find(&self.columns[0])?.len(), self.width());
+        let mut encoded = vec![0.0; rows * width];
+        let mut offset = 0;
+        for column in &self.columns {
+            let values = find(column)?;
+            if values.len() != rows {
+                let (name, found) = (column.name(), values.len());
+                return Err(Error::Input(format!("{name:?} has {found} values, not {rows}")));
+            }
+            for (row, inputs) in encoded.chunks_exact_mut(width).enumerate() {
+                column.encode(values, row, &mut inputs[offset..][..column.width()])?;
+            }
+            offset += column.width();
+        }
+        Ok(encoded)
+    }
+
+    /// Refuses a schema whose parts disagree, as a deserialised one may.
+    pub(crate) fn check(&self) -> Result<()> {
+        let count = self.columns.len();
+        if count == 0 || self.targets.is_empty() || !self.columns.iter().all(Column::is_sound) {
+            return Err(Error::Input("the description of the columns is incomplete".into()));
+        }
+        let fits = |grid: &Sampling| {
+            grid.dim > 0
+                && grid.weights.len() == count
+                && Some(grid.points.len()) == count.checked_mul(grid.dim)
+                && grid.points.iter().all(|coordinate| coordinate.is_finite())
+                && self.columns.iter().all(|column| column.kind() == ColumnKind::Number)
+        };
+        if !self.sampling.as_ref().is_none_or(fits) {
+            let problem = format!("needs a point and a weight for each of {count} numeric columns");
+            return Err(Error::setting("grid", problem));
+        }
+        Ok(())
+    }
+}
+
+/// Finds a name as it is spelled or, where that leaves no doubt, in another case or spacing.
+#[derive(Debug)]
+pub(crate) struct Names {
+    exact: std::collections::HashMap<String, usize>,
+    /// `None` where several names fold to the same.
+    folded: std::collections::HashMap<String, Option<usize>>,
+}
+
+impl Names {
+    pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut this = Self { exact: Default::default(), folded: Default::default() };
+        for (index, name) in names.into_iter().enumerate() {
+            this.exact.entry(name.to_owned()).or_insert(index);
+            this.folded.entry(fold(name)).and_modify(|found| *found = None).or_insert(Some(index));
+        }
+        this
+    }
+
+    pub fn find(&self, name: &str) -> Option<usize> {
+        self.exact.get(name).copied().or_else(|| *self.folded.get(&fold(name))?)
+    }
+}
+
+/// Lower case, with each run of spaces and underscores as one space.
+pub(crate) fn fold(name: &str) -> String {
+    let words = name.split(|c: char| c.is_whitespace() || c == '_').filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join(" ").to_lowercase()
+}

@@ -1,0 +1,227 @@
+//! One source column: its kind, and what stands in for a missing value.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::fold;
+use crate::{Error, Result};
+
+/// Why a text column cannot be an input.
+pub(crate) const TOO_VARIED: &str = "has too many distinct values to be a category";
+
+/// A column that gives a model one or more inputs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    name: String,
+    kind: ColumnKind,
+    levels: Vec<String>,
+    /// The mean of each encoded input, which for a level is its frequency.
+    pub(crate) imputed: Vec<f64>,
+}
+
+/// What a column holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ColumnKind {
+    /// Numbers, used as they are.
+    Number,
+    /// Dates or times, as seconds since 1970 began in UTC.
+    Time,
+    /// Labels, as an input for each level that is 1 for that level and 0 for the others.
+    Category,
+}
+
+/// The values of a column in memory.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Values<'a> {
+    /// Numbers; NaN is missing.
+    Numbers(&'a [f64]),
+    /// Seconds since 1970 began in UTC; NaN is missing.
+    Times(&'a [f64]),
+    /// Labels; `None` is missing.
+    Text(&'a [Option<&'a str>]),
+}
+
+impl Values<'_> {
+    pub(super) fn len(self) -> usize {
+        match self {
+            Self::Numbers(values) | Self::Times(values) => values.len(),
+            Self::Text(labels) => labels.len(),
+        }
+    }
+}
+
+impl Column {
+    /// The most levels that a category may have.
+    pub const MAX_LEVELS: usize = 256;
+
+    /// A numeric column in which a missing value counts as `imputed`.
+    pub fn number(name: &str, imputed: f64) -> Self {
+        Self::scalar(name, ColumnKind::Number, imputed)
+    }
+
+    /// Describes a column from its training values. A missing value will count as their mean.
+    ///
+    /// # Errors
+    /// If the column cannot be an input: it has no finite value, or it is text with more than
+    /// [`MAX_LEVELS`](Self::MAX_LEVELS) levels or so many that it names rows instead of groups.
+    pub fn describe(name: &str, values: Values<'_>) -> Result<Self> {
+        let unusable = |why| Error::Input(format!("the column {name:?} {why}"));
+        let scalar = |kind, values: &[f64]| {
+            let known = || values.iter().filter(|value| value.is_finite());
+            match known().count() {
+                0 => Err(unusable("has no values")),
+                n => Ok(Self::scalar(name, kind, known().map(|value| value / n as f64).sum())),
+            }
+        };
+        match values {
+            Values::Numbers(values) => scalar(ColumnKind::Number, values),
+            Values::Times(values) => scalar(ColumnKind::Time, values),
+            Values::Text(labels) => {
+                let mut levels = Levels::default();
+                labels.iter().flatten().for_each(|label| levels.add(label));
+                match levels.total {
+                    0 => Err(unusable("has no values")),
+                    _ if levels.overflowed() || levels.name_rows() => Err(unusable(TOO_VARIED)),
+                    _ => Ok(levels.into_column(name)),
+                }
+            }
+        }
+    }
+
+    pub(crate) fn scalar(name: &str, kind: ColumnKind, imputed: f64) -> Self {
+        Self { name: name.into(), kind, levels: Vec::new(), imputed: vec![imputed] }
+    }
+
+    /// The column's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What the column holds.
+    pub fn kind(&self) -> ColumnKind {
+        self.kind
+    }
+
+    /// A category's levels, in the order of its inputs; empty for other kinds.
+    pub fn levels(&self) -> &[String] {
+        &self.levels
+    }
+
+    /// The inputs that stand in for a missing value or an unseen level.
+    pub fn imputed(&self) -> &[f64] {
+        &self.imputed
+    }
+
+    /// The number of inputs that the column gives.
+    pub fn width(&self) -> usize {
+        self.imputed.len()
+    }
+
+    pub(super) fn input_names(&self) -> Vec<String> {
+        match self.kind {
+            ColumnKind::Category => {
+                self.levels.iter().map(|level| format!("{}={level}", self.name)).collect()
+            }
+            _ => vec![self.name.clone()],
+        }
+    }
+
+    pub(super) fn is_sound(&self) -> bool {
+        let width = if self.kind == ColumnKind::Category { self.levels.len() } else { 1 };
+        width > 0 && self.imputed.len() == width
+    }
+
+    /// Writes the inputs for one of `values`.
+    pub(super) fn encode(&self, values: Values<'_>, row: usize, inputs: &mut [f64]) -> Result<()> {
+        let name = &self.name;
+        match (self.kind, values) {
+            (ColumnKind::Number, Values::Numbers(values))
+            | (ColumnKind::Time, Values::Times(values)) => {
+                let value = values[row];
+                if value.is_infinite() {
+                    return Err(Error::Input(format!("row {} of {name:?} is infinite", row + 1)));
+                }
+                inputs[0] = if value.is_nan() { self.imputed[0] } else { value };
+            }
+            (ColumnKind::Category, Values::Text(labels)) => {
+                self.encode_level(labels[row].and_then(|label| self.level(label)), inputs);
+            }
+            (kind, _) => {
+                let expected = match kind {
+                    ColumnKind::Number => "numbers",
+                    ColumnKind::Time => "times",
+                    ColumnKind::Category => "text",
+                };
+                return Err(Error::Input(format!("the column {name:?} must hold {expected}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// The index of a label as it is spelled, or else in another case or spelling of a number.
+    pub(crate) fn level(&self, label: &str) -> Option<usize> {
+        let label = label.trim();
+        self.levels.iter().position(|level| level == label).or_else(|| {
+            let (folded, number) = (fold(label), label.parse::<f64>().ok());
+            let alike = |level: &String| match number {
+                Some(number) => level.parse() == Ok(number),
+                None => fold(level) == folded,
+            };
+            let first = self.levels.iter().position(alike);
+            first.filter(|_| first == self.levels.iter().rposition(alike))
+        })
+    }
+
+    pub(crate) fn encode_level(&self, level: Option<usize>, inputs: &mut [f64]) {
+        match level {
+            Some(level) => {
+                inputs.fill(0.0);
+                inputs[level] = 1.0;
+            }
+            None => inputs.copy_from_slice(&self.imputed),
+        }
+    }
+}
+
+/// Counts a column's distinct labels, in bounded memory.
+#[derive(Debug, Default)]
+pub(crate) struct Levels {
+    counts: BTreeMap<String, u64>,
+    total: u64,
+}
+
+impl Levels {
+    pub fn add(&mut self, label: &str) {
+        let label = label.trim();
+        self.total += 1;
+        if let Some(count) = self.counts.get_mut(label) {
+            *count += 1;
+        } else if !self.overflowed() {
+            self.counts.insert(label.to_owned(), 1);
+        }
+    }
+
+    pub fn overflowed(&self) -> bool {
+        self.counts.len() > Column::MAX_LEVELS
+    }
+
+    /// Whether labels repeat too seldom to learn from, as with names and identifiers.
+    pub fn name_rows(&self) -> bool {
+        let distinct = self.counts.len() as u64;
+        distinct == self.total || (distinct > 10 && 2 * distinct > self.total)
+    }
+
+    /// The levels are sorted without regard to case, so that neither the order of the rows nor
+    /// their capitals move an input.
+    pub fn into_column(self, name: &str) -> Column {
+        let mut counts: Vec<_> = self.counts.into_iter().collect();
+        counts.sort_by_cached_key(|(level, _)| fold(level));
+        let imputed = counts.iter().map(|(_, count)| *count as f64 / self.total as f64).collect();
+        let levels = counts.into_iter().map(|(level, _)| level).collect();
+        Column { name: name.into(), kind: ColumnKind::Category, levels, imputed }
+    }
+}
