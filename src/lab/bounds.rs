@@ -217,7 +217,8 @@ fn constant_step_bounds(list: &mut BoundList, population: &Population, curves: &
     );
 }
 
-/// Propositions 5.1, 5.2, 6.1 and 6.2, given the exact largest prediction error of the iterates.
+/// Proposition 4.5 bounds the iterates' largest prediction error. Propositions 5.1, 5.2, 6.1 and 6.2
+/// build on that error, and are given its exact value.
 fn finite_sample_bounds(list: &mut BoundList, population: &Population, curves: &CurveSchedule) {
     let CurveSchedule { problem, schedule, constants, samples } = curves;
     let Some(peak) = list.moments.as_ref().map(|moments| moments.peak) else { return };
@@ -229,6 +230,7 @@ fn finite_sample_bounds(list: &mut BoundList, population: &Population, curves: &
             constants.omega(2.0 * q) * (-reg * all_steps).exp() / (1.0 + all_steps.powf(2.0 * q));
         2.0 * population.source_norm(regularity).powi(2) * (reg.powf(2.0 * q) + start)
     };
+    list.add("4.5", "largest error", Norm::L2, 2.0 * constants.v - noise, Some(peak));
     let mut add = |norm, bias: f64, plain: f64, with_capacity: f64| {
         list.add_total("finite-n", "error", norm, bias + plain);
         list.add_total("finite-n", "error, using the capacity", norm, bias + with_capacity);

@@ -28,7 +28,7 @@ impl Case {
     /// Curves with λ = 0 against λ > 0. This is numerical evidence: no theorem covers these cases.
     ///
     /// Without regularization the estimation rate stops improving with regularity, and the
-    /// prediction rate levels off at (2 − s)/(3 − s).
+    /// prediction rate levels off at (2 − s)/(3 − s). Regularization saturates too, past θ = 1.
     pub fn saturation() -> Result<Vec<Self>> {
         let mut cases = Vec::new();
         for r in [0.25, 0.5, 0.75, 1.0] {
@@ -44,6 +44,10 @@ impl Case {
             let mu = balanced_decay(2.0 - capped.problem.capacity());
             cases.push(capped.variant(&title, "λ = 0", &format!("unregularized,mu={mu}"))?);
             cases.push(capped.variant(&title, "λ > 0", &fixed_reg(mu))?);
+            if theta == 1.5 {
+                let uncapped = fixed_reg(balanced_decay(2.0 * theta));
+                cases.push(capped.variant(&title, "λ > 0, μ = ¾", &uncapped)?);
+            }
         }
         Ok(cases)
     }
@@ -84,7 +88,8 @@ impl Case {
 
 /// γ_k = k^−μ / 2 with λ = n^−(1−μ): Theorem 4's schedule with no ε, where 2r + s = μ/(1 − μ).
 fn fixed_reg(mu: f64) -> String {
-    format!("4,r={},s=0.25,eps=0", ((mu / (1.0 - mu) - 0.25) / 2.0).min(1.0))
+    let third = mu / (1.0 - mu) / 3.0;
+    format!("4,r={third},s={third},eps=0")
 }
 
 fn spline(regularity: f64) -> Result<Problem> {

@@ -20,7 +20,8 @@ const SLACK: f64 = 1e-3;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Condition {
-    /// `A`, `B`, `C`, `1` to `5`, or `finite-n` for the propositions behind Theorems 1 to 5.
+    /// `A`, `B`, `C`, or `1` to `5`. Of Mao and Guo's propositions, `finite-n` stands for 5.1, 5.2,
+    /// 6.1 and 6.2, and `4.5` for the one that bounds every iterate.
     pub theorem: String,
     /// What is required.
     pub statement: String,
@@ -196,6 +197,7 @@ impl CurveSchedule<'_> {
         self.decaying_step_size(list);
         self.constant_form(list.of("5"), estimation);
         self.finite_sample(list.of("finite-n"));
+        self.bounded_iterates(list.of("4.5"));
     }
 
     fn reg_exponent(&self) -> f64 {
@@ -260,19 +262,23 @@ impl CurveSchedule<'_> {
         list.size("γ1 ≤ min(1/(1+Q), 1/(4WC̄))", step, limit);
     }
 
-    /// The second condition, that of Proposition 4.5, is on every horizon up to n. Checking them all
-    /// would cost n², so past the first few each is a quarter longer than the last.
     fn finite_sample(&self, list: &mut Checklist) {
+        let &Schedule { reg, reg_decay, .. } = self.schedule;
+        list.form("λ > 0 is constant", reg > 0.0 && reg_decay == 0.0).size(
+            "γ_k (Q + λ) ≤ 1",
+            self.schedule.step_at(1) * (self.constants.q + reg),
+            1.0,
+        );
+    }
+
+    /// The condition is on every horizon up to n. Checking them all would cost n², so past the
+    /// first few each is a quarter longer than the last.
+    fn bounded_iterates(&self, list: &mut Checklist) {
         let next = |&n: &u64| (n < self.samples).then(|| (n + 1).max(n + n / 4).min(self.samples));
-        let sums = std::iter::successors(Some(1), next)
-            .map(|n| self.noise_sum(n, |later| 1.0 / (1.0 + later)).0);
-        list.form("λ is constant", self.schedule.reg == 0.0 || self.schedule.reg_decay == 0.0)
-            .size(
-                "γ_k (Q + λ) ≤ 1",
-                self.schedule.step_at(1) * (self.constants.q + self.schedule.reg),
-                1.0,
-            )
-            .size("Z(1) ≤ 1/[2(1+c)(1+Q)²] up to n", sums.fold(0.0, f64::max), 0.5 / self.spread());
+        let z = |horizon: u64| self.noise_sum(horizon, |later| 1.0 / (1.0 + later)).0;
+        let largest = std::iter::successors(Some(1), next).map(z).fold(0.0, f64::max);
+        self.finite_sample(list);
+        list.size("Z(1) ≤ 1/[2(1+c)(1+Q)²] up to n", largest, 0.5 / self.spread());
     }
 }
 

@@ -37,8 +37,8 @@ pub struct Curve {
     pub samples: Vec<u64>,
     /// The value at each.
     pub values: Vec<f64>,
-    /// Lower and upper values, if any: two standard errors around a mean, or the 5% and 95%
-    /// quantiles around a median.
+    /// Lower and upper values, if any: two standard errors of its logarithm around a mean, or the
+    /// 5% and 95% quantiles around a median.
     pub band: Vec<[f64; 2]>,
 }
 
@@ -120,8 +120,11 @@ impl Curve {
         mut self,
         standard_errors: impl Iterator<Item = Option<f64>>,
     ) -> Self {
-        let edges =
-            |(value, error): (&f64, Option<f64>)| error.map(|e| [value - 2.0 * e, value + 2.0 * e]);
+        let edges = |(value, error): (&f64, Option<f64>)| {
+            error
+                .map(|e| (2.0 * e / value.max(f64::MIN_POSITIVE)).exp())
+                .map(|factor| [value / factor, value * factor])
+        };
         self.band = self.values.iter().zip(standard_errors).filter_map(edges).collect();
         self
     }

@@ -93,18 +93,24 @@ fn draw_chart(chart: &Chart, area: &Area) -> Drawn {
     let pixel =
         |point| place(point).map(|at| axes.backend_coord(&at)).map(|(x, y)| (x - left, y - top));
     for (series, color) in colored(chart) {
-        let edges =
-            series.band.iter().filter_map(|&(x, low, high)| pixel((x, low)).zip(pixel((x, high))));
-        let (lower, upper): (Vec<_>, Vec<_>) = edges.unzip();
-        draw_band(area, lower.into_iter().chain(upper.into_iter().rev()).collect(), color)?;
+        let edges = |&(x, lower, upper): &(f64, f64, f64)| pixel((x, lower)).zip(pixel((x, upper)));
+        for run in unbroken(series.band.iter().map(edges)) {
+            let (lower, upper): (Vec<_>, Vec<_>) = run.into_iter().unzip();
+            draw_band(area, lower.into_iter().chain(upper.into_iter().rev()).collect(), color)?;
+        }
     }
     for (series, color) in colored(chart) {
-        let pixels: Vec<_> = series.points.iter().copied().map(pixel).collect();
-        for run in pixels.split(Option::is_none) {
-            draw_stroke(area, run.iter().flatten().copied().collect(), series.stroke, color)?;
+        for run in unbroken(series.points.iter().copied().map(pixel)) {
+            draw_stroke(area, run, series.stroke, color)?;
         }
     }
     Ok(())
+}
+
+/// The runs of values between gaps.
+fn unbroken<T: Copy>(values: impl Iterator<Item = Option<T>>) -> Vec<Vec<T>> {
+    let values: Vec<_> = values.collect();
+    values.split(Option::is_none).map(|run| run.iter().flatten().copied().collect()).collect()
 }
 
 fn draw_band(area: &Area, outline: Vec<Pixel>, color: RGBColor) -> Drawn {

@@ -78,6 +78,7 @@ fn unmet_conditions_are_reported_and_not_enforced() {
 fn bad_usage_exits_with_2_and_divergence_with_1() {
     for (arguments, status, cause) in [
         ("rates --theorem 1 --problem spline", 2, "1 needs curves"),
+        ("rates --problem min,regularity=0.3", 2, "none of the theorems covers min"),
         ("rates --step 0.5", 2, "needs --problem"),
         ("rates --samples 0", 2, "--samples: must be from 1"),
         ("rates --samples 1e300", 2, "--samples: must be from 1"),

@@ -125,8 +125,9 @@ fn estimation_saturates_without_regularization_and_not_with_a_decaying_one() {
         pick(Case::decaying_reg().unwrap(), "Estimation, r = 0.75", "decaying λ"),
         pick(Case::decaying_reg().unwrap(), "Prediction, θ = 0.3", "fixed λ"),
         pick(Case::saturation().unwrap(), "Prediction, θ = 2", "λ = 0"),
+        pick(Case::saturation().unwrap(), "Prediction, θ = 1.5", "λ > 0, μ = ¾"),
     ]);
-    for (found, known) in report.cases.iter().zip([0.287, 0.477, 0.542, 0.378, 0.638]) {
+    for (found, known) in report.cases.iter().zip([0.287, 0.477, 0.542, 0.378, 0.638, 0.483]) {
         assert_relative_eq!(found.exact_exponent.unwrap(), known, epsilon = 1e-3);
         assert!(found.case.theorem.is_none() && found.case.title.contains("numerical evidence"));
     }

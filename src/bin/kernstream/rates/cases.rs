@@ -82,22 +82,22 @@ impl CaseArgs {
                 .filter(|case| case.theorem.is_some_and(chosen))
                 .collect());
         }
+        let theorems = if self.theorem.is_empty() { Theorem::ALL } else { &self.theorem };
         let mut cases = Vec::new();
-        for problem in &self.problem {
-            let mut theorems = self.theorem.clone();
-            if theorems.is_empty() {
-                theorems.extend(Theorem::ALL.iter().filter(|theorem| theorem.covers(problem)));
+        for &theorem in theorems {
+            let covered: Vec<_> = self.problem.iter().filter(|it| theorem.covers(it)).collect();
+            if covered.is_empty() && !self.theorem.is_empty() {
+                // This fails, and says what the theorem needs.
+                Case::theorem(theorem, self.problem[0])?;
             }
-            if theorems.is_empty() {
-                return Err(usage(&format!(
-                    "no theorem covers {problem}: add --schedule or --step"
-                )));
-            }
-            for theorem in theorems {
-                cases.push(Case::theorem(theorem, *problem)?);
+            for &problem in covered {
+                cases.push(Case::theorem(theorem, problem)?);
             }
         }
-        Ok(cases)
+        match self.problem.iter().find(|&&it| cases.iter().all(|case| case.problem != it)) {
+            Some(unused) => Err(usage(&format!("none of the theorems covers {unused}"))),
+            None => Ok(cases),
+        }
     }
 
     fn own_cases(&self, plans: &[Plan]) -> Outcome<Vec<Case>> {
