@@ -21,8 +21,8 @@ const PLOT_HEIGHT: i32 = 330 * PX;
 const LEGEND_ROW: i32 = 18 * PX;
 const LEGEND_INDENT: i32 = 24 * PX;
 const LEGEND_KEY: i32 = 32 * PX;
-/// A generous width for one character of body text; the viewer's font is not known.
-const CHARACTER: i32 = 7 * PX;
+/// The mean width of a character in a wide font; the viewer's own is not known.
+const CHARACTER: i32 = 13 * PX / 2;
 
 /// Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 const PALETTE: [RGBColor; 7] = [
