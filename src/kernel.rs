@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Error, Result,
     error::positive,
-    simd::{Real, Vector},
+    simd::{Real, Tile, Vector, unroll},
 };
 
 /// A positive-definite kernel K(x, z), with an amplitude and, where it has one, a length scale.
@@ -252,14 +252,17 @@ impl Kernel {
 
     /// Turns measures into kernel values, without the amplitude.
     #[inline(always)]
-    pub(crate) fn apply_profile<S: Simd, T: Real>(&self, measures: &mut [Vector<S, T>]) {
+    pub(crate) fn apply_profile<S: Simd, T: Real, const Q: usize, const V: usize>(
+        &self,
+        tile: &mut Tile<S, T, Q, V>,
+    ) {
         // The loop stands inside each arm, so that a whole register tile pays for one branch.
         macro_rules! each {
             ($s:ident => $value:expr) => {
-                for measure in measures {
-                    let $s = *measure;
-                    *measure = $value;
-                }
+                unroll!(q in Q => unroll!(v in V => {
+                    let $s = tile[q][v];
+                    tile[q][v] = $value;
+                }))
             };
         }
         match &self.family {

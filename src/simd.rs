@@ -151,6 +151,25 @@ impl Real for f64 {
     }
 }
 
+/// Repeats a block for each index below a constant of at most 4. An array stays in registers only
+/// if every index into it is a constant, and the compiler will not unroll a long body by itself.
+macro_rules! unroll {
+    ($index:ident in $count:expr => $body:expr) => {
+        unroll!($index in $count => $body; 0 1 2 3)
+    };
+    ($index:ident in $count:expr => $body:expr; $($value:literal)*) => {{
+        const { assert!($count <= 4) };
+        $(if $value < $count {
+            let $index: usize = std::convert::identity($value);
+            $body;
+        })*
+    }};
+}
+pub(crate) use unroll;
+
+/// `Q` queries by `V` registers of support points.
+pub(crate) type Tile<S, T, const Q: usize, const V: usize> = [[Vector<S, T>; V]; Q];
+
 /// One register of `T`, with ordinary operators.
 #[derive(Clone, Copy)]
 pub(crate) struct Vector<S: Simd, T: Real> {

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::Precision;
 use crate::{Kernel, kernel::Measure, simd::Real};
 
-/// The norm expansion rounds ‖x‖² about √d times. It is used while radius² · √d is below this in `f32`.
-const EXPANSION_LIMIT: f64 = 32.0;
+/// The norm expansion rounds a number of size ‖x‖² at each coordinate, so in `f32` it is used while
+/// radius² · (√d + 1) is below this. The worst inputs then spend about 60% of the tolerance.
+const EXPANSION_LIMIT: f64 = 20.0;
 /// Plain `f32` differences are used up to this radius, in length scales.
 const DIFFERENCES_LIMIT: f64 = 16.0;
 /// The contract's tolerance holds this many more units of rounding in `f64` than in `f32`.
@@ -101,7 +102,7 @@ pub(crate) enum Formula {
 impl Formula {
     pub fn choose(kernel: &Kernel, precision: Precision, dim: usize, radius_sq: f64) -> Self {
         let headroom = if precision == Precision::F32 { 1.0 } else { F64_HEADROOM };
-        let expandable = radius_sq * (dim as f64).sqrt() <= EXPANSION_LIMIT * headroom;
+        let expandable = radius_sq * ((dim as f64).sqrt() + 1.0) <= EXPANSION_LIMIT * headroom;
         let narrow = precision == Precision::F64 || radius_sq <= DIFFERENCES_LIMIT.powi(2);
         match kernel.measure() {
             Measure::Dot => Self::Dot,

@@ -1,11 +1,17 @@
 //! The integration tests, in one binary to save link time.
 
+mod budget;
 mod common;
 mod golden;
+mod learner;
 #[cfg(feature = "plot")]
 mod plot;
 #[cfg(feature = "cli")]
 mod rates;
+#[cfg(feature = "model-file")]
+mod saving;
+mod sources;
 mod sources;
 mod studies;
 mod theory;
+mod trajectories;

@@ -8,7 +8,7 @@ use pulp::{Simd, WithSimd};
 use super::panels::{PANEL, Row};
 use crate::{
     engine::encoding::{Encoding, Formula},
-    simd::{Real, Vector},
+    simd::{Real, Tile, Vector, unroll},
 };
 
 /// How many queries share a tile.
@@ -98,7 +98,7 @@ impl<T: Real> Loop<'_, T> {
         for (index, panel) in points.chunks_exact(depth).enumerate() {
             for column in 0..PANEL / Vector::<S, T>::LEN / V {
                 let mut tile = measure::<S, T, Q, V>(simd, encoding.formula, group, panel, column);
-                encoding.kernel.apply_profile(tile.as_flattened_mut());
+                encoding.kernel.apply_profile(&mut tile);
                 match &mut self.sink {
                     Sink::Sums { coefficients, lanes, .. } => {
                         for (sums, row) in partial.iter_mut().zip(&coefficients[index * *lanes..]) {
@@ -106,9 +106,8 @@ impl<T: Real> Loop<'_, T> {
                         }
                     }
                     Sink::Values { values, stride } => {
-                        for (q, vectors) in tile.iter().enumerate() {
-                            store(vectors, &mut values[(first + q) * *stride + index], column);
-                        }
+                        let row = |q| (first + q) * *stride + index;
+                        unroll!(q in Q => store(tile[q], &mut values[row(q)], column));
                     }
                 }
             }
@@ -132,7 +131,7 @@ fn measure<S: Simd, T: Real, const Q: usize, const V: usize>(
     queries: [&[T]; Q],
     panel: &[Row<T>],
     column: usize,
-) -> [[Vector<S, T>; V]; Q] {
+) -> Tile<S, T, Q, V> {
     let mut tile = [[Vector::zero(simd); V]; Q];
     // Updates each `s` of the tile from coordinates `x` of its query and `z` of its points.
     macro_rules! update {
@@ -181,15 +180,11 @@ fn measure<S: Simd, T: Real, const Q: usize, const V: usize>(
 
 #[inline(always)]
 fn contract<S: Simd, T: Real, const Q: usize, const V: usize>(
-    tile: &[[Vector<S, T>; V]; Q],
+    tile: &Tile<S, T, Q, V>,
     coefficients: [Vector<S, T>; V],
     sums: &mut [Vector<S, T>; QUERIES],
 ) {
-    for (values, sum) in tile.iter().zip(sums) {
-        for (value, coefficient) in values.iter().zip(coefficients) {
-            *sum = value.mul_add(coefficient, *sum);
-        }
-    }
+    unroll!(q in Q => unroll!(v in V => sums[q] = tile[q][v].mul_add(coefficients[v], sums[q])));
 }
 
 #[inline(always)]
@@ -208,7 +203,7 @@ fn load<S: Simd, T: Real, const V: usize>(
 
 #[inline(always)]
 fn store<S: Simd, T: Real, const V: usize>(
-    vectors: &[Vector<S, T>; V],
+    vectors: [Vector<S, T>; V],
     row: &mut Row<T>,
     column: usize,
 ) {
