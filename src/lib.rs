@@ -5,6 +5,8 @@
 
 #[cfg(feature = "model-file")]
 mod archive;
+#[doc(hidden)]
+pub mod bench;
 mod check;
 mod compact;
 mod engine;

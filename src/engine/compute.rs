@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gpu, probe::Probe};
+use super::{Gpu, Layout, Probe, cpu, encoding::Encoding, gpu, plan::Job};
 use crate::Result;
 
 /// Below this many kernel pairs, the CPU is done before a GPU has been opened and set up.
@@ -135,6 +135,23 @@ impl Compute {
     /// The device of the GPU engine.
     pub fn device(&self) -> Option<&Gpu> {
         if let Device::Gpu(gpu) = &self.device { Some(gpu) } else { None }
+    }
+
+    /// Measures how many multiply-adds a second the device can do.
+    pub(crate) fn ceiling(&self) -> Result<Option<f64>> {
+        let job = self
+            .job(Encoding::weighted(&[1.0]), Layout { replicates: 1, schedules: 1, targets: 1 });
+        Ok(Some(match (&self.device, self.precision) {
+            (Device::Reference, _) => return Ok(None),
+            (Device::Cpu, Precision::F32) => cpu::ceiling::<f32>(),
+            (Device::Cpu, Precision::F64) => cpu::ceiling::<f64>(),
+            (Device::Gpu(gpu), Precision::F32) => gpu::ceiling::<f32>(gpu, job)?,
+            (Device::Gpu(gpu), Precision::F64) => gpu::ceiling::<f64>(gpu, job)?,
+        }))
+    }
+
+    pub(super) fn job(&self, encoding: Encoding, layout: Layout) -> Job {
+        Job { encoding, layout, precision: self.precision(), probe: self.probe.clone() }
     }
 }
 

@@ -17,5 +17,6 @@ mod state;
 pub use compute::{Compute, Engine, Precision};
 pub(crate) use encoding::Frame;
 pub use gpu::{Adapter, Gpu, Shapes};
+pub(crate) use probe::Probe;
 pub(crate) use runner::Runner;
 pub(crate) use state::{Batch, Iterate, Layout, State, Step};

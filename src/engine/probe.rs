@@ -39,6 +39,12 @@ impl Probe {
         self.0.is_some()
     }
 
+    pub fn tally(&self) -> Tally {
+        let mut copy = Tally::default();
+        self.record(|tally| copy = tally.clone());
+        copy
+    }
+
     pub fn record(&self, update: impl FnOnce(&mut Tally)) {
         if let Some(tally) = &self.0 {
             update(&mut tally.lock().unwrap_or_else(PoisonError::into_inner));

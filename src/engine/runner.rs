@@ -10,7 +10,7 @@ use super::{
     cpu,
     encoding::{Encoding, Formula},
     gpu,
-    plan::{Blocked, Job, Plan},
+    plan::{Blocked, Plan},
     reference,
 };
 use crate::{
@@ -241,12 +241,7 @@ impl Runner {
             Kind::Curves(curves) => Encoding::weighted(curves.grid.weights()),
         };
         compute.probe.record(|tally| tally.formula = Some(encoding.formula.name()));
-        let job = Job {
-            encoding,
-            layout: *layout,
-            precision: compute.precision(),
-            probe: compute.probe.clone(),
-        };
+        let job = compute.job(encoding, *layout);
         Ok(match (&self.space.0, compute.device()) {
             (Kind::Points { .. }, None) => Box::new(cpu::Points::<T>::new(job, state)),
             (Kind::Points { .. }, Some(gpu)) => Box::new(gpu::Points::<T>::new(gpu, job, state)?),

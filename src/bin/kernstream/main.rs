@@ -1,5 +1,6 @@
 //! The `kernstream` command. Each subcommand has a file of its own, and none holds any mathematics.
 
+mod bench;
 mod devices;
 mod engine;
 mod failure;
@@ -22,6 +23,7 @@ struct Cli {
 enum Command {
     Simulate(simulate::Args),
     Rates(Box<rates::Args>),
+    Bench(bench::Args),
     Devices(devices::Args),
 }
 
@@ -29,6 +31,7 @@ fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Simulate(args) => simulate::run(&args),
         Command::Rates(args) => rates::run(&args),
+        Command::Bench(args) => bench::run(&args),
         Command::Devices(args) => devices::run(&args),
     };
     result.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)

@@ -3,11 +3,13 @@
 //! Threads divide queries, and slices of the support whose sums are added in order, so no result
 //! depends on how many threads there are.
 
+mod ceiling;
 mod curves;
 mod panels;
 mod points;
 mod tile;
 
+pub(super) use ceiling::ceiling;
 pub(super) use curves::Curves;
 pub(super) use points::Points;
 

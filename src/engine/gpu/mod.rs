@@ -1,6 +1,7 @@
 //! The blocked algorithm on a GPU. The arithmetic is in `shaders/`; this is its host.
 
 mod block;
+mod ceiling;
 mod curves;
 mod device;
 mod geometry;
@@ -10,6 +11,7 @@ mod recorder;
 mod shaders;
 mod shapes;
 
+pub(super) use ceiling::ceiling;
 pub(super) use curves::Curves;
 pub use device::{Adapter, Gpu};
 pub(super) use geometry::block_size;

@@ -39,6 +39,7 @@ pub(super) enum Shader {
     Directions,
     Integrate,
     Update,
+    Ceiling,
 }
 
 impl Shader {
@@ -46,7 +47,7 @@ impl Shader {
         match self {
             Self::Evaluate | Self::Gather | Self::Directions | Self::Integrate => Stage::Evaluate,
             Self::Gram | Self::Resolve => Stage::Resolve,
-            Self::Shrink | Self::Update => Stage::Update,
+            Self::Shrink | Self::Update | Self::Ceiling => Stage::Update,
         }
     }
 
@@ -60,6 +61,7 @@ impl Shader {
             Self::Directions => (wgsl!("directions"), true),
             Self::Integrate => (wgsl!("integrate"), false),
             Self::Update => (wgsl!("update"), false),
+            Self::Ceiling => (wgsl!("ceiling"), false),
         };
         let mut constants = vec![
             ("BLOCK", geometry.block),

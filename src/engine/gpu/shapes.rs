@@ -27,8 +27,20 @@ impl Default for Shapes {
 }
 
 impl Shapes {
+    /// The shapes that differ from these in one value.
+    pub(crate) fn neighbours(mut self) -> impl Iterator<Item = Self> {
+        let ranges = self.fields().map(|(.., [least, most])| least.ilog2()..=most.ilog2());
+        ranges.into_iter().enumerate().flat_map(move |(field, powers)| {
+            powers.map(move |power| {
+                let mut changed = self;
+                *changed.fields()[field].1 = 1 << power;
+                changed
+            })
+        })
+    }
+
     /// Each shape's name, its place, and the least and greatest power of two that it may be.
-    pub(crate) fn fields(&mut self) -> [(&'static str, &mut usize, [usize; 2]); 4] {
+    fn fields(&mut self) -> [(&'static str, &mut usize, [usize; 2]); 4] {
         [
             ("block", &mut self.block, [64, 1024]),
             ("workgroup", &mut self.workgroup, [32, 256]),

@@ -77,7 +77,7 @@ fn every_variant_validates_and_translates() {
             encodings.iter().for_each(|it| translate_all(&[Evaluate, Gram], it, precision));
         }
         for grid in [2, 100] {
-            let shaders = [Gather, Gram, Resolve, Shrink, Directions, Integrate, Update];
+            let shaders = [Gather, Gram, Resolve, Shrink, Directions, Integrate, Update, Ceiling];
             translate_all(&shaders, &Encoding::weighted(&vec![1.0; grid]), precision);
         }
     }

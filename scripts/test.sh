@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Runs every test, after installing what they need.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# Keeps Mesa quiet on a machine with no desktop.
+export NODEVICE_SELECT=1
+
+install_debian_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "Please install your system's equivalent of: $*" >&2
+        exit 1
+    fi
+    local as_root=()
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" apt-get install -y -qq "$@"
+}
+
+# The GPU tests never skip, so a machine with no adapter gets Mesa's software one, lavapipe.
+devices=$(cargo run --locked --quiet -- devices --json)
+if [[ $devices == *'"adapters":[]'* ]]; then
+    install_debian_packages mesa-vulkan-drivers libvulkan1
+fi
+
+cargo test --locked

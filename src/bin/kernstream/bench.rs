@@ -1,0 +1,202 @@
+//! `kernstream bench`.
+
+use std::io::{self, Write};
+
+use kernstream::{
+    Compute, Engine, Error,
+    bench::{Bench, Case, Measurement},
+};
+use serde_json::json;
+
+use crate::{
+    engine::{EngineArgs, EngineChoice},
+    failure::{Failure, Outcome, tell},
+};
+
+/// Cross-check, then time, each engine on points and curves
+#[derive(clap::Args)]
+#[command(
+    after_help = "Lists are comma-separated, and every combination runs. With --engine auto, \
+both the cpu and the gpu engine run.
+
+Examples:
+  kernstream bench
+  kernstream bench --engine gpu --samples 1000000 --dim 8 --kernel gaussian --json
+  kernstream bench --sweep"
+)]
+pub struct Args {
+    /// Lengths of the stream [default: to suit each engine]
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    samples: Vec<usize>,
+
+    /// Dimensions of points [default: 3,8,20, unless --grid is given]
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    dim: Vec<usize>,
+
+    /// Grid sizes of curves [default: 256, unless --dim is given]
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    grid: Vec<usize>,
+
+    /// Kernels
+    #[arg(long, value_delimiter = ',', value_name = "LIST", default_value = "gaussian,laplace")]
+    kernel: Vec<String>,
+
+    /// Numbers of schedules that share a pass
+    #[arg(long, value_delimiter = ',', value_name = "LIST", default_value = "1")]
+    lanes: Vec<usize>,
+
+    /// The length scale, for inputs in the unit cube [default: their typical distance]
+    #[arg(long, value_name = "L")]
+    length_scale: Option<f64>,
+
+    /// Search for the GPU's best shapes, on the first of the cases [default: d = 8]
+    #[arg(long)]
+    sweep: bool,
+
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+const HEADER: &str = "work    kernel    width   samples lanes  formula      seconds  samples/s    \
+pairs/s ceiling  evaluate resolve update dispatches reads  one query  gap/tol";
+
+pub fn run(args: &Args) -> Outcome {
+    args.engine.start_threads()?;
+    if args.sweep {
+        return sweep(args);
+    }
+    let mut out = io::stdout().lock();
+    let (mut engines, mut measurements) = (Vec::new(), Vec::new());
+    for compute in args.engines()? {
+        let bench = Bench::new(compute)?;
+        engines.push(describe(&bench));
+        if !args.json {
+            writeln!(out, "{}\n{HEADER}", title(&bench))?;
+        }
+        for case in args.cases(bench.compute()) {
+            let measurement = bench.measure(&case)?;
+            if !args.json {
+                writeln!(out, "{}", row(&measurement))?;
+            }
+            measurements.push(measurement);
+        }
+    }
+    if args.json {
+        writeln!(out, "{}", json!({ "engines": engines, "cases": measurements }))?;
+    }
+    match measurements.iter().filter(|it| it.share_of_tolerance > 1.0).count() {
+        0 => Ok(()),
+        missed => Err(Failure::Run(format!("{missed} of the cases missed the tolerance"))),
+    }
+}
+
+fn sweep(args: &Args) -> Outcome {
+    let bench = Bench::new(args.engine.compute_with(EngineChoice::Gpu, 0.0)?)?;
+    let gpu = bench.compute().device().ok_or(Error::NoAdapter)?;
+    let case = args.cases(bench.compute()).remove(0);
+    tell(title(&bench));
+    let mut trials = Vec::new();
+    let best = bench.sweep(gpu, &case, |shapes, measurement| {
+        tell(format_args!("{:8.4} s  {shapes}", measurement.seconds));
+        trials.push(json!({ "shapes": shapes.to_string(), "measurement": measurement }));
+    })?;
+    let result = if args.json {
+        json!({ "engine": describe(&bench), "trials": trials, "best": best.to_string() })
+            .to_string()
+    } else {
+        format!("--gpu-shapes {best}")
+    };
+    Ok(writeln!(io::stdout(), "{result}")?)
+}
+
+impl Args {
+    fn engines(&self) -> Outcome<Vec<Compute>> {
+        if self.engine.engine != EngineChoice::Auto {
+            return Ok(vec![self.engine.compute(0.0)?]);
+        }
+        let mut engines = vec![self.engine.compute_with(EngineChoice::Cpu, 0.0)?];
+        match self.engine.compute_with(EngineChoice::Gpu, 0.0) {
+            Ok(gpu) => engines.push(gpu),
+            Err(error) => tell(format_args!("the gpu engine is not measured: {error}")),
+        }
+        Ok(engines)
+    }
+
+    /// Never empty.
+    fn cases(&self, compute: &Compute) -> Vec<Case> {
+        let (dims, grids): (&[_], &[_]) = match (&self.dim[..], &self.grid[..]) {
+            ([], []) if self.sweep => (&[8], &[]),
+            ([], []) => (&[3, 8, 20], &[256]),
+            given => given,
+        };
+        let widths =
+            dims.iter().map(|&dim| (false, dim)).chain(grids.iter().map(|&grid| (true, grid)));
+        let sizes = if self.samples.is_empty() { usual_sizes(compute) } else { &self.samples };
+        let mut cases = Vec::new();
+        for (curves, width) in widths {
+            for kernel in &self.kernel {
+                for (&samples, &lanes) in
+                    sizes.iter().flat_map(|n| self.lanes.iter().map(move |l| (n, l)))
+                {
+                    let (kernel, length_scale) = (kernel.clone(), self.length_scale);
+                    cases.push(Case { curves, kernel, length_scale, width, samples, lanes });
+                }
+            }
+        }
+        cases
+    }
+}
+
+/// The largest first, since a sweep takes that.
+fn usual_sizes(compute: &Compute) -> &'static [usize] {
+    match compute.device() {
+        Some(gpu) if !gpu.adapter().is_software => &[1_000_000, 100_000],
+        None if compute.engine() == Engine::Cpu => &[100_000, 10_000],
+        _ => &[5_000],
+    }
+}
+
+fn describe(bench: &Bench) -> serde_json::Value {
+    let compute = bench.compute();
+    json!({
+        "engine": compute.engine(),
+        "precision": compute.precision(),
+        "threads": rayon::current_num_threads(),
+        "adapter": compute.device().map(|gpu| gpu.adapter()),
+        "multiply_adds_per_second": bench.ceiling(),
+    })
+}
+
+fn title(bench: &Bench) -> String {
+    let is_software = bench.compute().device().is_some_and(|gpu| gpu.adapter().is_software);
+    let ceiling = bench.ceiling().map(|rate| format!("; ceiling {rate:.2e} multiply-adds/s"));
+    let caveat = if is_software { "; an emulation, so these are not GPU figures" } else { "" };
+    format!("# {}{}{caveat}", bench.compute(), ceiling.unwrap_or_default())
+}
+
+fn row(found: &Measurement) -> String {
+    let Case { curves, kernel, width, samples, lanes, .. } = &found.case;
+    let work = if *curves { "curves" } else { "points" };
+    let ceiling =
+        found.share_of_ceiling.map_or("-".into(), |share| format!("{:.0}%", 100.0 * share));
+    let steps = found
+        .step_seconds
+        .map(|it| [it.evaluate, it.resolve, it.update].map(|s| format!("{s:.3}")));
+    let [evaluate, resolve, update] = steps.unwrap_or_else(|| ["-"; 3].map(String::from));
+    format!(
+        "{work}  {kernel:9}{width:6}{samples:10}{lanes:6}  {:11}{:9.4}{:11.3e}{:11.3e}{ceiling:>8}\
+         {evaluate:>10}{resolve:>8}{update:>7}{:11}{:6}{:8.1} µs{:9.3}",
+        found.formula.unwrap_or("literal"),
+        found.seconds,
+        found.samples_per_second,
+        found.pairs_per_second,
+        found.dispatches,
+        found.readbacks,
+        1e6 * found.query_seconds,
+        found.share_of_tolerance,
+    )
+}
