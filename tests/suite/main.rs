@@ -11,7 +11,6 @@ mod rates;
 #[cfg(feature = "model-file")]
 mod saving;
 mod sources;
-mod sources;
 mod studies;
 mod theory;
 mod trajectories;
