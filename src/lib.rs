@@ -9,6 +9,8 @@ mod archive;
 pub mod bench;
 mod check;
 mod compact;
+#[cfg(feature = "data")]
+pub mod data;
 mod engine;
 mod error;
 mod grid;

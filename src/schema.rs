@@ -4,9 +4,11 @@ mod column;
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "data")]
+pub(crate) use column::Levels;
 pub use column::{Column, ColumnKind, Values};
 
-use crate::{Error, Result};
+use crate::{Error, Grid, Result};
 
 /// The columns that a model was learned from.
 ///
@@ -45,6 +47,22 @@ pub struct Sampling {
     pub points: Vec<f64>,
     /// The weight of each point.
     pub weights: Vec<f64>,
+}
+
+impl Sampling {
+    /// The same points and weights as a grid.
+    ///
+    /// # Errors
+    /// As for [`Grid::new`].
+    pub fn grid(&self) -> Result<Grid> {
+        Grid::new(self.dim, &self.points, &self.weights)
+    }
+}
+
+impl From<&Grid> for Sampling {
+    fn from(grid: &Grid) -> Self {
+        Self { dim: grid.dim(), points: grid.points().into(), weights: grid.weights().into() }
+    }
 }
 
 /// The shape of the training file, for reading other files of the same shape.

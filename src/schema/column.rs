@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::fold;
 use crate::{Error, Result};
 
-/// Why a text column cannot be an input.
-pub(crate) const TOO_VARIED: &str = "has too many distinct values to be a category";
-
 /// A column that gives a model one or more inputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Column {
@@ -85,7 +82,9 @@ impl Column {
                 labels.iter().flatten().for_each(|label| levels.add(label));
                 match levels.total {
                     0 => Err(unusable("has no values")),
-                    _ if levels.overflowed() || levels.name_rows() => Err(unusable(TOO_VARIED)),
+                    _ if levels.overflowed() || levels.name_rows() => {
+                        Err(unusable(Levels::TOO_VARIED))
+                    }
                     _ => Ok(levels.into_column(name)),
                 }
             }
@@ -195,6 +194,9 @@ pub(crate) struct Levels {
 }
 
 impl Levels {
+    /// Why a text column cannot be an input.
+    pub const TOO_VARIED: &str = "has too many distinct values to be a category";
+
     pub fn add(&mut self, label: &str) {
         let label = label.trim();
         self.total += 1;
@@ -205,13 +207,17 @@ impl Levels {
         }
     }
 
+    pub fn distinct(&self) -> usize {
+        self.counts.len()
+    }
+
     pub fn overflowed(&self) -> bool {
-        self.counts.len() > Column::MAX_LEVELS
+        self.distinct() > Column::MAX_LEVELS
     }
 
     /// Whether labels repeat too seldom to learn from, as with names and identifiers.
     pub fn name_rows(&self) -> bool {
-        let distinct = self.counts.len() as u64;
+        let distinct = self.distinct() as u64;
         distinct == self.total || (distinct > 10 && 2 * distinct > self.total)
     }
 

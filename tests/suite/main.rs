@@ -3,6 +3,8 @@
 mod budget;
 mod common;
 mod golden;
+#[cfg(feature = "data")]
+mod input;
 mod learner;
 #[cfg(feature = "plot")]
 mod plot;

@@ -1,0 +1,71 @@
+//! Reads grid positions from the names of columns.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use crate::{
+    data::{DecimalMark, spelling::number},
+    schema::fold,
+};
+
+/// The position in each name of the largest family that differ only in a number, as `nm850` and
+/// `nm852` do; `None` for the other names.
+pub fn from_names(names: &[&str]) -> Vec<Option<f64>> {
+    // The number is last in "x1_850", and first in "4000cm-1".
+    let readings = [true, false].map(|last| family(names, last));
+    let distinct = |positions: &Vec<Option<f64>>| {
+        let values = positions.iter().flatten().map(|position| position.to_bits());
+        values.collect::<std::collections::HashSet<_>>().len()
+    };
+    readings.into_iter().max_by_key(distinct).unwrap_or_default()
+}
+
+fn family(names: &[&str], last: bool) -> Vec<Option<f64>> {
+    let mut families = BTreeMap::<_, Vec<_>>::new();
+    for (index, name) in names.iter().enumerate() {
+        let mut spans = numerals(name);
+        if let Some(span) = if last { spans.last() } else { spans.next() } {
+            let before = &name[..span.start];
+            let (prefix, is_signed) =
+                before.strip_suffix(['-', '−']).map_or((before, false), |p| (p, true));
+            let key = (fold(prefix), fold(&name[span.end..]));
+            families.entry(key).or_default().push((index, is_signed, &name[span]));
+        }
+    }
+    let mut positions = vec![None; names.len()];
+    let Some(((prefix, _), members)) =
+        families.into_iter().max_by_key(|(_, members)| members.len())
+    else {
+        return positions;
+    };
+    let is_hyphen = !prefix.is_empty() && members.iter().all(|&(_, is_signed, _)| is_signed);
+    let has_commas = members.iter().any(|(.., text)| number(text, DecimalMark::Point).is_none());
+    let marks = [DecimalMark::Point, DecimalMark::Comma];
+    for (index, is_signed, text) in members {
+        let position =
+            marks.iter().cycle().skip(has_commas.into()).take(2).find_map(|&m| number(text, m));
+        let sign = if is_signed && !is_hyphen { -1.0 } else { 1.0 };
+        positions[index] =
+            position.filter(|value| value.is_finite()).map(|value| sign * value + 0.0);
+    }
+    positions
+}
+
+/// Where unsigned numbers stand in a name.
+fn numerals(name: &str) -> impl Iterator<Item = Range<usize>> {
+    let bytes = name.as_bytes();
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let digit = end + bytes[end..].iter().position(u8::is_ascii_digit)?;
+        // The point belongs to ".5", but not to "NIR.900".
+        let start = digit - usize::from(matches!(bytes[..digit], [b'.'] | [b'-', b'.']));
+        end = digit;
+        loop {
+            end += match bytes[end..] {
+                [b'0'..=b'9', ..] | [b'.' | b',', b'0'..=b'9', ..] => 1,
+                [b'e' | b'E', b'0'..=b'9', ..] => 2,
+                [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => 3,
+                _ => return Some(start..end),
+            };
+        }
+    })
+}

@@ -1,0 +1,72 @@
+//! Reads tables and curves from the files that people really have.
+//!
+//! A [`Reader`] settles a [`Schema`](crate::Schema) on a counted number of first rows, then hands
+//! over [`Batch`]es of flat numbers in constant memory. Rows that arrive slowly on a pipe are
+//! handed over as they come, and no value depends on their timing. What the reader left out or
+//! filled in comes back as [`Notice`]s; what is ambiguous is an error that names the option which
+//! settles it.
+//!
+//! ```
+//! use kernstream::data::{Options, Reader, Source};
+//!
+//! let text = "area;rooms;price\n50,5;2;100\n;3;180\n70,5;4;NA\n";
+//! let mut reader = Reader::new(Source::stream("flats", text.as_bytes()), &Options::default())?;
+//! let rows = reader.read_all()?;
+//! assert_eq!(reader.schema().input_names(), ["area", "rooms"]);
+//! assert_eq!(rows.inputs, [50.5, 2.0, 50.5, 3.0]);
+//! assert_eq!(rows.targets, [100.0, 180.0]);
+//! assert_eq!(reader.take_notices().len(), 2); // one row skipped, one value imputed
+//! # Ok::<(), kernstream::Error>(())
+//! ```
+
+mod curves;
+mod field;
+mod format;
+mod notice;
+mod options;
+mod points;
+mod reader;
+mod roles;
+mod spelling;
+mod survey;
+mod table;
+mod write;
+
+pub use curves::read_grid;
+pub use format::Source;
+pub use notice::Notice;
+pub use options::{DecimalMark, Options};
+pub use reader::{Batch, Reader};
+pub use write::CsvWriter;
+
+use crate::Error;
+
+/// The most bytes in a row of text.
+const MAX_LINE: usize = 16 << 20;
+/// The most columns in a file, and the most inputs once categories are encoded.
+const MAX_COLUMNS: usize = 1 << 16;
+/// The most points in a grid.
+const MAX_GRID: usize = 8192;
+
+/// An error about the data. The reader puts the file's name before it.
+fn invalid(problem: impl Into<String>) -> Error {
+    Error::Input(problem.into())
+}
+
+/// A user's text as a message shows it: quoted, on one line, and cut short if long.
+fn quote(text: &str) -> String {
+    match text.char_indices().nth(40) {
+        Some((cut, _)) => format!("{:?}…", &text[..cut]),
+        None => format!("{text:?}"),
+    }
+}
+
+/// The first few of `names`, quoted.
+fn list(names: &[String]) -> String {
+    const SHOWN: usize = 8;
+    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| quote(name)).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        rest => format!("{} and {rest} more", shown.join(", ")),
+    }
+}

@@ -1,0 +1,208 @@
+//! Hands over a file's samples in batches.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    Notice, Options, Source, curves,
+    format::{Record, Step},
+    points::Points,
+    table::Table,
+};
+use crate::{Error, Result, Schema};
+
+/// The inputs after which a batch is handed over.
+const BATCH_VALUES: usize = 1 << 17;
+
+/// Samples as flat rows of finite numbers.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Batch {
+    /// The number of samples.
+    pub rows: usize,
+    /// [`Schema::width`] values for each sample.
+    pub inputs: Vec<f64>,
+    /// A value for each sample and target; empty if only inputs are read.
+    pub targets: Vec<f64>,
+    /// A value for each sample; empty without a column of weights.
+    pub weights: Vec<f64>,
+    /// The text of the column [`Options::id`] for each sample; empty without one.
+    pub ids: Vec<String>,
+}
+
+impl Batch {
+    /// Adds the samples of `other` at the end.
+    pub fn append(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.inputs.extend(other.inputs);
+        self.targets.extend(other.targets);
+        self.weights.extend(other.weights);
+        self.ids.extend(other.ids);
+    }
+}
+
+/// Turns a table's records into samples.
+pub(super) trait Encoder: Send {
+    fn schema(&self) -> &Schema;
+
+    /// Adds to `batch` the sample that `record` completes, if any.
+    fn push(&mut self, record: &Record, batch: &mut Batch) -> Result<()>;
+
+    /// After the last record, adds one sample that was still open, and says whether there was one.
+    fn flush(&mut self, _batch: &mut Batch) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn take_notices(&mut self) -> Vec<Notice>;
+}
+
+/// An iterator over the samples of a file or a stream.
+///
+/// Each batch has at least one sample, and waits for no more than have arrived. Where the batches
+/// end may thus vary from run to run, but the samples never do: even when a row is bad, all those
+/// before it are handed over ahead of the error. After an error the iterator ends.
+pub struct Reader {
+    name: PathBuf,
+    table: Table,
+    encoder: Box<dyn Encoder>,
+    record: Record,
+    state: State,
+}
+
+enum State {
+    Reading,
+    Flushing,
+    Failed(Error),
+    Done,
+}
+
+impl Reader {
+    /// Opens training data, and settles its schema.
+    ///
+    /// # Errors
+    /// If the source cannot be read, is ambiguous, or lacks a column that `options` names.
+    pub fn new(source: Source, options: &Options) -> Result<Self> {
+        Self::open(source, options, None, |table| match options.curves || options.long.is_some() {
+            true => curves::encoder(table),
+            false => Ok(Box::new(Points::new(table)?)),
+        })
+    }
+
+    /// Opens further samples for a model, to test it or to learn from.
+    ///
+    /// The schema chooses the columns; `options` says only how the file is written.
+    ///
+    /// # Errors
+    /// If the source cannot be read, or lacks an input or a target of the schema.
+    pub fn matching(source: Source, options: &Options, schema: &Schema) -> Result<Self> {
+        Self::open(source, options, Some(schema), |table| match_schema(table, schema, true))
+    }
+
+    /// Opens inputs for a model to predict from. Targets are ignored, and no row is skipped.
+    ///
+    /// # Errors
+    /// If the source cannot be read, or lacks an input of the schema.
+    pub fn inputs(source: Source, options: &Options, schema: &Schema) -> Result<Self> {
+        Self::open(source, options, Some(schema), |table| match_schema(table, schema, false))
+    }
+
+    fn open(
+        source: Source,
+        options: &Options,
+        schema: Option<&Schema>,
+        encoder: impl FnOnce(&mut Table) -> Result<Box<dyn Encoder>>,
+    ) -> Result<Self> {
+        schema.map_or(Ok(()), Schema::check)?;
+        let name = source.name().to_owned();
+        let mut table =
+            Table::open(source, options, schema).map_err(|error| about(&name, error))?;
+        let encoder = encoder(&mut table).map_err(|error| about(&name, error))?;
+        Ok(Self { name, table, encoder, record: Record::default(), state: State::Reading })
+    }
+
+    /// The columns and their encoding. The values imputed in a stream follow the mean of its first
+    /// 10,000 samples, so give a model the schema as it stands after reading.
+    pub fn schema(&self) -> &Schema {
+        self.encoder.schema()
+    }
+
+    /// Reads all the remaining samples into memory.
+    ///
+    /// # Errors
+    /// At the first row that cannot be read, naming its line and column.
+    pub fn read_all(&mut self) -> Result<Batch> {
+        self.try_fold(Batch::default(), |mut all, batch| {
+            all.append(batch?);
+            Ok(all)
+        })
+    }
+
+    /// What has been assumed, left out or filled in since the last call.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        [self.table.take_notices(), self.encoder.take_notices()].concat()
+    }
+
+    fn fill(&mut self, batch: &mut Batch) -> Result<()> {
+        while batch.inputs.len() < BATCH_VALUES {
+            match self.state {
+                State::Reading if batch.rows == 0 || self.table.is_ready() => {
+                    match self.table.step(&mut self.record)? {
+                        Step::Row => self.encoder.push(&self.record, batch)?,
+                        Step::Nothing => {}
+                        Step::End => self.state = State::Flushing,
+                    }
+                }
+                State::Flushing if self.encoder.flush(batch)? => {}
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Reader {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut batch = Batch::default();
+        if let Err(error) = self.fill(&mut batch) {
+            batch.inputs.truncate(batch.rows * self.schema().width());
+            self.state = State::Failed(about(&self.name, error));
+        }
+        if batch.rows > 0 {
+            return Some(Ok(batch));
+        }
+        match std::mem::replace(&mut self.state, State::Done) {
+            State::Failed(error) => Some(Err(error)),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Debug for Reader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reader").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+fn match_schema(
+    table: &mut Table,
+    schema: &Schema,
+    with_targets: bool,
+) -> Result<Box<dyn Encoder>> {
+    match schema.sampling() {
+        Some(sampling) => curves::matching(table, schema, sampling, with_targets),
+        None => Ok(Box::new(Points::matching(table, schema, with_targets)?)),
+    }
+}
+
+/// Names the file that an error is about.
+pub(super) fn about(name: &Path, error: Error) -> Error {
+    match error {
+        Error::Input(problem) => Error::Input(format!("{}: {problem}", name.display())),
+        Error::Io { source, .. } => Error::io(name, source),
+        other => other,
+    }
+}

@@ -1,0 +1,224 @@
+//! Which columns of a table are inputs, targets and weights.
+
+use super::{
+    Batch, Notice, field::Field, format::Record, invalid, list, quote, survey::Survey, table::Table,
+};
+use crate::{
+    Result, Schema,
+    schema::{Column, Origin},
+};
+
+/// The columns of a table by their part in learning.
+pub struct Roles {
+    /// The columns that may give inputs.
+    pub inputs: Vec<usize>,
+    pub targets: Vec<usize>,
+    pub weight: Option<usize>,
+}
+
+impl Roles {
+    /// The roles that the user's options give. The `reserved` columns have another use.
+    pub fn choose(table: &mut Table, reserved: &[usize]) -> Result<Self> {
+        let options = &table.options;
+        let weight = options.weight.as_ref().map(|w| table.select_one("weight", w)).transpose()?;
+        let id = options.id.as_ref().map(|id| table.select_one("id", id)).transpose()?;
+        let mut targets = table.select("target", &options.target)?;
+        let mut inputs = table.select("inputs", &options.inputs)?;
+        let mut is_free = vec![true; table.names.len()];
+        let ignored = table.select("ignore", &options.ignore)?;
+        let taken = ignored.iter().chain(reserved).chain(&weight).chain(&id);
+        taken.for_each(|&column| is_free[column] = false);
+        let row_names = row_names(table);
+        if targets.is_empty() {
+            let is_left = |c: &usize| is_free[*c] && !inputs.contains(c) && !row_names.contains(c);
+            let last = (0..is_free.len()).rfind(is_left);
+            targets.push(last.ok_or_else(|| invalid("no column is left to be the target"))?);
+        }
+        if let Some(&both) = targets.iter().find(|&&c| Some(c) == weight || reserved.contains(&c)) {
+            let name = quote(&table.names[both]);
+            return Err(invalid(format!("--target: {name} already has another use")));
+        }
+        targets.iter().for_each(|&column| is_free[column] = false);
+        if inputs.is_empty() {
+            let row_names: Vec<_> = row_names.into_iter().filter(|&c| is_free[c]).collect();
+            table.leave_out(&row_names, "holds row names");
+            inputs = (0..is_free.len()).filter(|column| !row_names.contains(column)).collect();
+        }
+        inputs.retain(|&column| is_free[column]);
+        Ok(Self { inputs, targets, weight })
+    }
+
+    /// The targets and weight of `schema`, if the table is to give them, and no inputs yet.
+    pub fn matching(table: &Table, schema: &Schema, with_targets: bool) -> Result<Self> {
+        if !with_targets {
+            return Ok(Self { inputs: Vec::new(), targets: Vec::new(), weight: None });
+        }
+        let targets = find_all(table, schema.targets().iter().map(String::as_str), "target")?;
+        let weight = match table.options.weight.as_deref() {
+            Some(name) if schema.weight().is_none() => {
+                Some(table.select_one("weight", &name.into())?)
+            }
+            _ => schema.weight().and_then(|name| table.lookup().find(name)),
+        };
+        Ok(Self { inputs: Vec::new(), targets, weight })
+    }
+
+    /// Every column that is read.
+    pub fn columns(&self) -> Vec<usize> {
+        self.inputs.iter().chain(&self.targets).chain(&self.weight).copied().collect()
+    }
+
+    /// The schema of a model that learns these roles' targets from `columns`.
+    pub fn schema(&self, table: &Table, columns: Vec<Column>) -> Result<Schema> {
+        if columns.is_empty() {
+            let target = list(&table.names_of(&self.targets));
+            let left_out = table.notices.iter().filter(|n| matches!(n, Notice::LeftOut { .. }));
+            let reasons: String = left_out.map(|notice| format!("; {notice}")).collect();
+            return Err(invalid(format!("no column is left to predict {target} from{reasons}")));
+        }
+        let mut schema = Schema::new(columns, &table.names_of(&self.targets))?;
+        schema.weight = self.weight.map(|column| table.names[column].clone());
+        let unnamed = table.header.is_none();
+        schema.origin = Origin { names: table.names.clone(), unnamed, ..Origin::default() };
+        Ok(schema)
+    }
+}
+
+/// The columns in which R and pandas save the names of rows.
+pub fn row_names(table: &Table) -> Vec<usize> {
+    let holds_row_names = |(index, name): &(usize, &String)| {
+        let is_first =
+            *index == 0 && ["", "Unnamed: 0", "...1", "rownames"].contains(&name.as_str());
+        is_first || name.starts_with("__index_level_")
+    };
+    let header = table.header.iter().flatten().enumerate();
+    header.filter(holds_row_names).map(|(index, _)| index).collect()
+}
+
+/// The columns called `names`, each of which the model needs as its `role`.
+pub fn find_all<'a>(
+    table: &Table,
+    names: impl Iterator<Item = &'a str>,
+    role: &str,
+) -> Result<Vec<usize>> {
+    let lookup = table.lookup();
+    let mut seen = std::collections::HashSet::new();
+    let find = |name| {
+        lookup.find(name).filter(|&column| seen.insert(column)).ok_or_else(|| {
+            let (name, found) = (quote(name), list(&table.names));
+            invalid(format!("the model's {role} {name} is not among the columns {found}"))
+        })
+    };
+    names.map(find).collect()
+}
+
+/// Where either side has no header, names the table's columns as the training file's were, with
+/// or without its targets and the columns that went unused.
+pub fn name_by_position(table: &mut Table, schema: &Schema) -> Result<()> {
+    let lookup = table.lookup();
+    let is_named = schema.columns().iter().all(|column| lookup.find(column.name()).is_some());
+    if table.header.is_some() && (is_named || !schema.origin.unnamed) {
+        return Ok(());
+    }
+    let inputs: std::collections::HashSet<_> = schema.columns().iter().map(Column::name).collect();
+    let is_target = |name: &String| schema.targets().contains(name);
+    let is_input = |name: &String| inputs.contains(name.as_str()) || is_long_column(schema, name);
+    let shapes: [&dyn Fn(&String) -> bool; 5] = [
+        &|_| true,
+        &|name| !is_target(name),
+        &|name| is_input(name) || is_target(name),
+        &|name| !is_target(name) && Some(name.as_str()) != schema.weight(),
+        &is_input,
+    ];
+    let shapes = shapes.map(|keep| {
+        schema.origin.names.iter().filter(|name| keep(name)).cloned().collect::<Vec<_>>()
+    });
+    let (all, fewest, width) = (shapes[0].len(), shapes[4].len(), table.names.len());
+    let mut fitting = shapes.into_iter().filter(|names| names.len() == width);
+    let problem = match (fitting.next(), fitting.next_back()) {
+        (Some(names), other) if other.as_ref().is_none_or(|other| *other == names) => {
+            if table.header.is_some() || !schema.origin.unnamed {
+                table.assume("matched the columns by position, as one of the files has no header");
+            }
+            table.names = names;
+            return Ok(());
+        }
+        (Some(_), _) => "could be more than one choice of the training file's".into(),
+        _ => format!("are neither the training file's {all} nor its {fewest} inputs"),
+    };
+    Err(invalid(format!("without a header on both sides to go by, the {width} columns {problem}")))
+}
+
+fn is_long_column(schema: &Schema, name: &String) -> bool {
+    schema.origin.long.as_ref().is_some_and(|long| long.columns.contains(name))
+}
+
+/// Reads what a row says about its sample besides the inputs.
+pub struct Labels {
+    targets: Vec<Field>,
+    weight: Option<Field>,
+    id: Option<usize>,
+    skipped: u64,
+}
+
+/// A sample's targets, then its weight; `None` where one is missing.
+pub type Outcome = Vec<Option<f64>>;
+
+impl Labels {
+    pub fn new(table: &Table, roles: &Roles, survey: &Survey) -> Result<Self> {
+        let target = |&column: &usize| Field {
+            remedy: "correct it, or choose a numeric column with --target",
+            ..survey.field(table, column)
+        };
+        Ok(Self {
+            targets: roles.targets.iter().map(target).collect(),
+            weight: roles.weight.map(|column| survey.field(table, column)),
+            id: table.options.id.as_ref().map(|id| table.select_one("id", id)).transpose()?,
+            skipped: 0,
+        })
+    }
+
+    /// Lets a row lack its targets even in strict mode, as another row may give them.
+    pub fn tolerate_missing(&mut self) {
+        self.targets.iter_mut().chain(&mut self.weight).for_each(|field| field.strict = false);
+    }
+
+    pub fn read(&mut self, record: &Record, outcome: &mut Outcome) -> Result<()> {
+        outcome.clear();
+        for field in &mut self.targets {
+            outcome.push(field.number(record)?);
+        }
+        if let Some(field) = &mut self.weight {
+            match field.number(record)? {
+                Some(..0.0) => return Err(field.error(record, "a weight cannot be negative")),
+                weight => outcome.push(weight),
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a sample has all that it needs. One that has not is counted as skipped.
+    pub fn admits(&mut self, outcome: &Outcome) -> bool {
+        let is_whole = outcome.iter().all(Option::is_some);
+        self.skipped += u64::from(!is_whole);
+        is_whole
+    }
+
+    pub fn id(&self, record: &Record) -> Option<String> {
+        self.id.map(|column| record.text(column).into_owned())
+    }
+
+    /// Completes the sample whose inputs have just been added to `batch`.
+    pub fn finish(&self, outcome: &Outcome, id: Option<String>, batch: &mut Batch) {
+        let (targets, weight) = outcome.split_at(self.targets.len());
+        batch.targets.extend(targets.iter().flatten());
+        batch.weights.extend(weight.iter().flatten());
+        batch.ids.extend(id);
+        batch.rows += 1;
+    }
+
+    pub fn take_notice(&mut self) -> Option<Notice> {
+        let count = std::mem::take(&mut self.skipped);
+        (count > 0).then_some(Notice::Skipped { count })
+    }
+}
