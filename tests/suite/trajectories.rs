@@ -218,7 +218,7 @@ fn a_tiny_device_spreads_the_support_over_many_buffers() {
 #[test]
 fn every_shape_gives_the_same_trajectory() {
     let data = Data::new(8, 1500, 3);
-    let shapes = ["block=64,span=4", "block=256,workgroup=32,span=2", "workgroup=256,slices=128"];
+    let shapes = ["block=64,span=1", "block=256,workgroup=32,span=2", "workgroup=256,slices=128"];
     let device = gpu().device().unwrap().clone();
     let engines =
         shapes.map(|shapes| Compute::on(device.clone().with_shapes(shapes.parse().unwrap())));

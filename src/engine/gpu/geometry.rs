@@ -14,6 +14,8 @@ pub(super) const PANEL: usize = 64;
 pub(super) const SUBMISSION_WORK: usize = 1 << 34;
 /// The longest input that a thread keeps in registers: `RESIDENT` in `shaders/tile.wgsl`.
 const RESIDENT_DEPTH: usize = 24;
+/// The 32-bit registers that a thread may fill with queries, sums and its tile.
+const REGISTERS: usize = 136;
 /// Some drivers end an invocation's loops after 65,535 trips in all.
 const LOOP_TRIPS: usize = 60_000;
 const MAX_DEPTH: usize = 8192;
@@ -79,15 +81,20 @@ impl Geometry {
         }
         check_fits(largest(block) * size, buffer_limit)?;
 
-        let lane_groups = layout.lanes().div_ceil(16);
+        let lane_group = layout.lanes().div_ceil(layout.lanes().div_ceil(16));
+        let resident = if depth <= RESIDENT_DEPTH { depth } else { 1 };
+        let mut span = shapes.span;
+        while span > 1 && (resident + lane_group + 4 * span) * size > REGISTERS {
+            span /= 2;
+        }
         let slices = shapes.slices / channels.min(4);
         Ok(Self {
             layout,
             depth,
             block,
             workgroup: shapes.workgroup.min(block / 4),
-            span: if depth <= RESIDENT_DEPTH { shapes.span } else { 4 },
-            lane_group: layout.lanes().div_ceil(lane_groups),
+            span,
+            lane_group,
             page: (capacity / channels.max(layout.replicates * depth)).min(1 << 25) / block * block,
             slots: (capacity / (2 * channels * block)).min(SEGMENTS_PER_READBACK),
             slices: slices.min(capacity.min(1 << 24) / (channels * block)).max(1),

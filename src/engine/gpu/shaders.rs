@@ -63,16 +63,25 @@ impl Shader {
             Self::Update => (wgsl!("update"), false),
             Self::Ceiling => (wgsl!("ceiling"), false),
         };
+        // A shader sees only the sizes that it uses, so that more jobs share it once compiled.
+        let reads_inputs = pairs_inputs || matches!(self, Self::Integrate | Self::Update);
         let mut constants = vec![
             ("BLOCK", geometry.block),
-            ("DEPTH", geometry.depth),
+            ("DEPTH", if reads_inputs { geometry.depth } else { 1 }),
             ("REPLICATES", geometry.layout.replicates),
             ("LANES", geometry.layout.lanes()),
-            ("LANE_GROUP", geometry.lane_group),
-            ("SPAN", geometry.span),
-            ("WORKGROUP", geometry.workgroup),
         ];
-        constants.extend(pairs_inputs.then_some(("FORMULA", job.encoding.formula as usize)));
+        if reads_inputs {
+            constants.push(("WORKGROUP", geometry.workgroup));
+        }
+        if pairs_inputs {
+            let formula = job.encoding.formula as usize;
+            constants.extend([
+                ("LANE_GROUP", geometry.lane_group),
+                ("SPAN", geometry.span),
+                ("FORMULA", formula),
+            ]);
+        }
 
         let mut source = prelude(job.precision).to_owned();
         source.extend(constants.iter().map(|(name, value)| format!("const {name} = {value}u;\n")));

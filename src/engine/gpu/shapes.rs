@@ -7,14 +7,14 @@ use crate::{Error, Result};
 /// How the GPU engine cuts up its work. Shapes change speed and the last bits, never the trajectory.
 ///
 /// `kernstream bench --sweep` finds the best for a card. They are written as
-/// `block=1024,workgroup=128,span=1,slices=2048`, and any that are left out keep their defaults.
+/// `block=1024,workgroup=128,span=4,slices=2048`, and any that are left out keep their defaults.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shapes {
     /// Samples in a block.
     pub(crate) block: usize,
     /// Threads in a workgroup; each takes four queries.
     pub(crate) workgroup: usize,
-    /// Groups of four support points in a thread's tile. Long inputs take 4 regardless.
+    /// The most groups of four support points in a thread's tile.
     pub(crate) span: usize,
     /// The most parts that one dispatch splits the support into.
     pub(crate) slices: usize,
@@ -22,7 +22,7 @@ pub struct Shapes {
 
 impl Default for Shapes {
     fn default() -> Self {
-        Self { block: 1024, workgroup: 128, span: 1, slices: 2048 }
+        Self { block: 1024, workgroup: 128, span: 4, slices: 2048 }
     }
 }
 
