@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{
-    inside_pool,
+    WORTH_A_THREAD, inside_pool,
     panels::{PANEL, Panels, Row},
     queries_per_task,
     tile::Pairs,
@@ -203,7 +203,9 @@ impl<T: Real> Support<T> {
             over(start..panels.min(start + SLICE), &mut partial);
             partial
         };
-        let partials: Vec<_> = (0..panels).into_par_iter().step_by(SLICE).map(partial).collect();
+        let slices_per_task = WORTH_A_THREAD / (queries.len() * SLICE * PANEL) + 1;
+        let starts = (0..panels).into_par_iter().step_by(SLICE).with_min_len(slices_per_task);
+        let partials: Vec<_> = starts.map(partial).collect();
         for partial in partials {
             sums.iter_mut().zip(partial).for_each(|(sum, part)| *sum += part);
         }
