@@ -25,6 +25,7 @@ mod schedule;
 pub mod schema;
 mod simd;
 mod space;
+pub mod tune;
 
 pub use check::{Agreement, Gap, cross_check};
 pub use engine::{Adapter, Compute, Engine, Gpu, Precision, Shapes};

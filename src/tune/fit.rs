@@ -1,0 +1,191 @@
+//! A fit of rows in memory, which its caller advances.
+
+use std::{fmt, time::Instant};
+
+use super::{
+    Layout, Notice, Progress, Regressor, Rows, Settings, Stage, Trace, course::Course,
+    passes::Passes, recipe::Recipe, rows::View, split::Folds, tuning::Tuning, work::Work,
+};
+use crate::{Compute, Error, Result};
+
+/// Tunes and learns rows in memory, in steps of about a second or less. Between steps, the caller
+/// may show progress, save the fit or give up; the model does not depend on where that happens.
+///
+/// ```
+/// use kernstream::Compute;
+/// use kernstream::tune::{Fit, Layout, Rows, Settings};
+///
+/// let (inputs, targets) = ([1.0, 2.0, 3.0, 4.0, 5.0], [2.0, 4.0, 6.0, 8.0, 10.0]);
+/// let rows = Rows::new(&inputs, &targets);
+/// let mut fit = Fit::new(Layout::points(1), rows, &Settings::default(), &Compute::cpu())?;
+/// while !fit.is_done() {
+///     fit.advance()?;
+///     eprintln!("{}: {:.0}%", fit.progress().stage, 100.0 * fit.progress().fraction);
+/// }
+/// assert_eq!(fit.finish()?.samples(), 5);
+/// # Ok::<(), kernstream::Error>(())
+/// ```
+pub struct Fit<'a> {
+    pub(super) data: View<'a>,
+    pub(super) layout: Layout,
+    pub(super) settings: Settings,
+    /// `None` for a raw fit.
+    pub(super) tuning: Option<Tuning>,
+    /// `None` until the tuning is over.
+    pub(super) passes: Option<Passes>,
+    work: Work,
+    compute: Compute,
+    step_limit: usize,
+    /// The notices that have been taken.
+    told: usize,
+    seconds: f64,
+}
+
+impl<'a> Fit<'a> {
+    /// Checks the rows and the settings, and gets ready for the first step.
+    pub fn new(
+        layout: Layout,
+        rows: Rows<'a>,
+        settings: &Settings,
+        compute: &Compute,
+    ) -> Result<Self> {
+        settings.validate_for(&layout)?;
+        let data = View::new(&layout, rows)?;
+        if data.len() == 0 {
+            return Err(Error::Input("there are no rows to learn from".into()));
+        }
+        let (started, work) = (Instant::now(), Work::new(&layout, settings, data.len()));
+        let tuning =
+            || Tuning::new(&layout, &work.bounded(settings), data, Some(data.len() as u64));
+        let mut fit = Self {
+            tuning: (!settings.raw).then(tuning).transpose()?,
+            data,
+            layout,
+            settings: settings.clone(),
+            passes: None,
+            work,
+            compute: compute.clone(),
+            step_limit: usize::MAX,
+            told: 0,
+            seconds: started.elapsed().as_secs_f64(),
+        };
+        if settings.raw {
+            fit.begin_passes()?;
+        }
+        Ok(fit)
+    }
+
+    /// Takes one step, and returns the samples of the first pass that it settled, which are often
+    /// none. Where lists give several schedules, they all come once the best is known.
+    ///
+    /// After an error the fit is unchanged, so it may go on with [another engine](Self::set_compute).
+    pub fn advance(&mut self) -> Result<Trace> {
+        let (started, mut trace) = (Instant::now(), Trace::default());
+        match (&mut self.passes, &mut self.tuning) {
+            (Some(passes), _) if passes.position.is_done => return Ok(trace),
+            (Some(passes), _) => trace = passes.advance(self.data, self.step_limit)?,
+            (None, Some(tuning)) if !tuning.is_done() => tuning.advance(self.data)?,
+            // Starting an engine compiles its shaders, which is not counted as learning.
+            (None, _) => return self.begin_passes().map(|()| trace),
+        }
+        self.seconds += started.elapsed().as_secs_f64();
+        Ok(trace)
+    }
+
+    /// Takes whatever steps are left.
+    pub fn finish(mut self) -> Result<Regressor> {
+        loop {
+            self.advance()?;
+            let notices = self.notices();
+            if let Some(passes) = self.passes.take_if(|passes| passes.position.is_done) {
+                return Ok(passes.finish(notices));
+            }
+        }
+    }
+
+    /// Whether no step is left.
+    pub fn is_done(&self) -> bool {
+        self.passes.as_ref().is_some_and(|passes| passes.position.is_done)
+    }
+
+    /// How far it has come.
+    pub fn progress(&self) -> Progress {
+        let tuning = if self.settings.raw { 0.0 } else { self.work.tuning() };
+        let total = tuning + self.work.total();
+        let (stage, done) = match self.passes.as_ref().map(|passes| &passes.position) {
+            None => (Stage::Tuning, tuning * self.tuning.as_ref().map_or(0.0, Tuning::fraction)),
+            Some(at) if at.is_done => (Stage::Done, total),
+            Some(at) => (
+                Stage::Learning { pass: at.passes + 1 },
+                tuning + self.work.until(at.passes, at.samples),
+            ),
+        };
+        Progress {
+            stage,
+            fraction: (done / total).min(1.0),
+            samples: self.passes.as_ref().map_or(0, Passes::samples),
+        }
+    }
+
+    /// Lets no step learn more than this many samples. It never changes the result.
+    pub fn limit_step(&mut self, samples: usize) {
+        self.step_limit = samples.max(1);
+    }
+
+    /// The notices that have not been taken yet.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        let mut notices = self.notices();
+        let told = std::mem::replace(&mut self.told, notices.len());
+        notices.split_off(told.min(notices.len()))
+    }
+
+    /// What the engine has to say, as for [`Learner::notices`](crate::Learner::notices).
+    pub fn engine_notices(&self) -> Vec<String> {
+        self.passes.as_ref().map(|passes| passes.learner.notices()).unwrap_or_default()
+    }
+
+    /// The time spent tuning and learning since the fit was made or resumed.
+    pub fn seconds(&self) -> f64 {
+        self.seconds
+    }
+
+    /// Carries on with another engine or precision.
+    pub fn set_compute(&mut self, compute: Compute) -> Result<()> {
+        if let Some(Passes { learner, best, .. }) = &mut self.passes {
+            best.iter_mut()
+                .chain([learner])
+                .try_for_each(|learner| learner.set_compute(compute.clone()))?;
+        }
+        self.compute = compute;
+        Ok(())
+    }
+
+    pub(super) fn begin_passes(&mut self) -> Result<()> {
+        let data = self.data;
+        let (recipe, folds, unseen_rows) = match &self.tuning {
+            Some(tuning) => (tuning.choice(data)?, tuning.folds(data), tuning.unseen_rows()),
+            None => (
+                Recipe::raw(&self.layout, &self.settings, data, Some(data.len() as u64))?,
+                Folds::none(),
+                0,
+            ),
+        };
+        let course = Course::whole(recipe, data, folds);
+        self.passes = Some(Passes::new(course, self.work, unseen_rows, &self.compute)?);
+        Ok(())
+    }
+
+    fn notices(&self) -> Vec<Notice> {
+        self.work
+            .notice()
+            .into_iter()
+            .chain(self.passes.as_ref().and_then(Passes::notice))
+            .collect()
+    }
+}
+
+impl fmt::Debug for Fit<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Fit").field("progress", &self.progress()).finish_non_exhaustive()
+    }
+}

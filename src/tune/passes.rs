@@ -1,0 +1,191 @@
+//! The real model's passes over rows in memory, a brief step at a time.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    CurvePoint, Lane, Notice, Regressor, Trace,
+    calibration::Errors,
+    course::{Course, Stopping},
+    regressor::History,
+    rows::View,
+    tally::Tally,
+    work::Work,
+};
+use crate::{Compute, Learner, Result};
+
+/// How far the passes have come.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Position {
+    /// Whole passes, and samples of the next.
+    pub passes: usize,
+    pub samples: usize,
+    pub is_done: bool,
+    pub tally: Tally,
+    /// The schedule that won the first pass, once it is over, and how all of them did.
+    pub winner: Option<usize>,
+    lanes: Vec<Lane>,
+    stopping: Stopping,
+    held_out: Vec<CurvePoint>,
+    /// The passes that the best learner has made.
+    best_passes: usize,
+}
+
+pub(super) struct Passes {
+    pub course: Course,
+    pub position: Position,
+    pub learner: Learner,
+    /// The learner as it was at the best check, without its folds.
+    pub best: Option<Learner>,
+    pub errors: Errors,
+    /// The first pass's predictions under every schedule, held back until the winner is known.
+    pub undecided: Vec<f64>,
+    /// The order of the current pass; empty until it is needed.
+    order: Vec<usize>,
+    work: Work,
+    /// How many of the held-out rows, from the first, may calibrate intervals.
+    unseen_rows: usize,
+}
+
+impl Passes {
+    pub fn new(course: Course, work: Work, unseen_rows: usize, compute: &Compute) -> Result<Self> {
+        let position = Position {
+            passes: 0,
+            samples: 0,
+            is_done: false,
+            tally: Tally::new(course.recipe.schedules.len(), course.recipe.layout.targets()),
+            winner: None,
+            lanes: Vec::new(),
+            stopping: Stopping::new(),
+            held_out: Vec::new(),
+            best_passes: 0,
+        };
+        let (learner, errors) = (course.learner(compute)?, Errors::default());
+        Ok(Self {
+            course,
+            position,
+            learner,
+            best: None,
+            errors,
+            undecided: Vec::new(),
+            order: Vec::new(),
+            work,
+            unseen_rows,
+        })
+    }
+
+    /// The samples learned, over all passes.
+    pub fn samples(&self) -> u64 {
+        self.learner.samples()
+    }
+
+    /// Learns at most `limit` samples, or ends a pass. An error changes nothing.
+    pub fn advance(&mut self, data: View<'_>, limit: usize) -> Result<Trace> {
+        let Position { passes, samples, .. } = self.position;
+        if self.order.is_empty() {
+            self.order = self.course.order(passes);
+        }
+        if samples == data.len() {
+            return match self.position.winner {
+                None => self.choose_schedule(data),
+                Some(_) => self.end_pass().map(|()| Trace::default()),
+            };
+        }
+        let count = self.work.step(self.samples() as usize).min(limit).min(data.len() - samples);
+        let rows = &self.order[samples..][..count];
+        let predictions = self.course.learn(&mut self.learner, rows)?;
+        self.position.samples += count;
+        if passes > 0 {
+            return Ok(Trace::default());
+        }
+        let (targets, predictions) =
+            (targets_of(data, rows), self.course.recipe.restore(predictions));
+        let answers = self.position.tally.record(&targets, &predictions);
+        if self.course.folds.held_out.is_empty() {
+            self.errors.extend(&targets, &answers, data.outputs, self.position.tally.samples);
+        }
+        if self.learner.schedules().len() > 1 {
+            self.undecided.extend(predictions);
+            return Ok(Trace::default());
+        }
+        Ok(Trace { first: samples as u64 + 1, targets, predictions })
+    }
+
+    /// Says so if the cap on work, and not early stopping, ended the passes.
+    pub fn notice(&self) -> Option<Notice> {
+        let Position { passes, is_done, ref stopping, .. } = self.position;
+        (is_done && self.work.caps_passes() && stopping.is_gaining())
+            .then_some(Notice::PassesCapped { passes })
+    }
+
+    pub fn finish(self, notices: Vec<Notice>) -> Regressor {
+        let Position { tally, lanes, held_out, best_passes, .. } = self.position;
+        let mut recipe = self.course.recipe;
+        if !recipe.chosen.raw {
+            recipe.chosen.epochs = Some(best_passes);
+        }
+        let history = History { tally, lanes, held_out, passes: best_passes, notices };
+        Regressor::new(recipe, self.best.unwrap_or(self.learner), history, self.errors)
+    }
+
+    /// Ends the first pass for all but the schedule with the least progressive error.
+    fn choose_schedule(&mut self, data: View<'_>) -> Result<Trace> {
+        let Position { tally, winner, lanes, .. } = &mut self.position;
+        let (leader, schedules) = (tally.leader(), self.learner.schedules().len());
+        if schedules > 1 {
+            self.learner.keep_schedule(leader)?;
+        }
+        (*winner, *lanes) = (Some(leader), tally.score(&self.course.recipe.schedules).lanes);
+        tally.keep_schedule(leader);
+        self.course.recipe.keep_schedule(leader);
+        if schedules == 1 {
+            return Ok(Trace::default());
+        }
+        let undecided = std::mem::take(&mut self.undecided);
+        let predictions = undecided.chunks(data.outputs).skip(leader).step_by(schedules).flatten();
+        Ok(Trace {
+            first: 1,
+            targets: targets_of(data, &self.order),
+            predictions: predictions.copied().collect(),
+        })
+    }
+
+    fn end_pass(&mut self) -> Result<()> {
+        let passes = self.position.passes + 1;
+        let is_last = passes >= self.work.passes();
+        if self.course.folds.held_out.is_empty() {
+            self.position.best_passes = passes;
+        } else if is_last || Stopping::is_due(passes) {
+            self.check(passes)?;
+        }
+        let may_stop = self.course.recipe.chosen.epochs.is_none();
+        self.position.is_done = is_last || (may_stop && self.position.stopping.has_stalled());
+        (self.position.passes, self.position.samples) = (passes, 0);
+        self.order.clear();
+        Ok(())
+    }
+
+    /// Scores the folds, and keeps the learner if it is the one to finish with so far.
+    fn check(&mut self, passes: usize) -> Result<()> {
+        let (recipe, samples) = (&self.course.recipe, self.samples());
+        let validation = self.course.validate(&self.learner)?.swap_remove(0);
+        let is_least = self.position.stopping.observe(validation.rmse());
+        let validation = validation.restored(recipe);
+        if is_least || recipe.chosen.epochs.is_some() || self.best.is_none() {
+            let mut best = self.learner.clone();
+            best.keep_targets(0..recipe.layout.targets())?;
+            let unseen = self.unseen_rows.saturating_mul(recipe.layout.targets());
+            self.errors = Errors::of(validation.residuals.iter().copied().take(unseen));
+            (self.best, self.position.best_passes) = (Some(best), passes);
+        }
+        self.position.held_out.push(CurvePoint {
+            samples,
+            progressive_rmse: None,
+            held_out_rmse: Some(validation.rmse()),
+        });
+        Ok(())
+    }
+}
+
+fn targets_of(data: View<'_>, rows: &[usize]) -> Vec<f64> {
+    rows.iter().flat_map(|&row| data.target(row)).copied().collect()
+}

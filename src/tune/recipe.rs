@@ -1,0 +1,198 @@
+//! Every choice of a fit, frozen: how rows are transformed, and how they are learned.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Layout, Settings,
+    numbers::Standard,
+    rows::{Table, View},
+    transform::Transform,
+};
+use crate::{
+    Compute, Grid, Kernel, Learner, LearnerBuilder, Model, Result, Schedule, Space, space::dot,
+};
+
+/// The first rows, whose largest ⟨sample, direction⟩ sets a raw fit's step.
+pub(super) const RAW_FIRST_ROWS: usize = 1000;
+/// Iterate t weighs t to this power in the average, so that the poor early ones count for little.
+const AVERAGING_POWER: f64 = 2.0;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Recipe {
+    pub layout: Layout,
+    /// The settings, with the choices filled in as they are made.
+    pub chosen: Settings,
+    pub transform: Transform,
+    pub targets: Vec<Standard>,
+    /// The kernel that the engine sees; `None` is the identity, on whitened curves.
+    pub kernel: Option<Kernel>,
+    pub schedules: Vec<Schedule>,
+    /// A typical large ⟨sample, direction⟩, and the weight that counts as 1.
+    pub kappa_sq: f64,
+    pub weight_unit: f64,
+    pub relevance: Option<Vec<f64>>,
+}
+
+impl Recipe {
+    /// The papers' recursion, with the defaults that need no search.
+    pub fn raw(
+        layout: &Layout,
+        settings: &Settings,
+        first: View<'_>,
+        rows: Option<u64>,
+    ) -> Result<Self> {
+        let name = settings.kernel.as_deref().unwrap_or("gaussian");
+        let default_length = Kernel::named(name, None)?
+            .length_scale()
+            .map(|unit| layout.grid().map_or(unit, grid_length));
+        let kernel = Kernel::named(name, settings.length_scale.or(default_length))?;
+        let mut recipe = Self::plain(layout, settings, Some(kernel));
+        let first = first.slice(0..first.len().min(RAW_FIRST_ROWS));
+        if Self::needs_first_rows(layout, settings) {
+            recipe.kappa_sq = 1.0 / recipe.space()?.stable_step(first.inputs)?;
+        }
+        recipe.schedules = settings.schedules(recipe.kappa_sq, rows)?;
+        Ok(recipe)
+    }
+
+    /// Whether rows must be seen before learning can start.
+    pub fn needs_first_rows(layout: &Layout, settings: &Settings) -> bool {
+        let kernel = Kernel::named(settings.kernel.as_deref().unwrap_or("gaussian"), None);
+        let bounded_by_one =
+            layout.grid().is_none() && kernel.is_ok_and(|kernel| kernel.length_scale().is_some());
+        let has_step = !settings.step.is_empty() && settings.schedule.is_none();
+        !(settings.raw && (bounded_by_one || has_step))
+    }
+
+    /// A recipe that transforms nothing, and has no schedule yet.
+    pub fn plain(layout: &Layout, settings: &Settings, kernel: Option<Kernel>) -> Self {
+        let mut chosen = settings.clone();
+        if let Some(kernel) = &kernel {
+            (chosen.kernel, chosen.length_scale) =
+                (Some(kernel.name().into()), kernel.length_scale());
+        }
+        Self {
+            layout: layout.clone(),
+            chosen,
+            transform: Transform::identity(layout.width()),
+            targets: vec![Standard::IDENTITY; layout.targets()],
+            kernel,
+            schedules: Vec::new(),
+            kappa_sq: 1.0,
+            weight_unit: 1.0,
+            relevance: None,
+        }
+    }
+
+    pub fn space(&self) -> Result<Space> {
+        match (self.kernel.clone(), self.layout.grid()) {
+            (None, _) => Space::euclidean(self.transform.features()),
+            (Some(kernel), Some(grid)) if self.chosen.raw => Space::curves(kernel, grid.clone()),
+            (Some(kernel), _) => Space::points(kernel, self.transform.features()),
+        }
+    }
+
+    /// A fresh learner that takes this many copies of the targets.
+    pub fn learner(&self, copies: usize, compute: &Compute) -> Result<Learner> {
+        let builder = Learner::builder(self.space()?).targets(copies * self.layout.targets());
+        self.configure(builder, compute).build()
+    }
+
+    /// A learner that starts from this model.
+    pub fn learner_from(&self, model: &Model, compute: &Compute) -> Result<Learner> {
+        self.configure(Learner::builder_from(model), compute).build()
+    }
+
+    /// What a learner has to show for its work.
+    pub fn model(&self, learner: &Learner) -> Result<Model> {
+        if self.chosen.averages() { learner.averaged_model() } else { learner.model() }
+    }
+
+    /// Rows as the engine sees them.
+    pub fn prepare(&self, rows: View<'_>) -> Table {
+        let (inputs, width) = (self.transform.apply(rows.inputs), self.transform.features());
+        let targets = rows.targets.iter().zip(self.targets.iter().cycle());
+        let weights = inputs
+            .chunks(width)
+            .enumerate()
+            .map(|(row, input)| self.weight(rows.weight(row), input));
+        Table {
+            targets: targets.map(|(&value, standard)| standard.apply(value)).collect(),
+            weights: weights.collect(),
+            inputs,
+            width,
+            outputs: rows.outputs,
+        }
+    }
+
+    /// Turns an engine's predictions, for any number of rows and lanes, into the user's units.
+    pub fn restore(&self, mut predictions: Vec<f64>) -> Vec<f64> {
+        for (prediction, standard) in predictions.iter_mut().zip(self.targets.iter().cycle()) {
+            *prediction = standard.undo(*prediction);
+        }
+        predictions
+    }
+
+    /// ⟨sample, direction⟩ for a transformed input.
+    pub fn energy(&self, input: &[f64]) -> f64 {
+        match &self.kernel {
+            Some(kernel) if kernel.length_scale().is_some() => 1.0,
+            Some(kernel) => kernel.evaluate(input, input),
+            None => dot(input, input),
+        }
+    }
+
+    /// Whether the two recipes' models take the same rows, and can be added term by term.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let names = |recipe: &Self| recipe.layout.schema().map(|schema| schema.input_names());
+        (&self.transform, &self.targets, &self.kernel)
+            == (&other.transform, &other.targets, &other.kernel)
+            && (self.layout.grid(), names(self)) == (other.layout.grid(), names(other))
+    }
+
+    /// Settles on one of the schedules.
+    pub fn keep_schedule(&mut self, schedule: usize) {
+        self.schedules = vec![self.schedules[schedule]];
+        self.chosen.fix_schedule(self.schedules[0]);
+    }
+
+    /// An outlying input or weight is held to a step that no ordinary row would exceed, or that
+    /// just fits the row. Otherwise one row could throw the whole model off.
+    fn weight(&self, weight: f64, input: &[f64]) -> f64 {
+        if self.chosen.raw {
+            return weight;
+        }
+        let step = self.schedules.iter().map(|schedule| schedule.step).fold(0.0, f64::max);
+        (weight / self.weight_unit).min(self.kappa_sq.max(1.0 / step) / self.energy(input))
+    }
+
+    fn configure(&self, builder: LearnerBuilder, compute: &Compute) -> LearnerBuilder {
+        let Settings { raw, epochs, budget, landmarks, .. } = &self.chosen;
+        let repeats = !raw || epochs.is_some_and(|epochs| epochs > 1);
+        let mut builder = builder
+            .schedules(self.schedules.clone())
+            .merge_repeats(repeats)
+            .compute(compute.clone());
+        if self.chosen.averages() {
+            builder = builder.averaging(AVERAGING_POWER);
+        }
+        match (budget, landmarks) {
+            (Some(budget), _) => builder.budget(*budget),
+            (_, Some(landmarks)) => builder.landmarks(&self.transform.apply(landmarks)),
+            _ => builder,
+        }
+    }
+}
+
+/// A tenth of a grid's range, along the axis where that is widest.
+pub(super) fn grid_length(grid: &Grid) -> f64 {
+    let range = |axis: usize| {
+        let coordinates = || grid.points().iter().skip(axis).step_by(grid.dim()).copied();
+        coordinates().fold(f64::MIN, f64::max) - coordinates().fold(f64::MAX, f64::min)
+    };
+    (0..grid.dim())
+        .map(range)
+        .filter(|&range| range > 0.0)
+        .reduce(f64::max)
+        .map_or(1.0, |range| range / 10.0)
+}

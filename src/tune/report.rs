@@ -1,0 +1,176 @@
+//! What a fit tells its caller.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Schedule;
+
+/// Something that the user should know. It prints as one line, which names the remedy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Notice {
+    /// The cap on work ended the passes while held-out error may still have been falling.
+    PassesCapped {
+        /// The passes that were made.
+        passes: usize,
+    },
+    /// The cap on work bounded the support, so the model is approximate.
+    BudgetForced {
+        /// The number of landmarks.
+        budget: usize,
+    },
+    /// A budget or landmarks were given for a slope, whose size is constant anyway.
+    BudgetUnneeded,
+    /// Without a budget, the run will take hours.
+    LongRun,
+    /// A stream without a budget has grown long enough to be slow.
+    Growing {
+        /// The rows learned so far.
+        rows: u64,
+    },
+    /// A stream answers with the running mean until it has been tuned.
+    WarmingUp {
+        /// The rows that it is tuned on.
+        rows: usize,
+    },
+    /// Inputs that did not vary during a stream's warm-up, and so are never used.
+    ConstantInputs {
+        /// How many there are.
+        count: usize,
+    },
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&match self {
+            Self::PassesCapped { passes } => format!(
+                "the cap on work stopped the fit after pass {passes}; more may help, and --uncapped lifts the cap"
+            ),
+            Self::BudgetForced { budget } => format!(
+                "the cap on work limits the model to {budget} landmarks, so it is approximate; --uncapped lifts the cap"
+            ),
+            Self::BudgetUnneeded => "--budget and --landmarks have no effect here: a slope is exact in constant memory".into(),
+            Self::LongRun => "this run will take hours, as each row costs more than the last; --budget 1024 bounds its time and memory".into(),
+            Self::Growing { rows } => format!(
+                "after {rows} rows, time and memory keep growing with each one; --budget 1024 bounds both"
+            ),
+            Self::WarmingUp { rows } => format!(
+                "the first {rows} rows settle the model, and are predicted by their running mean; --warm-up changes their number"
+            ),
+            Self::ConstantInputs { count } => format!(
+                "{count} of the inputs did not vary in the first rows, and will be ignored; a longer --warm-up may see them vary"
+            ),
+        })
+    }
+}
+
+/// How well the first pass predicted each row before learning it, in the user's units.
+///
+/// Several targets are pooled.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Score {
+    /// The rows that were scored.
+    pub samples: u64,
+    /// The root mean squared error of the best schedule, before averaging.
+    pub progressive_rmse: f64,
+    /// That of predicting each row after the first by the mean of those before it.
+    pub mean_rmse: f64,
+    /// Every schedule, where lists gave more than one.
+    pub lanes: Vec<Lane>,
+}
+
+/// One of several schedules that ran side by side.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Lane {
+    /// The schedule.
+    pub schedule: Schedule,
+    /// Its progressive error, or `None` if it diverged.
+    pub progressive_rmse: Option<f64>,
+}
+
+/// A point on a learning curve, in the user's units.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CurvePoint {
+    /// The samples learned so far, over all passes.
+    pub samples: u64,
+    /// During the first pass: the progressive error since the point before.
+    pub progressive_rmse: Option<f64>,
+    /// At the end of a pass: the error on rows held out from it.
+    pub held_out_rmse: Option<f64>,
+}
+
+/// Consecutive samples of the first pass, in learning order and the user's units.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Trace {
+    /// The number of the first sample, counted from 1.
+    pub first: u64,
+    /// By sample, then target.
+    pub targets: Vec<f64>,
+    /// The prediction that was made before learning each target.
+    pub predictions: Vec<f64>,
+}
+
+/// How far a fit has come.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// What it is doing.
+    pub stage: Stage,
+    /// The share of the work that is done, from 0 to 1. Early stopping makes it jump to 1.
+    pub fraction: f64,
+    /// The samples learned, over all passes.
+    pub samples: u64,
+}
+
+/// What a fit is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stage {
+    /// Choosing the settings that were not given.
+    Tuning,
+    /// Passing over the rows.
+    Learning {
+        /// The pass, counted from 1.
+        pass: usize,
+    },
+    /// Nothing is left to do.
+    Done,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tuning => formatter.write_str("tuning"),
+            Self::Learning { pass } => write!(formatter, "pass {pass}"),
+            Self::Done => formatter.write_str("done"),
+        }
+    }
+}
+
+/// A prediction, and bounds on the target.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Interval {
+    /// The prediction.
+    pub prediction: f64,
+    /// The lower bound.
+    pub lower: f64,
+    /// The upper bound.
+    pub upper: f64,
+}
+
+/// A linear functional in the user's units: a curve X is predicted as `intercept` + ∫ βX, by the
+/// grid's quadrature.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Slope {
+    /// The prediction for the curve that is 0 everywhere.
+    pub intercept: f64,
+    /// β at each point of the grid.
+    pub values: Vec<f64>,
+}

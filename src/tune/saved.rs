@@ -1,0 +1,307 @@
+//! Regressors in model files, and fits and streams in checkpoints. None holds a time or a path.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Fit, Layout, Regressor, Rows, Settings, Stream,
+    calibration::{Audit, Errors},
+    metric::Descent,
+    passes::{Passes, Position},
+    recipe::Recipe,
+    regressor::History,
+    rows::View,
+    stream::Log,
+    tuning::{Basis, Tuning},
+};
+use crate::{
+    Compute, Error, Learner, Model, Result,
+    archive::{Archive, ensure},
+};
+
+/// What a file holds.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Regressor,
+    Fit,
+    Stream,
+}
+
+impl Kind {
+    fn archive(self) -> Result<Archive> {
+        let mut archive = Archive::default();
+        archive.put("kind", &self)?;
+        Ok(archive)
+    }
+
+    fn require(self, archive: &Archive) -> Result<()> {
+        let problem = match archive.get("kind")? {
+            found if self == found => return Ok(()),
+            Self::Regressor => "it is a finished model, and not a checkpoint",
+            Self::Fit => "it is the checkpoint of an unfinished fit of a file; resume that fit",
+            Self::Stream => "it is the checkpoint of a stream; resume it on that stream",
+        };
+        Err(Error::ModelFile(problem.into()))
+    }
+}
+
+impl Regressor {
+    /// Writes the model to a file, atomically. The same model always gives the same bytes.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.to_archive()?.save(path)
+    }
+
+    /// Reads a model, to predict or go on learning with any engine. A [`Stream`]'s checkpoint gives
+    /// the model as it stood then.
+    pub fn load(path: impl AsRef<Path>, compute: &Compute) -> Result<Self> {
+        Self::from_archive(&Archive::load(path)?, compute)
+    }
+
+    /// The bytes that [`Regressor::save`] writes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.to_archive()?.to_bytes()
+    }
+
+    /// Like [`Regressor::load`], from a file's bytes.
+    pub fn from_bytes(bytes: &[u8], compute: &Compute) -> Result<Self> {
+        Self::from_archive(&Archive::from_bytes(bytes)?, compute)
+    }
+
+    /// The model stands beside the learner, so that a reader can predict without knowing learners.
+    fn to_archive(&self) -> Result<Archive> {
+        let mut archive = Kind::Regressor.archive()?;
+        self.write_state(&mut archive)?;
+        archive.nest("model", self.model()?.to_archive()?);
+        Ok(archive)
+    }
+
+    fn from_archive(archive: &Archive, compute: &Compute) -> Result<Self> {
+        if archive.get::<Kind>("kind")? == Kind::Stream {
+            return Stream::from_archive(archive, compute)?.finish();
+        }
+        Kind::Regressor.require(archive)?;
+        let mut regressor = Self::read_state(archive, compute)?;
+        ensure(regressor.recipe.schedules.len() == 1, "schedules")?;
+        regressor.model = regressor.read_model(archive.child("model")?)?.into();
+        Ok(regressor)
+    }
+
+    fn write_state(&self, archive: &mut Archive) -> Result<()> {
+        archive.put("recipe", &self.recipe)?;
+        archive.put_array("matrix", &self.recipe.transform.matrix);
+        archive.nest("learner", self.learner.to_archive()?);
+        archive.put("history", &self.history)?;
+        archive.put_array("errors", &Vec::from(self.errors.0.clone()));
+        archive.put("audit", &self.audit)?;
+        if let Some(model) = &self.audit.model {
+            archive.nest("audited", model.to_archive()?);
+        }
+        Ok(())
+    }
+
+    fn read_state(archive: &Archive, compute: &Compute) -> Result<Self> {
+        let (recipe, history): (Recipe, History) = (read_recipe(archive)?, archive.get("history")?);
+        let (schedules, outputs) = (recipe.schedules.len(), recipe.layout.targets());
+        ensure(history.tally.fits(schedules, outputs), "history")?;
+        let learner = read_learner(archive.child("learner")?, &recipe, 1, compute)?;
+        let mut regressor = Self::new(recipe, learner, history, read_errors(archive, outputs)?);
+        let audit: Audit = archive.get("audit")?;
+        let is_under_way = regressor.samples() < audit.end;
+        let model = is_under_way.then(|| regressor.read_model(archive.child("audited")?));
+        regressor.audit = Audit { model: model.transpose()?, ..audit };
+        Ok(regressor)
+    }
+
+    fn read_model(&self, archive: &Archive) -> Result<Model> {
+        let model = Model::from_archive(archive)?;
+        ensure(
+            model.space() == self.learner.space() && model.outputs() == self.layout().targets(),
+            "model",
+        )?;
+        Ok(model)
+    }
+}
+
+impl<'a> Fit<'a> {
+    /// Writes a checkpoint, atomically. It does not hold the rows.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let mut archive = Kind::Fit.archive()?;
+        archive.put("settings", &self.settings)?;
+        archive.put("data", &(&self.layout, self.data.fingerprint(0)))?;
+        if let Some(tuning) = &self.tuning {
+            archive.nest("tuning", tuning.to_archive()?);
+        }
+        if let Some(passes) = &self.passes {
+            archive.nest("passes", passes.to_archive()?);
+        }
+        archive.save(path)
+    }
+
+    /// Carries on from a checkpoint, and refuses rows or settings other than those it was made with.
+    /// On the same engine and device, the model is the one that an unbroken fit gives.
+    pub fn resume(
+        path: impl AsRef<Path>,
+        layout: Layout,
+        rows: Rows<'a>,
+        settings: &Settings,
+        compute: &Compute,
+    ) -> Result<Self> {
+        let archive = Archive::load(path)?;
+        Kind::Fit.require(&archive)?;
+        settings.require_same(&archive.get("settings")?)?;
+        let mut fit = Self::new(layout, rows, settings, compute)?;
+        if archive.get::<(Layout, u64)>("data")? != (fit.layout.clone(), fit.data.fingerprint(0)) {
+            return Err(Error::Input("the rows differ from those of the checkpoint".into()));
+        }
+        if let Some(tuning) = &mut fit.tuning {
+            tuning.restore(archive.child("tuning")?)?;
+        }
+        if let Ok(saved) = archive.child("passes") {
+            fit.begin_passes()?;
+            fit.passes.iter_mut().try_for_each(|passes| passes.restore(saved, compute))?;
+        }
+        Ok(fit)
+    }
+}
+
+impl Tuning {
+    fn to_archive(&self) -> Result<Archive> {
+        let mut archive = Archive::default();
+        archive.put("trials", &self.search.trials)?;
+        if let Basis::Distance(distance) = &self.basis {
+            archive.put("descent", &distance.1)?;
+        }
+        Ok(archive)
+    }
+
+    fn restore(&mut self, archive: &Archive) -> Result<()> {
+        if let Basis::Distance(distance) = &mut self.basis {
+            distance.1 = archive.get::<Descent>("descent")?;
+            ensure(distance.1.fits(&distance.0), "descent")?;
+        }
+        self.search.trials = archive.get("trials")?;
+        ensure(self.search.is_sound(), "trials")
+    }
+}
+
+impl Passes {
+    fn to_archive(&self) -> Result<Archive> {
+        let mut archive = Archive::default();
+        archive.put("position", &self.position)?;
+        archive.nest("learner", self.learner.to_archive()?);
+        if let Some(best) = &self.best {
+            archive.nest("best", best.to_archive()?);
+        }
+        archive.put_array("errors", &Vec::from(self.errors.0.clone()));
+        archive.put_array("undecided", &self.undecided);
+        Ok(archive)
+    }
+
+    fn restore(&mut self, archive: &Archive, compute: &Compute) -> Result<()> {
+        let (position, course): (Position, _) = (archive.get("position")?, &mut self.course);
+        if let Some(winner) = position.winner {
+            ensure(winner < course.recipe.schedules.len(), "position")?;
+            course.recipe.keep_schedule(winner);
+        }
+        let (recipe, outputs) = (&course.recipe, course.recipe.layout.targets());
+        ensure(
+            position.samples <= course.len()
+                && position.tally.fits(recipe.schedules.len(), outputs),
+            "position",
+        )?;
+        self.learner = read_learner(archive.child("learner")?, recipe, course.copies(), compute)?;
+        self.best = archive
+            .child("best")
+            .ok()
+            .map(|best| read_learner(best, recipe, 1, compute))
+            .transpose()?;
+        self.undecided = archive.array("undecided")?.to_vec();
+        (self.position, self.errors) = (position, read_errors(archive, outputs)?);
+        Ok(())
+    }
+}
+
+impl Stream {
+    /// Writes a checkpoint, atomically.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let mut archive = Kind::Stream.archive()?;
+        archive.put("log", &self.log)?;
+        match &self.regressor {
+            Some(regressor) => regressor.write_state(&mut archive)?,
+            None => {
+                archive.put_array("inputs", &self.first_rows.inputs);
+                archive.put_array("targets", &self.first_rows.targets);
+                archive.put_array("weights", &self.first_rows.weights);
+            }
+        }
+        archive.save(path)
+    }
+
+    /// Carries on from a checkpoint, and refuses settings other than those it was made with. Feed it
+    /// from the first row again: see [`Stream::learn`].
+    pub fn resume(path: impl AsRef<Path>, settings: &Settings, compute: &Compute) -> Result<Self> {
+        let mut stream = Self::from_archive(&Archive::load(path)?, compute)?;
+        stream.log.settings.iter().try_for_each(|saved| settings.require_same(saved))?;
+        stream.replay = (stream.samples() > 0).then_some((0, 0));
+        Ok(stream)
+    }
+
+    fn from_archive(archive: &Archive, compute: &Compute) -> Result<Self> {
+        Kind::Stream.require(archive)?;
+        let log: Log = archive.get("log")?;
+        log.settings.clone().unwrap_or_default().validate_for(&log.layout)?;
+        ensure(log.tally.fits(1, log.layout.targets()), "log")?;
+        if archive.child("learner").is_ok() {
+            let regressor = Regressor::read_state(archive, compute)?;
+            ensure(*regressor.layout() == log.layout, "log")?;
+            return Ok(Self::with(log, Some(regressor), compute.clone()));
+        }
+        let rows = Rows::new(archive.array("inputs")?, archive.array("targets")?);
+        let rows = View::new(&log.layout, rows.with_weights(archive.array("weights")?))?;
+        let mut stream = Self::with(log, None, compute.clone());
+        ensure(rows.len() < stream.warm_up().max(1), "warm-up")?;
+        stream.first_rows.extend(rows);
+        Ok(stream)
+    }
+}
+
+fn read_recipe(archive: &Archive) -> Result<Recipe> {
+    let mut recipe: Recipe = archive.get("recipe")?;
+    recipe.transform.matrix = archive.array("matrix")?.to_vec();
+    let Recipe { layout, chosen, transform, targets, relevance, .. } = &recipe;
+    chosen.validate_for(layout).map_err(|error| Error::ModelFile(error.to_string()))?;
+    let has_relevance_for_each =
+        relevance.as_ref().is_none_or(|shares| shares.len() == layout.width());
+    ensure(
+        transform.fits(layout.width())
+            && targets.len() == layout.targets()
+            && has_relevance_for_each,
+        "recipe",
+    )?;
+    Ok(recipe)
+}
+
+fn read_learner(
+    archive: &Archive,
+    recipe: &Recipe,
+    copies: usize,
+    compute: &Compute,
+) -> Result<Learner> {
+    let learner = Learner::from_archive(archive, compute.clone())?;
+    let lanes = learner.layout();
+    let shape = (1, recipe.schedules.len(), copies * recipe.layout.targets());
+    ensure(
+        (lanes.replicates, lanes.schedules, lanes.targets) == shape
+            && *learner.space() == recipe.space()?,
+        "learner",
+    )?;
+    Ok(learner)
+}
+
+fn read_errors(archive: &Archive, outputs: usize) -> Result<Errors> {
+    let errors = archive.array("errors")?;
+    ensure(errors.len() % outputs == 0, "errors")?;
+    Ok(Errors::of(errors.iter().copied()))
+}

@@ -1,0 +1,68 @@
+//! A fit's first pass as plain arrays, for holding engines against each other.
+
+use super::{
+    Layout, Rows, Settings, recipe::Recipe, rows::View, split::learning_order, tuning::Tuning,
+    work::Work,
+};
+use crate::{Compute, Learner, Result, Schedule, Space};
+
+/// The rows of a fit's first pass as an engine sees them: transformed, and in learning order.
+#[derive(Clone, Debug)]
+pub struct Settled {
+    /// The space that they are learned in.
+    pub space: Space,
+    /// The schedules.
+    pub schedules: Vec<Schedule>,
+    /// The targets in a row.
+    pub targets_per_sample: usize,
+    /// The inputs, row after row.
+    pub inputs: Vec<f64>,
+    /// The targets, row after row.
+    pub targets: Vec<f64>,
+    /// The weight of each row, unless all are 1.
+    pub weights: Option<Vec<f64>>,
+    /// The settings, with every choice filled in but the number of passes.
+    pub chosen: Settings,
+    recipe: Recipe,
+}
+
+impl Settled {
+    /// Tunes as a [`Fit`](super::Fit) of these rows would, and keeps the first `max_samples`.
+    pub fn new(
+        layout: Layout,
+        rows: Rows<'_>,
+        settings: &Settings,
+        max_samples: usize,
+    ) -> Result<Self> {
+        settings.validate_for(&layout)?;
+        let data = View::new(&layout, rows)?;
+        let (work, horizon) = (Work::new(&layout, settings, data.len()), Some(data.len() as u64));
+        let mut recipe = if settings.raw {
+            Recipe::raw(&layout, settings, data, horizon)?
+        } else {
+            Tuning::new(&layout, &work.bounded(settings), data, horizon)?.finish(data)?
+        };
+        if recipe.schedules.len() == 1 {
+            recipe.keep_schedule(0);
+        }
+        let mut order = learning_order(settings, 0, data.len());
+        order.truncate(max_samples);
+        let table = recipe.prepare(data.gather(&order).view());
+        Ok(Self {
+            space: recipe.space()?,
+            schedules: recipe.schedules.clone(),
+            targets_per_sample: table.outputs,
+            inputs: table.inputs,
+            targets: table.targets,
+            weights: Some(table.weights)
+                .filter(|weights| weights.iter().any(|&weight| weight != 1.0)),
+            chosen: recipe.chosen.clone(),
+            recipe,
+        })
+    }
+
+    /// A fresh learner for these rows, with the fit's averaging and budget.
+    pub fn learner(&self, compute: &Compute) -> Result<Learner> {
+        self.recipe.learner(1, compute)
+    }
+}

@@ -1,0 +1,289 @@
+//! A fit of rows that arrive over time.
+
+use std::{fmt, time::Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Layout, Notice, Regressor, Rows, Score, Settings, Trace,
+    recipe::{RAW_FIRST_ROWS, Recipe},
+    rows::{Table, View},
+    settings::refuse,
+    tally::Tally,
+    tuning::Tuning,
+    work::Work,
+};
+use crate::{Compute, Error, Result};
+
+/// The first rows that a stream is tuned on, unless the settings say otherwise.
+const WARM_UP: usize = 4000;
+/// An unbounded stream of unknown length gets a notice at this many rows.
+const GROWING: u64 = 200_000;
+
+/// Learns rows once, in the order that they come, however they are split into calls.
+///
+/// A fresh stream is tuned on its first rows, and answers those with the running mean. With a
+/// [budget](Settings::budget), or for a linear model of curves, its memory is constant.
+///
+/// ```
+/// use kernstream::Compute;
+/// use kernstream::tune::{Layout, Rows, Settings, Stream};
+///
+/// let mut settings = Settings::default();
+/// (settings.warm_up, settings.budget) = (Some(100), Some(50));
+/// let mut stream = Stream::new(Layout::points(1), &settings, &Compute::cpu())?;
+/// for t in 0..1000 {
+///     let x = (t as f64 * 0.618).fract();
+///     let answer = stream.learn(Rows::new(&[x], &[x * x]))?;
+///     assert!(t < 500 || (answer.predictions[0] - x * x).abs() < 0.02);
+/// }
+/// assert_eq!(stream.finish()?.support_size(), 50);
+/// # Ok::<(), kernstream::Error>(())
+/// ```
+pub struct Stream {
+    pub(super) log: Log,
+    /// The rows of the warm-up, until there is a regressor.
+    pub(super) first_rows: Table,
+    pub(super) regressor: Option<Regressor>,
+    /// After resuming: the rows that have been skipped so far, and their fingerprint.
+    pub(super) replay: Option<(u64, u64)>,
+    compute: Compute,
+    notices: Vec<Notice>,
+    seconds: f64,
+}
+
+/// What a stream was given, and what it has seen.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Log {
+    pub layout: Layout,
+    /// `None` where it continues a model.
+    pub settings: Option<Settings>,
+    expected_rows: Option<u64>,
+    /// Scores what the stream answered.
+    pub tally: Tally,
+    fingerprint: u64,
+}
+
+impl Stream {
+    /// A stream that has learned nothing.
+    pub fn new(layout: Layout, settings: &Settings, compute: &Compute) -> Result<Self> {
+        settings.validate_for(&layout)?;
+        let rereads =
+            [("epochs", settings.epochs > Some(1)), ("shuffle", settings.shuffle == Some(true))];
+        refuse(&rereads, "a stream is learned once, in order")?;
+        let mut stream =
+            Self::with(Log::new(layout, Some(settings.clone())), None, compute.clone());
+        stream.notices.extend(Work::new(stream.layout(), settings, 0).notice());
+        if let rows @ 1.. = stream.warm_up() {
+            stream.notices.push(Notice::WarmingUp { rows });
+        }
+        Ok(stream)
+    }
+
+    /// A stream that teaches a fitted model further rows, with no warm-up.
+    pub fn continuing(regressor: Regressor) -> Self {
+        let (log, compute) = (Log::new(regressor.layout().clone(), None), regressor.compute());
+        Self::with(log, Some(regressor), compute)
+    }
+
+    /// Says how many rows will come, before the first of them. That gives presets their horizon,
+    /// and lets the cap on work apply.
+    pub fn expect_rows(&mut self, rows: u64) {
+        let Some(settings) = self.log.settings.as_ref().filter(|_| self.samples() == 0) else {
+            return;
+        };
+        let one_pass = Settings { epochs: Some(1), ..settings.clone() };
+        let notice = Work::new(self.layout(), &one_pass, rows as usize).notice();
+        self.notices.extend(notice.filter(|notice| *notice != Notice::BudgetUnneeded));
+        self.log.expected_rows = Some(rows);
+    }
+
+    /// Learns rows, and returns the prediction that was made before each. Where lists give several
+    /// schedules, it is that of the best so far. An error changes nothing.
+    ///
+    /// A resumed stream is fed from its first row again: it skips the rows that it has learned, and
+    /// fails if they differ.
+    pub fn learn(&mut self, rows: Rows<'_>) -> Result<Trace> {
+        let rows = View::new(self.layout(), rows)?;
+        let (rows, replay) = self.skip_learned(rows)?;
+        if self.regressor.is_none() && self.warm_up() == 0 {
+            self.regressor = Some(self.start(self.first_rows.view(), &self.log.tally)?);
+        }
+        let (first, started) = (self.samples() + 1, Instant::now());
+        let predictions = match &mut self.regressor {
+            Some(regressor) => self.log.tally.record(rows.targets, &regressor.learn(rows)?),
+            None => self.learn_while_warming(rows)?,
+        };
+        self.seconds += started.elapsed().as_secs_f64();
+        (self.replay, self.log.fingerprint) = (replay, rows.fingerprint(self.log.fingerprint));
+        if (first..=self.samples()).contains(&GROWING) && self.grows_unannounced() {
+            self.notices.push(Notice::Growing { rows: GROWING });
+        }
+        Ok(Trace { first, targets: rows.targets.to_vec(), predictions })
+    }
+
+    /// The model. A stream that ends during its warm-up is tuned on the rows that it has.
+    pub fn finish(self) -> Result<Regressor> {
+        if let Some((skipped, _)) = self.replay {
+            let learned = self.samples();
+            return Err(Error::Input(format!(
+                "the checkpoint has learned {learned} rows, but the input has only {skipped}"
+            )));
+        }
+        match self.regressor {
+            Some(regressor) if regressor.samples() > 0 || self.log.settings.is_none() => {
+                regressor.settle()
+            }
+            _ if self.samples() == 0 => Err(Error::Input("there are no rows to learn from".into())),
+            _ => self.start(self.first_rows.view(), &self.log.tally)?.settle(),
+        }
+    }
+
+    /// What a row holds.
+    pub fn layout(&self) -> &Layout {
+        &self.log.layout
+    }
+
+    /// The rows that this stream has taken in, without those of a model that it continues.
+    pub fn samples(&self) -> u64 {
+        self.log.tally.samples
+    }
+
+    /// How well those rows were predicted.
+    pub fn score(&self) -> Score {
+        match &self.regressor {
+            Some(regressor) if self.log.settings.is_some() => regressor.score(),
+            _ => self.log.tally.score(&[]),
+        }
+    }
+
+    /// The notices that have not been taken yet.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.notices)
+    }
+
+    /// What the engine has to say, as for [`Learner::notices`](crate::Learner::notices).
+    pub fn engine_notices(&self) -> Vec<String> {
+        self.regressor.as_ref().map(Regressor::engine_notices).unwrap_or_default()
+    }
+
+    /// The time spent tuning and learning since the stream was made or resumed.
+    pub fn seconds(&self) -> f64 {
+        self.seconds
+    }
+
+    /// Carries on with another engine or precision.
+    pub fn set_compute(&mut self, compute: Compute) -> Result<()> {
+        self.regressor
+            .iter_mut()
+            .try_for_each(|regressor| regressor.set_compute(compute.clone()))?;
+        self.compute = compute;
+        Ok(())
+    }
+
+    pub(super) fn with(log: Log, regressor: Option<Regressor>, compute: Compute) -> Self {
+        let first_rows = Table::new(log.layout.width(), log.layout.targets());
+        Self {
+            log,
+            first_rows,
+            regressor,
+            replay: None,
+            compute,
+            notices: Vec::new(),
+            seconds: 0.0,
+        }
+    }
+
+    /// The rows that must be seen before learning starts.
+    pub(super) fn warm_up(&self) -> usize {
+        match &self.log.settings {
+            Some(settings) if Recipe::needs_first_rows(self.layout(), settings) => {
+                settings.warm_up.unwrap_or(if settings.raw { RAW_FIRST_ROWS } else { WARM_UP })
+            }
+            _ => 0,
+        }
+    }
+
+    /// The rows that are new, and how far the replay will then have come.
+    fn skip_learned<'a>(&self, rows: View<'a>) -> Result<(View<'a>, Option<(u64, u64)>)> {
+        let Some((skipped, fingerprint)) = self.replay else { return Ok((rows, None)) };
+        let count = (self.samples() - skipped).min(rows.len() as u64) as usize;
+        let (skipped, fingerprint) =
+            (skipped + count as u64, rows.slice(0..count).fingerprint(fingerprint));
+        if skipped == self.samples() && fingerprint != self.log.fingerprint {
+            return Err(Error::Input(format!(
+                "the first {skipped} rows differ from those that the checkpoint learned"
+            )));
+        }
+        Ok((
+            rows.slice(count..rows.len()),
+            (skipped < self.samples()).then_some((skipped, fingerprint)),
+        ))
+    }
+
+    fn learn_while_warming(&mut self, rows: View<'_>) -> Result<Vec<f64>> {
+        let missing = self.warm_up() - self.first_rows.len();
+        if rows.len() < missing {
+            self.first_rows.extend(rows);
+            return Ok(self.log.tally.record_means(rows.targets));
+        }
+        let (last, rest) = (rows.slice(0..missing), rows.slice(missing..rows.len()));
+        let (mut first_rows, mut tally) = (self.first_rows.clone(), self.log.tally.clone());
+        first_rows.extend(last);
+        let mut answers = tally.record_means(last.targets);
+        let mut regressor = self.start(first_rows.view(), &tally)?;
+        answers.extend(tally.record(rest.targets, &regressor.learn(rest)?));
+
+        if let count @ 1.. = regressor.recipe.transform.ignored_inputs() {
+            self.notices.push(Notice::ConstantInputs { count });
+        }
+        self.first_rows = Table::new(rows.width, rows.outputs);
+        (self.regressor, self.log.tally) = (Some(regressor), tally);
+        Ok(answers)
+    }
+
+    /// Tunes on the first rows, and learns them.
+    fn start(&self, rows: View<'_>, answered: &Tally) -> Result<Regressor> {
+        let Log { layout, expected_rows, .. } = &self.log;
+        let settings = self.log.settings.clone().unwrap_or_default();
+        let recipe = if settings.raw {
+            Recipe::raw(layout, &settings, rows, *expected_rows)?
+        } else {
+            let one_pass = Settings { epochs: Some(1), shuffle: Some(false), ..settings };
+            let work = Work::new(layout, &one_pass, expected_rows.unwrap_or(0) as usize);
+            Tuning::new(layout, &work.bounded(&one_pass), rows, *expected_rows)?.finish(rows)?
+        };
+        let mut regressor = Regressor::fresh(recipe, &self.compute)?;
+        regressor.learn(rows)?;
+        regressor.history.tally.answered_by(answered);
+        Ok(regressor)
+    }
+
+    fn grows_unannounced(&self) -> bool {
+        let grows = |chosen: &Settings| {
+            chosen.budget.is_none()
+                && chosen.landmarks.is_none()
+                && !chosen.learns_slope(self.layout())
+        };
+        self.log.expected_rows.is_none()
+            && self.regressor.as_ref().is_some_and(|regressor| grows(regressor.chosen()))
+    }
+}
+
+impl Log {
+    fn new(layout: Layout, settings: Option<Settings>) -> Self {
+        Self {
+            tally: Tally::new(1, layout.targets()),
+            layout,
+            settings,
+            expected_rows: None,
+            fingerprint: 0,
+        }
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Stream").field("samples", &self.samples()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,176 @@
+//! Progressive error, beside that of the running mean.
+
+use serde::{Deserialize, Serialize};
+
+use super::{CurvePoint, Lane, Score};
+use crate::Schedule;
+
+/// The learning curve gets a point whenever the samples have grown by this part of themselves.
+const MARK_EVERY: u64 = 4;
+const FIRST_MARK: u64 = 8;
+
+/// Sums of squared errors in the user's units, in constant memory but for the learning curve.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Tally {
+    pub samples: u64,
+    /// For each schedule; `None` once it has diverged.
+    squares: Vec<Option<f64>>,
+    /// The running mean of each target, and its squared errors.
+    means: Vec<f64>,
+    mean_squares: f64,
+    /// `samples` and `squares` as they were at each point of the learning curve.
+    marks: Vec<(u64, Vec<Option<f64>>)>,
+}
+
+impl Tally {
+    pub fn new(schedules: usize, targets: usize) -> Self {
+        Self {
+            samples: 0,
+            squares: vec![Some(0.0); schedules],
+            means: vec![0.0; targets],
+            mean_squares: 0.0,
+            marks: Vec::new(),
+        }
+    }
+
+    /// The tally of several runs that each have one schedule.
+    pub fn pooled<'a>(tallies: impl Iterator<Item = &'a Self>, targets: usize) -> Self {
+        let mut pool = Self::new(1, targets);
+        for tally in tallies {
+            pool.samples += tally.samples;
+            pool.squares[0] = Some(pool.least_squares() + tally.least_squares());
+            pool.mean_squares += tally.mean_squares;
+            for (mean, other) in pool.means.iter_mut().zip(&tally.means) {
+                *mean += (other - *mean) * tally.samples as f64 / pool.samples.max(1) as f64;
+            }
+        }
+        pool
+    }
+
+    /// Scores rows, whose predictions are by row, schedule and target. For each row, it returns
+    /// those of the schedule that was ahead before it.
+    pub fn record(&mut self, targets: &[f64], predictions: &[f64]) -> Vec<f64> {
+        let outputs = self.means.len();
+        let mut answers = Vec::with_capacity(targets.len());
+        for (row, lanes) in
+            targets.chunks(outputs).zip(predictions.chunks(outputs * self.squares.len()))
+        {
+            for (squares, lane) in self.squares.iter_mut().zip(lanes.chunks(outputs)) {
+                *squares = squares.filter(|_| lane.iter().all(|prediction| prediction.is_finite()));
+            }
+            answers.extend_from_slice(&lanes[self.leader() * outputs..][..outputs]);
+            self.record_row(row, lanes);
+        }
+        answers
+    }
+
+    /// Answers rows with the running mean, and scores that as the one schedule.
+    pub fn record_means(&mut self, targets: &[f64]) -> Vec<f64> {
+        let mut answers = Vec::with_capacity(targets.len());
+        for row in targets.chunks(self.means.len()) {
+            let first = answers.len();
+            answers.extend_from_slice(&self.means);
+            self.record_row(row, &answers[first..]);
+        }
+        answers
+    }
+
+    /// The schedule with the least error.
+    pub fn leader(&self) -> usize {
+        let alive =
+            self.squares.iter().enumerate().filter_map(|(lane, squares)| Some((lane, (*squares)?)));
+        alive.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(lane, _)| lane)
+    }
+
+    pub fn keep_schedule(&mut self, schedule: usize) {
+        self.squares = vec![self.squares[schedule]];
+        self.marks.iter_mut().for_each(|(_, squares)| *squares = vec![squares[schedule]]);
+    }
+
+    /// Takes on the error of what a warm-up really answered, and keeps the schedules' standing.
+    pub fn answered_by(&mut self, warm_up: &Self) {
+        let least = self.least_squares();
+        self.squares
+            .iter_mut()
+            .flatten()
+            .for_each(|squares| *squares = warm_up.least_squares() + (*squares - least));
+        let widen = |(samples, squares): &(u64, Vec<Option<f64>>)| {
+            (*samples, vec![squares[0]; self.squares.len()])
+        };
+        self.marks = warm_up.marks.iter().map(widen).collect();
+    }
+
+    pub fn score(&self, schedules: &[Schedule]) -> Score {
+        let lane = |(&schedule, squares): (&Schedule, &Option<f64>)| Lane {
+            schedule,
+            progressive_rmse: squares.map(|squares| self.rms(squares, self.samples)),
+        };
+        Score {
+            samples: self.samples,
+            progressive_rmse: self.rms(self.least_squares(), self.samples),
+            mean_rmse: self.rms(self.mean_squares, self.samples.saturating_sub(1)),
+            lanes: schedules
+                .iter()
+                .zip(&self.squares)
+                .filter(|_| schedules.len() > 1)
+                .map(lane)
+                .collect(),
+        }
+    }
+
+    /// The leader's error between each mark and the next.
+    pub fn curve(&self) -> Vec<CurvePoint> {
+        let leader = self.leader();
+        let mut sums = vec![(0, 0.0)];
+        sums.extend(
+            self.marks.iter().filter_map(|(samples, squares)| Some((*samples, squares[leader]?))),
+        );
+        // The last mark gives way to the present, so that no point rests on a handful of rows.
+        sums.truncate((sums.len() - 1).max(1));
+        sums.push((self.samples, self.least_squares()));
+        let point = |pair: &[(u64, f64)]| CurvePoint {
+            samples: pair[1].0,
+            progressive_rmse: Some(self.rms(pair[1].1 - pair[0].1, pair[1].0 - pair[0].0)),
+            held_out_rmse: None,
+        };
+        sums.windows(2).filter(|pair| pair[0].0 < pair[1].0).map(point).collect()
+    }
+
+    /// Whether a deserialised tally has this shape.
+    #[cfg(feature = "model-file")]
+    pub fn fits(&self, schedules: usize, targets: usize) -> bool {
+        (self.squares.len(), self.means.len()) == (schedules, targets)
+            && self.samples < 1 << 56
+            && self
+                .marks
+                .iter()
+                .all(|(samples, squares)| *samples <= self.samples && squares.len() == schedules)
+    }
+
+    fn record_row(&mut self, row: &[f64], lanes: &[f64]) {
+        let squared_error =
+            |predictions: &[f64]| super::numbers::squared_distance(row, predictions);
+        for (squares, lane) in self.squares.iter_mut().zip(lanes.chunks(row.len())) {
+            *squares = squares.map(|squares| squares + squared_error(lane));
+        }
+        if self.samples > 0 {
+            self.mean_squares += squared_error(&self.means);
+        }
+        self.samples += 1;
+        for (mean, target) in self.means.iter_mut().zip(row) {
+            *mean += (target - *mean) / self.samples as f64;
+        }
+        let last = self.marks.last().map_or(0, |(samples, _)| *samples);
+        if self.samples >= last + (last / MARK_EVERY).max(FIRST_MARK) {
+            self.marks.push((self.samples, self.squares.clone()));
+        }
+    }
+
+    fn least_squares(&self) -> f64 {
+        self.squares[self.leader()].unwrap_or(f64::MAX)
+    }
+
+    fn rms(&self, squares: f64, rows: u64) -> f64 {
+        (squares.max(0.0) / (rows.max(1) as f64 * self.means.len() as f64)).sqrt()
+    }
+}

@@ -1,0 +1,85 @@
+//! The frozen map from the user's inputs to those that an engine sees.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::metric::{Metric, Warp};
+
+/// A warped input is held within this, so that an absurd value cannot overflow `f32`.
+const FARTHEST: f64 = 1e6;
+/// About how many values make a task worth another thread.
+const TASK: usize = 1 << 14;
+
+/// Centres or warps each input, then applies a matrix. Each of the three may be empty.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Transform {
+    width: usize,
+    pub centre: Vec<f64>,
+    warps: Vec<Warp>,
+    /// A row for each input. It is saved apart, as an array.
+    #[serde(skip)]
+    pub matrix: Vec<f64>,
+}
+
+impl Transform {
+    pub fn identity(width: usize) -> Self {
+        Self { width, centre: Vec::new(), warps: Vec::new(), matrix: Vec::new() }
+    }
+
+    pub fn affine(centre: Vec<f64>, matrix: Vec<f64>) -> Self {
+        Self { width: centre.len(), centre, warps: Vec::new(), matrix }
+    }
+
+    pub fn of_metric(Metric { warps, scales, mixing }: &Metric) -> Self {
+        let warps = warps.iter().zip(scales).map(|(warp, scale)| warp.map(|value| scale * value));
+        Self { warps: warps.collect(), matrix: mixing.clone(), ..Self::identity(scales.len()) }
+    }
+
+    /// The number of values that a row becomes.
+    pub fn features(&self) -> usize {
+        if self.matrix.is_empty() { self.width } else { self.matrix.len() / self.width }
+    }
+
+    /// How many inputs are ignored because they never varied.
+    pub fn ignored_inputs(&self) -> usize {
+        self.warps.iter().filter(|warp| warp.segments() == 0).count()
+    }
+
+    /// Transforms rows. A row's result never depends on the rows around it, down to the last bit.
+    pub fn apply(&self, inputs: &[f64]) -> Vec<f64> {
+        let mut features = vec![0.0; inputs.len() / self.width * self.features()];
+        let rows = inputs.par_chunks(self.width).zip(features.par_chunks_mut(self.features()));
+        rows.with_min_len(TASK / self.width + 1).for_each(|(row, features)| {
+            pulp::Arch::new().dispatch(
+                #[inline(always)]
+                || self.apply_to_row(row, features),
+            );
+        });
+        features
+    }
+
+    /// Whether the parts agree with rows of this width, as those of a deserialised one may not.
+    #[cfg(feature = "model-file")]
+    pub fn fits(&self, width: usize) -> bool {
+        self.width == width
+            && [self.centre.len(), self.warps.len()].iter().all(|len| [0, width].contains(len))
+            && self.warps.iter().all(Warp::is_sound)
+            && self.matrix.len().is_multiple_of(width)
+    }
+
+    #[inline(always)]
+    fn apply_to_row(&self, row: &[f64], features: &mut [f64]) {
+        let values = row.iter().enumerate().map(|(input, &x)| match self.warps.get(input) {
+            Some(warp) => warp.apply(x).clamp(-FARTHEST, FARTHEST),
+            None => x - self.centre.get(input).unwrap_or(&0.0),
+        });
+        if self.matrix.is_empty() {
+            return features.iter_mut().zip(values).for_each(|(feature, value)| *feature = value);
+        }
+        for (value, entries) in values.zip(self.matrix.chunks_exact(features.len())) {
+            for (feature, entry) in features.iter_mut().zip(entries) {
+                *feature += value * entry;
+            }
+        }
+    }
+}

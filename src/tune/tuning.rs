@@ -1,0 +1,246 @@
+//! Chooses the settings that were not given: first the distance, then the kernel and the step.
+
+use super::{
+    Layout, Settings,
+    course::{Course, Stopping},
+    metric::{Descent, Form, Pool},
+    numbers::{Standard, positive_quantile, squared_distance, tidy},
+    recipe::{Recipe, grid_length},
+    rows::View,
+    search::{Point, Rung, Search, Trial},
+    split::{Folds, Sample},
+    transform::Transform,
+    whitening::Components,
+    work::Work,
+};
+use crate::{Compute, Error, Kernel, Result, Schedule};
+
+/// The rows that typical distances and energies are measured on.
+const PROBE_ROWS: usize = 2000;
+/// κ² is this quantile of the rows' energies, so that a few outliers do not slow all the rest.
+const ORDINARY: f64 = 0.98;
+/// With fewer rows than this, none is withheld from the distance for the sake of the intervals.
+const MIN_TO_WITHHOLD: usize = 120;
+
+/// What inputs are transformed by.
+pub(super) enum Basis {
+    AsGiven,
+    Distance(Box<(Pool, Descent)>),
+    Curves(Components),
+}
+
+pub(super) struct Tuning {
+    pub basis: Basis,
+    pub search: Search,
+    sample: Sample,
+    /// What every recipe has in common.
+    template: Recipe,
+    /// The rows that the fit will learn, if that is known.
+    horizon: Option<u64>,
+}
+
+impl Tuning {
+    pub fn new(
+        layout: &Layout,
+        settings: &Settings,
+        data: View<'_>,
+        horizon: Option<u64>,
+    ) -> Result<Self> {
+        settings.schedules(1.0, horizon)?;
+        let sample = Sample::new(data, settings.seed);
+        if sample.rows.is_empty() {
+            return Err(Error::Input("there is no row with a weight above 0 to learn from".into()));
+        }
+        let basis = match layout.grid() {
+            Some(grid) => Basis::Curves(Components::new(
+                grid,
+                data,
+                sample.first(Components::capacity(grid.len())),
+            )?),
+            None if settings.needs_inputs_as_given() => Basis::AsGiven,
+            None => {
+                let rows = sample.rows.iter().skip(withheld(sample.rows.len()));
+                let rows: Vec<usize> = rows.take(Pool::capacity(data.width)).copied().collect();
+                let pool = Pool::new(data, &rows, Form::new(settings, data.width));
+                let descent = Descent::new(&pool);
+                Basis::Distance(Box::new((pool, descent)))
+            }
+        };
+        let column = |k| (0..data.len()).map(move |row| (data.target(row)[k], data.weight(row)));
+        let template = Recipe {
+            targets: (0..data.outputs).map(|k| Standard::weighted(column(k))).collect(),
+            weight_unit: (0..data.len()).map(|row| data.weight(row)).fold(0.0, f64::max),
+            ..Recipe::plain(layout, settings, None)
+        };
+        Ok(Self { basis, search: Search::new(layout, settings), sample, template, horizon })
+    }
+
+    pub fn is_done(&self) -> bool {
+        !matches!(&self.basis, Basis::Distance(distance) if !distance.1.is_done())
+            && self.next_trial().is_none()
+    }
+
+    /// Does one round of the descent, or one trial.
+    pub fn advance(&mut self, data: View<'_>) -> Result<()> {
+        if let Basis::Distance(distance) = &mut self.basis
+            && let (pool, descent) = &mut **distance
+            && !descent.is_done()
+        {
+            descent.advance(pool, self.template.chosen.seed);
+        } else if let Some((rung, point)) = self.next_trial() {
+            let trial = self.try_out(data, rung, point)?;
+            self.search.trials.push(trial);
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self, data: View<'_>) -> Result<Recipe> {
+        while !self.is_done() {
+            self.advance(data)?;
+        }
+        self.choice(data)
+    }
+
+    /// The best recipe so far.
+    pub fn choice(&self, data: View<'_>) -> Result<Recipe> {
+        let (point, step) = self.search.choice();
+        self.recipe(data, point, &[step])
+    }
+
+    pub fn folds(&self, data: View<'_>) -> Folds {
+        self.sample.folds(data.len())
+    }
+
+    /// How many of the held-out rows, from the first, had no say in the distance either.
+    pub fn unseen_rows(&self) -> usize {
+        match (&self.basis, withheld(self.sample.rows.len())) {
+            (Basis::Distance(distance), withheld @ 1..) if distance.1.learns() => withheld,
+            _ => usize::MAX,
+        }
+    }
+
+    /// A guess at the share of the tuning that is done.
+    pub fn fraction(&self) -> f64 {
+        match &self.basis {
+            Basis::Distance(distance) => {
+                0.25 * distance.1.fraction() + 0.75 * self.search.fraction()
+            }
+            _ => self.search.fraction(),
+        }
+    }
+
+    /// With one row, none can be held out.
+    fn next_trial(&self) -> Option<(Rung, Point)> {
+        self.search.next().filter(|_| self.sample.rows.len() > 1)
+    }
+
+    /// Trials always run on the CPU engine: they are too small to gain from a GPU, and the choices
+    /// are then the same whichever engine makes the real passes.
+    fn try_out(&self, data: View<'_>, rung: Rung, point: Point) -> Result<Trial> {
+        let Recipe { layout, chosen, .. } = &self.template;
+        let (rows, passes) = Work::new(layout, chosen, data.len()).trial(rung);
+        let steps = self.search.steps(rung, point);
+        let rows = data.gather(self.sample.first(rows));
+        let course = Course::trial(self.recipe(data, point, &steps)?, rows.view());
+        let mut learner = course.learner(&Compute::cpu())?;
+        let mut trial = Trial { rung, point, step: steps[0], error: f64::MAX };
+        let mut stopping = Stopping::new();
+        for pass in 1..=passes {
+            match course.learn(&mut learner, &course.order(pass - 1)) {
+                Err(Error::Diverged { .. }) => break,
+                other => other?,
+            };
+            if pass == passes || (chosen.epochs.is_none() && Stopping::is_due(pass)) {
+                let errors =
+                    course.validate(&learner)?.into_iter().map(|validation| validation.rmse());
+                let (error, lane) =
+                    errors.zip(0..).fold((f64::MAX, 0), |a, b| if b.0 < a.0 { b } else { a });
+                if stopping.observe(error) {
+                    (trial.error, trial.step) =
+                        (error, steps.get(lane).copied().unwrap_or(trial.step));
+                }
+                if stopping.has_stalled() {
+                    break;
+                }
+            }
+        }
+        Ok(trial)
+    }
+
+    /// The recipe at a point of the search. Unless a schedule is given, it has these multiples of
+    /// the stable step.
+    fn recipe(&self, data: View<'_>, point: Point, steps: &[f64]) -> Result<Recipe> {
+        let mut recipe = self.template.clone();
+        let learns_slope = recipe.chosen.learns_slope(&recipe.layout);
+        let slope_kernel = match recipe.layout.grid().map(grid_length) {
+            Some(typical) if learns_slope => {
+                Some(self.kernel(&mut recipe.chosen, point, typical)?)
+            }
+            _ => None,
+        };
+        self.transform(&mut recipe, point, slope_kernel.as_ref())?;
+
+        let probe = recipe.transform.apply(&data.gather(self.sample.first(PROBE_ROWS)).inputs);
+        let probe: Vec<&[f64]> = probe.chunks(recipe.transform.features()).collect();
+        if !learns_slope {
+            let squares = probe.windows(2).map(|pair| squared_distance(pair[0], pair[1]));
+            let typical = positive_quantile(squares, 0.5).sqrt();
+            recipe.kernel = Some(self.kernel(&mut recipe.chosen, point, typical)?);
+        }
+        recipe.kappa_sq =
+            positive_quantile(probe.iter().map(|input| recipe.energy(input)), ORDINARY);
+        if learns_slope {
+            // Whitened features have no unit of their own; this one makes a step of 1 the stable one.
+            recipe.transform.matrix.iter_mut().for_each(|entry| *entry /= recipe.kappa_sq.sqrt());
+            recipe.kappa_sq = 1.0;
+        }
+        recipe.schedules = if recipe.chosen.has_schedule() {
+            recipe.chosen.schedules(recipe.kappa_sq, self.horizon)?
+        } else {
+            steps.iter().map(|step| Schedule::constant(tidy(step / recipe.kappa_sq))).collect()
+        };
+        Ok(recipe)
+    }
+
+    /// Fills in the transform, and what was chosen about it.
+    fn transform(
+        &self,
+        recipe: &mut Recipe,
+        point: Point,
+        slope_kernel: Option<&Kernel>,
+    ) -> Result<()> {
+        match (&self.basis, recipe.layout.grid()) {
+            (Basis::Distance(distance), _) => {
+                let (pool, descent) = &**distance;
+                let (form, mut metric) =
+                    (Form::new(&recipe.chosen, recipe.layout.width()), descent.metric(pool));
+                metric.scales = recipe.chosen.input_scales.get_or_insert(metric.scales).clone();
+                (recipe.chosen.warp, recipe.chosen.mix) = (Some(form.warp), Some(form.mix));
+                (recipe.transform, recipe.relevance) =
+                    (Transform::of_metric(&metric), Some(metric.relevance()));
+            }
+            (Basis::Curves(components), Some(grid)) => {
+                let share = *recipe.chosen.whitening.get_or_insert(tidy(point.whitening()));
+                let matrix = components.whitened(grid, slope_kernel, share)?;
+                recipe.transform = Transform::affine(components.mean.clone(), matrix);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The kernel at a point of the search, which is also recorded as chosen.
+    fn kernel(&self, chosen: &mut Settings, point: Point, typical_distance: f64) -> Result<Kernel> {
+        let family = self.search.kernel(point);
+        let searched =
+            family.length_scale().map(|_| tidy(typical_distance * point.length_factor()));
+        (chosen.kernel, chosen.length_scale) =
+            (Some(family.name().into()), chosen.length_scale.or(searched));
+        Kernel::named(family.name(), chosen.length_scale)
+    }
+}
+
+/// The rows, from the first, that the distance is not learned on: one fold.
+fn withheld(rows: usize) -> usize {
+    if rows < MIN_TO_WITHHOLD { 0 } else { Folds::size(rows) }
+}

@@ -1,0 +1,156 @@
+//! How much work a fit may do. It is counted and never timed, so every machine chooses alike.
+//!
+//! The unit is one kernel evaluation on eight inputs, of which a core does over a billion a second.
+
+use super::{Layout, Notice, Settings, search::Rung, split::Folds};
+
+/// The most work in the passes of a default fit, although one pass is always made.
+const PASSES: f64 = 2e10;
+/// The most work in one exact pass of a default fit; beyond it, the support is given a budget.
+const EXACT_PASS: f64 = 1.2e11;
+const FORCED_BUDGET: usize = 4096;
+/// The work of a trial on each rung, and its fewest passes.
+const COARSE_TRIAL: (f64, usize) = (6e7, 6);
+const FINE_TRIAL: (f64, usize) = (5e8, 8);
+/// What lifting the cap multiplies the work of a trial by.
+const UNCAPPED_TRIALS: f64 = 8.0;
+const MAX_PASSES: usize = 256;
+const MAX_UNCAPPED_PASSES: usize = 4096;
+/// Work that takes two cores about an hour.
+const LONG_RUN: f64 = 1e13;
+/// The work in one step of a fit, and the fewest and most samples in it.
+const STEP: f64 = 5e8;
+const STEP_SAMPLES: (usize, usize) = (2048, 65_536);
+/// What a sample costs whatever the support, in support points.
+const OVERHEAD: f64 = 300.0;
+
+/// The size of a job.
+#[derive(Clone, Copy)]
+pub(super) struct Work {
+    rows: usize,
+    width: usize,
+    /// The lanes of one fold.
+    lanes: usize,
+    /// The most support points; 0 for a slope.
+    support: usize,
+    epochs: Option<usize>,
+    capped: bool,
+    /// The budget that the cap forces on the fit.
+    forced_budget: Option<usize>,
+    ignores_budget: bool,
+}
+
+impl Work {
+    pub fn new(layout: &Layout, settings: &Settings, rows: usize) -> Self {
+        let landmarks = settings.landmarks.as_ref().map(|rows| rows.len() / layout.width().max(1));
+        let bound =
+            if settings.learns_slope(layout) { Some(0) } else { settings.budget.or(landmarks) };
+        let whitened = layout.grid().is_some() && !settings.raw;
+        let mut work = Self {
+            rows,
+            width: if whitened { layout.width().min(64) } else { layout.width() },
+            lanes: layout.targets().saturating_mul(settings.lanes()),
+            support: bound.unwrap_or(usize::MAX),
+            epochs: settings.epochs.or(settings.raw.then_some(1)),
+            capped: !settings.raw && !settings.uncapped,
+            forced_budget: None,
+            ignores_budget: settings.learns_slope(layout)
+                && settings.budget.or(landmarks).is_some(),
+        };
+        if work.capped
+            && bound.is_none()
+            && work.first_pass(rows) > EXACT_PASS
+            && rows > 8 * FORCED_BUDGET
+        {
+            (work.forced_budget, work.support) = (Some(FORCED_BUDGET), FORCED_BUDGET);
+        }
+        work
+    }
+
+    /// The passes that were asked for, or else the most that early stopping may take.
+    pub fn passes(&self) -> usize {
+        let affordable = (PASSES / self.pass(self.rows)) as usize;
+        self.epochs.unwrap_or(if self.capped {
+            affordable.clamp(1, MAX_PASSES)
+        } else {
+            MAX_UNCAPPED_PASSES
+        })
+    }
+
+    /// Whether the cap on work is what limits the passes.
+    pub fn caps_passes(&self) -> bool {
+        self.capped && self.epochs.is_none()
+    }
+
+    /// The settings, with any budget that the cap forces.
+    pub fn bounded(&self, settings: &Settings) -> Settings {
+        Settings { budget: settings.budget.or(self.forced_budget), ..settings.clone() }
+    }
+
+    pub fn total(&self) -> f64 {
+        self.until(self.passes(), 0)
+    }
+
+    /// About the work of a whole search.
+    pub fn tuning(&self) -> f64 {
+        let trial = |rung| {
+            let (rows, passes) = self.trial(rung);
+            self.pass(rows) * passes as f64
+        };
+        40.0 * trial(Rung::Coarse) + 10.0 * trial(Rung::Fine)
+    }
+
+    /// The work of this many whole passes and this many samples of the next.
+    pub fn until(&self, passes: usize, samples: usize) -> f64 {
+        match passes {
+            0 => self.first_pass(samples),
+            _ => {
+                self.first_pass(self.rows)
+                    + (passes - 1) as f64 * self.pass(self.rows)
+                    + samples as f64 * self.sample(self.rows)
+            }
+        }
+    }
+
+    /// The rows and passes of one trial. Rows give way until it can afford its fewest passes.
+    pub fn trial(&self, rung: Rung) -> (usize, usize) {
+        let (work, passes) = if rung == Rung::Coarse { COARSE_TRIAL } else { FINE_TRIAL };
+        let work = if self.capped { work } else { work * UNCAPPED_TRIALS };
+        let passes = passes.min(self.passes());
+        let mut rows = self.rows;
+        while rows > 1000 && self.pass(rows) * passes as f64 > work {
+            rows -= rows / 16;
+        }
+        (rows, ((work / self.pass(rows)) as usize).clamp(passes, self.passes()))
+    }
+
+    /// How many samples make a brief step, once `learned` have been learned.
+    pub fn step(&self, learned: usize) -> usize {
+        let support = self.rows.min(learned + STEP_SAMPLES.1 / 4);
+        ((STEP / self.sample(support)) as usize).clamp(STEP_SAMPLES.0, STEP_SAMPLES.1)
+    }
+
+    /// What the user should know before the fit starts.
+    pub fn notice(&self) -> Option<Notice> {
+        let long = self.support == usize::MAX && self.total() > LONG_RUN;
+        let forced = self.forced_budget.map(|budget| Notice::BudgetForced { budget });
+        forced
+            .or(long.then_some(Notice::LongRun))
+            .or(self.ignores_budget.then_some(Notice::BudgetUnneeded))
+    }
+
+    fn first_pass(&self, rows: usize) -> f64 {
+        rows as f64 * self.sample(rows / 2)
+    }
+
+    fn pass(&self, rows: usize) -> f64 {
+        rows.max(1) as f64 * self.sample(rows)
+    }
+
+    /// One sample against a support of this many rows. A budget costs about three times its size.
+    fn sample(&self, rows: usize) -> f64 {
+        let lanes = self.lanes as f64 * (1 + Folds::count(self.rows)) as f64;
+        let pair = (self.width as f64 + 8.0 + 1.5 * lanes) / 19.0;
+        (rows.min(self.support.saturating_mul(3)) as f64 + OVERHEAD) * pair
+    }
+}
