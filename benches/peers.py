@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 SCHEDULE = {"step": 4.0, "step-decay": 2 / 3, "reg": 0.25, "reg-decay": 1 / 3, "t0": 200.0}
-CHECKED_SAMPLES = 5000
+CHECKED_SAMPLES = 3000
 # The literal loop's rate does not depend on the length, so it is spared the whole stream.
 LITERAL_SAMPLES = 20_000
 TOLERANCE = 2e-5

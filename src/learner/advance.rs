@@ -11,8 +11,10 @@ use crate::{
 
 /// The origin is the first point until this many samples have given a better one.
 const RECENTRE_AT: u64 = 256;
-/// About the most numbers in one batch, which bounds the working memory.
-const BATCH_VALUES: usize = 1 << 22;
+/// About the most numbers in one batch. The CPU reads a batch twice, so it should stay in the cache;
+/// a GPU idles between batches, so they should be few.
+const CPU_BATCH_VALUES: usize = 1 << 19;
+const GPU_BATCH_VALUES: usize = 1 << 22;
 
 /// Checked rows.
 #[derive(Clone, Copy)]
@@ -152,7 +154,9 @@ impl Learner {
     fn longest_batch(&self) -> usize {
         let layout = self.runner.layout;
         let row_values = layout.replicates * self.space().width() + 4 * layout.channels();
-        let longest = (BATCH_VALUES / row_values).max(64).min(self.until_compaction());
+        let values =
+            if self.compute().device().is_some() { GPU_BATCH_VALUES } else { CPU_BATCH_VALUES };
+        let longest = (values / row_values).max(64).min(self.until_compaction());
         match RECENTRE_AT.saturating_sub(self.samples) {
             0 => longest,
             until_recentring => longest.min(until_recentring as usize),

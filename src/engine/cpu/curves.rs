@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// About how many values of curves make a block; it then stays in the cache until it is walked.
-const BLOCK_VALUES: usize = 1 << 16;
+const BLOCK_VALUES: usize = 1 << 17;
 
 pub(crate) struct Curves<T> {
     job: Job,
@@ -92,7 +92,8 @@ impl<T: Real> Curves<T> {
         block.weighted.resize(samples.len() * width, T::zeroed());
         let Some(gram) = &self.gram else { return encode(samples.start, &mut block.weighted) };
         block.directions.resize(samples.len() * stride, Row([T::zeroed(); PANEL]));
-        let task = queries_per_task(samples.len(), width * width);
+        // Short tasks, since the thread that walks joins in late.
+        let task = queries_per_task(samples.len() / 4, width * width);
         let directions = block.directions.par_chunks_mut(task * stride);
         let tasks = block.weighted.par_chunks_mut(task * width).zip(directions).enumerate();
         tasks.for_each(|(index, (queries, directions))| {
