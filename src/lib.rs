@@ -1,4 +1,32 @@
-//! Exact online kernel regression on points and curves.
+//! Exact online regression in a reproducing kernel Hilbert space, on the GPU and the CPU.
+//!
+//! It learns functions of points (Tarrès and Yao) and linear functionals of curves (Mao and Guo),
+//! one regularized gradient step a sample. The fast engines work in blocks, and still follow the
+//! sample-by-sample trajectory.
+//!
+//! | to | use |
+//! |---|---|
+//! | fit data with no settings | [`tune::Regressor`] |
+//! | run the recursion itself | [`Learner`], with a [`Space`], a [`Kernel`] and a [`Schedule`] |
+//! | choose an engine, and prove it right | [`Compute`], [`cross_check`] |
+//! | measure the theorems' rates | [`lab`] |
+//!
+//! ```
+//! use kernstream::{Compute, Kernel, Learner, Schedule, Space};
+//!
+//! let mut learner = Learner::builder(Space::points(Kernel::gaussian(0.3)?, 1)?)
+//!     .schedule(Schedule::constant(0.5))
+//!     .compute(Compute::cpu()) // or Compute::gpu()?
+//!     .build()?;
+//! for t in 0..300 {
+//!     let x = (t as f64).sin();
+//!     learner.learn_one(&[x], x * x)?;
+//! }
+//! assert!((learner.predict(&[0.5])?[0] - 0.25).abs() < 0.01);
+//! # Ok::<(), kernstream::Error>(())
+//! ```
+//!
+//! All arrays are flat `f64` slices, row after row. Bad input is an [`Error`], never a panic.
 
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
@@ -40,3 +68,8 @@ pub use schema::Schema;
 pub use space::Space;
 /// The version of wgpu whose devices [`Gpu::from_wgpu`] takes.
 pub use wgpu;
+
+/// Runs the guide's examples as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/guide.md")]
+struct Guide;
