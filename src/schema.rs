@@ -121,8 +121,16 @@ impl Schema {
     /// Unless every column is numeric and has one point and one weight.
     pub fn with_sampling(mut self, dim: usize, points: &[f64], weights: &[f64]) -> Result<Self> {
         self.sampling = Some(Sampling { dim, points: points.into(), weights: weights.into() });
+        self.origin.positions_in_header = dim == 1 && !self.origin.unnamed;
         self.check()?;
         Ok(self)
+    }
+
+    /// Declares the names to be made up, so that a file's columns are matched by position.
+    #[must_use]
+    pub fn positional(mut self) -> Self {
+        (self.origin.unnamed, self.origin.positions_in_header) = (true, false);
+        self
     }
 
     /// The source columns, in the order of the inputs that they give.

@@ -137,6 +137,11 @@ impl Archive {
 }
 
 fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // Renaming onto a device or a link would replace that, and not what it leads to.
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        return std::fs::write(path, bytes);
+    }
+    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
     let folder =
         path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     // Made like any other file, since a temporary one would be private to its owner.

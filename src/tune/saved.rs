@@ -243,7 +243,7 @@ impl Stream {
     /// from the first row again: see [`Stream::learn`].
     pub fn resume(path: impl AsRef<Path>, settings: &Settings, compute: &Compute) -> Result<Self> {
         let mut stream = Self::from_archive(&Archive::load(path)?, compute)?;
-        stream.log.settings.iter().try_for_each(|saved| settings.require_same(saved))?;
+        settings.require_same(&stream.log.settings.clone().unwrap_or_default())?;
         stream.replay = (stream.samples() > 0).then_some((0, 0));
         Ok(stream)
     }

@@ -181,6 +181,15 @@ impl Stream {
         Ok(())
     }
 
+    /// Replaces the layout's schema by one of the same shape, as a reader refines what it imputes.
+    pub fn set_schema(&mut self, schema: crate::Schema) -> Result<()> {
+        let layout = self.layout().clone().with_schema(schema);
+        layout.check()?;
+        self.regressor.iter_mut().for_each(|regressor| regressor.recipe.layout = layout.clone());
+        self.log.layout = layout;
+        Ok(())
+    }
+
     pub(super) fn with(log: Log, regressor: Option<Regressor>, compute: Compute) -> Self {
         let first_rows = Table::new(log.layout.width(), log.layout.targets());
         Self {

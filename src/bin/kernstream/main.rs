@@ -1,11 +1,21 @@
 //! The `kernstream` command. Each subcommand has a file of its own, and none holds any mathematics.
 
 mod bench;
+mod check;
+mod console;
 mod devices;
 mod engine;
 mod failure;
+mod files;
+mod fit;
+mod input;
+mod inspect;
+mod merge;
+mod predict;
 mod rates;
+mod settings;
 mod simulate;
+mod summary;
 
 use std::process::ExitCode;
 
@@ -21,6 +31,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Fit(Box<fit::Args>),
+    Predict(Box<predict::Args>),
+    Check(Box<check::Args>),
+    Inspect(inspect::Args),
+    Merge(merge::Args),
     Simulate(simulate::Args),
     Rates(Box<rates::Args>),
     Bench(bench::Args),
@@ -29,6 +44,11 @@ enum Command {
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Fit(args) => fit::run(&args),
+        Command::Predict(args) => predict::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Inspect(args) => inspect::run(&args),
+        Command::Merge(args) => merge::run(&args),
         Command::Simulate(args) => simulate::run(&args),
         Command::Rates(args) => rates::run(&args),
         Command::Bench(args) => bench::run(&args),

@@ -1,0 +1,84 @@
+//! Reads on a thread of its own, so that reading overlaps with computing.
+
+use std::{
+    sync::mpsc::{self, Receiver, RecvTimeoutError},
+    thread,
+    time::{Duration, Instant},
+};
+
+use kernstream::{
+    Result, Schema,
+    data::{Batch, Notice},
+};
+
+use super::Samples;
+use crate::failure::{Failure, Outcome};
+
+/// The batches that the reader may be ahead by.
+const READ_AHEAD: usize = 8;
+/// Batches that are waiting are joined up to this many inputs, which the engines take faster.
+const JOINED_VALUES: usize = 1 << 17;
+/// How long the caller is kept from its checkpoints and signals while no row arrives.
+const PATIENCE: Duration = Duration::from_millis(100);
+/// How often an endless stream reports what it skipped and imputed.
+const NOTICE_PERIOD: Duration = Duration::from_secs(600);
+
+/// The samples that had arrived, possibly none.
+#[derive(Default)]
+pub struct Delivery {
+    pub batch: Batch,
+    /// The schema, whose imputed values follow a stream's first rows.
+    pub schema: Option<Schema>,
+    pub notices: Vec<Notice>,
+    /// Set when no more will come: whether the input ended or failed after these samples.
+    pub end: Option<Result<()>>,
+}
+
+pub struct Feed(Receiver<Delivery>);
+
+impl Feed {
+    /// The thread is never joined, as it may be waiting on a pipe when the command ends.
+    pub fn start(mut samples: Samples) -> Outcome<Self> {
+        let (sender, receiver) = mpsc::sync_channel(READ_AHEAD);
+        let read = move || {
+            let mut reported = Instant::now();
+            loop {
+                let (batch, end) = match samples.next() {
+                    Some(Ok(batch)) => (batch, None),
+                    Some(Err(error)) => (Batch::default(), Some(Err(error))),
+                    None => (Batch::default(), Some(Ok(()))),
+                };
+                let (is_last, mut notices) = (end.is_some(), Vec::new());
+                if is_last || reported.elapsed() > NOTICE_PERIOD {
+                    (notices, reported) = (samples.take_notices(), Instant::now());
+                }
+                let schema = Some(samples.schema().clone());
+                if sender.send(Delivery { batch, schema, notices, end }).is_err() || is_last {
+                    break;
+                }
+            }
+        };
+        match thread::Builder::new().name("reader".into()).spawn(read) {
+            Ok(_) => Ok(Self(receiver)),
+            Err(error) => Err(Failure::Run(format!("cannot start the reader's thread: {error}"))),
+        }
+    }
+
+    /// Waits briefly for samples, and takes what there is.
+    pub fn receive(&self) -> Outcome<Delivery> {
+        let mut all = match self.0.recv_timeout(PATIENCE) {
+            Ok(delivery) => delivery,
+            Err(RecvTimeoutError::Timeout) => return Ok(Delivery::default()),
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(Failure::Run("the reader stopped before the input's end".into()));
+            }
+        };
+        while all.batch.inputs.len() < JOINED_VALUES {
+            let Ok(next) = self.0.try_recv() else { break };
+            all.batch.append(next.batch);
+            all.notices.extend(next.notices);
+            (all.schema, all.end) = (next.schema, next.end);
+        }
+        Ok(all)
+    }
+}

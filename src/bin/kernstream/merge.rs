@@ -1,0 +1,45 @@
+//! `kernstream merge`.
+
+use std::{num::NonZeroUsize, path::PathBuf};
+
+use kernstream::tune::Regressor;
+
+use crate::{console::write_json, failure::Outcome, files, summary::Summary};
+
+/// Average models that learned separate shards, each weighted by its samples
+#[derive(clap::Args)]
+#[command(after_help = "\
+The shards must share their scaling and kernel: fit them with --raw, or --like one tuned model.
+
+Example:
+  kernstream fit a.csv --model a.model
+  kernstream fit b.csv --like a.model --model b.model
+  kernstream merge a.model b.model --model all.model --budget 2000")]
+pub struct Args {
+    /// The shards' models
+    #[arg(value_name = "MODEL", required = true)]
+    shards: Vec<PathBuf>,
+
+    /// Save the average here
+    #[arg(long, short = 'o', visible_alias = "output", value_name = "FILE")]
+    model: PathBuf,
+
+    /// Keep at most M support points, which makes the model approximate
+    #[arg(long, value_name = "M")]
+    budget: Option<NonZeroUsize>,
+
+    /// Print the result as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    files::check_outputs(&[], &[("model", Some(&args.model))])?;
+    let loaded = args.shards.iter().map(|path| files::load_model(path));
+    let (shards, schemas): (Vec<_>, Vec<_>) = loaded.collect::<Outcome<_>>()?;
+    let merged = Regressor::merge(&shards, args.budget.map(usize::from))?;
+    merged.save(&args.model)?;
+    let summary = Summary::new(&merged, &schemas[0], &merged.score());
+    files::stdout()?
+        .write(|out| if args.json { write_json(out, &summary) } else { summary.write(out) })
+}

@@ -1,0 +1,89 @@
+//! The facts about a model that `fit`, `inspect` and `merge` all report.
+
+use std::io::{self, Write};
+
+use kernstream::{
+    Schedule, Schema,
+    tune::{Regressor, Score},
+};
+use serde::Serialize;
+
+use crate::console::{fact, figure, printable};
+
+#[derive(Serialize)]
+pub struct Summary {
+    samples: u64,
+    /// `points` or `curves`.
+    regression: &'static str,
+    inputs: usize,
+    targets: Vec<String>,
+    passes: usize,
+    support: usize,
+    approximate: bool,
+    progressive_rmse: f64,
+    mean_rmse: f64,
+    /// The flags that reproduce the fit.
+    settings: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    lanes: Vec<Lane>,
+}
+
+#[derive(Serialize)]
+struct Lane {
+    #[serde(flatten)]
+    schedule: Schedule,
+    /// `None` if it diverged.
+    progressive_rmse: Option<f64>,
+}
+
+impl Summary {
+    pub fn new(regressor: &Regressor, schema: &Schema, score: &Score) -> Self {
+        let lanes = score.lanes.iter();
+        Self {
+            samples: score.samples,
+            regression: if regressor.layout().grid().is_some() { "curves" } else { "points" },
+            inputs: schema.width(),
+            targets: schema.targets().into(),
+            passes: regressor.passes(),
+            support: regressor.support_size(),
+            approximate: regressor.is_approximate(),
+            progressive_rmse: score.progressive_rmse,
+            mean_rmse: score.mean_rmse,
+            settings: regressor.chosen().to_string(),
+            lanes: lanes
+                .map(|lane| Lane {
+                    schedule: lane.schedule,
+                    progressive_rmse: lane.progressive_rmse,
+                })
+                .collect(),
+        }
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let Self { samples, regression, inputs, passes, support, .. } = self;
+        let values = if *inputs == 1 { "value" } else { "values" };
+        let passes = if *passes == 1 { "1 pass".into() } else { format!("{passes} passes") };
+        fact(
+            out,
+            "samples",
+            format_args!("{samples} {regression} of {inputs} {values}, in {passes}"),
+        )?;
+        fact(out, "target", printable(&self.targets.join(", ")))?;
+        let exactness = if self.approximate { "approximate" } else { "exact" };
+        match support {
+            0 => fact(out, "model", format_args!("{exactness}, linear in the curve"))?,
+            _ => fact(out, "model", format_args!("{exactness}, with {support} support points"))?,
+        }
+        fact(out, "settings", &self.settings)?;
+        for Lane { schedule, progressive_rmse } in &self.lanes {
+            let Schedule { step, step_decay, reg, reg_decay, t0 } = schedule;
+            let error = progressive_rmse.map_or("diverged".into(), figure);
+            let numbers = format!(
+                "--step {step} --step-decay {step_decay} --reg {reg} --reg-decay {reg_decay} --t0 {t0}"
+            );
+            fact(out, "lane", format_args!("{error:<11} {numbers}"))?;
+        }
+        let (ours, mean) = (figure(self.progressive_rmse), figure(self.mean_rmse));
+        fact(out, "progressive RMSE", format_args!("{ours} (predicting the mean: {mean})"))
+    }
+}
