@@ -10,6 +10,15 @@ use std::{
 use bytemuck::Pod;
 use pulp::Simd;
 
+/// Runs `work` compiled for the widest registers of this processor, which changes no rounding.
+///
+/// The `FnOnce` bound matters: a closure handed straight to pulp is called through a shim that is
+/// not inlined, and so keeps the baseline instruction set.
+#[inline(always)]
+pub(crate) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
+    pulp::Arch::new().dispatch(work)
+}
+
 /// `f32` or `f64`, with the register operations that [`Vector`] is built from.
 pub(crate) trait Real: Pod + Send + Sync + Into<f64> {
     type Register<S: Simd>: Pod + Send + Sync;

@@ -16,6 +16,7 @@ use rayon::prelude::*;
 use super::{Batch, Iterate, Layout, Precision, State, encoding::Encoding, probe::Probe};
 use crate::{
     Result,
+    simd::vectorized,
     space::{Kind, Space},
 };
 
@@ -144,7 +145,7 @@ impl<'a> Plan<'a> {
         let batch = self.batch;
         let open = outcome.first().map_or(0, |trace| trace.open.len());
         let replay = |(channel, (iterate, trace)): (usize, (&mut Iterate, Trace))| {
-            pulp::Arch::new().dispatch(
+            vectorized(
                 #[inline(always)]
                 || self.replay(space, precision, channel, &trace.increments, iterate),
             );

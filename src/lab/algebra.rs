@@ -3,13 +3,6 @@
 //! A tuned library orders its sums by the processor's vector width and fuses multiplications, so a
 //! seed would give different rows on different machines. These loops fix the order.
 
-/// Runs `work` compiled for the widest vectors of this processor, which changes no rounding.
-/// Only code that is inlined into `work` gains.
-#[inline(always)]
-pub(super) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
-    pulp::Arch::new().dispatch(work)
-}
-
 #[inline(always)]
 pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
     const LANES: usize = 16;

@@ -13,14 +13,14 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    algebra::{add_scaled, dot, vectorized},
+    algebra::{add_scaled, dot},
     case::{Case, Norm},
     draws::Draws,
     figure::{Curve, Evidence, Figure},
     population::Population,
     study::Study,
 };
-use crate::{Error, Result, Schedule};
+use crate::{Error, Result, Schedule, simd::vectorized};
 
 /// The squared norms of the error's four terms, in both forms. Only the forms' sums agree.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -14,13 +14,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    algebra::{dot, vectorized},
+    algebra::dot,
     case::Norm,
     population::Population,
     problem::{Family, PointKernel, Problem},
     sizes,
 };
-use crate::{Error, Result, Schedule};
+use crate::{Error, Result, Schedule, simd::vectorized};
 
 /// The expected squared error after some number of samples, as bias plus variance.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

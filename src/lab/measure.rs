@@ -3,12 +3,12 @@
 use std::f64::consts::{PI, SQRT_2};
 
 use super::{
-    algebra::{add_scaled, combine_rows, dot, vectorized},
+    algebra::{add_scaled, combine_rows, dot},
     case::Norm,
     population::{Population, cosines, positions},
     problem::{Family, PointKernel, Problem},
 };
-use crate::{Error, Grid, Kernel, Model, Result, Space, error::non_negative};
+use crate::{Error, Grid, Kernel, Model, Result, Space, error::non_negative, simd::vectorized};
 
 impl Problem {
     /// The space in which to learn the problem's samples.

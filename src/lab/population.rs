@@ -7,10 +7,11 @@
 use std::f64::consts::{PI, SQRT_2};
 
 use super::{
-    algebra::{combine_rows, dot, eigenpairs, vectorized},
+    algebra::{combine_rows, dot, eigenpairs},
     draws::Draws,
     problem::{Covariance, Family, PointKernel, Problem},
 };
+use crate::simd::vectorized;
 
 /// A closed-form kernel has infinitely many modes. At least this many are tracked one by one;
 /// the rest have eigenvalues below 1e-6.

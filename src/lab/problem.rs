@@ -146,7 +146,7 @@ impl Problem {
     pub(super) fn read(settings: &mut Settings) -> Result<Self> {
         let (family, modes, regularity) = match settings.name {
             "spline" | "min" => {
-                let modes = settings.size("modes", 1, 65_536)?.unwrap_or(1024);
+                let modes = settings.size("modes", 1, 32_768)?.unwrap_or(1024);
                 (read_points(settings)?, modes, 1.0)
             }
             "curves" | "unaligned" => {

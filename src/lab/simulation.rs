@@ -6,10 +6,11 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{case::Case, draws::Draws, population::Population};
-use crate::{Compute, Error, Learner, Result};
+use crate::{Compute, Engine, Error, Learner, Result};
 
-/// How many input values are drawn between calls to the learner: 32 MiB.
-const BATCH_VALUES: usize = 1 << 22;
+/// How many values go to the learner at once: enough to fill a GPU, or few enough to stay in cache.
+const GPU_BATCH_VALUES: usize = 1 << 22;
+const CPU_BATCH_VALUES: usize = 1 << 18;
 /// Replicates share a learner while one row of all their inputs is no longer than this...
 const ROW_VALUES: usize = 1 << 14;
 /// ...and they are no more than this many.
@@ -25,7 +26,7 @@ pub(super) struct Trajectory {
 /// The trajectory of each of the `replicates`.
 ///
 /// Where the schedule depends on the stream's length, each size's schedule is a lane of the same
-/// learner and is read when the stream reaches that size. So one pass is always enough.
+/// learner, which is read and dropped when the stream reaches that size. So one pass is always enough.
 pub(super) fn simulate(
     case: &Case,
     sizes: &[u64],
@@ -45,13 +46,16 @@ pub(super) fn simulate(
             .replicates(indices.len())
             .compute(compute.clone())
             .build()?;
-        for (lane, (schedule, sizes)) in passes.iter().enumerate() {
+        for (index, (schedule, sizes)) in passes.iter().enumerate() {
+            if index > 0 {
+                learner.keep_lanes(1..learner.schedules().len(), 0..1)?;
+            }
             for &size in sizes {
                 streams.feed(&mut learner, size)?;
-                if let Some(sample) = learner.diverged(lane) {
+                if let Some(sample) = learner.diverged(0) {
                     return Err(Error::Diverged { sample });
                 }
-                let models = (0..indices.len()).map(|at| learner.model_of(at)?.output(lane));
+                let models = (0..indices.len()).map(|at| learner.model_of(at)?.output(0));
                 let models = models.collect::<Result<Vec<_>>>()?;
                 models.par_iter().zip(&mut *trajectories).try_for_each(|(model, trajectory)| {
                     let iterate = population.locate(model, case.norm)?;
@@ -100,7 +104,9 @@ impl<'a> Streams<'a> {
     }
 
     fn feed(&mut self, learner: &mut Learner, until: u64) -> Result<()> {
-        let batch = BATCH_VALUES / (self.draws.len() * self.population.width().max(16));
+        let on_gpu = learner.compute().engine() == Engine::Gpu;
+        let row = self.draws.len() * (self.population.width() + learner.schedules().len());
+        let batch = if on_gpu { GPU_BATCH_VALUES } else { CPU_BATCH_VALUES }.div_ceil(row);
         while learner.samples() < until {
             self.draw((until - learner.samples()).min(batch as u64) as usize);
             learner.learn(&self.inputs, &self.targets)?;

@@ -209,7 +209,11 @@ impl Learner {
         self.runner.state().iterates.iter().map(Iterate::current)
     }
 
-    fn keep_lanes(&mut self, schedules: Range<usize>, targets: Range<usize>) -> Result<()> {
+    pub(crate) fn keep_lanes(
+        &mut self,
+        schedules: Range<usize>,
+        targets: Range<usize>,
+    ) -> Result<()> {
         let layout = self.runner.layout;
         for (name, kept, count) in
             [("schedule", &schedules, layout.schedules), ("targets", &targets, layout.targets)]

@@ -18,7 +18,7 @@ use crate::{
         plan::{Blocked, Job, Outcome, Plan, Trace, rescaled},
         probe::Stage,
     },
-    simd::Real,
+    simd::{Real, vectorized},
 };
 
 /// About how many values of curves make a block; it then stays in the cache until it is walked.
@@ -79,7 +79,7 @@ impl<T: Real> Curves<T> {
         let width = encoding.width();
         let stride = width.div_ceil(PANEL);
         let encode = |first: usize, weighted: &mut [T]| {
-            pulp::Arch::new().dispatch(
+            vectorized(
                 #[inline(always)]
                 || {
                     for (t, weighted) in (first..).zip(weighted.chunks_mut(width)) {
@@ -112,7 +112,7 @@ impl<T: Real> Curves<T> {
         let lanes_per_task = BLOCK_VALUES / block.weighted.len() + 1;
         traces.par_iter_mut().enumerate().with_min_len(lanes_per_task).for_each(|(lane, trace)| {
             let channel = replicate * self.job.layout.lanes() + lane;
-            pulp::Arch::new().dispatch(
+            vectorized(
                 #[inline(always)]
                 || self.walk(plan, channel, block, trace),
             );

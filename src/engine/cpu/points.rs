@@ -18,7 +18,7 @@ use crate::{
         plan::{Blocked, Job, Outcome, Plan, Segment, Trace, rescaled},
         probe::Stage,
     },
-    simd::Real,
+    simd::{Real, vectorized},
 };
 
 /// Samples in a block: many enough to share out, few enough that their own kernel values stay cached.
@@ -120,7 +120,7 @@ impl<T: Real> Support<T> {
             job.probe.time(Stage::Evaluate, || self.pair_up(turn, &queries, committed, gram));
         job.probe.time(Stage::Resolve, || {
             for (lane, trace) in traces.iter_mut().enumerate() {
-                pulp::Arch::new().dispatch(
+                vectorized(
                     #[inline(always)]
                     || self.walk(turn, lane, committed, &sums, gram, trace),
                 );
