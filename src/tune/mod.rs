@@ -21,6 +21,8 @@
 mod calibration;
 mod course;
 mod fit;
+mod further;
+mod merge;
 mod metric;
 mod numbers;
 mod passes;

@@ -142,12 +142,10 @@ impl Recipe {
         }
     }
 
-    /// Whether the two recipes' models take the same rows, and can be added term by term.
+    /// Whether the two recipes' models can be added term by term.
     pub fn agrees_with(&self, other: &Self) -> bool {
-        let names = |recipe: &Self| recipe.layout.schema().map(|schema| schema.input_names());
         (&self.transform, &self.targets, &self.kernel)
             == (&other.transform, &other.targets, &other.kernel)
-            && (self.layout.grid(), names(self)) == (other.layout.grid(), names(other))
     }
 
     /// Settles on one of the schedules.

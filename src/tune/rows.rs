@@ -56,6 +56,13 @@ impl Layout {
         self.schema.as_ref()
     }
 
+    /// Whether the other layout's rows mean the same.
+    pub(super) fn takes_rows_of(&self, other: &Self) -> bool {
+        let names = |layout: &Self| layout.schema().map(Schema::input_names);
+        (self.width, self.targets, &self.grid) == (other.width, other.targets, &other.grid)
+            && names(self) == names(other)
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         if self.width == 0 || self.targets == 0 {
             return Err(Error::Input("at least one input and one target are needed".into()));

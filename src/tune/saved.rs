@@ -94,6 +94,9 @@ impl Regressor {
         archive.nest("learner", self.learner.to_archive()?);
         archive.put("history", &self.history)?;
         archive.put_array("errors", &Vec::from(self.errors.0.clone()));
+        for (index, addend) in self.addends.iter().enumerate() {
+            archive.nest(&format!("addend{index}"), addend.to_archive()?);
+        }
         archive.put("audit", &self.audit)?;
         if let Some(model) = &self.audit.model {
             archive.nest("audited", model.to_archive()?);
@@ -107,6 +110,11 @@ impl Regressor {
         ensure(history.tally.fits(schedules, outputs), "history")?;
         let learner = read_learner(archive.child("learner")?, &recipe, 1, compute)?;
         let mut regressor = Self::new(recipe, learner, history, read_errors(archive, outputs)?);
+        for addend in (0..).map_while(|index| archive.child(&format!("addend{index}")).ok()) {
+            let addend = Self::from_archive(addend, compute)?;
+            ensure(addend.layout().takes_rows_of(regressor.layout()) && schedules == 1, "addend")?;
+            regressor.addends.push(addend);
+        }
         let audit: Audit = archive.get("audit")?;
         let is_under_way = regressor.samples() < audit.end;
         let model = is_under_way.then(|| regressor.read_model(archive.child("audited")?));

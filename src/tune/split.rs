@@ -53,7 +53,8 @@ pub(super) fn learning_order(settings: &Settings, pass: usize, len: usize) -> Ve
 
 /// The rows that settings are chosen on, in a random order, so that any prefix is a fair sample.
 ///
-/// A copy of a row would give away the answer when that row is held out, so copies are left out.
+/// In a file that repeats itself, a copy would give away the answer for a row that is held out, so
+/// copies are left out.
 pub(super) struct Sample {
     pub rows: Vec<usize>,
     /// Each copy, and the place in `rows` of its original.
@@ -76,9 +77,11 @@ impl Sample {
                 sample.copies.push((row, place));
             }
         }
-        // Where one input often has several targets, equal rows are fresh draws that happen to agree.
-        let discrete = 4 * inputs.len() < 3 * places.len();
-        if discrete { Self { rows: order, copies: Vec::new() } } else { sample }
+        // A few copies are a trait of the source, which new rows will share. So are any number where
+        // one input often has several targets: equal rows are then fresh draws that happen to agree.
+        let are_few = 3 * sample.copies.len() < order.len();
+        let is_discrete = 4 * inputs.len() < 3 * places.len();
+        if are_few || is_discrete { Self { rows: order, copies: Vec::new() } } else { sample }
     }
 
     /// The first `count` rows, or all of them.

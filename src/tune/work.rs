@@ -9,9 +9,9 @@ const PASSES: f64 = 2e10;
 /// The most work in one exact pass of a default fit; beyond it, the support is given a budget.
 const EXACT_PASS: f64 = 1.2e11;
 const FORCED_BUDGET: usize = 4096;
-/// The work of a trial on each rung, and its fewest passes.
-const COARSE_TRIAL: (f64, usize) = (6e7, 6);
-const FINE_TRIAL: (f64, usize) = (5e8, 8);
+/// The work of a trial on each rung, and its fewest and most passes.
+const COARSE_TRIAL: (f64, usize, usize) = (6e7, 6, 16);
+const FINE_TRIAL: (f64, usize, usize) = (5e8, 8, 64);
 /// What lifting the cap multiplies the work of a trial by.
 const UNCAPPED_TRIALS: f64 = 8.0;
 const MAX_PASSES: usize = 256;
@@ -21,6 +21,8 @@ const LONG_RUN: f64 = 1e13;
 /// The work in one step of a fit, and the fewest and most samples in it.
 const STEP: f64 = 5e8;
 const STEP_SAMPLES: (usize, usize) = (2048, 65_536);
+/// About the most input values that a step copies.
+const STEP_VALUES: usize = 1 << 20;
 /// What a sample costs whatever the support, in support points.
 const OVERHEAD: f64 = 300.0;
 
@@ -114,20 +116,21 @@ impl Work {
 
     /// The rows and passes of one trial. Rows give way until it can afford its fewest passes.
     pub fn trial(&self, rung: Rung) -> (usize, usize) {
-        let (work, passes) = if rung == Rung::Coarse { COARSE_TRIAL } else { FINE_TRIAL };
+        let (work, fewest, most) = if rung == Rung::Coarse { COARSE_TRIAL } else { FINE_TRIAL };
         let work = if self.capped { work } else { work * UNCAPPED_TRIALS };
-        let passes = passes.min(self.passes());
+        let (fewest, most) = (fewest.min(self.passes()), most.min(self.passes()));
         let mut rows = self.rows;
-        while rows > 1000 && self.pass(rows) * passes as f64 > work {
+        while rows > 1000 && self.pass(rows) * fewest as f64 > work {
             rows -= rows / 16;
         }
-        (rows, ((work / self.pass(rows)) as usize).clamp(passes, self.passes()))
+        (rows, ((work / self.pass(rows)) as usize).clamp(fewest, most))
     }
 
     /// How many samples make a brief step, once `learned` have been learned.
     pub fn step(&self, learned: usize) -> usize {
         let support = self.rows.min(learned + STEP_SAMPLES.1 / 4);
-        ((STEP / self.sample(support)) as usize).clamp(STEP_SAMPLES.0, STEP_SAMPLES.1)
+        let samples = (STEP / self.sample(support)) as usize;
+        samples.min(STEP_VALUES / self.width).clamp(STEP_SAMPLES.0, STEP_SAMPLES.1)
     }
 
     /// What the user should know before the fit starts.

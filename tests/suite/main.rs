@@ -16,3 +16,6 @@ mod sources;
 mod studies;
 mod theory;
 mod trajectories;
+mod tune;
+#[cfg(feature = "model-file")]
+mod tune_resume;

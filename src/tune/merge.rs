@@ -1,0 +1,84 @@
+//! The weighted average of regressors.
+//!
+//! Those that share a transform add up term by term into one model. Those that were tuned apart
+//! cannot, so the result holds one *addend* for each further transform, and sums their predictions.
+
+use super::{Regressor, calibration::Errors, numbers::Standard, regressor::History, tally::Tally};
+use crate::{Error, Model, Result};
+
+/// A regressor without its addends, and the rows that its shard learned.
+type Part<'a> = (&'a Regressor, f64);
+
+impl Regressor {
+    /// The average of regressors, each weighted by the rows that it learned. With a budget, the
+    /// result has at most that many support points.
+    ///
+    /// All must take the same columns, and raw ones must have the same kernel. Shards that began as
+    /// one [unlearned](Self::unlearned) regressor share a budget best; those that were tuned apart
+    /// each get an equal part of it.
+    pub fn merge(shards: &[Self], budget: Option<usize>) -> Result<Self> {
+        let groups = grouped(shards)?;
+        if budget.is_some_and(|budget| budget < groups.len()) {
+            let problem = format!("must be at least {}, the number of transforms", groups.len());
+            return Err(Error::setting("budget", problem));
+        }
+        let tallies = shards.iter().map(|shard| &shard.history.tally);
+        let tally = Tally::pooled(tallies, shards[0].layout().targets());
+        let budget = budget.map(|budget| budget / groups.len());
+        let sums = groups.iter().map(|group| sum(group, tally.samples as f64, budget));
+        let mut addends = sums.collect::<Result<Vec<Self>>>()?;
+
+        let mut merged = addends.remove(0);
+        merged.errors = Errors::of(shards.iter().flat_map(|shard| &shard.errors.0).copied());
+        (merged.history, merged.addends) = (History::of(tally), addends);
+        Ok(merged)
+    }
+}
+
+/// The shards' parts, gathered by transform and kernel. There is at least one group.
+fn grouped(shards: &[Regressor]) -> Result<Vec<Vec<Part<'_>>>> {
+    let mut groups: Vec<Vec<Part<'_>>> = Vec::new();
+    for (shard, number) in shards.iter().zip(1..) {
+        let (recipe, first) = (&shard.recipe, &shards[0].recipe);
+        let refusal = |what| Error::Input(format!("model {number} has {what} than the first"));
+        if !recipe.layout.takes_rows_of(&first.layout) {
+            return Err(refusal("other columns"));
+        } else if recipe.chosen.nonlinear != first.chosen.nonlinear
+            || (recipe.chosen.raw || first.chosen.raw) && !recipe.agrees_with(first)
+        {
+            return Err(refusal("another kernel or scaling"));
+        }
+        for part in shard.parts().filter(|_| shard.samples() > 0) {
+            let weighted = (part, shard.samples() as f64);
+            match groups.iter_mut().find(|group| group[0].0.recipe.agrees_with(&part.recipe)) {
+                Some(group) => group.push(weighted),
+                None => groups.push(vec![weighted]),
+            }
+        }
+    }
+    if groups.is_empty() {
+        return Err(Error::Input("there is no model with learned rows to merge".into()));
+    }
+    Ok(groups)
+}
+
+/// A group's share of an average over `total` rows.
+fn sum(group: &[Part<'_>], total: f64, budget: Option<usize>) -> Result<Regressor> {
+    let weighted = group.iter().map(|&(part, rows)| Ok((part.model()?.clone(), rows)));
+    let model = Model::merge(&weighted.collect::<Result<Vec<_>>>()?, budget)?;
+    let (first, share) = (group[0].0, group.iter().map(|(_, rows)| rows).sum::<f64>() / total);
+
+    let mut recipe = first.recipe.clone();
+    for Standard { mean, spread } in &mut recipe.targets {
+        (*mean, *spread) = (share * *mean, share * *spread);
+    }
+    (recipe.chosen.budget, recipe.chosen.landmarks) = (budget, None);
+    // A new learner counts from 1, so a decaying schedule is moved on to where the shard's was.
+    recipe.schedules[0].t0 += first.learner.samples() as f64;
+
+    let learner = recipe.learner_from(&model, &first.compute())?;
+    let history = History::of(Tally::new(1, model.outputs()));
+    let mut regressor = Regressor::new(recipe, learner, history, Errors::default());
+    regressor.model = model.into();
+    Ok(regressor)
+}
