@@ -1,6 +1,8 @@
 //! The integration tests, in one binary to save link time.
 
 mod budget;
+#[cfg(feature = "cli")]
+mod command;
 mod common;
 mod golden;
 #[cfg(feature = "data")]

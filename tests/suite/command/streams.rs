@@ -1,0 +1,234 @@
+//! Pipes, signals and checkpoints.
+
+use std::{
+    io::{BufRead, BufReader, Lines, Write},
+    process::{Child, ChildStdin, ChildStdout},
+    thread::sleep,
+    time::Duration,
+};
+
+use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+
+use super::*;
+
+/// A running command that is written to and read from line by line.
+struct Live {
+    child: Child,
+    input: ChildStdin,
+    output: Lines<BufReader<ChildStdout>>,
+}
+
+impl Live {
+    fn start(folder: &Folder, line: &str) -> Self {
+        let mut child = folder.command(line).stdin(Stdio::piped()).spawn().unwrap();
+        let (input, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        Self { child, input, output: BufReader::new(output).lines() }
+    }
+
+    /// Writes `text`, and waits for this many lines in answer.
+    fn ask(&mut self, text: &str, lines: usize) -> Vec<String> {
+        self.input.write_all(text.as_bytes()).unwrap();
+        self.output.by_ref().take(lines).map(Result::unwrap).collect()
+    }
+
+    fn close(self) -> Printed {
+        drop(self.input);
+        Printed::expect(self.child.wait_with_output().unwrap(), 0)
+    }
+}
+
+fn signal(child: &Child, name: &str) {
+    let script = format!("kill -{name} {}", child.id());
+    assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+}
+
+#[test]
+fn each_live_row_is_answered_before_the_next_is_sent() {
+    let folder = Folder::new();
+    for engine in ["cpu", "gpu"] {
+        let flags =
+            format!("--raw --kernel linear --step 0.25 --engine {engine} --trace - --model m");
+        let mut fit = Live::start(&folder, &format!("fit - {flags}"));
+        assert_eq!(fit.ask("x,y\n1,2\n", 2), ["t,target,prediction", "1,2,0"]);
+        assert_eq!(fit.ask("2,4\n", 1), ["2,4,1"]);
+        fit.close();
+        let mut predict = Live::start(&folder, &format!("predict m - --engine {engine}"));
+        assert_eq!(predict.ask("3\n", 2), ["prediction", "6"]);
+        assert_eq!(predict.ask("NA\n", 1), ["3"], "the mean of the stream is imputed");
+        predict.close();
+    }
+    let mut continued = Live::start(&folder, "fit - --from m --trace -");
+    assert_eq!(continued.ask("y,x\n0,5\n", 2)[1], "1,0,10");
+    continued.close();
+
+    let mut fresh = Live::start(&folder, "fit - --trace -");
+    assert_eq!(fresh.ask("1,2\n2,4\n3,9\n", 4)[2..], ["2,4,2", "3,9,3"]);
+    assert!(fresh.close().err.contains("running mean"));
+}
+
+#[test]
+fn the_pace_of_a_pipe_changes_no_byte() {
+    let folder = Folder::new();
+    folder.simulate("d.csv", "friedman,samples=1000,dim=3");
+    let (text, flags) = (folder.text("d.csv"), "--warm-up 100 --budget 80 --trace - --model m");
+    let trace = folder.run(&format!("fit - {flags} < d.csv")).out;
+    let (model, lines) = (folder.bytes("m"), text.lines().collect::<Vec<_>>());
+    for chunk in [2, 7, 65] {
+        let mut fit = Live::start(&folder, &format!("fit - {flags}"));
+        let answers: Vec<_> = lines
+            .chunks(chunk)
+            .flat_map(|rows| fit.ask(&(rows.join("\n") + "\n"), rows.len()))
+            .collect();
+        fit.close();
+        assert!(
+            answers == trace.lines().collect::<Vec<_>>() && folder.bytes("m") == model,
+            "{chunk}"
+        );
+    }
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let folder = Folder::new();
+    folder.run("fit sim:friedman,samples=9 --raw --model m");
+    let endless = "sim:friedman,samples=1e12 --engine cpu";
+    for line in
+        [format!("predict m {endless}"), format!("fit {endless} --raw --budget 9 --trace -")]
+    {
+        let mut live = Live::start(&folder, &line);
+        live.ask("", 3);
+        drop(live.output);
+        assert_eq!(Printed::expect(live.child.wait_with_output().unwrap(), 0).err, "");
+    }
+}
+
+#[test]
+fn a_very_long_run_is_announced_at_its_start() {
+    let line = "fit sim:friedman,samples=1e8 --raw --kernel linear --step 50 --engine cpu";
+    let printed = Printed::expect(Folder::new().command(line).output().unwrap(), 1);
+    assert!(printed.err.lines().next().unwrap().contains("--budget"), "{}", printed.err);
+}
+
+/// Kills a fit at random moments, resuming it each time, and compares it with an unbroken one.
+fn assert_survives_kills(folder: &Folder, line: &str, seed: u64) {
+    let with = |flags: &str| line.replacen("fit", &format!("fit {flags}"), 1);
+    folder.run(&with("--model whole --trace whole.csv"));
+    let resumable =
+        with("--model m --trace t.csv --resume c --checkpoint-every 97 --checkpoint-seconds 0");
+    let (mut rng, mut kills) = (ChaCha8Rng::seed_from_u64(seed), 0);
+    let checkpoint = || fs::read(folder.path("c")).ok();
+    let _ = fs::remove_file(folder.path("c"));
+    for _attempt in 0..30 {
+        let (before, mut child) = (checkpoint(), folder.command(&resumable).spawn().unwrap());
+        while checkpoint() == before && child.try_wait().unwrap().is_none() {
+            sleep(Duration::from_millis(1));
+        }
+        sleep(Duration::from_micros(rng.random_range(0..20_000)));
+        child.kill().unwrap();
+        match child.wait().unwrap().code() {
+            None => kills += 1,
+            // It ended before the kill, so start over.
+            Some(0) => fs::remove_file(folder.path("c")).unwrap(),
+            Some(_) => panic!("{line}: {:?}", child.wait_with_output()),
+        }
+        if kills == 3 {
+            break;
+        }
+    }
+    assert!(kills == 3 && folder.run(&resumable).err.contains("resuming"), "{line}");
+    assert!(folder.bytes("m") == folder.bytes("whole"), "{line}: the models differ");
+    assert!(folder.bytes("t.csv") == folder.bytes("whole.csv"), "{line}: the traces differ");
+}
+
+fn assert_engine_survives_kills(engine: &str) {
+    let folder = Folder::new();
+    folder.simulate("points.csv", "friedman,samples=2000,dim=3");
+    folder.simulate("curves.csv", "curves,samples=2000,grid=12");
+    let fits = [
+        "points.csv --raw --step 0.5,1 --reg 0.001",
+        "sim:friedman,samples=300,dim=3 --epochs 4",
+        "- --warm-up 150 --budget 64 < points.csv",
+        "curves.csv --curves --raw --step-decay 0.3",
+        "sim:curves,samples=300,grid=12 --epochs 4",
+        "- --curves --warm-up 150 < curves.csv",
+    ];
+    for (seed, fit) in (0..).zip(fits) {
+        assert_survives_kills(&folder, &format!("fit --engine {engine} {fit}"), seed);
+    }
+}
+
+#[test]
+fn killed_cpu_fits_resume_to_the_same_bytes() {
+    assert_engine_survives_kills("cpu");
+}
+
+#[test]
+fn killed_gpu_fits_resume_to_the_same_bytes() {
+    assert_engine_survives_kills("gpu");
+}
+
+#[test]
+fn resuming_refuses_other_data_and_settings() {
+    let folder = Folder::new();
+    folder.write("a.csv", "x,y\n1,2\n2,3\n3,5\n");
+    folder.write("b.csv", "x,y\n1,2\n2,4\n3,5\n");
+    folder.write("renamed.csv", "z,y\n1,2\n2,3\n3,5\n");
+    folder.write("short.csv", "x,y\n1,2\n");
+    for (checkpoint, data) in [("file", ""), ("stream", "- < ")] {
+        let fit = |flags: &str, name: &str| {
+            format!("fit --raw --resume {checkpoint} {flags} {data}{name}")
+        };
+        assert!(folder.run(&fit("", "a.csv")).err.contains("starts afresh"));
+        let saved = folder.bytes(checkpoint);
+        for name in ["b.csv", "renamed.csv", "short.csv"] {
+            folder.fails(&fit("", name), 2, &["checkpoint"]);
+        }
+        folder.fails(&fit("--step 0.5", "a.csv"), 2, &["--step"]);
+        assert!(folder.bytes(checkpoint) == saved);
+    }
+}
+
+#[test]
+fn a_signal_saves_an_idle_stream_first() {
+    let folder = Folder::new();
+    folder.write("d.csv", "x,y\n1,2\n2,3\n3,5\n");
+    folder.run("fit - --raw --model whole < d.csv");
+    for name in ["INT", "TERM"] {
+        let mut fit =
+            Live::start(&folder, &format!("fit - --raw --trace - --checkpoint {name} --model m"));
+        fit.ask("x,y\n1,2\n2,3\n", 3);
+        signal(&fit.child, name);
+        Printed::expect(fit.child.wait_with_output().unwrap(), 1)
+            .assert_error(&["after 2 samples", "--resume"]);
+        assert_eq!(folder.json("inspect m")["samples"], 2);
+        let rest =
+            folder.run(&format!("fit - --raw --resume {name} --model m --trace - < d.csv")).out;
+        assert_eq!(column(&rest, "t"), [3.0]);
+        assert!(folder.bytes("m") == folder.bytes("whole"));
+    }
+}
+
+#[test]
+fn a_signal_saves_a_fit_of_a_file_first() {
+    let folder = Folder::new();
+    let fit = "fit sim:friedman,samples=30000,dim=2 --raw --engine cpu --checkpoint-every 500";
+    folder.run(&format!("{fit} --checkpoint unused --model whole"));
+    // The trace fills the pipe, which holds the fit up until the signal has been sent.
+    let mut live = Live::start(&folder, &format!("{fit} --checkpoint c --trace - --model m"));
+    live.ask("", 2);
+    signal(&live.child, "TERM");
+    let learned = 1 + live.output.count();
+    let printed = Printed::expect(live.child.wait_with_output().unwrap(), 1);
+    printed.assert_error(&[&format!("after {learned} samples")]);
+    assert!(!folder.path("m").exists());
+    folder.run(&format!("{fit} --resume c --model m"));
+    assert!(folder.bytes("m") == folder.bytes("whole"));
+}
+
+#[test]
+fn a_bad_row_costs_none_of_the_learning_before_it() {
+    let folder = Folder::new();
+    folder.write("d.csv", "x,y\n1,2\n2,3\noops,5\n");
+    folder.fails("fit - --raw --checkpoint c < d.csv", 2, &["line 4"]);
+    assert_eq!(folder.json("inspect c")["samples"], 2);
+}
