@@ -24,3 +24,4 @@ if [[ $devices == *'"adapters":[]'* ]]; then
 fi
 
 cargo test --locked
+scripts/test-python.sh

@@ -32,7 +32,7 @@ mod survey;
 mod table;
 mod write;
 
-pub use curves::read_grid;
+pub use curves::{grid_positions, read_grid};
 pub use format::Source;
 pub use notice::Notice;
 pub use options::{DecimalMark, Options};

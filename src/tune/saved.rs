@@ -234,6 +234,20 @@ impl Passes {
 impl Stream {
     /// Writes a checkpoint, atomically.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.to_archive()?.save(path)
+    }
+
+    /// The bytes that [`Stream::save`] writes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.to_archive()?.to_bytes()
+    }
+
+    /// The stream as it stood. Unlike a [resumed](Self::resume) one, it is fed only new rows.
+    pub fn from_bytes(bytes: &[u8], compute: &Compute) -> Result<Self> {
+        Self::from_archive(&Archive::from_bytes(bytes)?, compute)
+    }
+
+    fn to_archive(&self) -> Result<Archive> {
         let mut archive = Kind::Stream.archive()?;
         archive.put("log", &self.log)?;
         match &self.regressor {
@@ -244,7 +258,7 @@ impl Stream {
                 archive.put_array("weights", &self.first_rows.weights);
             }
         }
-        archive.save(path)
+        Ok(archive)
     }
 
     /// Carries on from a checkpoint, and refuses settings other than those it was made with. Feed it

@@ -40,6 +40,7 @@ const GROWING: u64 = 200_000;
 /// assert_eq!(stream.finish()?.support_size(), 50);
 /// # Ok::<(), kernstream::Error>(())
 /// ```
+#[derive(Clone)]
 pub struct Stream {
     pub(super) log: Log,
     /// The rows of the warm-up, until there is a regressor.
@@ -53,7 +54,7 @@ pub struct Stream {
 }
 
 /// What a stream was given, and what it has seen.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Log {
     pub layout: Layout,
     /// `None` where it continues a model.

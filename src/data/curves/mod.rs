@@ -7,6 +7,7 @@ mod resample;
 mod wide;
 
 pub use grid_file::read_grid;
+pub use positions::from_names as grid_positions;
 
 use super::{MAX_GRID, invalid, reader::Encoder, roles, table::Table};
 use crate::{Grid, Result, Schema, schema::Sampling};

@@ -260,7 +260,9 @@ impl Encoder for Wide {
             resample::fill_from_neighbours(&self.values, points, *dim, &mut batch.inputs);
         } else {
             let cells = self.own_positions.as_ref().unwrap_or(points).iter().zip(&self.values);
-            let known: Vec<_> = cells.filter_map(|(&at, &value)| Some((at, value?))).collect();
+            let mut known: Vec<_> = cells.filter_map(|(&at, &value)| Some((at, value?))).collect();
+            // A schema that was not read from a file may hold its grid in any order.
+            known.sort_by(|a, b| a.0.total_cmp(&b.0));
             resample::interpolate(&known, points, &mut batch.inputs);
         }
         self.gaps += gaps as u64;

@@ -1,0 +1,15 @@
+"""Exact online kernel regression on points and curves, as scikit-learn estimators."""
+
+from kernstream._core import VERSION, Notice
+from kernstream._estimator import Interval
+from kernstream._regressors import OnlineFunctionalRegressor, OnlineKernelRegressor, load, merge
+
+__all__ = [
+    "Interval",
+    "Notice",
+    "OnlineFunctionalRegressor",
+    "OnlineKernelRegressor",
+    "load",
+    "merge",
+]
+__version__ = VERSION

@@ -1,0 +1,269 @@
+"""What the estimators of points and of curves share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, fields
+from os import PathLike
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from kernstream import _rows
+from kernstream._core import Compute, Layout, Regressor
+from kernstream._tables import as_table, read_columns, target_names
+from kernstream._types import Array, Batch, Data, Engine, Precision, Record
+
+#: Parameters that say where to compute or what a row holds, and so are not the crate's `Settings`.
+_NOT_SETTINGS = {"engine", "precision", "threads", "grid", "grid_weights"}
+_LISTS = {"step", "step_decay", "reg", "reg_decay", "t0"}
+_SWITCHES = {"raw", "nonlinear", "warp", "mix", "average", "shuffle", "uncapped"}
+
+
+class Interval(NamedTuple):
+    """Predictions, and bounds on their targets. Each has the shape that `predict` returns."""
+
+    prediction: Array
+    lower: Array
+    upper: Array
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class OnlineRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """The parameters and methods of both estimators."""
+
+    raw: bool = False
+    kernel: str | None = None
+    length_scale: float | None = None
+    step: float | Sequence[float] | None = None
+    step_decay: float | Sequence[float] | None = None
+    reg: float | Sequence[float] | None = None
+    reg_decay: float | Sequence[float] | None = None
+    t0: float | Sequence[float] | None = None
+    schedule: str | None = None
+    epochs: int | None = None
+    average: bool | None = None
+    shuffle: bool | None = None
+    budget: int | None = None
+    landmarks: Data | None = None
+    warm_up: int | None = None
+    seed: int = 0
+    uncapped: bool = False
+    engine: Engine = "auto"
+    precision: Precision = "f32"
+    threads: int | None = None
+
+    def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
+        """Choose whatever the parameters leave open, and learn the rows afresh.
+
+        A weight multiplies its row's step. An error or Ctrl-C leaves the estimator as it was.
+        """
+        layout, batch = self._first_batch(X, y, sample_weight)
+        if batch[2] is not None and not batch[2].any():
+            raise ValueError("sample_weight must hold a weight above zero")
+        settings = self._settings(layout)
+        model, targets, predictions = Regressor.fit(layout, batch, settings, self._compute())
+        self._adopt(model, is_flat=_rows.is_vector(y))
+        self._record(targets, predictions)
+        return self
+
+    def partial_fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
+        """Learn further rows, once and in order. How rows are split into calls changes nothing.
+
+        A fitted estimator keeps its choices. A fresh one makes them on its first `warm_up` rows;
+        until it has that many, `predict` tunes a provisional model on the rows so far. An error
+        or Ctrl-C leaves the estimator as it was.
+        """
+        if self.__sklearn_is_fitted__():
+            model, batch = self._fitted(), self._next_batch(X, y, sample_weight)
+            predictions = model.partial_fit(batch)
+        else:
+            layout, batch = self._first_batch(X, y, sample_weight)
+            settings, rows = self._settings(layout), len(batch[0])
+            model = Regressor.stream(layout, settings, self._compute(), rows, is_exact=False)
+            predictions = model.partial_fit(batch)
+            self._adopt(model, is_flat=_rows.is_vector(y))
+        self._record(batch[1].copy(), predictions)
+        model.give_notices()
+        return self
+
+    def predict(self, X: Data) -> Array:
+        """Predict each row: a vector if `y` was one, and otherwise a column for each target."""
+        model = self._fitted()
+        return self._shaped(model.predict(_rows.inputs(X, model.layout, type(self).__name__)))
+
+    def predict_interval(self, X: Data, level: float = 0.9) -> Interval:
+        """Predict each row, with bounds that hold its target with probability `level`.
+
+        The intervals are conformal, from errors on rows that the model had not learned.
+        """
+        model = self._fitted()
+        values = model.predict_interval(_rows.inputs(X, model.layout, type(self).__name__), level)
+        return Interval(*(self._shaped(part.copy()) for part in values.reshape(-1, 3).T))
+
+    def norm(self) -> Array | float:
+        """Each target's norm in the RKHS. For points it costs as much as predicting the support."""
+        norm: Array | float = self._by_target(self._fitted().norm())
+        return norm
+
+    def unlearned(self) -> Self:
+        """A copy with the same scaling and choices that has learned nothing.
+
+        Such copies may learn separate shards with `partial_fit`, and then be merged.
+        """
+        return self._holding(self._fitted().unlearned())
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model, atomically, as a file that `load` and the command both read."""
+        self._fitted().save(path)
+
+    @property
+    def chosen_(self) -> Record:
+        """The parameters with every choice filled in. On the same rows they reproduce the fit."""
+        model = self._fitted()
+        chosen = model.chosen
+        for name in _LISTS:
+            (chosen[name],) = chosen[name] or [None]
+        if chosen["landmarks"] is not None:
+            chosen["landmarks"] = np.reshape(chosen["landmarks"], (-1, model.layout.width))
+        return {name: chosen[name] for name in self._setting_names()}
+
+    @property
+    def samples_(self) -> int:
+        """The rows learned, each counted once."""
+        return self._fitted().samples
+
+    @property
+    def progressive_rmse_(self) -> float:
+        """The error of predicting each of those rows before it was first learned."""
+        return self._fitted().progressive_rmse
+
+    @property
+    def lanes_(self) -> list[Record]:
+        """Each schedule and its progressive error, where lists gave more than one."""
+        return self._fitted().lanes
+
+    @property
+    def learning_curve_(self) -> list[Record]:
+        """Progressive error through the first pass, and held-out error after later ones."""
+        return self._fitted().learning_curve
+
+    @property
+    def support_size_(self) -> int:
+        """The number of support points; 0 for a linear model of curves."""
+        return self._fitted().support_size
+
+    @property
+    def is_approximate_(self) -> bool:
+        """Whether a budget has made the model differ from the exact recursion's."""
+        return self._fitted().is_approximate
+
+    @property
+    def engine_(self) -> str:
+        """The engine in use, such as `cpu, f32`."""
+        return self._fitted().engine
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns that the model reads."""
+        check_is_fitted(self)
+        layout = self._model.layout
+        return layout.width if layout.columns is None else len(layout.columns)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """Their names, if they had any."""
+        check_is_fitted(self)
+        columns = self._model.layout.columns
+        if columns is None:
+            raise AttributeError("the model was fitted on columns with no names")
+        return np.array([name for name, _ in columns], dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    @abstractmethod
+    def _layout(self, width: int, names: list[str] | None, targets: int) -> Layout:
+        """What a row of these columns holds."""
+
+    def _first_batch(self, X: Data, y: Data, sample_weight: Data | None) -> tuple[Layout, Batch]:
+        owner, table = type(self).__name__, as_table(X)
+        targets = _rows.targets(y, owner)
+        if table is None:
+            X = _rows.matrix(X, "X")
+            layout = self._layout(X.shape[1], None, targets.shape[1])
+        else:
+            names = [str(label) for label in table.columns]
+            layout = self._layout(len(names), names, targets.shape[1])
+            layout = layout.describe(read_columns(table), target_names(y, layout.targets, names))
+        inputs = _rows.inputs(X, layout, owner)
+        return layout, (inputs, targets, _rows.weights(sample_weight, len(inputs)))
+
+    def _next_batch(self, X: Data, y: Data, sample_weight: Data | None) -> Batch:
+        owner, layout = type(self).__name__, self._model.layout
+        inputs, targets = _rows.inputs(X, layout, owner), _rows.targets(y, owner)
+        if targets.shape[1] != layout.targets:
+            raise ValueError(f"y has {targets.shape[1]} targets, but {owner} has {layout.targets}")
+        return inputs, targets, _rows.weights(sample_weight, len(inputs))
+
+    def _tuned_for_stream(self, X: Data, y: Data, sample_weight: Data | None, rows: int) -> Self:
+        """An unlearned copy, tuned on a sample to learn a stream of about `rows` rows."""
+        layout, batch = self._first_batch(X, y, sample_weight)
+        settings = self._settings(layout)
+        stream = Regressor.stream(layout, settings, self._compute(), rows, is_exact=True)
+        stream.partial_fit(batch)
+        stream.give_notices()
+        tuned = copy(self)
+        tuned._adopt(stream.unlearned(), is_flat=_rows.is_vector(y))
+        return tuned
+
+    def _setting_names(self) -> list[str]:
+        return [field.name for field in fields(self) if field.name not in _NOT_SETTINGS]
+
+    def _settings(self, layout: Layout) -> Record:
+        given = {name: getattr(self, name) for name in self._setting_names()}
+        settings: Record = {}
+        for name, value in given.items():
+            if value is None:
+                continue
+            if name in _SWITCHES and not isinstance(value, bool | np.bool_):
+                raise ValueError(f"{name}: must be True or False, not {value!r}")
+            if name == "landmarks":
+                value = _rows.landmarks(value, layout)
+            is_list = name in _LISTS or name in ("landmarks", "input_scales")
+            settings[name] = np.ravel(value).tolist() if is_list else value
+        return settings
+
+    def _compute(self) -> Compute:
+        return Compute(self.engine, self.precision, self.threads)
+
+    def _fitted(self) -> Regressor:
+        """The model, on the engine that the parameters now ask for."""
+        check_is_fitted(self)
+        compute = self._compute()
+        if self._model.compute != compute:
+            self._model.set_compute(compute)
+        return self._model
+
+    def _adopt(self, model: Regressor, *, is_flat: bool) -> None:
+        self._model, self._is_flat = model, is_flat
+        self._record(np.empty(0), np.empty(0))
+
+    def _holding(self, model: Regressor) -> Self:
+        twin = copy(self)
+        twin._adopt(model, is_flat=self._is_flat)
+        return twin
+
+    def _record(self, targets: Array, predictions: Array) -> None:
+        self.progressive_targets_ = self._shaped(targets)
+        self.progressive_predictions_ = self._shaped(predictions)
+
+    def _shaped(self, values: Array) -> Array:
+        return values.reshape(-1 if self._is_flat else (-1, self._model.layout.targets))
+
+    def _by_target(self, values: Sequence[Any]) -> Any:
+        array = np.array(values, dtype=np.float64)
+        return array[0] if self._is_flat else array

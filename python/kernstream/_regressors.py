@@ -1,0 +1,217 @@
+"""The two estimators, and the functions that make one from files or from others."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import TypeVar
+
+import numpy as np
+
+from kernstream import _rows
+from kernstream._core import Compute, Layout, Regressor, grid_positions
+from kernstream._estimator import OnlineRegressor
+from kernstream._types import Array, Data, Engine, Precision, Record
+
+Estimator = TypeVar("Estimator", bound=OnlineRegressor)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class OnlineKernelRegressor(OnlineRegressor):
+    """Online kernel regression on points.
+
+    Each parameter is the command's flag of the same name. One that is None is chosen from the
+    training rows, and one that is given is never overridden.
+
+    Parameters
+    ----------
+    raw : bool, default=False
+        Run the recursion exactly as written: rows in order, one pass, and no scaling, centring,
+        tuning or averaging.
+    kernel : str, optional
+        "gaussian", "laplace", "matern32", "matern52", "linear", "brownian", "spline1" or "spline2".
+    length_scale : float, optional
+        The kernel's length scale, in transformed units.
+    step, step_decay, reg, reg_decay, t0 : float or sequence of float, optional
+        The step is ``step * (t + t0) ** -step_decay`` and the regularization
+        ``reg * (t + t0) ** -reg_decay``. Sequences run every combination in one pass, and the
+        one with the least progressive error is kept.
+    schedule : str, optional
+        A theorem's schedule, such as "B,r=1,a=2".
+    epochs : int, optional
+        The number of passes that `fit` makes.
+    average, shuffle : bool, optional
+        Whether the model is the average of the iterates, and whether `fit` reorders the rows.
+    budget : int, optional
+        The most support points, which makes the model approximate and its memory constant.
+    landmarks : array-like or DataFrame, optional
+        Rows of inputs to serve as the only support points.
+    warm_up : int, optional
+        How many of its first rows `partial_fit` tunes a fresh estimator on.
+    seed : int, default=0
+        The seed of every random choice.
+    uncapped : bool, default=False
+        Lift the cap on the work of a default fit.
+    engine : {"auto", "gpu", "cpu", "reference"}, default="auto"
+        Where to compute. "auto" takes a hardware GPU for a large job, and otherwise the CPU.
+    precision : {"f32", "f64"}, default="f32"
+        The type of the engine's arithmetic. Inputs and results are always float64.
+    threads : int, optional
+        How many threads the CPU uses, by default all cores. Results do not depend on it.
+    input_scales : sequence of float, optional
+        A factor for each input, once it is standardised.
+    warp, mix : bool, optional
+        Whether each input is reshaped by a learned increasing map, and whether the inputs pass
+        through a learned matrix.
+
+    Attributes
+    ----------
+    progressive_predictions_ : ndarray
+        The prediction that was made before learning each row of the last `fit` or `partial_fit`,
+        in the order in which they were first learned.
+    progressive_targets_ : ndarray
+        The targets in that order.
+
+    Examples
+    --------
+    >>> from kernstream import OnlineKernelRegressor, lab
+    >>> X, y, _ = lab.simulate("friedman,samples=1500,dim=6")
+    >>> model = OnlineKernelRegressor().fit(X[:1000], y[:1000])
+    >>> model.score(X[1000:], y[1000:]) > 0.9
+    True
+    """
+
+    input_scales: Sequence[float] | None = None
+    warp: bool | None = None
+    mix: bool | None = None
+
+    @property
+    def relevance_(self) -> Array | None:
+        """Each column's share of the learned distance, or None for a raw fit."""
+        model = self._fitted()
+        shares = model.relevance
+        if shares is None:
+            return None
+        return np.bincount(model.layout.input_sources, shares).astype(np.float64)
+
+    def _layout(self, width: int, names: list[str] | None, targets: int) -> Layout:
+        return Layout.points(width, targets)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class OnlineFunctionalRegressor(OnlineRegressor):
+    """Online functional linear regression: each row of X is a curve, sampled on one grid.
+
+    It has the parameters and attributes of `OnlineKernelRegressor`, with these in place of
+    `input_scales`, `warp` and `mix`. Its `length_scale` is in the grid's units.
+
+    Parameters
+    ----------
+    grid : array-like, optional
+        The position of each column, or a row of coordinates for each. By default the positions
+        are read from the columns' names, as in "nm850", or else spaced evenly from 0 to 1.
+    grid_weights : array-like, optional
+        The quadrature weights, by default the trapezoid rule's.
+    whitening : float, optional
+        Directions whose variance is above this share of the largest are whitened.
+    nonlinear : bool, default=False
+        Treat each curve as a point under the L² distance. There is then no slope function.
+
+    Examples
+    --------
+    >>> from kernstream import OnlineFunctionalRegressor, lab
+    >>> X, y, grid = lab.simulate("curves,samples=500,grid=80")
+    >>> OnlineFunctionalRegressor(grid=grid).fit(X, y).slope_.shape
+    (80,)
+    """
+
+    grid: Data | None = None
+    grid_weights: Data | None = None
+    whitening: float | None = None
+    nonlinear: bool = False
+
+    @property
+    def grid_(self) -> Array:
+        """The position of each column, or a row of coordinates for each."""
+        grid = self._grid()
+        points = np.array(grid["points"], dtype=np.float64)
+        return points if grid["dim"] == 1 else points.reshape(-1, grid["dim"])
+
+    @property
+    def grid_weights_(self) -> Array:
+        """The quadrature weight of each column."""
+        return np.array(self._grid()["weights"], dtype=np.float64)
+
+    @property
+    def slope_(self) -> Array:
+        """β on the grid: ``predict(X)`` is ``intercept_ + (X * grid_weights_) @ slope_.T``."""
+        slope: Array = self._by_target([values for _, values in self._slopes()])
+        return slope
+
+    @property
+    def intercept_(self) -> Array | float:
+        """The prediction for the curve that is 0 everywhere."""
+        intercept: Array | float = self._by_target([intercept for intercept, _ in self._slopes()])
+        return intercept
+
+    def _slopes(self) -> list[tuple[float, list[float]]]:
+        model = self._fitted()
+        if model.chosen["nonlinear"]:
+            raise AttributeError("only a linear model of curves has a slope function")
+        return model.slope()
+
+    def _grid(self) -> Record:
+        return self._fitted().layout.grid or {}
+
+    def _layout(self, width: int, names: list[str] | None, targets: int) -> Layout:
+        if width < 2:
+            raise ValueError(f"X has {width} feature(s), but a curve needs at least 2 points")
+        grid = _default_grid(width, names) if self.grid is None else self.grid
+        points = _rows.matrix(grid, "grid", ensure_2d=False)
+        if len(points) != width:
+            raise ValueError(f"grid: has {len(points)} points, but X has {width} columns")
+        weights = None if self.grid_weights is None else np.ravel(self.grid_weights).tolist()
+        return Layout.curves(points, weights, targets)
+
+
+def _default_grid(width: int, names: list[str] | None) -> Array:
+    positions = grid_positions(names or [])
+    if names is None or 2 * positions.count(None) >= width:
+        return np.linspace(0, 1, width)
+    if None in positions:
+        name = names[positions.index(None)]
+        raise ValueError(f"the column {name!r} is not named for a position: drop it, or give grid")
+    return np.array(positions, dtype=np.float64)
+
+
+def load(
+    path: str | PathLike[str],
+    *,
+    engine: Engine = "auto",
+    precision: Precision = "f32",
+    threads: int | None = None,
+) -> OnlineKernelRegressor | OnlineFunctionalRegressor:
+    """Read a model that `save` or the command wrote, to predict or go on learning.
+
+    The estimator's parameters are the choices of the fit that made it.
+    """
+    model = Regressor.load(path, Compute(engine, precision, threads))
+    kind = OnlineKernelRegressor if model.layout.grid is None else OnlineFunctionalRegressor
+    estimator = kind(engine=engine, precision=precision, threads=threads)
+    estimator._adopt(model, is_flat=model.layout.targets == 1)
+    estimator.set_params(**estimator.chosen_)
+    if isinstance(estimator, OnlineFunctionalRegressor):
+        estimator.set_params(grid=estimator.grid_, grid_weights=estimator.grid_weights_)
+    return estimator
+
+
+def merge(shards: Iterable[Estimator], budget: int | None = None) -> Estimator:
+    """Average estimators that share their scaling and kernel, each weighted by the rows it learned.
+
+    They are raw, or `unlearned` copies of one tuned estimator. With a budget, the result has at
+    most that many support points.
+    """
+    shards = list(shards)
+    if not shards:
+        raise ValueError("there is no model to merge")
+    models = [shard._fitted() for shard in shards]
+    return shards[0]._holding(Regressor.merge(models, budget, models[0].compute))

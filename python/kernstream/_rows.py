@@ -1,0 +1,92 @@
+"""Turns what the user passes into the C-ordered `float64` matrices that the extension borrows."""
+
+import warnings
+
+import numpy as np
+from sklearn.utils import check_array
+
+from kernstream._core import Layout
+from kernstream._tables import Table, as_table, read_columns
+from kernstream._types import Array, Data
+
+
+def matrix(data: Data, name: str, *, ensure_2d: bool = True) -> Array:
+    """An array that already has this form is not copied. The extension checks its values."""
+    array: Array = check_array(
+        data,
+        dtype=np.float64,
+        ensure_all_finite=False,
+        ensure_2d=ensure_2d,
+        input_name=name,
+    )
+    return np.require(array.reshape(len(array), -1), requirements=["C", "A"])
+
+
+def inputs(X: Data, layout: Layout, owner: str) -> Array:
+    """A table is matched to the layout's columns by name, and anything else by position."""
+    table, columns = as_table(X), layout.columns
+    if table is not None and columns is not None:
+        return _encode(table, layout)
+    if columns is not None and any(kind == "category" for _, kind in columns):
+        names = ", ".join(repr(name) for name, _ in columns)
+        raise ValueError(f"{owner} reads categories, so X must be a DataFrame with {names}")
+    array = matrix(X, "X")
+    if array.shape[1] != layout.width:
+        raise ValueError(
+            f"X has {array.shape[1]} features, but {owner} is expecting {layout.width} features"
+            " as input"
+        )
+    if columns is not None:
+        problem = f"X has no column names, but {owner} has: it is read in the order of"
+        warnings.warn(f"{problem} feature_names_in_", UserWarning, stacklevel=3)
+    return array
+
+
+def landmarks(rows: Data, layout: Layout) -> Array:
+    """A table of the source columns, or an array of the inputs that they are encoded as."""
+    table = as_table(rows)
+    if table is not None and layout.columns is not None:
+        return _encode(table, layout)
+    array = matrix(rows, "landmarks")
+    if array.shape[1] != layout.width:
+        raise ValueError(f"landmarks: must have {layout.width} columns, not {array.shape[1]}")
+    return array
+
+
+def targets(y: Data, owner: str) -> Array:
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None")
+    return matrix(y, "y", ensure_2d=False)
+
+
+def is_vector(y: Data) -> bool:
+    return as_table(y) is None and np.asarray(y).ndim == 1
+
+
+def weights(sample_weight: Data | None, rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(rows, sample_weight)
+    array = matrix(sample_weight, "sample_weight", ensure_2d=False)
+    if array.shape[1] != 1:
+        raise ValueError(f"sample_weight must hold one number a row, not {array.shape[1]}")
+    return array
+
+
+def _encode(table: Table, layout: Layout) -> Array:
+    expected = layout.columns or []
+    columns = read_columns(table, expected)
+    if layout.grid is not None:
+        # A schema would fill a gap with a constant, which is no point of this curve.
+        points = {name.casefold() for name, _ in expected}
+        for name, _, values in columns:
+            if name.casefold() in points and isinstance(values, np.ndarray):
+                _refuse_gaps(name, values)
+    return matrix(layout.encode(columns).reshape(-1, layout.width), "X")
+
+
+def _refuse_gaps(name: str, values: Array) -> None:
+    gaps = np.flatnonzero(np.isnan(values))
+    if gaps.size:
+        raise ValueError(f"row {gaps[0] + 1} of {name!r} is NaN: fill the gaps in curves first")

@@ -1,0 +1,20 @@
+"""Names for the types that several modules share."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+#: Anything that NumPy can make an array of, or a pandas, Polars or PyArrow table or column.
+Data: TypeAlias = ArrayLike | Any
+Record: TypeAlias = dict[str, Any]
+
+Engine: TypeAlias = Literal["auto", "gpu", "cpu", "reference"]
+Precision: TypeAlias = Literal["f32", "f64"]
+
+Kind: TypeAlias = Literal["number", "time", "category"]
+#: A column's name, kind and values.
+Column: TypeAlias = tuple[str, Kind, Array | list[str | None]]
+#: Inputs, targets and weights, each a matrix with a row for every sample.
+Batch: TypeAlias = tuple[Array, Array, Array | None]

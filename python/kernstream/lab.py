@@ -1,0 +1,177 @@
+"""The rate experiments, on problems whose errors are known exactly.
+
+Cases and results are plain dicts and lists, with the fields of `kernstream rates --json`. Every
+error is squared. A problem is written as for the command, such as "curves,regularity=0.75".
+
+>>> from kernstream import lab
+>>> study = lab.Study([lab.theorem("5", "curves,regularity=1")], samples=1000, replicates=16)
+>>> found = study.run()["cases"][0]
+>>> round(found["theory_exponent"], 2), round(found["exact_exponent"], 2)
+(0.44, 0.44)
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from kernstream import _core
+from kernstream._types import Array, Engine, Precision, Record
+
+__all__ = [
+    "Samples",
+    "Study",
+    "case",
+    "decaying_reg",
+    "figures",
+    "saturation",
+    "simulate",
+    "theorem",
+    "theorems",
+]
+
+_CPU = _core.Compute("cpu", "f64", None)
+
+
+class Samples(NamedTuple):
+    """A built-in problem's rows. `grid` is None unless they are curves."""
+
+    X: Array
+    y: Array
+    grid: Array | None
+
+
+def simulate(problem: str) -> Samples:
+    """The rows of a built-in problem, such as "friedman,samples=1000,dim=8,seed=1"."""
+    inputs, targets, grid = _core.read_source(problem, _CPU)
+    return Samples(
+        inputs.reshape(len(targets), -1), targets, None if grid is None else np.array(grid)
+    )
+
+
+def theorems() -> list[Record]:
+    """Cases for each theorem, at two regularities."""
+    return _core.catalog("theorems")
+
+
+def saturation() -> list[Record]:
+    """Cases of curves with λ = 0 against λ > 0. They are numerical evidence only."""
+    return _core.catalog("saturation")
+
+
+def decaying_reg() -> list[Record]:
+    """Cases of curves with a decaying λ against a fixed one. They are numerical evidence only."""
+    return _core.catalog("decaying_reg")
+
+
+def theorem(name: str | int, problem: str) -> Record:
+    """The case of Theorem B, C or 1 to 5, with its own schedule and rate, on this problem."""
+    return _core.theorem(str(name), problem)
+
+
+def case(
+    problem: str,
+    schedule: str | None = None,
+    *,
+    norm: Literal["l2", "rkhs"] = "l2",
+    **numbers: float,
+) -> Record:
+    """A case of your own: a preset such as "B,r=1,a=2", or else the schedule's numbers.
+
+    Those are `step`, and any of `step_decay`, `reg`, `reg_decay` and `t0`, which default to 0.
+    """
+    if schedule is not None and not numbers:
+        return _core.case(problem, schedule, norm)
+    zeros = dict.fromkeys(["step_decay", "reg", "reg_decay", "t0"], 0.0)
+    if schedule is not None or numbers.keys() - zeros.keys() != {"step"}:
+        raise ValueError(f"a case takes either a schedule, or step and any of {', '.join(zeros)}")
+    return _core.case(problem, zeros | numbers, norm)
+
+
+@dataclass(frozen=True)
+class Study:
+    """Cases to measure, and at what scale. A setting that is None has the command's default.
+
+    Parameters
+    ----------
+    cases : sequence of dict
+        The error curves to measure.
+    samples : int, default=10_000
+        The longest stream to simulate. Errors are measured at four sizes a decade.
+    sizes : sequence of int, optional
+        Measure at these increasing sizes instead.
+    replicates : int, optional
+        The number of independent streams. With 0, only exact results are given.
+    seed : int, optional
+        Replicate i's samples depend on this and on i alone.
+    exact_samples : int, optional
+        Exact curves continue to at least this many samples.
+    delta : float, optional
+        The probability with which the bounds of Theorems B and C may fail.
+    closed_form_samples : int, optional
+        In a longer study than this, point problems are truncated to linear cost.
+    engine, precision, threads
+        As for the estimators.
+    """
+
+    cases: Sequence[Record] = ()
+    _: KW_ONLY
+    samples: int = 10_000
+    sizes: Sequence[int] | None = None
+    replicates: int | None = None
+    seed: int | None = None
+    exact_samples: int | None = None
+    delta: float | None = None
+    closed_form_samples: int | None = None
+    engine: Engine = "auto"
+    precision: Precision = "f32"
+    threads: int | None = None
+
+    def run(self) -> Record:
+        """Simulate every replicate, and report beside the exact errors, conditions and bounds."""
+        return self.report([self.simulate(share) for share in self.shares(1)])
+
+    def shares(self, count: int) -> list[range]:
+        """The replicates, cut into at most `count` even shares."""
+        if count < 1:
+            raise ValueError(f"shares: must be at least 1, not {count}")
+        replicates = self._record()["replicates"]
+        count = max(1, min(count, replicates))
+        return [range(replicates * i // count, replicates * (i + 1) // count) for i in range(count)]
+
+    def simulate(self, replicates: range) -> list[Record]:
+        """The runs of some consecutive replicates, as one worker's share of a larger job."""
+        if replicates.step != 1 or replicates.start < 0:
+            raise ValueError(f"replicates: must count up by 1 from 0 or more, not {replicates}")
+        return _core.simulate(self._record(), replicates.start, replicates.stop, self._compute())
+
+    def report(self, runs: Iterable[list[Record]]) -> Record:
+        """Merge the runs of several shares, in any order, and report on them."""
+        return _core.report(list(zip(*runs, strict=True)), self._compute())
+
+    def decompose(self) -> list[Record]:
+        """Each case's initial, drift, sample and approximation errors, in both forms."""
+        return _core.decompose(self._record(), self._compute())
+
+    def phase_transition(self) -> list[Record]:
+        """Figures of the phase transition in the gain. The study's cases play no part."""
+        return _core.phase_transition(self._record(), self._compute())
+
+    def _record(self) -> Record:
+        names = ["replicates", "seed", "exact_samples", "delta", "closed_form_samples"]
+        settings = {name: getattr(self, name) for name in names}
+        settings["cases"] = list(self.cases)
+        settings["sizes"] = None if self.sizes is None else list(self.sizes)
+        given = {name: value for name, value in settings.items() if value is not None}
+        return _core.study(self.samples, given)
+
+    def _compute(self) -> _core.Compute:
+        return _core.Compute(self.engine, self.precision, self.threads)
+
+
+def figures(
+    report: Record, topic: Literal["errors", "quantiles", "path"] = "errors"
+) -> list[Record]:
+    """A report as curves that belong on log-log axes, for the command's topic of that name."""
+    return _core.figures(report, topic, _CPU)

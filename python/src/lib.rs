@@ -1,0 +1,31 @@
+//! `kernstream._core`, the extension module under the Python package.
+//!
+//! It converts values, releases the GIL and listens for Ctrl-C. The mathematics and every default
+//! are the crate's.
+
+#![deny(unsafe_code)]
+
+mod compute;
+mod error;
+mod lab;
+mod layout;
+mod regressor;
+mod steps;
+
+#[pyo3::pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::{
+        compute::Compute,
+        error::Notice,
+        lab::{
+            case, catalog, decompose, figures, phase_transition, read_source, report, simulate,
+            study, theorem,
+        },
+        layout::{Layout, grid_positions},
+        regressor::Regressor,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,278 @@
+//! The model inside an estimator.
+
+mod batch;
+mod state;
+
+use std::path::PathBuf;
+
+use kernstream::{
+    Error,
+    tune::{self, Fit, Notice, Settings, Stream},
+};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
+use pyo3::{
+    prelude::*,
+    types::{IntoPyDict, PyBytes, PyDict},
+};
+use pythonize::{depythonize, pythonize};
+
+use self::{
+    batch::{Arrays, Matrix},
+    state::State,
+};
+use crate::{
+    compute::Compute,
+    error::{Result, warn},
+    layout::Layout,
+    steps::{FIRST_ROWS, over_rows},
+};
+
+type Vector<'py> = Bound<'py, PyArray1<f64>>;
+
+/// A fitted regressor, or a stream and the regressor that it would finish as.
+#[pyclass(module = "kernstream._core")]
+pub struct Regressor {
+    state: State,
+    #[pyo3(get)]
+    compute: Compute,
+    /// How many of the engine's notices the user has had.
+    told: usize,
+}
+
+#[pymethods]
+impl Regressor {
+    /// Unpickles.
+    #[new]
+    fn from_bytes(py: Python<'_>, bytes: &[u8], is_stream: bool, compute: Compute) -> Result<Self> {
+        let state = compute.run(py, || State::from_bytes(bytes, is_stream, &compute.open(0.0)?))?;
+        Ok(Self::new(state, compute))
+    }
+
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> Result<(Bound<'py, PyBytes>, bool, Compute)> {
+        let bytes = self.compute.run(py, || self.state.to_bytes())?;
+        Ok((PyBytes::new(py, &bytes), matches!(self.state, State::Streaming(..)), self.compute))
+    }
+
+    /// The model, with the first pass's targets and predictions in learning order.
+    #[staticmethod]
+    fn fit<'py>(
+        layout: &Layout,
+        arrays: Arrays<'py>,
+        settings: &Bound<'py, PyDict>,
+        compute: Compute,
+    ) -> Result<(Self, Vector<'py>, Vector<'py>)> {
+        let (py, batch, settings) = (settings.py(), arrays.batch()?, read_settings(settings)?);
+        let mut fit = compute.run(py, || {
+            let engine = compute.open(settings.work(&layout.0, batch.len() as u64))?;
+            Fit::new(layout.0.clone(), batch.rows(0..batch.len()), &settings, &engine)
+        })?;
+        let (mut targets, mut predictions) = (Vec::new(), Vec::new());
+        loop {
+            fit.take_notices().iter().try_for_each(|notice| warn(py, &notice.to_string()))?;
+            if fit.is_done() {
+                break;
+            }
+            py.check_signals()?;
+            let trace = compute.run(py, || fit.advance())?;
+            targets.extend(trace.targets);
+            predictions.extend(trace.predictions);
+        }
+        let mut fitted = Self::new(compute.run(py, || fit.finish())?.into(), compute);
+        fitted.give_notices(py)?;
+        Ok((fitted, targets.into_pyarray(py), predictions.into_pyarray(py)))
+    }
+
+    /// A stream that has learned nothing. `rows` is its length if `is_exact`, and else its least.
+    #[staticmethod]
+    fn stream(
+        layout: &Layout,
+        settings: &Bound<'_, PyDict>,
+        compute: Compute,
+        rows: u64,
+        is_exact: bool,
+    ) -> Result<Self> {
+        let (py, settings) = (settings.py(), read_settings(settings)?);
+        let mut stream = compute.run(py, || {
+            Stream::new(layout.0.clone(), &settings, &compute.open(settings.work(&layout.0, rows))?)
+        })?;
+        if is_exact {
+            stream.expect_rows(rows);
+        }
+        Ok(Self::new(stream.into(), compute))
+    }
+
+    #[staticmethod]
+    fn load(py: Python<'_>, path: PathBuf, compute: Compute) -> Result<Self> {
+        let loaded = compute.run(py, || tune::Regressor::load(path, &compute.open(0.0)?))?;
+        Ok(Self::new(loaded.into(), compute))
+    }
+
+    #[staticmethod]
+    fn merge(
+        py: Python<'_>,
+        shards: Vec<PyRef<'_, Self>>,
+        budget: Option<i64>,
+        compute: Compute,
+    ) -> Result<Self> {
+        let negative =
+            |budget| Error::setting("budget", format!("must be at least 1, not {budget}"));
+        let budget = budget.map(|it| usize::try_from(it).map_err(|_| negative(it))).transpose()?;
+        let shards = shards.iter().map(|shard| shard.read(py, |model| Ok(model.clone())));
+        let shards = shards.collect::<Result<Vec<_>>>()?;
+        let merged = compute.run_apart(py, move || tune::Regressor::merge(&shards, budget))?;
+        Ok(Self::new(merged.into(), compute))
+    }
+
+    fn unlearned(&self, py: Python<'_>) -> Result<Self> {
+        Ok(Self::new(self.read(py, tune::Regressor::unlearned)?.into(), self.compute))
+    }
+
+    /// The prediction that was made before each row. An error or Ctrl-C changes nothing.
+    fn partial_fit<'py>(&mut self, py: Python<'py>, arrays: Arrays<'py>) -> Result<Vector<'py>> {
+        let batch = arrays.batch()?;
+        // One step fails as a whole, so only more than one needs a copy to work on.
+        let mut copy = (batch.len() > FIRST_ROWS).then(|| self.state.clone());
+        let state = copy.as_mut().unwrap_or(&mut self.state);
+        let predictions =
+            over_rows(py, &self.compute, batch.len(), |rows| state.learn(batch.rows(rows)))?;
+        if let Some(copy) = copy {
+            self.state = copy;
+        }
+        Ok(predictions.into_pyarray(py))
+    }
+
+    /// Warns of whatever has come up since the last call.
+    fn give_notices(&mut self, py: Python<'_>) -> PyResult<()> {
+        // Every stream warms up, so that is for the manual to say.
+        let is_news = |notice: &Notice| !matches!(notice, Notice::WarmingUp { .. });
+        let notices =
+            self.state.take_notices().into_iter().filter(is_news).map(|it| it.to_string());
+        let from_engine = self.state.engine_notices();
+        let told = std::mem::replace(&mut self.told, from_engine.len());
+        notices.chain(from_engine.into_iter().skip(told)).try_for_each(|notice| warn(py, &notice))
+    }
+
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        inputs: PyReadonlyArray2<'py, f64>,
+    ) -> Result<Vector<'py>> {
+        let inputs = Matrix::new(&inputs)?;
+        let predict = |rows| self.state.regressor()?.predict(inputs.rows(rows));
+        Ok(over_rows(py, &self.compute, inputs.len, predict)?.into_pyarray(py))
+    }
+
+    /// By row, target, and then prediction, lower bound and upper bound.
+    fn predict_interval<'py>(
+        &self,
+        py: Python<'py>,
+        inputs: PyReadonlyArray2<'py, f64>,
+        level: f64,
+    ) -> Result<Vector<'py>> {
+        let inputs = Matrix::new(&inputs)?;
+        let predict = |rows| {
+            let intervals = self.state.regressor()?.predict_interval(inputs.rows(rows), level)?;
+            Ok(intervals.iter().flat_map(|it| [it.prediction, it.lower, it.upper]).collect())
+        };
+        Ok(over_rows(py, &self.compute, inputs.len, predict)?.into_pyarray(py))
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf) -> Result<()> {
+        self.read(py, |model| model.save(path))
+    }
+
+    fn set_compute(&mut self, py: Python<'_>, compute: Compute) -> Result<()> {
+        compute.run(py, || self.state.set_compute(compute.open(0.0)?))?;
+        self.compute = compute;
+        Ok(())
+    }
+
+    #[getter]
+    fn layout(&self) -> Layout {
+        Layout(self.state.layout().clone())
+    }
+
+    #[getter]
+    fn samples(&self) -> u64 {
+        self.state.samples()
+    }
+
+    #[getter]
+    fn progressive_rmse(&self) -> f64 {
+        self.state.score().progressive_rmse
+    }
+
+    #[getter]
+    fn lanes<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.state.score().lanes)?)
+    }
+
+    #[getter]
+    fn chosen<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.read(py, |model| Ok(model.chosen().clone()))?)?)
+    }
+
+    #[getter]
+    fn learning_curve<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.read(py, |model| Ok(model.learning_curve()))?)?)
+    }
+
+    #[getter]
+    fn relevance(&self, py: Python<'_>) -> Result<Option<Vec<f64>>> {
+        self.read(py, |model| Ok(model.relevance().map(<[f64]>::to_vec)))
+    }
+
+    #[getter]
+    fn support_size(&self, py: Python<'_>) -> Result<usize> {
+        self.read(py, |model| Ok(model.support_size()))
+    }
+
+    #[getter]
+    fn is_approximate(&self, py: Python<'_>) -> Result<bool> {
+        self.read(py, |model| Ok(model.is_approximate()))
+    }
+
+    /// For example `cpu, f32`.
+    #[getter]
+    fn engine(&self, py: Python<'_>) -> Result<String> {
+        self.read(py, |model| Ok(model.compute().to_string()))
+    }
+
+    /// Each target's intercept and slope.
+    fn slope(&self, py: Python<'_>) -> Result<Vec<(f64, Vec<f64>)>> {
+        let slopes = self.read(py, tune::Regressor::slope)?;
+        Ok(slopes.into_iter().map(|slope| (slope.intercept, slope.values)).collect())
+    }
+
+    fn norm(&self, py: Python<'_>) -> Result<Vec<f64>> {
+        let model = self.read(py, |model| Ok(model.clone()))?;
+        self.compute.run_apart(py, move || model.norm())
+    }
+}
+
+impl Regressor {
+    fn new(state: State, compute: Compute) -> Self {
+        Self { state, compute, told: 0 }
+    }
+
+    /// Without the GIL, since a stream in its warm-up is tuned when its model is asked for.
+    fn read<T: Send>(
+        &self,
+        py: Python<'_>,
+        read: impl FnOnce(&tune::Regressor) -> kernstream::Result<T> + Send,
+    ) -> Result<T> {
+        self.compute.run(py, || read(self.state.regressor()?))
+    }
+}
+
+/// Tries each parameter alone first, so that an error can name it.
+fn read_settings(parameters: &Bound<'_, PyDict>) -> Result<Settings> {
+    for (name, value) in parameters {
+        if let Err(error) =
+            depythonize::<Settings>(&[(&name, &value)].into_py_dict(name.py())?.into_any())
+        {
+            Err(Error::Input(format!("{name}: cannot be {value:?} ({error})")))?;
+        }
+    }
+    Ok(depythonize(parameters)?)
+}

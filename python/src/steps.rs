@@ -1,0 +1,50 @@
+//! Cuts work on many rows into steps, between which Ctrl-C is heard.
+
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
+
+use kernstream::Error;
+use pyo3::prelude::*;
+
+use crate::{
+    compute::Compute,
+    error::{Failure, Result},
+};
+
+/// The rows of the first step.
+pub const FIRST_ROWS: usize = 2048;
+/// Steps double until one takes this long. How rows are cut changes no result.
+const LONG_ENOUGH: Duration = Duration::from_millis(100);
+
+/// Joins what `step` gives for each stretch of `0..rows`.
+pub fn over_rows<T: Send>(
+    py: Python<'_>,
+    compute: &Compute,
+    rows: usize,
+    mut step: impl FnMut(Range<usize>) -> kernstream::Result<Vec<T>> + Send,
+) -> Result<Vec<T>> {
+    let (mut joined, mut start, mut len) = (Vec::new(), 0, FIRST_ROWS);
+    while start < rows {
+        py.check_signals()?;
+        let (end, started) = (rows.min(start + len), Instant::now());
+        let part = compute.run(py, || step(start..end));
+        joined.extend(part.map_err(|failure| counted_from(start, failure))?);
+        if started.elapsed() < LONG_ENOUGH {
+            len *= 2;
+        } else if started.elapsed() > 4 * LONG_ENOUGH {
+            len = FIRST_ROWS.max(len / 2);
+        }
+        start = end;
+    }
+    Ok(joined)
+}
+
+/// Makes an error name a row of the whole batch.
+fn counted_from(start: usize, mut failure: Failure) -> Failure {
+    if let Failure::Crate(Error::Value { row, .. }) = &mut failure {
+        *row += start;
+    }
+    failure
+}
