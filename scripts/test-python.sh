@@ -16,8 +16,8 @@ if ! cmp -s python/pyproject.toml "$VIRTUAL_ENV/pyproject.toml"; then
     cp python/pyproject.toml "$VIRTUAL_ENV"
 fi
 
-# The tests pass models to and from the command.
-cargo build --locked --quiet
+# The tests pass models to and from the command, which the Rust tests build too.
+cargo test --locked --no-run --quiet
 export PATH=${CARGO_TARGET_DIR:-$PWD/target}/debug:$PATH
 
 cd python

@@ -18,7 +18,8 @@ install_debian_packages() {
 }
 
 # The GPU tests never skip, so a machine with no adapter gets Mesa's software one, lavapipe.
-devices=$(cargo run --locked --quiet -- devices --json)
+cargo test --locked --no-run
+devices=$("${CARGO_TARGET_DIR:-target}/debug/kernstream" devices --json)
 if [[ $devices == *'"adapters":[]'* ]]; then
     install_debian_packages mesa-vulkan-drivers libvulkan1
 fi

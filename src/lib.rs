@@ -14,11 +14,11 @@
 //! ```
 //! use kernstream::{Compute, Kernel, Learner, Schedule, Space};
 //!
-//! let mut learner = Learner::builder(Space::points(Kernel::gaussian(0.3)?, 1)?)
+//! let mut learner = Learner::builder(Space::points(Kernel::gaussian(0.2)?, 1)?)
 //!     .schedule(Schedule::constant(0.5))
 //!     .compute(Compute::cpu()) // or Compute::gpu()?
 //!     .build()?;
-//! for t in 0..300 {
+//! for t in 0..1000 {
 //!     let x = (t as f64).sin();
 //!     learner.learn_one(&[x], x * x)?;
 //! }

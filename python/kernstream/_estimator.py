@@ -65,9 +65,9 @@ class OnlineRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # 
         if batch[2] is not None and not batch[2].any():
             raise ValueError("sample_weight must hold a weight above zero")
         settings = self._settings(layout)
-        model, targets, predictions = Regressor.fit(layout, batch, settings, self._compute())
+        model, answers = Regressor.fit(layout, batch, settings, self._compute())
         self._adopt(model, is_flat=_rows.is_vector(y))
-        self._record(targets, predictions)
+        self._record(*answers)
         return self
 
     def partial_fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
@@ -79,14 +79,14 @@ class OnlineRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # 
         """
         if self.__sklearn_is_fitted__():
             model, batch = self._fitted(), self._next_batch(X, y, sample_weight)
-            predictions = model.partial_fit(batch)
+            answers = model.partial_fit(batch)
         else:
             layout, batch = self._first_batch(X, y, sample_weight)
             settings, rows = self._settings(layout), len(batch[0])
             model = Regressor.stream(layout, settings, self._compute(), rows, is_exact=False)
-            predictions = model.partial_fit(batch)
+            answers = model.partial_fit(batch)
             self._adopt(model, is_flat=_rows.is_vector(y))
-        self._record(batch[1].copy(), predictions)
+        self._record(*answers)
         model.give_notices()
         return self
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use kernstream::{
     Error,
-    tune::{self, Fit, Notice, Settings, Stream},
+    tune::{self, Fit, Notice, Settings, Stream, Trace},
 };
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
 use pyo3::{
@@ -28,6 +28,8 @@ use crate::{
 };
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
+/// Targets in learning order, and the prediction that was made before each.
+type Answers<'py> = (Vector<'py>, Vector<'py>);
 
 /// A fitted regressor, or a stream and the regressor that it would finish as.
 #[pyclass(module = "kernstream._core")]
@@ -53,33 +55,31 @@ impl Regressor {
         Ok((PyBytes::new(py, &bytes), matches!(self.state, State::Streaming(..)), self.compute))
     }
 
-    /// The model, with the first pass's targets and predictions in learning order.
+    /// The model, and the first pass's answers.
     #[staticmethod]
     fn fit<'py>(
         layout: &Layout,
         arrays: Arrays<'py>,
         settings: &Bound<'py, PyDict>,
         compute: Compute,
-    ) -> Result<(Self, Vector<'py>, Vector<'py>)> {
+    ) -> Result<(Self, Answers<'py>)> {
         let (py, batch, settings) = (settings.py(), arrays.batch()?, read_settings(settings)?);
         let mut fit = compute.run(py, || {
             let engine = compute.open(settings.work(&layout.0, batch.len() as u64))?;
             Fit::new(layout.0.clone(), batch.rows(0..batch.len()), &settings, &engine)
         })?;
-        let (mut targets, mut predictions) = (Vec::new(), Vec::new());
+        let mut traces = Vec::new();
         loop {
             fit.take_notices().iter().try_for_each(|notice| warn(py, &notice.to_string()))?;
             if fit.is_done() {
                 break;
             }
             py.check_signals()?;
-            let trace = compute.run(py, || fit.advance())?;
-            targets.extend(trace.targets);
-            predictions.extend(trace.predictions);
+            traces.push(compute.run(py, || fit.advance())?);
         }
         let mut fitted = Self::new(compute.run(py, || fit.finish())?.into(), compute);
         fitted.give_notices(py)?;
-        Ok((fitted, targets.into_pyarray(py), predictions.into_pyarray(py)))
+        Ok((fitted, answers(py, &traces)))
     }
 
     /// A stream that has learned nothing. `rows` is its length if `is_exact`, and else its least.
@@ -127,18 +127,18 @@ impl Regressor {
         Ok(Self::new(self.read(py, tune::Regressor::unlearned)?.into(), self.compute))
     }
 
-    /// The prediction that was made before each row. An error or Ctrl-C changes nothing.
-    fn partial_fit<'py>(&mut self, py: Python<'py>, arrays: Arrays<'py>) -> Result<Vector<'py>> {
+    /// An error or Ctrl-C changes nothing.
+    fn partial_fit<'py>(&mut self, py: Python<'py>, arrays: Arrays<'py>) -> Result<Answers<'py>> {
         let batch = arrays.batch()?;
         // One step fails as a whole, so only more than one needs a copy to work on.
         let mut copy = (batch.len() > FIRST_ROWS).then(|| self.state.clone());
         let state = copy.as_mut().unwrap_or(&mut self.state);
-        let predictions =
-            over_rows(py, &self.compute, batch.len(), |rows| state.learn(batch.rows(rows)))?;
+        let learn = |rows| Ok(vec![state.learn(batch.rows(rows))?]);
+        let traces = over_rows(py, &self.compute, batch.len(), learn)?;
         if let Some(copy) = copy {
             self.state = copy;
         }
-        Ok(predictions.into_pyarray(py))
+        Ok(answers(py, &traces))
     }
 
     /// Warns of whatever has come up since the last call.
@@ -263,6 +263,13 @@ impl Regressor {
     ) -> Result<T> {
         self.compute.run(py, || read(self.state.regressor()?))
     }
+}
+
+fn answers<'py>(py: Python<'py>, traces: &[Trace]) -> Answers<'py> {
+    let joined = |part: fn(&Trace) -> &[f64]| {
+        traces.iter().flat_map(part).copied().collect::<Vec<_>>().into_pyarray(py)
+    };
+    (joined(|trace| &trace.targets), joined(|trace| &trace.predictions))
 }
 
 /// Tries each parameter alone first, so that an error can name it.

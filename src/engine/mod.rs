@@ -13,6 +13,7 @@ mod probe;
 mod reference;
 mod runner;
 mod state;
+mod stopwatch;
 
 pub use compute::{Compute, Engine, Precision};
 pub(crate) use encoding::Frame;
@@ -20,3 +21,4 @@ pub use gpu::{Adapter, Gpu, Shapes};
 pub(crate) use probe::Probe;
 pub(crate) use runner::Runner;
 pub(crate) use state::{Batch, Iterate, Layout, State, Step};
+pub(crate) use stopwatch::Stopwatch;

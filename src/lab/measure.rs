@@ -23,8 +23,8 @@ impl Problem {
     ///
     /// let problem: lab::Problem = "spline".parse()?;
     /// let (mut inputs, mut targets) = (Vec::new(), Vec::new());
-    /// "spline,samples=500".parse::<lab::Source>()?.read(500, &mut inputs, &mut targets);
-    /// let mut learner = Learner::builder(problem.space()?).schedule(Schedule::constant(0.1)).build()?;
+    /// "spline,samples=5000".parse::<lab::Source>()?.read(5000, &mut inputs, &mut targets);
+    /// let mut learner = Learner::builder(problem.space()?).schedule(Schedule::constant(0.03)).build()?;
     /// learner.learn(&inputs, &targets)?;
     /// assert!(problem.error(&learner.model()?, lab::Norm::L2)? < 0.05);
     /// # Ok::<(), kernstream::Error>(())

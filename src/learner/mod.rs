@@ -36,10 +36,10 @@ const TINY_TARGETS: f64 = 1e-20;
 /// ```
 /// use kernstream::{Kernel, Learner, Schedule, Space};
 ///
-/// let space = Space::points(Kernel::gaussian(0.2)?, 1)?;
+/// let space = Space::points(Kernel::gaussian(0.1)?, 1)?;
 /// let mut learner = Learner::builder(space).schedule(Schedule::constant(0.5)).build()?;
 ///
-/// let inputs: Vec<f64> = (0..500).map(|t| (t as f64 * 0.618).fract()).collect();
+/// let inputs: Vec<f64> = (0..2000).map(|t| (t as f64 * 0.618).fract()).collect();
 /// let targets: Vec<f64> = inputs.iter().map(|x| (6.0 * x).sin()).collect();
 /// let predictions = learner.learn(&inputs, &targets)?;
 ///

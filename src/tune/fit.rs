@@ -1,12 +1,12 @@
 //! A fit of rows in memory, which its caller advances.
 
-use std::{fmt, time::Instant};
+use std::fmt;
 
 use super::{
     Layout, Notice, Progress, Regressor, Rows, Settings, Stage, Trace, course::Course,
     passes::Passes, recipe::Recipe, rows::View, split::Folds, tuning::Tuning, work::Work,
 };
-use crate::{Compute, Error, Result};
+use crate::{Compute, Error, Result, engine::Stopwatch};
 
 /// Tunes and learns rows in memory, in steps of about a second or less. Between steps, the caller
 /// may show progress, save the fit or give up; the model does not depend on where that happens.
@@ -54,7 +54,8 @@ impl<'a> Fit<'a> {
         if data.len() == 0 {
             return Err(Error::Input("there are no rows to learn from".into()));
         }
-        let (started, work) = (Instant::now(), Work::new(&layout, settings, data.len()));
+        let (stopwatch, work) =
+            (Stopwatch::start(compute), Work::new(&layout, settings, data.len()));
         let tuning =
             || Tuning::new(&layout, &work.bounded(settings), data, Some(data.len() as u64));
         let mut fit = Self {
@@ -67,7 +68,7 @@ impl<'a> Fit<'a> {
             compute: compute.clone(),
             step_limit: usize::MAX,
             told: 0,
-            seconds: started.elapsed().as_secs_f64(),
+            seconds: stopwatch.seconds(),
         };
         if settings.raw {
             fit.begin_passes()?;
@@ -80,15 +81,14 @@ impl<'a> Fit<'a> {
     ///
     /// After an error the fit is unchanged, so it may go on with [another engine](Self::set_compute).
     pub fn advance(&mut self) -> Result<Trace> {
-        let (started, mut trace) = (Instant::now(), Trace::default());
+        let (stopwatch, mut trace) = (Stopwatch::start(&self.compute), Trace::default());
         match (&mut self.passes, &mut self.tuning) {
             (Some(passes), _) if passes.position.is_done => return Ok(trace),
             (Some(passes), _) => trace = passes.advance(self.data, self.step_limit)?,
             (None, Some(tuning)) if !tuning.is_done() => tuning.advance(self.data)?,
-            // Starting an engine compiles its shaders, which is not counted as learning.
-            (None, _) => return self.begin_passes().map(|()| trace),
+            (None, _) => self.begin_passes()?,
         }
-        self.seconds += started.elapsed().as_secs_f64();
+        self.seconds += stopwatch.seconds();
         Ok(trace)
     }
 
@@ -144,7 +144,7 @@ impl<'a> Fit<'a> {
         self.passes.as_ref().map(|passes| passes.learner.notices()).unwrap_or_default()
     }
 
-    /// The time spent tuning and learning since the fit was made or resumed.
+    /// The time spent tuning and learning since the fit was made or resumed, without compiling shaders.
     pub fn seconds(&self) -> f64 {
         self.seconds
     }

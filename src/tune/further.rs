@@ -1,7 +1,7 @@
 //! Teaching a regressor further rows, in one pass.
 
 use super::{
-    Regressor, Rows,
+    Regressor, Rows, Trace,
     calibration::{Audit, Errors},
     course::learn_weighted,
     numbers::add,
@@ -14,9 +14,10 @@ use crate::{Compute, Model, Result};
 
 impl Regressor {
     /// Learns further rows, once and in order, with every choice as it was. It returns the
-    /// prediction that was made before each, by row, then target. An error changes nothing.
-    pub fn partial_fit(&mut self, rows: Rows<'_>) -> Result<Vec<f64>> {
-        self.learn(View::new(self.layout(), rows)?)
+    /// prediction that was made before each. An error changes nothing.
+    pub fn partial_fit(&mut self, rows: Rows<'_>) -> Result<Trace> {
+        let (rows, first) = (View::new(self.layout(), rows)?, self.samples() + 1);
+        Ok(Trace { first, predictions: self.learn(rows)?, targets: rows.targets.to_vec() })
     }
 
     /// A regressor with the same transform and choices that has learned nothing. Copies of it may

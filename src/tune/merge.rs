@@ -74,7 +74,11 @@ fn sum(group: &[Part<'_>], total: f64, budget: Option<usize>) -> Result<Regresso
     }
     (recipe.chosen.budget, recipe.chosen.landmarks) = (budget, None);
     // A new learner counts from 1, so a decaying schedule is moved on to where the shard's was.
-    recipe.schedules[0].t0 += first.learner.samples() as f64;
+    let schedule = &mut recipe.schedules[0];
+    if schedule.step_decay != 0.0 || schedule.reg_decay != 0.0 {
+        schedule.t0 += first.learner.samples() as f64;
+    }
+    recipe.keep_schedule(0);
 
     let learner = recipe.learner_from(&model, &first.compute())?;
     let history = History::of(Tally::new(1, model.outputs()));

@@ -34,6 +34,11 @@ pub enum Notice {
         /// The rows that it is tuned on.
         rows: usize,
     },
+    /// A raw stream's step depends on its first rows, so their predictions come together.
+    AwaitingStep {
+        /// The rows that set the step.
+        rows: usize,
+    },
     /// Inputs that did not vary during a stream's warm-up, and so are never used.
     ConstantInputs {
         /// How many there are.
@@ -57,6 +62,9 @@ impl fmt::Display for Notice {
             ),
             Self::WarmingUp { rows } => format!(
                 "the first {rows} rows settle the model, and are predicted by their running mean; --warm-up changes their number"
+            ),
+            Self::AwaitingStep { rows } => format!(
+                "the first {rows} rows set the step, so their predictions wait for the last of them; --step has each answered at once"
             ),
             Self::ConstantInputs { count } => format!(
                 "{count} of the inputs did not vary in the first rows, and will be ignored; a longer --warm-up may see them vary"

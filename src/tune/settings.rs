@@ -152,8 +152,14 @@ impl Settings {
         if self == saved {
             return Ok(());
         }
-        let flags = if *saved == Self::default() { "none".into() } else { saved.to_string() };
-        Err(Error::setting("resume", format!("the checkpoint has other settings: {flags}")))
+        let [theirs, ours] = [saved, self]
+            .map(|it| if *it == Self::default() { "none".into() } else { it.to_string() });
+        let problem = if theirs == ours {
+            "the checkpoint has other landmarks".into()
+        } else {
+            format!("the checkpoint has other settings: {theirs}, where this run has {ours}")
+        };
+        Err(Error::setting("resume", problem))
     }
 
     /// Whether the kernel is defined on a fixed domain, which scaling or centring would leave.

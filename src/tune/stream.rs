@@ -1,6 +1,6 @@
 //! A fit of rows that arrive over time.
 
-use std::{fmt, time::Instant};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use super::{
     tuning::Tuning,
     work::Work,
 };
-use crate::{Compute, Error, Result};
+use crate::{Compute, Error, Result, engine::Stopwatch};
 
 /// The first rows that a stream is tuned on, unless the settings say otherwise.
 const WARM_UP: usize = 4000;
@@ -22,8 +22,10 @@ const GROWING: u64 = 200_000;
 
 /// Learns rows once, in the order that they come, however they are split into calls.
 ///
-/// A fresh stream is tuned on its first rows, and answers those with the running mean. With a
-/// [budget](Settings::budget), or for a linear model of curves, its memory is constant.
+/// A fresh stream is tuned on its first rows, and answers those with the running mean. A raw one
+/// gives only the recursion's own predictions, so if its step depends on its first rows, it answers
+/// those once it has them all. With a [budget](Settings::budget), or for a linear model of curves,
+/// a stream's memory is constant.
 ///
 /// ```
 /// use kernstream::Compute;
@@ -35,9 +37,11 @@ const GROWING: u64 = 200_000;
 /// for t in 0..1000 {
 ///     let x = (t as f64 * 0.618).fract();
 ///     let answer = stream.learn(Rows::new(&[x], &[x * x]))?;
-///     assert!(t < 500 || (answer.predictions[0] - x * x).abs() < 0.02);
+///     println!("predicted {} before learning {}", answer.predictions[0], x * x);
 /// }
-/// assert_eq!(stream.finish()?.support_size(), 50);
+/// let model = stream.finish()?;
+/// assert_eq!(model.support_size(), 50);
+/// assert!((model.predict(&[0.5])?[0] - 0.25).abs() < 0.02);
 /// # Ok::<(), kernstream::Error>(())
 /// ```
 #[derive(Clone)]
@@ -76,7 +80,8 @@ impl Stream {
             Self::with(Log::new(layout, Some(settings.clone())), None, compute.clone());
         stream.notices.extend(Work::new(stream.layout(), settings, 0).notice());
         if let rows @ 1.. = stream.warm_up() {
-            stream.notices.push(Notice::WarmingUp { rows });
+            let raw = settings.raw.then_some(Notice::AwaitingStep { rows });
+            stream.notices.push(raw.unwrap_or(Notice::WarmingUp { rows }));
         }
         Ok(stream)
     }
@@ -107,37 +112,48 @@ impl Stream {
     pub fn learn(&mut self, rows: Rows<'_>) -> Result<Trace> {
         let rows = View::new(self.layout(), rows)?;
         let (rows, replay) = self.skip_learned(rows)?;
-        if self.regressor.is_none() && self.warm_up() == 0 {
-            self.regressor = Some(self.start(self.first_rows.view(), &self.log.tally)?);
-        }
-        let (first, started) = (self.samples() + 1, Instant::now());
-        let predictions = match &mut self.regressor {
-            Some(regressor) => self.log.tally.record(rows.targets, &regressor.learn(rows)?),
-            None => self.learn_while_warming(rows)?,
+        let (first, stopwatch) = (self.samples() + 1, Stopwatch::start(&self.compute));
+        let missing = self.warm_up().saturating_sub(self.first_rows.len());
+        let trace = match &mut self.regressor {
+            Some(regressor) => {
+                let predictions = self.log.tally.record(rows.targets, &regressor.learn(rows)?);
+                Trace { first, targets: rows.targets.to_vec(), predictions }
+            }
+            None if rows.len() < missing => self.hold(rows),
+            None => self.end_warm_up(rows.slice(0..missing), rows.slice(missing..rows.len()))?,
         };
-        self.seconds += started.elapsed().as_secs_f64();
+        self.seconds += stopwatch.seconds();
         (self.replay, self.log.fingerprint) = (replay, rows.fingerprint(self.log.fingerprint));
         if (first..=self.samples()).contains(&GROWING) && self.grows_unannounced() {
             self.notices.push(Notice::Growing { rows: GROWING });
         }
-        Ok(Trace { first, targets: rows.targets.to_vec(), predictions })
+        Ok(trace)
     }
 
-    /// The model. A stream that ends during its warm-up is tuned on the rows that it has.
-    pub fn finish(self) -> Result<Regressor> {
+    /// Ends the warm-up with the rows that it has, and returns any predictions that were waiting.
+    pub fn flush(&mut self) -> Result<Trace> {
+        if self.regressor.is_some() || self.replay.is_some() || self.samples() == 0 {
+            return Ok(Trace::default());
+        }
+        let stopwatch = Stopwatch::start(&self.compute);
+        let none = Table::new(self.first_rows.width, self.first_rows.outputs);
+        let trace = self.end_warm_up(none.view(), none.view())?;
+        self.seconds += stopwatch.seconds();
+        Ok(trace)
+    }
+
+    /// The model, after a [flush](Self::flush).
+    pub fn finish(mut self) -> Result<Regressor> {
         if let Some((skipped, _)) = self.replay {
             let learned = self.samples();
             return Err(Error::Input(format!(
                 "the checkpoint has learned {learned} rows, but the input has only {skipped}"
             )));
         }
-        match self.regressor {
-            Some(regressor) if regressor.samples() > 0 || self.log.settings.is_none() => {
-                regressor.settle()
-            }
-            _ if self.samples() == 0 => Err(Error::Input("there are no rows to learn from".into())),
-            _ => self.start(self.first_rows.view(), &self.log.tally)?.settle(),
-        }
+        self.flush()?;
+        let is_model = |it: &Regressor| it.samples() > 0 || self.log.settings.is_none();
+        let no_rows = || Error::Input("there are no rows to learn from".into());
+        self.regressor.filter(is_model).ok_or_else(no_rows)?.settle()
     }
 
     /// What a row holds.
@@ -147,7 +163,7 @@ impl Stream {
 
     /// The rows that this stream has taken in, without those of a model that it continues.
     pub fn samples(&self) -> u64 {
-        self.log.tally.samples
+        self.log.tally.samples.max(self.first_rows.len() as u64)
     }
 
     /// How well those rows were predicted.
@@ -168,7 +184,8 @@ impl Stream {
         self.regressor.as_ref().map(Regressor::engine_notices).unwrap_or_default()
     }
 
-    /// The time spent tuning and learning since the stream was made or resumed.
+    /// The time spent tuning and learning since the stream was made or resumed, without compiling
+    /// shaders.
     pub fn seconds(&self) -> f64 {
         self.seconds
     }
@@ -231,42 +248,58 @@ impl Stream {
         ))
     }
 
-    fn learn_while_warming(&mut self, rows: View<'_>) -> Result<Vec<f64>> {
-        let missing = self.warm_up() - self.first_rows.len();
-        if rows.len() < missing {
-            self.first_rows.extend(rows);
-            return Ok(self.log.tally.record_means(rows.targets));
+    fn is_raw(&self) -> bool {
+        self.log.settings.as_ref().is_some_and(|settings| settings.raw)
+    }
+
+    /// Keeps rows of the warm-up for later. A raw stream has no answer for them yet.
+    fn hold(&mut self, rows: View<'_>) -> Trace {
+        self.first_rows.extend(rows);
+        let targets = if self.is_raw() { &[] } else { rows.targets };
+        let first = self.log.tally.samples + 1;
+        Trace {
+            first,
+            targets: targets.to_vec(),
+            predictions: self.log.tally.record_means(targets),
         }
-        let (last, rest) = (rows.slice(0..missing), rows.slice(missing..rows.len()));
+    }
+
+    /// Tunes on the held rows and the `last` of the warm-up, then learns those and the `rest`.
+    fn end_warm_up(&mut self, last: View<'_>, rest: View<'_>) -> Result<Trace> {
         let (mut first_rows, mut tally) = (self.first_rows.clone(), self.log.tally.clone());
         first_rows.extend(last);
-        let mut answers = tally.record_means(last.targets);
-        let mut regressor = self.start(first_rows.view(), &tally)?;
-        answers.extend(tally.record(rest.targets, &regressor.learn(rest)?));
+        let mut regressor = Regressor::fresh(self.recipe(first_rows.view())?, &self.compute)?;
+        let learned = regressor.learn(first_rows.view())?;
+        let first = tally.samples + 1;
+        let (mut targets, mut predictions) = if self.is_raw() {
+            let predictions = tally.record(&first_rows.targets, &learned);
+            (first_rows.targets, predictions)
+        } else {
+            let means = tally.record_means(last.targets);
+            regressor.history.tally.answered_by(&tally);
+            (last.targets.to_vec(), means)
+        };
+        targets.extend(rest.targets);
+        predictions.extend(tally.record(rest.targets, &regressor.learn(rest)?));
 
         if let count @ 1.. = regressor.recipe.transform.ignored_inputs() {
             self.notices.push(Notice::ConstantInputs { count });
         }
-        self.first_rows = Table::new(rows.width, rows.outputs);
+        self.first_rows = Table::new(rest.width, rest.outputs);
         (self.regressor, self.log.tally) = (Some(regressor), tally);
-        Ok(answers)
+        Ok(Trace { first, targets, predictions })
     }
 
-    /// Tunes on the first rows, and learns them.
-    fn start(&self, rows: View<'_>, answered: &Tally) -> Result<Regressor> {
+    fn recipe(&self, first_rows: View<'_>) -> Result<Recipe> {
         let Log { layout, expected_rows, .. } = &self.log;
         let settings = self.log.settings.clone().unwrap_or_default();
-        let recipe = if settings.raw {
-            Recipe::raw(layout, &settings, rows, *expected_rows)?
-        } else {
-            let one_pass = Settings { epochs: Some(1), shuffle: Some(false), ..settings };
-            let work = Work::new(layout, &one_pass, expected_rows.unwrap_or(0) as usize);
-            Tuning::new(layout, &work.bounded(&one_pass), rows, *expected_rows)?.finish(rows)?
-        };
-        let mut regressor = Regressor::fresh(recipe, &self.compute)?;
-        regressor.learn(rows)?;
-        regressor.history.tally.answered_by(answered);
-        Ok(regressor)
+        if settings.raw {
+            return Recipe::raw(layout, &settings, first_rows, *expected_rows);
+        }
+        let one_pass = Settings { epochs: Some(1), shuffle: Some(false), ..settings };
+        let work = Work::new(layout, &one_pass, expected_rows.unwrap_or(0) as usize);
+        Tuning::new(layout, &work.bounded(&one_pass), first_rows, *expected_rows)?
+            .finish(first_rows)
     }
 
     fn grows_unannounced(&self) -> bool {

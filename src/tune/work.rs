@@ -107,9 +107,8 @@ impl Work {
         match passes {
             0 => self.first_pass(samples),
             _ => {
-                self.first_pass(self.rows)
-                    + (passes - 1) as f64 * self.pass(self.rows)
-                    + samples as f64 * self.sample(self.rows)
+                let later = (passes - 1) as f64 * self.rows as f64 + samples as f64;
+                self.first_pass(self.rows) + later * self.sample(self.rows)
             }
         }
     }

@@ -333,7 +333,7 @@ fn shards_merge_into_their_weighted_average() {
         assert_eq!((bounded.support_size(), bounded.is_approximate()), (300, true));
         assert_below(error(&bounded, &test), 1.5 * limit);
 
-        let answers = merged.partial_fit(rows(&test)).unwrap();
+        let answers = merged.partial_fit(rows(&test)).unwrap().predictions;
         assert_close(&answers[..1], &average[..1], 1e-4, "first answer");
         assert_below(error(&merged, &test), limit);
     }

@@ -145,7 +145,10 @@ fn a_loaded_model_goes_on_as_the_original_does() {
         spoiled.targets[250] = f64::NAN;
         assert!(model.partial_fit(rows(&spoiled)).is_err());
         let mut stream = Stream::continuing(loaded);
-        assert_eq!(feed(&mut stream, &more, 17), model.partial_fit(rows(&more)).unwrap());
+        assert_eq!(
+            feed(&mut stream, &more, 17),
+            model.partial_fit(rows(&more)).unwrap().predictions
+        );
         assert!(bytes(stream) == model.to_bytes().unwrap());
     }
 }

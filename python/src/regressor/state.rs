@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use kernstream::{
     Compute, Result,
-    tune::{Layout, Notice, Regressor, Rows, Score, Stream},
+    tune::{Layout, Notice, Regressor, Rows, Score, Stream, Trace},
 };
 
 #[derive(Clone)]
@@ -53,12 +53,12 @@ impl State {
         })
     }
 
-    pub fn learn(&mut self, rows: Rows<'_>) -> Result<Vec<f64>> {
+    pub fn learn(&mut self, rows: Rows<'_>) -> Result<Trace> {
         match self {
             Self::Fitted(regressor) => regressor.partial_fit(rows),
             Self::Streaming(stream, finished) => {
                 finished.take();
-                Ok(stream.learn(rows)?.predictions)
+                stream.learn(rows)
             }
         }
     }

@@ -10,6 +10,7 @@ mod files;
 mod fit;
 mod input;
 mod inspect;
+mod manual;
 mod merge;
 mod predict;
 mod rates;
@@ -19,11 +20,18 @@ mod summary;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Exact online kernel regression on points and curves, on the GPU and the CPU.
 #[derive(Parser)]
-#[command(version, max_term_width = 100)]
+#[command(name = "kernstream", version, max_term_width = 100)]
+#[command(after_help = "\
+Examples:
+  kernstream fit sim:friedman,samples=20000 --test sim:friedman,seed=1
+  kernstream fit train.csv --target price --model price.model
+  kernstream predict price.model new.csv --interval 0.9
+  kernstream check train.csv --raw
+  kernstream rates --plot rates.svg")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -40,6 +48,8 @@ enum Command {
     Rates(Box<rates::Args>),
     Bench(bench::Args),
     Devices(devices::Args),
+    Completions(manual::CompletionsArgs),
+    Man(manual::ManArgs),
 }
 
 fn main() -> ExitCode {
@@ -53,6 +63,8 @@ fn main() -> ExitCode {
         Command::Rates(args) => rates::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Devices(args) => devices::run(&args),
+        Command::Completions(args) => manual::completions(&args, Cli::command()),
+        Command::Man(args) => manual::man(&args, Cli::command()),
     };
     result.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

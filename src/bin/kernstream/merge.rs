@@ -9,7 +9,8 @@ use crate::{console::write_json, failure::Outcome, files, summary::Summary};
 /// Average models that learned separate shards, each weighted by its samples
 #[derive(clap::Args)]
 #[command(after_help = "\
-The shards must share their scaling and kernel: fit them with --raw, or --like one tuned model.
+Shards that were fitted --like one model, or with the same --raw kernel, add up to one model.
+Those that were tuned apart are kept side by side, and share the budget.
 
 Example:
   kernstream fit a.csv --model a.model

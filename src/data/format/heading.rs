@@ -207,7 +207,8 @@ impl<'a> Top<'a> {
         let is_plain = self.senses[row].iter().all(|&sense| is_value(sense));
         let has_value = self.senses[row].iter().any(|&sense| is_value(sense));
         let is_named = row > 0 && self.names_inputs(row - 1) && self.misplaced_words(row) == 0;
-        let has_company = has_header || self.rows.len() > row + 1;
+        let has_company =
+            has_header || self.rows.get(row + 1).is_some_and(|it| it.fits(self.width));
         self.width >= least_width
             && self.rows[row].fits(self.width)
             && (is_plain || is_named || (has_value && has_company))

@@ -6,8 +6,9 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
         Arc, Mutex, PoisonError,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
+    time::{Duration, Instant},
 };
 
 use serde::Serialize;
@@ -71,6 +72,7 @@ struct Shared {
     queue: wgpu::Queue,
     adapter: Adapter,
     pipelines: Mutex<HashMap<String, wgpu::ComputePipeline>>,
+    compile_nanos: AtomicU64,
     has_failed: AtomicBool,
 }
 
@@ -92,8 +94,9 @@ impl Gpu {
     /// at least wgpu's defaults.
     pub fn from_wgpu(device: wgpu::Device, queue: wgpu::Queue) -> Self {
         let adapter = Adapter::new(device.adapter_info(), device.features());
-        let (pipelines, has_failed) = Default::default();
-        let shared = Arc::new(Shared { device, queue, adapter, pipelines, has_failed });
+        let (pipelines, compile_nanos, has_failed) = Default::default();
+        let shared =
+            Arc::new(Shared { device, queue, adapter, pipelines, compile_nanos, has_failed });
         Self { shared, shapes: Shapes::default() }
     }
 
@@ -127,6 +130,11 @@ impl Gpu {
 
     pub(super) fn queue(&self) -> &wgpu::Queue {
         &self.shared.queue
+    }
+
+    /// The time that has gone into compiling shaders so far.
+    pub(crate) fn compile_time(&self) -> Duration {
+        Duration::from_nanos(self.shared.compile_nanos.load(Ordering::Relaxed))
     }
 
     /// The most bytes that a shader can see in one buffer.
@@ -164,6 +172,7 @@ impl Gpu {
         if let Some(pipeline) = pipelines.get(&source) {
             return Ok(pipeline.clone());
         }
+        let started = Instant::now();
         let scope = self.device().push_error_scope(wgpu::ErrorFilter::Validation);
         let module = self.compile(&source, has_foreign_code);
         let pipeline = self.device().create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
@@ -178,6 +187,7 @@ impl Gpu {
             },
             cache: None,
         });
+        self.shared.compile_nanos.fetch_add(started.elapsed().as_nanos() as u64, Ordering::Relaxed);
         let Some(error) = pollster::block_on(scope.pop()) else {
             return Ok(pipelines.entry(source).or_insert(pipeline).clone());
         };

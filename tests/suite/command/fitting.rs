@@ -213,13 +213,22 @@ fn check_passes_on_both_regressions_and_fails_where_error_is_amplified() {
         assert!(gpu["adapter"].is_string() && report["engines"][1]["engine"] == "cpu", "{report}");
         assert!(0.0 < number(gpu, "gap") && number(gpu, "gap") < number(gpu, "tolerance"));
     }
-    // f32 cannot tell these neighbours apart, a hundred million length scales from the first point.
+    // f32 cannot tell these neighbours apart, a million million length scales from the origin.
     folder.write(
         "d.csv",
-        "x,y\n0,1\n100000,1\n100000.001,2\n100000.002,1\n-100000,1\n-100000.001,2\n",
+        "x,y\n0,1\n1e9,1\n1000000000.001,2\n1000000000.002,1\n-1e9,1\n-1000000000.001,2\n",
     );
     let check = "check d.csv --raw --length-scale 0.001 --engine cpu";
     folder.fails(check, 1, &["cpu engine strays", "--precision f64"]);
+}
+
+#[test]
+fn completions_and_man_pages_know_the_flags() {
+    let folder = Folder::new();
+    assert!(folder.run("completions bash").out.contains("--length-scale"));
+    assert!(folder.run("man").out.contains(".TH kernstream 1"));
+    folder.run("man pages");
+    assert!(folder.text("pages/kernstream-predict.1").contains("interval"));
 }
 
 #[test]

@@ -67,6 +67,18 @@ fn each_live_row_is_answered_before_the_next_is_sent() {
 }
 
 #[test]
+fn a_raw_pipe_whose_step_is_left_open_gives_the_trace_of_a_file() {
+    let folder = Folder::new();
+    for samples in [300, 1300] {
+        folder.simulate("d.csv", &format!("curves,samples={samples},grid=12"));
+        let [file, pipe] = ["d.csv", "- < d.csv"]
+            .map(|data| folder.run(&format!("fit --curves --raw --trace - {data}")));
+        assert!(pipe.out == file.out && pipe.out.lines().count() == samples + 1);
+        assert!(pipe.err.contains("--step has each answered at once"), "{}", pipe.err);
+    }
+}
+
+#[test]
 fn the_pace_of_a_pipe_changes_no_byte() {
     let folder = Folder::new();
     folder.simulate("d.csv", "friedman,samples=1000,dim=3");

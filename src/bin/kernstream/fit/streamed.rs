@@ -1,7 +1,5 @@
 //! A fit of rows as they come: in order, in one pass, and without keeping them.
 
-use std::time::Instant;
-
 use kernstream::{
     data::Batch,
     tune::{Layout, Regressor, Settings, Stream},
@@ -149,12 +147,11 @@ impl<'a> Run<'a> {
         Ok(self.checkpoints.interruption(samples, model))
     }
 
-    fn finish(self) -> Outcome<Fitted> {
-        // A stream shorter than its warm-up is only now tuned and learned.
-        let (score, seconds, started) =
-            (self.stream.score(), self.stream.seconds(), Instant::now());
+    fn finish(mut self) -> Outcome<Fitted> {
+        self.trace.write(&self.stream.flush()?)?;
+        let (score, seconds) = (self.stream.score(), self.stream.seconds());
         let regressor = self.stream.finish()?;
         let score = if regressor.samples() == score.samples { regressor.score() } else { score };
-        Ok(Fitted { regressor, score, seconds: seconds + started.elapsed().as_secs_f64() })
+        Ok(Fitted { regressor, score, seconds })
     }
 }
