@@ -7,6 +7,9 @@ use crate::{
     error::{non_negative, positive},
 };
 
+/// The most schedules that lists of numbers may multiply out to.
+const MAX_COMBINATIONS: usize = 256;
+
 /// The step γ_t = `step` · (t + `t0`)^−`step_decay` and the regularization
 /// λ_t = `reg` · (t + `t0`)^−`reg_decay`, for t = 1, 2, …
 ///
@@ -47,6 +50,43 @@ impl Schedule {
     /// λ_t.
     pub fn reg_at(&self, t: u64) -> f64 {
         self.decayed(self.reg, self.reg_decay, t)
+    }
+
+    /// Every combination of values for the five numbers, listed in the order of the fields. An
+    /// empty list keeps this schedule's value. There may be at most 256.
+    ///
+    /// ```
+    /// # use kernstream::Schedule;
+    /// let lanes = Schedule::constant(1.0).combinations([&[], &[0.0, 0.5], &[0.1], &[], &[]])?;
+    /// assert_eq!(lanes[1], Schedule { step_decay: 0.5, reg: 0.1, ..Schedule::constant(1.0) });
+    /// # Ok::<(), kernstream::Error>(())
+    /// ```
+    pub fn combinations(self, lists: [&[f64]; 5]) -> Result<Vec<Self>> {
+        let count = Self::count_combinations(lists);
+        if count > MAX_COMBINATIONS {
+            let problem = format!("the lists make {count} schedules, above {MAX_COMBINATIONS}");
+            return Err(Error::setting("step", problem));
+        }
+        let mut all = vec![[self.step, self.step_decay, self.reg, self.reg_decay, self.t0]];
+        for (field, list) in lists.into_iter().enumerate().filter(|(_, list)| !list.is_empty()) {
+            let with = |mut numbers: [f64; 5], value| {
+                numbers[field] = value;
+                numbers
+            };
+            all = all.iter().flat_map(|&rest| list.iter().map(move |&it| with(rest, it))).collect();
+        }
+        let schedule = |[step, step_decay, reg, reg_decay, t0]: [f64; 5]| Self {
+            step,
+            step_decay,
+            reg,
+            reg_decay,
+            t0,
+        };
+        Ok(all.into_iter().map(schedule).collect())
+    }
+
+    pub(crate) fn count_combinations(lists: [&[f64]; 5]) -> usize {
+        lists.iter().fold(1, |count, list| count.saturating_mul(list.len().max(1)))
     }
 
     fn decayed(&self, scale: f64, decay: f64, t: u64) -> f64 {

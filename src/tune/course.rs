@@ -83,7 +83,11 @@ impl Course {
         };
         let fold_sizes = self.folds.held_out.iter().map(Vec::len).enumerate();
         let fold_of_row = fold_sizes.flat_map(|(fold, size)| std::iter::repeat_n(fold, size));
-        let blank = Validation { residuals: Vec::new(), weights: rows.weights.clone() };
+        let blank = Validation {
+            residuals: Vec::new(),
+            targets: rows.targets.clone(),
+            weights: rows.weights.clone(),
+        };
         let mut validations = vec![blank; schedules];
         for (row, fold) in fold_of_row.enumerate() {
             for (schedule, validation) in validations.iter_mut().enumerate() {
@@ -115,17 +119,22 @@ pub(super) fn learn_weighted(
 pub(super) struct Validation {
     /// By row, then target.
     pub residuals: Vec<f64>,
+    /// Standardised, so that their mean is 0.
+    targets: Vec<f64>,
     weights: Vec<f64>,
 }
 
 impl Validation {
     /// The weighted root mean square; the largest number for a schedule that diverged.
     pub fn rmse(&self) -> f64 {
-        let outputs = self.residuals.len() / self.weights.len();
-        let weights = self.weights.iter().flat_map(|&weight| std::iter::repeat_n(weight, outputs));
-        let squares: f64 =
-            self.residuals.iter().zip(weights.clone()).map(|(e, weight)| weight * e * e).sum();
-        (squares / weights.sum::<f64>()).sqrt().min(f64::MAX)
+        self.mean_square(&self.residuals, self.weights.len()).sqrt().min(f64::MAX)
+    }
+
+    /// Whether the first `rows` are predicted better than by the mean, by more than chance.
+    pub fn beats_the_mean(&self, rows: usize) -> bool {
+        let rows = rows.min(self.weights.len());
+        let [ours, plain] = [&self.residuals, &self.targets].map(|it| self.mean_square(it, rows));
+        ours < plain * (1.0 - 1.0 / (rows as f64).sqrt())
     }
 
     /// The same errors in the user's units.
@@ -134,6 +143,13 @@ impl Validation {
             *residual *= standard.spread;
         }
         self
+    }
+
+    fn mean_square(&self, values: &[f64], rows: usize) -> f64 {
+        let outputs = values.len() / self.weights.len();
+        let weights = self.weights[..rows].iter().flat_map(|&it| std::iter::repeat_n(it, outputs));
+        let squares: f64 = values.iter().zip(weights.clone()).map(|(v, it)| it * v * v).sum();
+        squares / weights.sum::<f64>()
     }
 }
 

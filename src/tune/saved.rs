@@ -164,7 +164,7 @@ impl<'a> Fit<'a> {
             return Err(Error::Input("the rows differ from those of the checkpoint".into()));
         }
         if let Some(tuning) = &mut fit.tuning {
-            tuning.restore(archive.child("tuning")?)?;
+            tuning.restore(archive.child("tuning")?, fit.data)?;
         }
         if let Ok(saved) = archive.child("passes") {
             fit.begin_passes()?;
@@ -178,13 +178,18 @@ impl Tuning {
     fn to_archive(&self) -> Result<Archive> {
         let mut archive = Archive::default();
         archive.put("trials", &self.search.trials)?;
+        archive.put("is_plain", &self.is_plain)?;
         if let Basis::Distance(distance) = &self.basis {
             archive.put("descent", &distance.1)?;
         }
         Ok(archive)
     }
 
-    fn restore(&mut self, archive: &Archive) -> Result<()> {
+    fn restore(&mut self, archive: &Archive, data: View<'_>) -> Result<()> {
+        if archive.get("is_plain")? {
+            ensure(matches!(self.basis, Basis::Distance(_)), "is_plain")?;
+            self.make_plain(data);
+        }
         if let Basis::Distance(distance) = &mut self.basis {
             distance.1 = archive.get::<Descent>("descent")?;
             ensure(distance.1.fits(&distance.0), "descent")?;

@@ -63,6 +63,8 @@ pub(super) struct Trial {
     pub point: Point,
     pub step: f64,
     pub error: f64,
+    /// On the held-out rows that had no say in the distance.
+    pub beats_the_mean: bool,
 }
 
 pub(super) struct Search {
@@ -123,6 +125,12 @@ impl Search {
             }
             _ => COARSE_STEPS.map(|index| STEPS[index]).to_vec(),
         }
+    }
+
+    /// The best trial of the first rung, if that has just ended.
+    pub fn coarse_winner(&self) -> Option<&Trial> {
+        let has_ended = matches!(self.next(), Some((Rung::Fine, _)));
+        self.best(Rung::Coarse, None).filter(|_| has_ended && self.best(Rung::Fine, None).is_none())
     }
 
     /// The best point and step; with no trials, a cautious guess.

@@ -10,8 +10,6 @@ use crate::{
     error::{non_negative, positive},
 };
 
-/// The most schedules that lists of numbers may multiply out to.
-const MAX_SCHEDULES: usize = 256;
 /// The most inputs that may be mixed on request; the matrix is their square.
 const MAX_MIXED: usize = 1024;
 
@@ -96,11 +94,7 @@ impl Settings {
         for (name, list) in self.lists() {
             list.iter().try_for_each(|&value| non_negative(name, value).map(drop))?;
         }
-        if self.lanes() > MAX_SCHEDULES {
-            let problem =
-                format!("the lists make {} schedules, above {MAX_SCHEDULES}", self.lanes());
-            return Err(Error::setting("step", problem));
-        }
+        Schedule::constant(1.0).combinations(self.numbers())?;
         let zeros = [("epochs", self.epochs), ("budget", self.budget), ("warm_up", self.warm_up)];
         refuse(&zeros.map(|(name, count)| (name, count == Some(0))), "must be at least 1, not 0")?;
         let both = self.budget.is_some() && self.landmarks.is_some();
@@ -190,28 +184,17 @@ impl Settings {
 
     /// How many schedules the lists multiply out to.
     pub(super) fn lanes(&self) -> usize {
-        self.lists().iter().fold(1, |lanes, (_, list)| lanes.saturating_mul(list.len().max(1)))
+        Schedule::count_combinations(self.numbers())
     }
 
     /// Every combination of the lists, where κ² is the largest ⟨sample, direction⟩.
     pub(super) fn schedules(&self, kappa_sq: f64, rows: Option<u64>) -> Result<Vec<Schedule>> {
         let samples = rows.map(|rows| rows.saturating_mul(self.epochs.unwrap_or(1) as u64));
-        let mut schedules = vec![match self.preset()? {
+        let base = match self.preset()? {
             Some(preset) => preset.schedule(kappa_sq, samples)?,
             None => Schedule::constant(1.0 / kappa_sq),
-        }];
-        let mut vary = |list: &[f64], with: fn(Schedule, f64) -> Schedule| {
-            if !list.is_empty() {
-                let variants = |&base| list.iter().map(move |&value| with(base, value));
-                schedules = schedules.iter().flat_map(variants).collect();
-            }
         };
-        vary(&self.step, |base, step| Schedule { step, ..base });
-        vary(&self.step_decay, |base, step_decay| Schedule { step_decay, ..base });
-        vary(&self.reg, |base, reg| Schedule { reg, ..base });
-        vary(&self.reg_decay, |base, reg_decay| Schedule { reg_decay, ..base });
-        vary(&self.t0, |base, t0| Schedule { t0, ..base });
-        Ok(schedules)
+        base.combinations(self.numbers())
     }
 
     /// Replaces the lists and the preset by one schedule's numbers.
@@ -237,6 +220,10 @@ impl Settings {
             ("reg_decay", &self.reg_decay),
             ("t0", &self.t0),
         ]
+    }
+
+    fn numbers(&self) -> [&[f64]; 5] {
+        self.lists().map(|(_, list)| list)
     }
 
     fn metric_settings(&self) -> [(&'static str, bool); 3] {

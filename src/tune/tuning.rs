@@ -2,7 +2,7 @@
 
 use super::{
     Layout, Settings,
-    course::{Course, Stopping},
+    course::{Course, Stopping, Validation},
     metric::{Descent, Form, Pool},
     numbers::{Standard, positive_quantile, squared_distance, tidy},
     recipe::{Recipe, grid_length},
@@ -29,9 +29,21 @@ pub(super) enum Basis {
     Curves(Components),
 }
 
+impl Basis {
+    fn distance(settings: &Settings, data: View<'_>, sample: &Sample) -> Self {
+        let rows = sample.rows.iter().skip(withheld(sample.rows.len()));
+        let rows: Vec<usize> = rows.take(Pool::capacity(data.width)).copied().collect();
+        let pool = Pool::new(data, &rows, Form::new(settings, data.width));
+        let descent = Descent::new(&pool);
+        Self::Distance(Box::new((pool, descent)))
+    }
+}
+
 pub(super) struct Tuning {
     pub basis: Basis,
     pub search: Search,
+    /// Whether the learned distance was given up, and the inputs are merely standardised.
+    pub is_plain: bool,
     sample: Sample,
     /// What every recipe has in common.
     template: Recipe,
@@ -58,13 +70,7 @@ impl Tuning {
                 sample.first(Components::capacity(grid.len())),
             )?),
             None if settings.needs_inputs_as_given() => Basis::AsGiven,
-            None => {
-                let rows = sample.rows.iter().skip(withheld(sample.rows.len()));
-                let rows: Vec<usize> = rows.take(Pool::capacity(data.width)).copied().collect();
-                let pool = Pool::new(data, &rows, Form::new(settings, data.width));
-                let descent = Descent::new(&pool);
-                Basis::Distance(Box::new((pool, descent)))
-            }
+            None => Basis::distance(settings, data, &sample),
         };
         let column = |k| (0..data.len()).map(move |row| (data.target(row)[k], data.weight(row)));
         let template = Recipe {
@@ -72,7 +78,8 @@ impl Tuning {
             weight_unit: (0..data.len()).map(|row| data.weight(row)).fold(0.0, f64::max),
             ..Recipe::plain(layout, settings, None)
         };
-        Ok(Self { basis, search: Search::new(layout, settings), sample, template, horizon })
+        let search = Search::new(layout, settings);
+        Ok(Self { basis, search, is_plain: false, sample, template, horizon })
     }
 
     pub fn is_done(&self) -> bool {
@@ -90,8 +97,20 @@ impl Tuning {
         } else if let Some((rung, point)) = self.next_trial() {
             let trial = self.try_out(data, rung, point)?;
             self.search.trials.push(trial);
+            if self.has_learned_noise() {
+                self.make_plain(data);
+            }
         }
         Ok(())
+    }
+
+    /// Gives up the learned distance, and starts the search again.
+    pub fn make_plain(&mut self, data: View<'_>) {
+        let chosen = &mut self.template.chosen;
+        (chosen.warp, chosen.mix) = (Some(false), Some(false));
+        chosen.input_scales = Some(vec![1.0; data.width]);
+        (self.basis, self.is_plain) = (Basis::distance(chosen, data, &self.sample), true);
+        self.search.trials.clear();
     }
 
     pub fn finish(mut self, data: View<'_>) -> Result<Recipe> {
@@ -122,11 +141,22 @@ impl Tuning {
     /// A guess at the share of the tuning that is done.
     pub fn fraction(&self) -> f64 {
         match &self.basis {
+            // It stays ahead of the search that was given up.
+            _ if self.is_plain => 0.95 + 0.05 * self.search.fraction(),
             Basis::Distance(distance) => {
-                0.25 * distance.1.fraction() + 0.75 * self.search.fraction()
+                0.25 * distance.1.fraction() + 0.7 * self.search.fraction()
             }
             _ => self.search.fraction(),
         }
+    }
+
+    /// A distance that is fitted to noise flatters every trial, except on the rows that were
+    /// withheld from it. One that the user asked for is kept whatever they show.
+    fn has_learned_noise(&self) -> bool {
+        let asked_for = [self.template.chosen.warp, self.template.chosen.mix].contains(&Some(true));
+        !asked_for
+            && self.unseen_rows() < usize::MAX
+            && self.search.coarse_winner().is_some_and(|trial| !trial.beats_the_mean)
     }
 
     /// With one row, none can be held out.
@@ -143,7 +173,8 @@ impl Tuning {
         let rows = data.gather(self.sample.first(rows));
         let course = Course::trial(self.recipe(data, point, &steps)?, rows.view());
         let mut learner = course.learner(&Compute::cpu())?;
-        let mut trial = Trial { rung, point, step: steps[0], error: f64::MAX };
+        let mut trial =
+            Trial { rung, point, step: steps[0], error: f64::MAX, beats_the_mean: false };
         let mut stopping = Stopping::new();
         for pass in 1..=passes {
             match course.learn(&mut learner, &course.order(pass - 1)) {
@@ -151,13 +182,14 @@ impl Tuning {
                 other => other?,
             };
             if pass == passes || (chosen.epochs.is_none() && Stopping::is_due(pass)) {
-                let errors =
-                    course.validate(&learner)?.into_iter().map(|validation| validation.rmse());
+                let validations = course.validate(&learner)?;
+                let errors = validations.iter().map(Validation::rmse);
                 let (error, lane) =
                     errors.zip(0..).fold((f64::MAX, 0), |a, b| if b.0 < a.0 { b } else { a });
                 if stopping.observe(error) {
                     (trial.error, trial.step) =
                         (error, steps.get(lane).copied().unwrap_or(trial.step));
+                    trial.beats_the_mean = validations[lane].beats_the_mean(self.unseen_rows());
                 }
                 if stopping.has_stalled() {
                     break;

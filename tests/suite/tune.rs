@@ -171,8 +171,11 @@ fn sorted_or_repeated_rows_and_idle_columns_do_little_harm() {
 fn pure_noise_is_predicted_by_its_mean() {
     for (len, width) in [(1000, 5), (200, 60)] {
         let noise = |seed, len| sample(seed, len, width, 1.0, |_| 3.0);
-        let predictions = fit(&noise(1, len), &Settings::default()).predict(&noise(2, 500).inputs);
-        assert_below(rmse(&predictions.unwrap(), &[3.0; 500]), 0.25);
+        let (model, test) = (fit(&noise(1, len), &Settings::default()), noise(2, 500).inputs);
+        let predictions = model.predict(&test).unwrap();
+        assert_below(rmse(&predictions, &[3.0; 500]), 0.25);
+        let again = fit(&noise(1, len), model.chosen()).predict(&test).unwrap();
+        assert_close(&again, &predictions, 1e-5, "the chosen settings");
     }
 }
 

@@ -7,7 +7,7 @@ use kernstream::{
 
 use crate::{
     common::{Data, assert_close, unit_grid},
-    tune::{assert_below, coverage, error, fit, rmse, rows, settings, spectra, wave},
+    tune::{assert_below, coverage, error, fit, rmse, rows, sample, settings, spectra, wave},
 };
 
 /// Feeds rows `chunk` at a time, and returns the predictions.
@@ -20,11 +20,12 @@ fn bytes(stream: Stream) -> Vec<u8> {
     stream.finish().unwrap().to_bytes().unwrap()
 }
 
-fn cases(len: usize) -> [(Layout, Data, Settings); 5] {
+fn cases(len: usize) -> [(Layout, Data, Settings); 6] {
     let (points, curves) = (Layout::points(3), Layout::curves(unit_grid(40)));
     let lanes = settings(|s| (s.step, s.budget) = (vec![0.01, 0.5], Some(40)));
     [
         (points.clone(), wave(1, len), Settings::default()),
+        (points.clone(), sample(1, len, 3, 1.0, |_| 0.0), Settings::default()),
         (points.clone(), wave(1, len), lanes),
         (points, wave(1, len), settings(|s| (s.raw, s.reg) = (true, vec![0.1, 0.001]))),
         (curves.clone(), spectra(1, len, |z| z), Settings::default()),

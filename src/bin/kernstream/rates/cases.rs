@@ -47,8 +47,6 @@ pub struct CaseArgs {
     norm: Vec<Norm>,
 }
 
-const MAX_SCHEDULES: usize = 256;
-
 impl CaseArgs {
     pub fn cases(&self) -> Outcome<Vec<Case>> {
         let plans = self.plans()?;
@@ -115,30 +113,13 @@ impl CaseArgs {
     }
 
     fn plans(&self) -> Outcome<Vec<Plan>> {
-        type Set = fn(Schedule, f64) -> Schedule;
-        let lists: [(&[f64], Set); 4] = [
-            (&self.step_decay, |rest, step_decay| Schedule { step_decay, ..rest }),
-            (&self.reg, |rest, reg| Schedule { reg, ..rest }),
-            (&self.reg_decay, |rest, reg_decay| Schedule { reg_decay, ..rest }),
-            (&self.t0, |rest, t0| Schedule { t0, ..rest }),
-        ];
-        let mut schedules: Vec<_> = self.step.iter().copied().map(Schedule::constant).collect();
-        for (values, set) in lists.into_iter().filter(|(values, _)| !values.is_empty()) {
-            if schedules.len() * values.len() > MAX_SCHEDULES {
-                return Err(usage(&format!("the lists make more than {MAX_SCHEDULES} schedules")));
-            }
-            schedules = schedules
-                .iter()
-                .flat_map(|&rest| values.iter().map(move |&value| set(rest, value)))
-                .collect();
+        let mut plans: Vec<Plan> = self.schedule.iter().cloned().map(Plan::from).collect();
+        if let Some(&step) = self.step.first() {
+            let lists = [&self.step, &self.step_decay, &self.reg, &self.reg_decay, &self.t0];
+            let schedules = Schedule::constant(step).combinations(lists.map(Vec::as_slice))?;
+            plans.extend(schedules.into_iter().map(Plan::from));
         }
-        Ok(self
-            .schedule
-            .iter()
-            .cloned()
-            .map(Plan::from)
-            .chain(schedules.into_iter().map(Plan::from))
-            .collect())
+        Ok(plans)
     }
 }
 
