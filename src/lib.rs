@@ -27,6 +27,7 @@
 //! ```
 //!
 //! All arrays are flat `f64` slices, row after row. Bad input is an [`Error`], never a panic.
+//! Items that this documentation hides serve the command and the Python package, and may change.
 
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
@@ -47,6 +48,7 @@ pub mod lab;
 mod learner;
 mod model;
 #[cfg(feature = "plot")]
+#[doc(hidden)]
 pub mod plot;
 mod preset;
 mod schedule;

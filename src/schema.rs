@@ -119,6 +119,7 @@ impl Schema {
     ///
     /// # Errors
     /// Unless every column is numeric and has one point and one weight.
+    #[doc(hidden)]
     pub fn with_sampling(mut self, dim: usize, points: &[f64], weights: &[f64]) -> Result<Self> {
         self.sampling = Some(Sampling { dim, points: points.into(), weights: weights.into() });
         self.origin.positions_in_header = dim == 1 && !self.origin.unnamed;
@@ -128,6 +129,7 @@ impl Schema {
 
     /// Declares the names to be made up, so that a file's columns are matched by position.
     #[must_use]
+    #[doc(hidden)]
     pub fn positional(mut self) -> Self {
         (self.origin.unnamed, self.origin.positions_in_header) = (true, false);
         self

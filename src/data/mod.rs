@@ -32,11 +32,14 @@ mod survey;
 mod table;
 mod write;
 
-pub use curves::{grid_positions, read_grid};
+#[doc(hidden)]
+pub use curves::grid_positions;
+pub use curves::read_grid;
 pub use format::Source;
 pub use notice::Notice;
 pub use options::{DecimalMark, Options};
 pub use reader::{Batch, Reader};
+#[doc(hidden)]
 pub use write::CsvWriter;
 
 use crate::Error;

@@ -51,6 +51,7 @@ pub struct Options {
 
 /// The mark between a number's whole part and its fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DecimalMark {
     /// `1,234.5`
     Point,

@@ -73,8 +73,14 @@ impl Figure {
         Self { title: title.into(), quantity: quantity.into(), curves }
     }
 
-    /// The figure as a log-log chart, with each exponent and its source in the legend.
+    /// The figure as a log-log plot in SVG, with each exponent and its source in the legend.
     #[cfg(feature = "plot")]
+    pub fn to_svg(&self) -> crate::Result<String> {
+        self.chart().to_svg()
+    }
+
+    #[cfg(feature = "plot")]
+    #[doc(hidden)]
     pub fn chart(&self) -> crate::plot::Chart {
         const BLACK: usize = 6;
         let offset = self.curves.iter().any(|curve| curve.t0 > 0.0);

@@ -126,7 +126,8 @@ fn lanes_match_separate_runs_and_the_best_is_kept() {
 fn several_targets_and_ids_come_out_as_text() {
     let folder = Folder::new();
     folder.write("d.csv", "who,x,=a,b\n=cmd(),1,2,4\n@me,2,4,8\n");
-    folder.run("fit d.csv --target =a,b --raw --kernel linear --step 0.25 --model m --trace t.csv");
+    folder
+        .run("fit d.csv --target -2,-1 --raw --kernel linear --step 0.25 --model m --trace t.csv");
     assert!(folder.text("t.csv").starts_with("t,target_=a,prediction_=a,target_b,prediction_b\n"));
     let out = folder.run("predict m d.csv --id who").out;
     assert_eq!(out, "who,prediction_=a,prediction_b\n'=cmd(),2,4\n'@me,4,8\n");

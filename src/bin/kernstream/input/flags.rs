@@ -13,19 +13,19 @@ use kernstream::{
 #[command(next_help_heading = "Columns (by name, position from 1, -1 for the last, or range a..b)")]
 pub struct ColumnArgs {
     /// What to predict; several may be listed [default: the last column]
-    #[arg(long, value_name = "COLUMNS", allow_negative_numbers = true)]
+    #[arg(long, value_name = "COLUMNS", allow_hyphen_values = true)]
     target: Vec<String>,
 
     /// What to predict from [default: all other columns]
-    #[arg(long, value_name = "COLUMNS", allow_negative_numbers = true)]
+    #[arg(long, value_name = "COLUMNS", allow_hyphen_values = true)]
     inputs: Vec<String>,
 
     /// Numeric columns to read as categories
-    #[arg(long, value_name = "COLUMNS", allow_negative_numbers = true)]
+    #[arg(long, value_name = "COLUMNS", allow_hyphen_values = true)]
     categorical: Vec<String>,
 
     /// The sample weights
-    #[arg(long, value_name = "COLUMN", allow_negative_numbers = true)]
+    #[arg(long, value_name = "COLUMN", allow_hyphen_values = true)]
     weight: Option<String>,
 
     /// Read each row as a curve, on the grid that the header gives
@@ -38,7 +38,7 @@ pub struct ColumnArgs {
 #[command(next_help_heading = "Reading (rarely needed: the format is detected)")]
 pub struct FormatArgs {
     /// Columns to leave out
-    #[arg(long, value_name = "COLUMNS", allow_negative_numbers = true)]
+    #[arg(long, value_name = "COLUMNS", allow_hyphen_values = true)]
     ignore: Vec<String>,
 
     /// Where the curves are sampled: a row for each point, with an optional weight column
