@@ -4,6 +4,8 @@ mod budget;
 #[cfg(feature = "cli")]
 mod command;
 mod common;
+#[cfg(feature = "model-file")]
+mod formats;
 mod golden;
 #[cfg(feature = "data")]
 mod input;

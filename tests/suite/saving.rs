@@ -111,7 +111,7 @@ fn small_file(builder: LearnerBuilder) -> Vec<u8> {
     bytes(&learner)
 }
 
-fn with_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
+pub fn with_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes.truncate(bytes.len() - 4);
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     bytes

@@ -1,0 +1,108 @@
+//! Fitted models and checkpoints of each released format open, whole, and carry on.
+//!
+//! The files are never regenerated: a new format adds a folder. Beside each model stand the
+//! intervals that it gave when it was written.
+
+use std::{collections::BTreeMap, fs, path::PathBuf};
+
+use kernstream::{
+    Compute, Error,
+    tune::{Fit, Layout, Regressor, Settings, Stream},
+};
+
+use crate::{
+    common::{Data, assert_close},
+    saving::with_checksum,
+    tune::{assert_below, error, rows, settings},
+};
+
+fn fixture(name: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1").join(name)
+}
+
+/// A checkpoint knows its rows by their bits, so these use only arithmetic that is exact everywhere.
+fn exact_rows(len: usize) -> Data {
+    let row = |t: usize| [17, 29, 43].map(|stride| (t * stride % 127) as f64 / 128.0);
+    let inputs: Vec<f64> = (0..len).flat_map(row).collect();
+    let targets = inputs.chunks(3).map(|x| 10.0 + x[0] - 0.5 * x[1] + 0.25 * x[2]).collect();
+    Data { width: 3, inputs, targets }
+}
+
+fn intervals(model: &Regressor) -> Vec<f64> {
+    let inputs: Vec<f64> = (0..2 * model.layout().width()).map(|i| (i % 5) as f64 / 4.0).collect();
+    let found = model.predict_interval(&inputs, 0.8).unwrap();
+    found.iter().flat_map(|it| [it.lower, it.prediction, it.upper]).collect()
+}
+
+fn recorded() -> BTreeMap<String, Vec<f64>> {
+    serde_json::from_slice(&fs::read(fixture("intervals.json")).unwrap()).unwrap()
+}
+
+fn short_warm_up() -> Settings {
+    settings(|s| (s.warm_up, s.budget) = (Some(60), Some(30)))
+}
+
+#[test]
+fn fitted_models_predict_as_they_did_and_learn_on() {
+    let recorded = recorded();
+    assert_eq!(recorded.len(), 8);
+    for (name, expected) in recorded {
+        let mut model = Regressor::load(fixture(&name), &Compute::cpu()).unwrap();
+        assert_close(&intervals(&model), &expected, 2e-5, &name);
+
+        let (width, samples) = (model.layout().width(), model.samples());
+        let inputs = vec![0.5; width];
+        let targets = model.predict(&inputs).unwrap().iter().map(|y| y + 1.0).collect();
+        let row = Data { width, inputs, targets };
+        let [first, second] = [(); 2].map(|()| model.partial_fit(rows(&row)).unwrap().predictions);
+        assert_below((second[0] - row.targets[0]).abs(), (first[0] - row.targets[0]).abs());
+        assert_eq!(model.samples(), samples + 2, "{name}");
+    }
+}
+
+#[test]
+fn checkpoints_run_to_their_end() {
+    let (data, cpu) = (exact_rows(120), Compute::cpu());
+    for stage in ["descent", "search", "passes"] {
+        let path = fixture(&format!("fit-{stage}.safetensors"));
+        let fit = Fit::resume(path, Layout::points(3), rows(&data), &Settings::default(), &cpu);
+        assert_below(error(&fit.unwrap().finish().unwrap(), &data), 0.03);
+    }
+    for (stage, learned) in [("warm-up", 20), ("learning", 90)] {
+        let path = fixture(&format!("stream-{stage}.safetensors"));
+        let mut stream = Stream::resume(path, &short_warm_up(), &cpu).unwrap();
+        assert_eq!(stream.learn(rows(&data)).unwrap().first, learned + 1);
+        assert_below(error(&stream.finish().unwrap(), &data), 0.1);
+    }
+}
+
+#[test]
+fn a_mutated_model_is_refused_or_works_and_never_panics() {
+    let (cpu, mut refused) = (Compute::cpu(), 0);
+    for name in recorded().keys() {
+        let whole = fs::read(fixture(name)).unwrap();
+        let cut = Regressor::from_bytes(&whole[..whole.len() / 2], &cpu);
+        assert!(matches!(cut, Err(Error::ModelFile(_))), "{name}");
+
+        // Counts, shapes and offsets are short numbers; the digits of a fraction tell nothing.
+        let starts_number =
+            |&at: &usize| whole[at].is_ascii_digit() && b":[,".contains(&whole[at - 1]);
+        for at in (1..whole.len() - 4).filter(starts_number) {
+            for digit in [b'0', b'9'] {
+                let mut altered = whole.clone();
+                altered[at] = digit;
+                let used =
+                    Regressor::from_bytes(&with_checksum(altered), &cpu).and_then(|mut it| {
+                        let (width, targets) = (it.layout().width(), it.layout().targets());
+                        let row =
+                            Data { width, inputs: vec![0.5; width], targets: vec![1.0; targets] };
+                        it.predict_interval(&row.inputs, 0.8)?;
+                        it.partial_fit(rows(&row))?;
+                        it.norm()
+                    });
+                refused += usize::from(used.is_err());
+            }
+        }
+    }
+    assert!(refused > 100);
+}
