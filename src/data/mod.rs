@@ -19,6 +19,7 @@
 //! # Ok::<(), kernstream::Error>(())
 //! ```
 
+mod batch;
 mod curves;
 mod field;
 mod format;
@@ -32,13 +33,14 @@ mod survey;
 mod table;
 mod write;
 
+pub use batch::Batch;
 #[doc(hidden)]
 pub use curves::grid_positions;
 pub use curves::read_grid;
 pub use format::Source;
 pub use notice::Notice;
 pub use options::{DecimalMark, Options};
-pub use reader::{Batch, Reader};
+pub use reader::Reader;
 #[doc(hidden)]
 pub use write::CsvWriter;
 

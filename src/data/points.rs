@@ -2,10 +2,10 @@
 
 use super::{
     Batch, MAX_COLUMNS, Notice,
+    batch::Encoder,
     field::Field,
     format::Record,
     invalid, quote,
-    reader::Encoder,
     roles::{self, Labels, Outcome, Roles},
     survey::{Aim, Survey},
     table::Table,

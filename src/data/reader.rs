@@ -6,7 +6,9 @@ use std::{
 };
 
 use super::{
-    Notice, Options, Source, curves,
+    Notice, Options, Source,
+    batch::{Batch, Encoder},
+    curves,
     format::{Record, Step},
     points::Points,
     table::Table,
@@ -15,48 +17,6 @@ use crate::{Error, Result, Schema};
 
 /// The inputs after which a batch is handed over.
 const BATCH_VALUES: usize = 1 << 17;
-
-/// Samples as flat rows of finite numbers.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Batch {
-    /// The number of samples.
-    pub rows: usize,
-    /// [`Schema::width`] values for each sample.
-    pub inputs: Vec<f64>,
-    /// A value for each sample and target; empty if only inputs are read.
-    pub targets: Vec<f64>,
-    /// A value for each sample; empty without a column of weights.
-    pub weights: Vec<f64>,
-    /// The text of the column [`Options::id`] for each sample; empty without one.
-    pub ids: Vec<String>,
-}
-
-impl Batch {
-    /// Adds the samples of `other` at the end.
-    pub fn append(&mut self, other: Self) {
-        self.rows += other.rows;
-        self.inputs.extend(other.inputs);
-        self.targets.extend(other.targets);
-        self.weights.extend(other.weights);
-        self.ids.extend(other.ids);
-    }
-}
-
-/// Turns a table's records into samples.
-pub(super) trait Encoder: Send {
-    fn schema(&self) -> &Schema;
-
-    /// Adds to `batch` the sample that `record` completes, if any.
-    fn push(&mut self, record: &Record, batch: &mut Batch) -> Result<()>;
-
-    /// After the last record, adds one sample that was still open, and says whether there was one.
-    fn flush(&mut self, _batch: &mut Batch) -> Result<bool> {
-        Ok(false)
-    }
-
-    fn take_notices(&mut self) -> Vec<Notice>;
-}
 
 /// An iterator over the samples of a file or a stream.
 ///

@@ -10,10 +10,10 @@ use crate::{
     Grid, Result, Schema,
     data::{
         Batch, MAX_GRID, Notice,
+        batch::Encoder,
         field::Field,
         format::{Place, Record},
         invalid, quote,
-        reader::Encoder,
         roles::{Labels, Outcome, Roles},
         survey::{Aim, Survey},
         table::Table,

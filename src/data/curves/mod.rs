@@ -9,7 +9,7 @@ mod wide;
 pub use grid_file::read_grid;
 pub use positions::from_names as grid_positions;
 
-use super::{MAX_GRID, invalid, reader::Encoder, roles, table::Table};
+use super::{MAX_GRID, batch::Encoder, invalid, roles, table::Table};
 use crate::{Grid, Result, Schema, schema::Sampling};
 
 /// Settles a schema and its grid on the table's first rows.

@@ -5,10 +5,10 @@ use crate::{
     Grid, Result, Schema,
     data::{
         Batch, Notice,
+        batch::Encoder,
         field::Field,
         format::Record,
         invalid, quote,
-        reader::Encoder,
         roles::{self, Labels, Outcome, Roles},
         survey::{Aim, Survey},
         table::Table,

@@ -5,8 +5,7 @@ use std::{cmp::Reverse, collections::HashSet};
 use super::{
     Expected, Record,
     lines::Splitter,
-    sniff::{Sample, Split, is_value},
-    text::ragged,
+    split::{Sample, Split, is_value, ragged},
 };
 use crate::{
     Result,

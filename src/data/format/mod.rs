@@ -8,6 +8,7 @@ mod npy;
 mod parquet;
 mod record;
 mod sniff;
+mod split;
 mod text;
 
 use std::{

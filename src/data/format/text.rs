@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 
 use super::{
     Expected, Format, Opened, Record, Step,
-    lines::{BLANKS, Lines, Splitter},
+    lines::{Lines, Splitter},
     sniff,
+    split::{is_comment, ragged},
 };
 use crate::{
-    Error, Result,
+    Result,
     data::{Notice, invalid, spelling::Spelling},
 };
 
@@ -66,7 +67,7 @@ impl Text {
             };
         };
         if self.splitter.open_quote().is_none()
-            && sniff::is_comment(line, self.delimiter, Some(self.width), &self.spelling)
+            && is_comment(line, self.delimiter, Some(self.width), &self.spelling)
         {
             self.comments += 1;
             return Ok(Step::Nothing);
@@ -125,15 +126,4 @@ impl Format for Text {
 fn is_totals(record: &Record) -> bool {
     let label = record.texts().find(|text| !text.is_empty()).unwrap_or("").trim_end_matches(':');
     ["total", "totals", "grand total"].iter().any(|word| word.eq_ignore_ascii_case(label))
-}
-
-pub fn ragged(record: &Record, width: usize, delimiter: u8) -> Error {
-    let separator =
-        if delimiter == BLANKS { "blanks".into() } else { format!("{:?}", delimiter as char) };
-    let (place, cells) = (record.place, record.len());
-    let noun = if cells == 1 { "cell" } else { "cells" };
-    invalid(format!(
-        "{place} has {cells} {noun} where the table, split at {separator}, has {width}: \
-         correct the line, or see --delimiter and --skip"
-    ))
 }

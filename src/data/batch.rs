@@ -1,0 +1,46 @@
+//! Samples, and what makes them from records.
+
+use super::{Notice, format::Record};
+use crate::{Result, Schema};
+
+/// Samples as flat rows of finite numbers.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Batch {
+    /// The number of samples.
+    pub rows: usize,
+    /// [`Schema::width`] values for each sample.
+    pub inputs: Vec<f64>,
+    /// A value for each sample and target; empty if only inputs are read.
+    pub targets: Vec<f64>,
+    /// A value for each sample; empty without a column of weights.
+    pub weights: Vec<f64>,
+    /// The text of the column [`Options::id`] for each sample; empty without one.
+    pub ids: Vec<String>,
+}
+
+impl Batch {
+    /// Adds the samples of `other` at the end.
+    pub fn append(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.inputs.extend(other.inputs);
+        self.targets.extend(other.targets);
+        self.weights.extend(other.weights);
+        self.ids.extend(other.ids);
+    }
+}
+
+/// Turns a table's records into samples.
+pub(super) trait Encoder: Send {
+    fn schema(&self) -> &Schema;
+
+    /// Adds to `batch` the sample that `record` completes, if any.
+    fn push(&mut self, record: &Record, batch: &mut Batch) -> Result<()>;
+
+    /// After the last record, adds one sample that was still open, and says whether there was one.
+    fn flush(&mut self, _batch: &mut Batch) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn take_notices(&mut self) -> Vec<Notice>;
+}
