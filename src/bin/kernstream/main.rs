@@ -18,7 +18,7 @@ mod settings;
 mod simulate;
 mod summary;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -53,6 +53,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    // With no desktop, Mesa's layer that looks for the display's GPU only prints errors.
+    if cfg!(target_os = "linux") && env::var_os("XDG_RUNTIME_DIR").is_none() {
+        // SAFETY: no other thread has started, so nothing else reads the environment.
+        unsafe { env::set_var("NODEVICE_SELECT", "1") };
+    }
     let result = match Cli::parse().command {
         Command::Fit(args) => fit::run(&args),
         Command::Predict(args) => predict::run(&args),

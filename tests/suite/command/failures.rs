@@ -100,3 +100,13 @@ fn a_full_disk_is_an_error_that_spares_the_previous_files() {
     let output = folder.command("predict m sim:friedman").stdout(full).output().unwrap();
     Printed::expect(output, 1).assert_error(&["No space"]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_machine_with_no_desktop_prints_no_error() {
+    let folder = Folder::new();
+    let mut command = folder.command("devices");
+    command.env_remove("XDG_RUNTIME_DIR").env_remove("NODEVICE_SELECT");
+    let printed = Printed::expect(command.output().unwrap(), 0);
+    assert!(!printed.err.contains("XDG_RUNTIME_DIR"), "{}", printed.err);
+}
