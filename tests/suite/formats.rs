@@ -47,16 +47,19 @@ fn fitted_models_predict_as_they_did_and_learn_on() {
     let recorded = recorded();
     assert_eq!(recorded.len(), 8);
     for (name, expected) in recorded {
-        let mut model = Regressor::load(fixture(&name), &Compute::cpu()).unwrap();
+        let model = Regressor::load(fixture(&name), &Compute::cpu()).unwrap();
         assert_close(&intervals(&model), &expected, 2e-5, &name);
 
-        let (width, samples) = (model.layout().width(), model.samples());
-        let inputs = vec![0.5; width];
-        let targets = model.predict(&inputs).unwrap().iter().map(|y| y + 1.0).collect();
-        let row = Data { width, inputs, targets };
-        let [first, second] = [(); 2].map(|()| model.partial_fit(rows(&row)).unwrap().predictions);
-        assert_below((second[0] - row.targets[0]).abs(), (first[0] - row.targets[0]).abs());
-        assert_eq!(model.samples(), samples + 2, "{name}");
+        // Whatever the schedule, a larger target leaves a larger prediction at its own input.
+        let (width, targets) = (model.layout().width(), model.layout().targets());
+        let [low, high] = [0.0, 1.0].map(|y| {
+            let row = Data { width, inputs: vec![0.5; width], targets: vec![y; targets] };
+            let mut taught = model.clone();
+            taught.partial_fit(rows(&row)).unwrap();
+            assert_eq!(taught.samples(), model.samples() + 1, "{name}");
+            taught.partial_fit(rows(&row)).unwrap().predictions[0]
+        });
+        assert_below(low, high);
     }
 }
 
