@@ -15,7 +15,7 @@ def predict(command, tmp_path):
     def run(model, table, *flags, header=True):
         table.to_csv(tmp_path / "new.csv", index=False, header=header)
         output = command("predict", model, tmp_path / "new.csv", *flags)
-        return pd.read_csv(io.StringIO(output), float_precision="round_trip")
+        return pd.read_csv(io.StringIO(output))
 
     return run
 
@@ -64,7 +64,7 @@ def test_python_reads_the_commands_model_and_has_its_defaults(
 ):
     request.getfixturevalue(name).to_csv(tmp_path / "train.csv", index=False)
     command("fit", tmp_path / "train.csv", "--model", tmp_path / "model", *flags)
-    table = pd.read_csv(tmp_path / "train.csv", float_precision="round_trip")
+    table = pd.read_csv(tmp_path / "train.csv")
     model = load(tmp_path / "model")
     assert type(model) is kind
     assert_array_equal(model.predict(table), predict(tmp_path / "model", table)["prediction"])

@@ -146,12 +146,13 @@ def test_merging_averages_by_rows(points):
     assert (start.samples_, merged.samples_) == (200, 600)
     assert_allclose(merged.predict(X), (shards[0].predict(X) + 3 * shards[1].predict(X)) / 4)
     assert merge(shards, budget=40).support_size_ == 40
-    with pytest.raises(ValueError, match="model 2 has other columns, scaling or kernel"):
+    with pytest.raises(ValueError, match="model 2 has another kernel or scaling"):
         merge([merged, raw().fit(X, y)])
 
 
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 def test_notices_are_warnings_that_name_parameters(curves, method):
+    model = OnlineFunctionalRegressor(raw=True, step=0.1, budget=10)
     with pytest.warns(Notice, match="`budget` and `landmarks` have no effect") as caught:
-        getattr(OnlineFunctionalRegressor(raw=True, budget=10), method)(curves.X, curves.y)
+        getattr(model, method)(curves.X, curves.y)
     assert [warning.filename for warning in caught] == [__file__]

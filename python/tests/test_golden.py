@@ -28,7 +28,7 @@ def test_all_cases_are_found():
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_trajectory(path, engine, precision, method):
     case, epsilon = json.loads(path.read_text()), TOLERANCE[precision]
-    table = pd.read_csv(path.with_suffix(".csv"), float_precision="round_trip")
+    table = pd.read_csv(path.with_suffix(".csv"))
     X, y, has_curves = table.iloc[:, :-1], table.iloc[:, -1], case["kind"] == "curves"
     model = (OnlineFunctionalRegressor if has_curves else OnlineKernelRegressor)(
         raw=True,

@@ -15,7 +15,7 @@ pub struct Batch {
     pub targets: Vec<f64>,
     /// A value for each sample; empty without a column of weights.
     pub weights: Vec<f64>,
-    /// The text of the column [`Options::id`] for each sample; empty without one.
+    /// The text of the column [`id`](super::Options::id) for each sample; empty without one.
     pub ids: Vec<String>,
 }
 

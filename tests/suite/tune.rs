@@ -107,7 +107,8 @@ fn heavy_tails_and_irrelevant_inputs_cost_little() {
 fn the_choices_reproduce_the_fit() {
     let (points, curves) = (wave(1, 300), spectra(1, 80, |z| z));
     let nonlinear = settings(|s| s.nonlinear = true);
-    let cases: [(fn(&Data, &Settings) -> Regressor, _, _); 4] = [
+    type Fitter = fn(&Data, &Settings) -> Regressor;
+    let cases: [(Fitter, _, _); 4] = [
         (fit, &points, settings(|s| s.seed = 7)),
         (fit, &points, settings(|s| (s.raw, s.schedule) = (true, Some("B,r=1".into())))),
         (fit_curves, &curves, Settings::default()),
