@@ -25,7 +25,7 @@ fn inside_pool<R: Send>(operations: usize, work: impl FnOnce() -> R + Send) -> R
 
 /// How many of `len` queries, costing `operations` each, make one task.
 fn queries_per_task(len: usize, operations: usize) -> usize {
-    let share = len.div_ceil(4 * rayon::current_num_threads()).min(64);
+    let share = len.div_ceil(4 * rayon::current_num_threads()).min(128);
     share.max(WORTH_A_THREAD / 4 / operations.max(1)).max(1).next_multiple_of(tile::QUERIES)
 }
 

@@ -25,7 +25,7 @@ use crate::{
 const BLOCK: usize = 256;
 const BLOCK_PANELS: usize = BLOCK / PANEL;
 /// Panels in a slice of the support, which one thread sums.
-const SLICE: usize = 128;
+const SLICE: usize = 32;
 
 pub(crate) struct Points<T> {
     job: Job,
@@ -78,7 +78,7 @@ impl<T: Real> Blocked for Points<T> {
         let Job { encoding, layout, .. } = &self.job;
         let (width, lanes, channels) = (encoding.width(), layout.lanes(), layout.channels());
         let (len, held) = (queries.len() / width, self.replicates[0].points.len());
-        let task = queries_per_task(len, held * encoding.depth());
+        let task = task_size(len, held, encoding.depth());
         let mut values = vec![0.0; len * channels];
         let tasks = values.par_chunks_mut(task * channels).zip(queries.par_chunks(task * width));
         tasks.for_each(|(values, queries)| {
@@ -139,7 +139,7 @@ impl<T: Real> Support<T> {
     ) -> Vec<f64> {
         let (encoding, rows) = (&turn.job.encoding, &turn.segment.rows);
         let (depth, lanes) = (encoding.depth(), turn.job.layout.lanes());
-        let task = queries_per_task(rows.len(), self.points.len() * depth);
+        let task = task_size(rows.len(), self.points.len(), depth);
         let mut sums = vec![0.0; rows.len() * lanes];
         let outputs =
             sums.par_chunks_mut(task * lanes).zip(gram.par_chunks_mut(task * BLOCK_PANELS));
@@ -210,6 +210,13 @@ impl<T: Real> Support<T> {
             sums.iter_mut().zip(partial).for_each(|(sum, part)| *sum += part);
         }
     }
+}
+
+/// Each task reads the whole support from memory, so queries are divided only as far as the slices
+/// would leave threads idle.
+fn task_size(queries: usize, points: usize, depth: usize) -> usize {
+    let slices = (points / (SLICE * PANEL)).max(1);
+    queries_per_task(queries * slices, points * depth)
 }
 
 fn encode<'a, T: Real>(
