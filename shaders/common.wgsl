@@ -41,6 +41,8 @@ struct Params {
     count: u32,
     // Where in `outcomes` this segment's results go.
     slot: u32,
+    // Always 0, which a compiler cannot know.
+    zero: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;

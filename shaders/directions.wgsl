@@ -9,7 +9,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(workgroup_id) gro
         return;
     }
     let at = input_at(id.x, group.z);
-    let column = group.y * SPAN;
+    let column = params.first_column + group.y * SPAN;
     choose_queries(at);
     let tiles = kernel_tiles(column / PANEL * DEPTH * PANEL + column % PANEL);
     for (var j = 0u; j < 4u * SPAN; j++) {

@@ -40,7 +40,9 @@ fn add_term(s: Quad, x: Quad, x_low: Quad, z: real, z_low: real) -> Quad {
         case EXPANSION: { return fma(-x, Quad(z), s); }
         case DIFFERENCES: { return fma(x - z, x - z, s); }
         case COMPENSATED: {
-            let difference = (x - z) + (x_low - z_low);
+            // A compiler may regroup a plain sum, and so lose the low parts in the high ones.
+            let one = Quad(real(1u + params.zero));
+            let difference = fma(x - z, one, x_low - z_low);
             return fma(difference, difference, s);
         }
         case DOT: { return fma(x, Quad(z), s); }

@@ -137,7 +137,12 @@ fn a_grid_of_2000_points_follows_the_reference() {
         (Space::curves(kernel("laplace", 0.1), unit_grid(2000)).unwrap(), Data::new(2, 300, 2000));
     let small_blocks =
         Compute::on(gpu().device().unwrap().clone().with_shapes("block=128".parse().unwrap()));
-    data.assert_followed(&learner(space, &data, path()), &[Compute::cpu(), small_blocks]);
+    // In f64 a whole block's L_K X is too much work for one dispatch.
+    let in_rounds = gpu().with_precision(Precision::F64);
+    data.assert_followed(
+        &learner(space, &data, path()),
+        &[Compute::cpu(), small_blocks, in_rounds],
+    );
 }
 
 #[test]
@@ -192,9 +197,9 @@ fn inputs_too_wide_for_the_precision_get_a_notice() {
     for precision in [Precision::F32, Precision::F64] {
         let mut learner =
             builder.clone().compute(Compute::cpu().with_precision(precision)).build().unwrap();
-        assert!(learner.notices().is_empty());
+        assert!(learner.engine_notices().is_empty());
         Data::new(6, 10, 1).feed(&mut learner, 10);
-        assert!(learner.notices()[0].contains("too many length scales"));
+        assert!(learner.engine_notices()[0].contains("too many length scales"));
     }
 }
 

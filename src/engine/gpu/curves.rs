@@ -7,7 +7,7 @@ use wgpu::Buffer;
 use super::{
     Gpu,
     block::{Workshop, rows_of},
-    geometry::{PANEL, check_fits},
+    geometry::{PANEL, Round, check_fits},
     packer::{Packer, pack_columns, unpack_column},
     recorder::{Program, storage},
     shaders::{Params, Shader},
@@ -166,10 +166,19 @@ impl<T: Real> OpenBlock<T> {
         let (offset, packed) = self.packer.pack(&job.encoding, replicates, rows.clone(), curve);
         recorder.write(&self.weighted, offset, packed);
         if let Some((gram, apply)) = &self.operator {
-            let groups =
-                [geometry.query_groups(rows.end), width.div_ceil(4 * geometry.span), replicates];
             let buffers = [&self.weighted, gram, &self.directions];
-            recorder.dispatch(apply, rows_of(&rows), &buffers, groups, geometry.work(width));
+            for Round { columns, .. } in geometry.rounds(width) {
+                let params = Params { first_column: columns.start as u32, ..rows_of(&rows) };
+                let groups =
+                    [geometry.query_groups(rows.end), columns.len() / geometry.span, replicates];
+                recorder.dispatch(
+                    apply,
+                    params,
+                    &buffers,
+                    groups,
+                    geometry.work(4 * columns.len()),
+                );
+            }
         }
         self.len = rows.end;
     }

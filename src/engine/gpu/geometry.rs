@@ -12,6 +12,8 @@ use crate::{
 pub(super) const PANEL: usize = 64;
 /// Arithmetic operations in one submission: tens of milliseconds on an integrated GPU.
 pub(super) const SUBMISSION_WORK: usize = 1 << 34;
+/// How many of those an `f64` operation counts for, since most cards are that much slower at it.
+const F64_COST: usize = 16;
 /// The longest input that a thread keeps in registers: `RESIDENT` in `shaders/tile.wgsl`.
 const RESIDENT_DEPTH: usize = 24;
 /// The 32-bit registers that a thread may fill with queries, sums and its tile.
@@ -37,6 +39,7 @@ pub(super) struct Geometry {
     pub page: usize,
     pub slots: usize,
     slices: usize,
+    operation_cost: usize,
 }
 
 /// One dispatch of the reduction over a page.
@@ -71,7 +74,8 @@ impl Geometry {
                 format!("gpu holds an input in up to {MAX_DEPTH} numbers, and these need {depth}");
             return Err(Error::setting("engine", problem));
         }
-        let size = if precision == Precision::F32 { 4 } else { 8 };
+        let (size, operation_cost) =
+            if precision == Precision::F32 { (4, 1) } else { (8, F64_COST) };
         let (channels, capacity) = (layout.channels(), buffer_limit / size);
         let largest =
             |block: usize| block * (layout.replicates * block.max(depth)).max(4 * channels);
@@ -98,6 +102,7 @@ impl Geometry {
             page: (capacity / channels.max(layout.replicates * depth)).min(1 << 25) / block * block,
             slots: (capacity / (2 * channels * block)).min(SEGMENTS_PER_READBACK),
             slices: slices.min(capacity.min(1 << 24) / (channels * block)).max(1),
+            operation_cost,
         })
     }
 
@@ -113,7 +118,8 @@ impl Geometry {
 
     /// About how many operations pair a whole block with this many points.
     pub fn work(&self, points: usize) -> usize {
-        points * self.block * self.channel_groups() * (self.depth + self.lane_group + 3)
+        let pair = (self.depth + self.lane_group + 3) * self.operation_cost;
+        points * self.block * self.channel_groups() * pair
     }
 
     /// Shares out the first `points` of a page. The order of summation depends on nothing else.
@@ -137,9 +143,9 @@ pub(super) fn check_fits(needed: usize, available: usize) -> Result<()> {
     if needed <= available {
         return Ok(());
     }
-    Err(Error::Device(format!(
-        "this job needs a buffer of {needed} bytes, and the device allows {available}"
-    )))
+    let problem =
+        format!("gpu needs a buffer of {needed} bytes, and the device allows {available}");
+    Err(Error::setting("engine", problem))
 }
 
 #[cfg(test)]

@@ -27,6 +27,7 @@ pub(super) struct Params {
     pub continues: u32,
     pub count: u32,
     pub slot: u32,
+    pub zero: u32,
 }
 
 #[derive(Clone, Copy, Debug)]

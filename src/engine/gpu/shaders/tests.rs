@@ -94,6 +94,6 @@ fn params_have_the_same_layout_on_both_sides() {
     macro_rules! offsets {
         ($($field:ident)*) => { [$((stringify!($field), offset_of!(Params, $field))),*] };
     }
-    let ours = offsets!(first_row end_row block_start first_column end_column slice slices continues count slot);
+    let ours = offsets!(first_row end_row block_start first_column end_column slice slices continues count slot zero);
     assert_eq!((theirs.as_slice(), *span as usize), (ours.as_slice(), size_of::<Params>()));
 }
