@@ -120,7 +120,10 @@ impl Run {
         step: usize,
     ) -> Result<(Self, Vec<Sizes>)> {
         let mut learner = start.clone();
-        learner.set_compute(compute.clone())?;
+        // A GPU that fell back would pass on the CPU's results.
+        let mut compute = compute.clone();
+        compute.falls_back = false;
+        learner.set_compute(compute)?;
         let (space, layout) = (start.space(), start.layout());
         let len = space.count_rows(rows.inputs, layout.replicates)?;
         let kappa_sq =

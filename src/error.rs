@@ -71,11 +71,13 @@ pub enum Error {
 
 impl Error {
     /// An error about the setting `name`.
+    #[doc(hidden)]
     pub fn setting(name: &'static str, problem: impl Display) -> Self {
         Self::Setting { name, problem: problem.to_string() }
     }
 
     /// An error about reading or writing `path`.
+    #[doc(hidden)]
     pub fn io(path: impl Into<PathBuf>, source: io::Error) -> Self {
         Self::Io { path: path.into(), source }
     }

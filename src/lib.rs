@@ -47,6 +47,7 @@ mod kernel;
 pub mod lab;
 mod learner;
 mod model;
+mod pairs;
 #[cfg(feature = "plot")]
 #[doc(hidden)]
 pub mod plot;

@@ -260,6 +260,11 @@ impl Predictor {
     pub fn predict(&self, inputs: &[f64]) -> Result<Vec<f64>> {
         self.0.predict(inputs)
     }
+
+    /// What the engine has to say, as for [`Learner::engine_notices`](crate::Learner::engine_notices).
+    pub fn engine_notices(&self) -> Vec<String> {
+        self.0.notices()
+    }
 }
 
 impl fmt::Debug for Predictor {

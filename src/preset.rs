@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, Schedule};
+use crate::{Error, Result, Schedule, pairs};
 
 /// A theorem's schedule, written as its name and parameters: `B,r=1,a=2`.
 ///
@@ -166,17 +166,14 @@ impl FromStr for Preset {
             return Err(invalid(format!("the preset must be one of {names}, not {given:?}")));
         };
         let mut parameters = BTreeMap::new();
-        for part in parts {
-            let (given, value) = part.split_once('=').unwrap_or((part, ""));
-            let Some(&key) = keys.iter().find(|key| key.eq_ignore_ascii_case(given.trim())) else {
-                return Err(invalid(format!("{name} takes {}, not {given:?}", keys.join(", "))));
-            };
-            let Some(number) = value.trim().parse().ok().filter(|x: &f64| x.is_finite()) else {
+        for (key, value) in pairs::read(parts).map_err(invalid)? {
+            if !keys.contains(&key.as_str()) {
+                return Err(invalid(format!("{name} takes {}, not {key:?}", keys.join(", "))));
+            }
+            let Some(number) = value.parse().ok().filter(|x: &f64| x.is_finite()) else {
                 return Err(invalid(format!("{key} must be a number, not {value:?}")));
             };
-            if parameters.insert(key.to_owned(), number).is_some() {
-                return Err(invalid(format!("{key} is given twice")));
-            }
+            parameters.insert(key, number);
         }
         let preset = Self { name: name.to_owned(), parameters };
         preset.schedule(1.0, Some(1 << 20))?;

@@ -61,6 +61,7 @@ impl Schedule {
     /// assert_eq!(lanes[1], Schedule { step_decay: 0.5, reg: 0.1, ..Schedule::constant(1.0) });
     /// # Ok::<(), kernstream::Error>(())
     /// ```
+    #[doc(hidden)]
     pub fn combinations(self, lists: [&[f64]; 5]) -> Result<Vec<Self>> {
         let count = Self::count_combinations(lists);
         if count > MAX_COMBINATIONS {

@@ -33,36 +33,9 @@ pub struct Schema {
     pub(crate) columns: Vec<Column>,
     pub(crate) targets: Vec<String>,
     pub(crate) weight: Option<String>,
-    pub(crate) sampling: Option<Sampling>,
+    #[serde(rename = "sampling")]
+    pub(crate) grid: Option<Grid>,
     pub(crate) origin: Origin,
-}
-
-/// Where curves are sampled: the points and quadrature weights of their grid.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Sampling {
-    /// The number of coordinates of a point.
-    pub dim: usize,
-    /// The coordinates, point after point.
-    pub points: Vec<f64>,
-    /// The weight of each point.
-    pub weights: Vec<f64>,
-}
-
-impl Sampling {
-    /// The same points and weights as a grid.
-    ///
-    /// # Errors
-    /// As for [`Grid::new`].
-    pub fn grid(&self) -> Result<Grid> {
-        Grid::new(self.dim, &self.points, &self.weights)
-    }
-}
-
-impl From<&Grid> for Sampling {
-    fn from(grid: &Grid) -> Self {
-        Self { dim: grid.dim(), points: grid.points().into(), weights: grid.weights().into() }
-    }
 }
 
 /// The shape of the training file, for reading other files of the same shape.
@@ -104,7 +77,7 @@ impl Schema {
             return Err(Error::Input(format!("the column {name:?} is used twice")));
         }
         let origin = Origin { names, ..Origin::default() };
-        Ok(Self { columns, targets, weight: None, sampling: None, origin })
+        Ok(Self { columns, targets, weight: None, grid: None, origin })
     }
 
     /// A schema of numeric inputs, in which a missing value counts as 0.
@@ -115,14 +88,14 @@ impl Schema {
         Self::new(inputs.iter().map(|name| Column::number(name.as_ref(), 0.0)).collect(), targets)
     }
 
-    /// Declares the inputs to be a curve's values at `points`, which have `dim` coordinates each.
+    /// Declares the inputs to be a curve's values on this grid.
     ///
     /// # Errors
-    /// Unless every column is numeric and has one point and one weight.
+    /// Unless every column is numeric and has one point of the grid.
     #[doc(hidden)]
-    pub fn with_sampling(mut self, dim: usize, points: &[f64], weights: &[f64]) -> Result<Self> {
-        self.sampling = Some(Sampling { dim, points: points.into(), weights: weights.into() });
-        self.origin.positions_in_header = dim == 1 && !self.origin.unnamed;
+    pub fn with_grid(mut self, grid: Grid) -> Result<Self> {
+        self.origin.positions_in_header = grid.dim() == 1 && !self.origin.unnamed;
+        self.grid = Some(grid);
         self.check()?;
         Ok(self)
     }
@@ -151,8 +124,8 @@ impl Schema {
     }
 
     /// The grid, if the inputs are curves.
-    pub fn sampling(&self) -> Option<&Sampling> {
-        self.sampling.as_ref()
+    pub fn grid(&self) -> Option<&Grid> {
+        self.grid.as_ref()
     }
 
     /// The number of inputs in an encoded row.
@@ -208,14 +181,11 @@ impl Schema {
         if count == 0 || self.targets.is_empty() || !self.columns.iter().all(Column::is_sound) {
             return Err(Error::Input("the description of the columns is incomplete".into()));
         }
-        let fits = |grid: &Sampling| {
-            grid.dim > 0
-                && grid.weights.len() == count
-                && Some(grid.points.len()) == count.checked_mul(grid.dim)
-                && grid.points.iter().all(|coordinate| coordinate.is_finite())
+        let fits = |grid: &Grid| {
+            grid.len() == count
                 && self.columns.iter().all(|column| column.kind() == ColumnKind::Number)
         };
-        if !self.sampling.as_ref().is_none_or(fits) {
+        if !self.grid().is_none_or(fits) {
             let problem = format!("needs a point and a weight for each of {count} numeric columns");
             return Err(Error::setting("grid", problem));
         }

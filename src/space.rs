@@ -10,9 +10,9 @@ use rayon::prelude::*;
 use crate::{Error, Grid, Kernel, Result, kernel::Measure};
 
 /// The most inputs that a point, or values that a curve, may have.
-const MAX_WIDTH: usize = 1 << 16;
+pub(crate) const MAX_WIDTH: usize = 1 << 16;
 /// The most points of a grid with a kernel, whose Gram matrix then takes 512 MiB.
-const MAX_GRID: usize = 8192;
+pub(crate) const MAX_GRID: usize = 8192;
 /// The largest magnitude of any input or target: its square must be finite with room to spare.
 const MAX_MAGNITUDE: f64 = 1e100;
 
@@ -232,7 +232,7 @@ pub(crate) fn check_values(
     })
 }
 
-fn check_width(width: usize, limit: usize) -> Result<()> {
+pub(crate) fn check_width(width: usize, limit: usize) -> Result<()> {
     if (1..=limit).contains(&width) {
         return Ok(());
     }

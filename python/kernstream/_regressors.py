@@ -205,10 +205,10 @@ def load(
 
 
 def merge(shards: Iterable[Estimator], budget: int | None = None) -> Estimator:
-    """Average estimators that share their scaling and kernel, each weighted by the rows it learned.
+    """Average estimators of the same columns, each weighted by the rows that it learned.
 
-    They are raw, or `unlearned` copies of one tuned estimator. With a budget, the result has at
-    most that many support points.
+    With a budget, the result has at most that many support points. `unlearned` copies of one
+    estimator share it best; shards that were tuned apart each get an equal part of it.
     """
     shards = list(shards)
     if not shards:

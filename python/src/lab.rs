@@ -45,7 +45,7 @@ pub fn study<'py>(samples: u64, settings: &Record<'py>) -> Result<Record<'py>> {
     let record = pythonize(settings.py(), &Study::new([]).up_to(samples))?;
     record.call_method1("update", (settings,))?;
     let study: Study = depythonize(&record)?;
-    study.check()?;
+    study.validate()?;
     Ok(pythonize(settings.py(), &study)?)
 }
 

@@ -45,7 +45,7 @@ impl Layout {
         let schema = Schema::new(columns, &targets)?;
         Ok(Self(match self.0.grid() {
             Some(grid) => {
-                let schema = schema.with_sampling(grid.dim(), grid.points(), grid.weights())?;
+                let schema = schema.with_grid(grid.clone())?;
                 self.0.clone().with_schema(schema)
             }
             None => Self::points(schema.width(), targets.len()).0.with_schema(schema),

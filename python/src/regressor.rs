@@ -65,7 +65,7 @@ impl Regressor {
     ) -> Result<(Self, Answers<'py>)> {
         let (py, batch, settings) = (settings.py(), arrays.batch()?, read_settings(settings)?);
         let mut fit = compute.run(py, || {
-            let engine = compute.open(settings.work(&layout.0, batch.len() as u64))?;
+            let engine = compute.open(settings.kernel_pairs(&layout.0, batch.len() as u64))?;
             Fit::new(layout.0.clone(), batch.rows(0..batch.len()), &settings, &engine)
         })?;
         let mut traces = Vec::new();
@@ -93,7 +93,11 @@ impl Regressor {
     ) -> Result<Self> {
         let (py, settings) = (settings.py(), read_settings(settings)?);
         let mut stream = compute.run(py, || {
-            Stream::new(layout.0.clone(), &settings, &compute.open(settings.work(&layout.0, rows))?)
+            Stream::new(
+                layout.0.clone(),
+                &settings,
+                &compute.open(settings.kernel_pairs(&layout.0, rows))?,
+            )
         })?;
         if is_exact {
             stream.expect_rows(rows);

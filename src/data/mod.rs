@@ -44,14 +44,12 @@ pub use reader::Reader;
 #[doc(hidden)]
 pub use write::CsvWriter;
 
-use crate::Error;
+use crate::{Error, space::MAX_GRID};
 
 /// The most bytes in a row of text.
 const MAX_LINE: usize = 16 << 20;
 /// The most columns in a file, and the most inputs once categories are encoded.
 const MAX_COLUMNS: usize = 1 << 16;
-/// The most points in a grid.
-const MAX_GRID: usize = 8192;
 
 /// An error about the data. The reader puts the file's name before it.
 fn invalid(problem: impl Into<String>) -> Error {

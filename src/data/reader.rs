@@ -152,8 +152,8 @@ fn match_schema(
     schema: &Schema,
     with_targets: bool,
 ) -> Result<Box<dyn Encoder>> {
-    match schema.sampling() {
-        Some(sampling) => curves::matching(table, schema, sampling, with_targets),
+    match schema.grid() {
+        Some(grid) => curves::matching(table, schema, grid, with_targets),
         None => Ok(Box::new(Points::matching(table, schema, with_targets)?)),
     }
 }

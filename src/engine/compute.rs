@@ -66,7 +66,7 @@ impl Precision {
 pub struct Compute {
     pub(super) device: Device,
     precision: Precision,
-    pub(super) falls_back: bool,
+    pub(crate) falls_back: bool,
     pub(crate) probe: Probe,
 }
 
@@ -113,7 +113,7 @@ impl Compute {
     }
 
     /// If the GPU fails, or cannot run the job, carries on on the CPU from the last confirmed
-    /// state. [`Learner::notices`](crate::Learner::notices) then says so.
+    /// state. [`Learner::engine_notices`](crate::Learner::engine_notices) then says so.
     pub fn with_fallback(self) -> Self {
         Self { falls_back: true, ..self }
     }

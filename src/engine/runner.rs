@@ -79,8 +79,18 @@ impl Runner {
         compute
     }
 
-    pub fn gpu_failure(&self) -> Option<&str> {
-        self.gpu_failure.get().map(String::as_str)
+    /// That the GPU was given up, or that the precision may not hold the tolerance, a line each.
+    pub fn notices(&self) -> Vec<String> {
+        let precision = self.compute.precision();
+        let fell_back =
+            self.gpu_failure.get().map(|cause| format!("{cause}; carrying on with the cpu engine"));
+        let too_wide = self.state.frame.is_too_wide(precision).then(|| {
+            format!(
+                "the inputs span too many length scales for {precision} to be sure of its \
+                 tolerance: use a longer length scale, or the reference engine"
+            )
+        });
+        fell_back.into_iter().chain(too_wide).collect()
     }
 
     /// Starts the engine now, so that its cost and its refusals do not wait for the first sample.

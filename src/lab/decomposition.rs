@@ -40,7 +40,7 @@ impl Study {
     /// Point problems are `truncated`, and a schedule that depends on the stream's length is the one
     /// for the largest size.
     pub fn decompose(&self) -> Result<Vec<Decomposition>> {
-        self.check()?;
+        self.validate()?;
         if self.replicates == 0 {
             return Err(Error::setting("replicates", "the decomposition needs at least 1"));
         }

@@ -22,7 +22,7 @@ impl Study {
     /// γ_t λ_t = ab/t, where the threshold is ab = τ − ½. The paper does not state that law: it is
     /// a heuristic, checked here numerically.
     pub fn phase_transition(&self) -> Result<Vec<Figure>> {
-        self.check()?;
+        self.validate()?;
         let scalar: Result<Vec<_>> =
             [0.1, 0.25, 0.5, 1.0].par_iter().map(|&c| self.scalar_curves(c)).collect();
         let kernel: Result<Vec<_>> =

@@ -19,7 +19,7 @@ impl Study {
 
     /// Simulates some replicates, as one worker's share of a larger job.
     pub fn simulate(&self, replicates: Range<u64>, compute: &Compute) -> Result<Runs> {
-        self.check()?;
+        self.validate()?;
         check_replicates(replicates.end.saturating_sub(replicates.start))?;
         let mut runs: Vec<_> =
             replicates.clone().map(|index| Run { index, cases: Vec::new() }).collect();
@@ -74,7 +74,7 @@ impl Runs {
 
     /// Summarises these replicates beside the exact errors, conditions and bounds.
     pub fn report(&self) -> Result<Report> {
-        self.study.check()?;
+        self.study.validate()?;
         let (cases, sizes) = (self.study.cases.len(), self.study.sizes.len());
         let complete = |t: &Trajectory| t.from_target.len() == sizes && t.from_path.len() == sizes;
         if !self.runs.iter().all(|run| run.cases.len() == cases && run.cases.iter().all(complete)) {

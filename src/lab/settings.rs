@@ -1,13 +1,13 @@
-//! Reads text of the form `name,key=value,key=value`.
+//! The settings of a built-in problem, written as `name,key=value,key=value`.
 
 use std::{fmt::Display, ops::RangeInclusive};
 
-use crate::{Error, Result};
+use crate::{Error, Result, pairs};
 
 /// The `key=value` pairs of one problem. Each reader takes its own, and `finish` refuses the rest.
 pub(super) struct Settings<'a> {
     pub name: &'a str,
-    unread: Vec<(&'a str, &'a str)>,
+    unread: Vec<(String, &'a str)>,
     known: Vec<&'static str>,
 }
 
@@ -15,17 +15,7 @@ impl<'a> Settings<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
         let mut parts = text.split(',').map(str::trim);
         let name = parts.next().unwrap_or_default();
-        let mut unread = Vec::new();
-        for part in parts {
-            let (key, value) = part
-                .split_once('=')
-                .map(|(key, value)| (key.trim(), value.trim()))
-                .ok_or_else(|| refuse(format!("expected key=value, not {part:?}")))?;
-            if unread.iter().any(|&(seen, _)| seen == key) {
-                return Err(refuse(format!("{key:?} is given twice")));
-            }
-            unread.push((key, value));
-        }
+        let unread = pairs::read(parts).map_err(refuse)?;
         Ok(Self { name, unread, known: Vec::new() })
     }
 
@@ -66,7 +56,7 @@ impl<'a> Settings<'a> {
         parse: impl Fn(&str) -> Option<T>,
     ) -> Result<Option<T>> {
         self.known.push(key);
-        let Some(at) = self.unread.iter().position(|&(name, _)| name == key) else {
+        let Some(at) = self.unread.iter().position(|(name, _)| name == key) else {
             return Ok(None);
         };
         let (_, text) = self.unread.remove(at);

@@ -72,7 +72,7 @@ impl Study {
     }
 
     /// Refuses settings that are out of range. Every method that runs the study does this first.
-    pub fn check(&self) -> Result<()> {
+    pub fn validate(&self) -> Result<()> {
         sizes::check(&self.sizes)?;
         sizes::check_limit("exact_samples", self.exact_samples.max(1))?;
         check_delta(self.delta)?;

@@ -78,7 +78,7 @@ impl LearnerBuilder {
 
     /// Also keeps the average of the iterates, in which the t-th weighs t^`power`. Use 0 for the
     /// plain average; up to 8 forgets the start sooner.
-    pub fn averaging(self, power: f64) -> Self {
+    pub fn average(self, power: f64) -> Self {
         Self { averaging: Some(power), ..self }
     }
 
@@ -193,7 +193,7 @@ impl LearnerBuilder {
     }
 }
 
-pub(super) fn check_layout(layout: Layout, schedules: &[Schedule]) -> Result<()> {
+pub(crate) fn check_layout(layout: Layout, schedules: &[Schedule]) -> Result<()> {
     let counts = [
         ("schedule", layout.schedules),
         ("targets", layout.targets),
@@ -217,8 +217,5 @@ pub(super) fn check_averaging(power: f64) -> Result<f64> {
     if (0.0..=MAX_AVERAGING_POWER).contains(&power) {
         return Ok(power);
     }
-    Err(Error::setting(
-        "averaging",
-        format!("must be from 0 to {MAX_AVERAGING_POWER}, not {power}"),
-    ))
+    Err(Error::setting("average", format!("must be from 0 to {MAX_AVERAGING_POWER}, not {power}")))
 }

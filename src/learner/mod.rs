@@ -9,6 +9,7 @@ mod watch;
 use std::{fmt, ops::Range};
 
 pub use builder::LearnerBuilder;
+pub(crate) use builder::check_layout;
 use serde::{Deserialize, Serialize};
 use watch::Watch;
 
@@ -132,17 +133,8 @@ impl Learner {
 
     /// What a user should be told, a line each: that the GPU was given up, or that the precision
     /// may not hold the tolerance on these data.
-    pub fn notices(&self) -> Vec<String> {
-        let (mut notices, precision) = (Vec::new(), self.compute().precision());
-        if let Some(cause) = self.runner.gpu_failure() {
-            notices.push(format!("{cause}; carrying on with the cpu engine"));
-        }
-        if self.runner.state().frame.is_too_wide(precision) {
-            notices.push(format!(
-                "the inputs span too many length scales for {precision} to be sure of its \
-                 tolerance: use a longer length scale, or the reference engine"
-            ));
-        }
+    pub fn engine_notices(&self) -> Vec<String> {
+        let (mut notices, precision) = (self.runner.notices(), self.compute().precision());
         if precision == Precision::F32 && self.watch.reach > 0.0 && self.watch.reach < TINY_TARGETS
         {
             notices.push("the targets are too small for f32: use --precision f64".to_owned());
@@ -160,22 +152,6 @@ impl Learner {
         );
         runner.warm_up()?;
         self.runner = runner;
-        Ok(())
-    }
-
-    /// Carries on with other schedules, as many as before. Time runs on.
-    pub fn set_schedules(&mut self, schedules: impl IntoIterator<Item = Schedule>) -> Result<()> {
-        let schedules: Vec<_> = schedules.into_iter().collect();
-        if schedules.len() != self.schedules.len() {
-            let problem = format!(
-                "there must be {} as before, not {}",
-                self.schedules.len(),
-                schedules.len()
-            );
-            return Err(Error::setting("schedule", problem));
-        }
-        schedules.iter().try_for_each(Schedule::check)?;
-        self.schedules = schedules;
         Ok(())
     }
 

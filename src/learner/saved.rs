@@ -37,7 +37,7 @@ impl Learner {
 
     /// Reads a file that [`Learner::save`] wrote, to predict or carry on with any engine. On the
     /// same engine and device, it carries on exactly as if it had never stopped.
-    pub fn load(path: impl AsRef<Path>, compute: Compute) -> Result<Self> {
+    pub fn load(path: impl AsRef<Path>, compute: &Compute) -> Result<Self> {
         Self::from_archive(&Archive::load(path)?, compute)
     }
 
@@ -70,7 +70,7 @@ impl Learner {
         Ok(archive)
     }
 
-    pub(crate) fn from_archive(archive: &Archive, compute: Compute) -> Result<Self> {
+    pub(crate) fn from_archive(archive: &Archive, compute: &Compute) -> Result<Self> {
         let header: Header = archive.get("learner")?;
         let space = Space::from_archive(archive.child("space")?)?;
         header.check(&space)?;
@@ -85,7 +85,7 @@ impl Learner {
             starts_approximate,
             ..
         } = header;
-        let mut runner = Runner::new(space, layout, state, compute);
+        let mut runner = Runner::new(space, layout, state, compute.clone());
         runner.warm_up()?;
         Ok(Self { runner, schedules, samples, averaging, compactor, watch, starts_approximate })
     }

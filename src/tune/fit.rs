@@ -50,7 +50,7 @@ impl<'a> Fit<'a> {
         compute: &Compute,
     ) -> Result<Self> {
         settings.validate_for(&layout)?;
-        let data = View::new(&layout, rows)?;
+        let data = settings.admit(&layout, rows)?;
         if data.len() == 0 {
             return Err(Error::Input("there are no rows to learn from".into()));
         }
@@ -128,6 +128,7 @@ impl<'a> Fit<'a> {
     }
 
     /// Lets no step learn more than this many samples. It never changes the result.
+    #[doc(hidden)]
     pub fn limit_step(&mut self, samples: usize) {
         self.step_limit = samples.max(1);
     }
@@ -139,9 +140,9 @@ impl<'a> Fit<'a> {
         notices.split_off(told.min(notices.len()))
     }
 
-    /// What the engine has to say, as for [`Learner::notices`](crate::Learner::notices).
+    /// What the engine has to say, as for [`Learner::engine_notices`](crate::Learner::engine_notices).
     pub fn engine_notices(&self) -> Vec<String> {
-        self.passes.as_ref().map(|passes| passes.learner.notices()).unwrap_or_default()
+        self.passes.as_ref().map(|passes| passes.learner.engine_notices()).unwrap_or_default()
     }
 
     /// The time spent tuning and learning since the fit was made or resumed, without compiling shaders.

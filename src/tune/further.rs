@@ -10,7 +10,7 @@ use super::{
     rows::View,
     tally::Tally,
 };
-use crate::{Compute, Model, Result};
+use crate::{Compute, Error, Model, Result};
 
 impl Regressor {
     /// Learns further rows, once and in order, with every choice as it was. It returns the
@@ -21,8 +21,14 @@ impl Regressor {
     }
 
     /// A regressor with the same transform and choices that has learned nothing. Copies of it may
-    /// learn separate shards, and then be [merged](Self::merge).
+    /// learn separate shards, and then be [merged](Self::merge). A merge of shards that were tuned
+    /// apart has no one set of choices, and is refused.
     pub fn unlearned(&self) -> Result<Self> {
+        if !self.addends.is_empty() {
+            let problem = "the model merges shards that were tuned apart, so it has no one set of \
+                           choices to copy: use one of the shards";
+            return Err(Error::Input(problem.into()));
+        }
         Self::fresh(self.recipe.clone(), &self.compute())
     }
 

@@ -48,5 +48,6 @@ pub use regressor::Regressor;
 pub use report::{CurvePoint, Interval, Lane, Notice, Progress, Score, Slope, Stage, Trace};
 pub use rows::{Layout, Rows};
 pub use settings::Settings;
+#[doc(hidden)]
 pub use settled::Settled;
 pub use stream::Stream;

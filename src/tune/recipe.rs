@@ -47,7 +47,7 @@ impl Recipe {
             .map(|unit| layout.grid().map_or(unit, grid_length));
         let kernel = Kernel::named(name, settings.length_scale.or(default_length))?;
         let mut recipe = Self::plain(layout, settings, Some(kernel));
-        let first = first.slice(0..first.len().min(RAW_FIRST_ROWS));
+        let first = first.slice(0..first.len().min(settings.warm_up.unwrap_or(RAW_FIRST_ROWS)));
         if Self::needs_first_rows(layout, settings) {
             recipe.kappa_sq = 1.0 / recipe.space()?.stable_step(first.inputs)?;
         }
@@ -172,7 +172,7 @@ impl Recipe {
             .merge_repeats(repeats)
             .compute(compute.clone());
         if self.chosen.averages() {
-            builder = builder.averaging(AVERAGING_POWER);
+            builder = builder.average(AVERAGING_POWER);
         }
         match (budget, landmarks) {
             (Some(budget), _) => builder.budget(*budget),

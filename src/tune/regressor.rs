@@ -173,9 +173,14 @@ impl Regressor {
         &self.history.notices
     }
 
-    /// What the engine has to say, as for [`Learner::notices`].
+    /// What the engine has to say, as for [`Learner::engine_notices`].
     pub fn engine_notices(&self) -> Vec<String> {
-        self.learner.notices()
+        let mut notices = self.learner.engine_notices();
+        let predictors = self.parts().filter_map(|part| part.predictor.get());
+        notices.extend(predictors.flat_map(Predictor::engine_notices));
+        notices.sort();
+        notices.dedup();
+        notices
     }
 
     /// The engine in use, which after a fall-back is the CPU.

@@ -11,11 +11,13 @@ use crate::Schedule;
 #[non_exhaustive]
 pub enum Notice {
     /// The cap on work ended the passes while held-out error may still have been falling.
+    #[non_exhaustive]
     PassesCapped {
         /// The passes that were made.
         passes: usize,
     },
     /// The cap on work bounded the support, so the model is approximate.
+    #[non_exhaustive]
     BudgetForced {
         /// The number of landmarks.
         budget: usize,
@@ -25,21 +27,25 @@ pub enum Notice {
     /// Without a budget, the run will take hours.
     LongRun,
     /// A stream without a budget has grown long enough to be slow.
+    #[non_exhaustive]
     Growing {
         /// The rows learned so far.
         rows: u64,
     },
     /// A stream answers with the running mean until it has been tuned.
+    #[non_exhaustive]
     WarmingUp {
         /// The rows that it is tuned on.
         rows: usize,
     },
     /// A raw stream's step depends on its first rows, so their predictions come together.
+    #[non_exhaustive]
     AwaitingStep {
         /// The rows that set the step.
         rows: usize,
     },
     /// Inputs that did not vary during a stream's warm-up, and so are never used.
+    #[non_exhaustive]
     ConstantInputs {
         /// How many there are.
         count: usize,
@@ -142,6 +148,7 @@ pub enum Stage {
     /// Choosing the settings that were not given.
     Tuning,
     /// Passing over the rows.
+    #[non_exhaustive]
     Learning {
         /// The pass, counted from 1.
         pass: usize,

@@ -4,7 +4,12 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Grid, Result, schema::Schema, space::check_values};
+use crate::{
+    Error, Grid, Result, engine,
+    learner::check_layout,
+    schema::Schema,
+    space::{MAX_WIDTH, check_values, check_width},
+};
 
 /// What a row holds: a point or a curve, and its targets.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,6 +72,8 @@ impl Layout {
         if self.width == 0 || self.targets == 0 {
             return Err(Error::Input("at least one input and one target are needed".into()));
         }
+        check_width(self.width, MAX_WIDTH)?;
+        check_layout(engine::Layout { replicates: 1, schedules: 1, targets: self.targets }, &[])?;
         self.schema.as_ref().map_or(Ok(()), Schema::check)?;
         let shape = (self.width, self.targets);
         let grid_fits = self.grid().is_none_or(|grid| grid.len() == self.width);

@@ -316,7 +316,7 @@ fn read_learner(
     copies: usize,
     compute: &Compute,
 ) -> Result<Learner> {
-    let learner = Learner::from_archive(archive, compute.clone())?;
+    let learner = Learner::from_archive(archive, compute)?;
     let lanes = learner.layout();
     let shape = (1, recipe.schedules.len(), copies * recipe.layout.targets());
     ensure(

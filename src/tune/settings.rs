@@ -4,9 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Layout, work::Work};
+use super::{Layout, Rows, rows::View, work::Work};
 use crate::{
-    Error, Kernel, Preset, Result, Schedule,
+    Error, Kernel, Preset, Result, Schedule, Space,
+    compact::check_budget,
     error::{non_negative, positive},
 };
 
@@ -95,8 +96,9 @@ impl Settings {
             list.iter().try_for_each(|&value| non_negative(name, value).map(drop))?;
         }
         Schedule::constant(1.0).combinations(self.numbers())?;
-        let zeros = [("epochs", self.epochs), ("budget", self.budget), ("warm_up", self.warm_up)];
+        let zeros = [("epochs", self.epochs), ("warm_up", self.warm_up)];
         refuse(&zeros.map(|(name, count)| (name, count == Some(0))), "must be at least 1, not 0")?;
+        self.budget.map(check_budget).transpose()?;
         let both = self.budget.is_some() && self.landmarks.is_some();
         refuse(&[("budget", both)], "cannot be given with landmarks, whose number it is")?;
         if self.raw {
@@ -107,8 +109,9 @@ impl Settings {
         Ok(())
     }
 
-    /// Roughly how many kernel evaluations a fit on this many rows asks of its engine.
-    pub fn work(&self, layout: &Layout, rows: u64) -> f64 {
+    /// Roughly how many kernel values a fit on this many rows needs, for
+    /// [`Compute::auto`](crate::Compute::auto).
+    pub fn kernel_pairs(&self, layout: &Layout, rows: u64) -> f64 {
         Work::new(layout, self, rows as usize).total()
     }
 
@@ -125,6 +128,7 @@ impl Settings {
         if self.needs_inputs_as_given() {
             refuse(&self.metric_settings(), "this kernel takes its input as it is")?;
             refuse(&[("nonlinear", self.nonlinear)], "this kernel takes one input, not a curve")?;
+            self.space_as_given(layout)?;
         }
         if let Some(scales) = self.input_scales.as_ref().filter(|scales| scales.len() != width) {
             let problem = format!("must be {width} numbers, one an input, not {}", scales.len());
@@ -138,6 +142,20 @@ impl Settings {
             layout.count_inputs(landmarks).map_err(|error| Error::setting("landmarks", error))?;
         }
         Ok(())
+    }
+
+    /// Checks rows against the layout and the kernel's domain, while they are in the user's order.
+    pub(super) fn admit<'a>(&self, layout: &Layout, rows: Rows<'a>) -> Result<View<'a>> {
+        let rows = View::new(layout, rows)?;
+        self.space_as_given(layout)?.map(|space| space.count_rows(rows.inputs, 1)).transpose()?;
+        Ok(rows)
+    }
+
+    /// The space of points of a kernel that [takes its inputs as given](Self::needs_inputs_as_given).
+    fn space_as_given(&self, layout: &Layout) -> Result<Option<Space>> {
+        let applies = self.needs_inputs_as_given() && layout.grid().is_none();
+        let name = self.kernel.as_deref().filter(|_| applies);
+        name.map(|name| Space::points(Kernel::named(name, None)?, layout.width())).transpose()
     }
 
     /// Refuses to carry on a run that was started with other settings.

@@ -1,8 +1,7 @@
 //! A fit's first pass as plain arrays, for holding engines against each other.
 
 use super::{
-    Layout, Rows, Settings, recipe::Recipe, rows::View, split::learning_order, tuning::Tuning,
-    work::Work,
+    Layout, Rows, Settings, recipe::Recipe, split::learning_order, tuning::Tuning, work::Work,
 };
 use crate::{Compute, Learner, Result, Schedule, Space};
 
@@ -35,7 +34,7 @@ impl Settled {
         max_samples: usize,
     ) -> Result<Self> {
         settings.validate_for(&layout)?;
-        let data = View::new(&layout, rows)?;
+        let data = settings.admit(&layout, rows)?;
         let (work, horizon) = (Work::new(&layout, settings, data.len()), Some(data.len() as u64));
         let mut recipe = if settings.raw {
             Recipe::raw(&layout, settings, data, horizon)?

@@ -110,7 +110,10 @@ impl Stream {
     /// A resumed stream is fed from its first row again: it skips the rows that it has learned, and
     /// fails if they differ.
     pub fn learn(&mut self, rows: Rows<'_>) -> Result<Trace> {
-        let rows = View::new(self.layout(), rows)?;
+        let rows = match &self.log.settings {
+            Some(settings) => settings.admit(self.layout(), rows)?,
+            None => View::new(self.layout(), rows)?,
+        };
         let (rows, replay) = self.skip_learned(rows)?;
         let (first, stopwatch) = (self.samples() + 1, Stopwatch::start(&self.compute));
         let missing = self.warm_up().saturating_sub(self.first_rows.len());
@@ -179,7 +182,7 @@ impl Stream {
         std::mem::take(&mut self.notices)
     }
 
-    /// What the engine has to say, as for [`Learner::notices`](crate::Learner::notices).
+    /// What the engine has to say, as for [`Learner::engine_notices`](crate::Learner::engine_notices).
     pub fn engine_notices(&self) -> Vec<String> {
         self.regressor.as_ref().map(Regressor::engine_notices).unwrap_or_default()
     }
@@ -200,6 +203,7 @@ impl Stream {
     }
 
     /// Replaces the layout's schema by one of the same shape, as a reader refines what it imputes.
+    #[doc(hidden)]
     pub fn set_schema(&mut self, schema: crate::Schema) -> Result<()> {
         let layout = self.layout().clone().with_schema(schema);
         layout.check()?;

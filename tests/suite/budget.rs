@@ -45,7 +45,7 @@ fn inputs_on_the_landmarks_give_the_exact_trajectory() {
 fn a_budget_bounds_the_support_and_stays_near_the_exact_run() {
     let data = Data::new(2, 4000, 2);
     let run = |builder: LearnerBuilder| {
-        let mut learner = builder.averaging(0.0).build().unwrap();
+        let mut learner = builder.average(0.0).build().unwrap();
         let mut values = data.feed(&mut learner, 4000);
         let model = learner.averaged_model().unwrap();
         values.extend(model.predict(&data.inputs).unwrap());

@@ -86,7 +86,7 @@ fn the_average_is_the_weighted_mean_of_the_iterates() {
             (sum, total) = (sum + weight * literal.predict(&probe).unwrap()[0], total + weight);
         }
         for compute in all_engines() {
-            let mut learner = both(&compute)[index].clone().averaging(2.0).build().unwrap();
+            let mut learner = both(&compute)[index].clone().average(2.0).build().unwrap();
             data.rows(0..100).feed(&mut learner, 100);
             learner.restart_average();
             data.rows(100..600).feed(&mut learner, 77);
@@ -123,7 +123,7 @@ fn further_passes_keep_the_trajectory_and_do_not_grow_the_support() {
     let data = Data::new(6, 700, 3);
     let run = |builder: LearnerBuilder| {
         let slow = Schedule { reg: 0.02, ..SHRINKING };
-        let mut learner = builder.schedule(slow).averaging(0.0).build().unwrap();
+        let mut learner = builder.schedule(slow).average(0.0).build().unwrap();
         let mut values: Vec<f64> = (0..4).flat_map(|_| data.feed(&mut learner, 333)).collect();
         let model = learner.averaged_model().unwrap();
         values.extend(model.predict(&data.inputs).unwrap());
@@ -326,8 +326,24 @@ fn a_lost_device_is_an_error_and_the_state_survives_it() {
         assert_close(&rest.feed(&mut strict, 400), &expected[500..], 2e-5, "moved by hand");
         assert_close(&rest.feed(&mut lenient, 400), &expected[500..], 2e-5, "fell back");
         assert_eq!(lenient.compute().engine(), Engine::Cpu);
-        assert!(lenient.notices()[0].ends_with("carrying on with the cpu engine"));
+        assert!(lenient.engine_notices()[0].ends_with("carrying on with the cpu engine"));
     }
+}
+
+#[test]
+fn a_fall_back_is_told_by_a_predictor_and_fails_a_cross_check() {
+    let data = Data::new(12, 100, 3);
+    let mut learner = both(&Compute::cpu())[0].clone().build().unwrap();
+    data.feed(&mut learner, 100);
+    let (device, compute) = private_device(128 << 20);
+    let lenient = compute.with_fallback();
+    let predictor = learner.model().unwrap().predictor(&lenient).unwrap();
+    device.destroy();
+
+    predictor.predict(&data.inputs).unwrap();
+    assert!(predictor.engine_notices()[0].ends_with("carrying on with the cpu engine"));
+    let checked = kernstream::cross_check(&learner, &data.inputs, &data.targets, None, &[lenient]);
+    assert!(matches!(checked, Err(Error::Device(_))));
 }
 
 #[test]
@@ -337,7 +353,7 @@ fn a_device_refuses_clearly_what_it_cannot_do() {
     let refusal =
         message(Learner::builder(space).schedule(SHRINKING).compute(small.clone()).build());
     assert!(
-        refusal.ends_with("needs a buffer of 25600 bytes, and the device allows 16384"),
+        refusal == "engine: gpu needs a buffer of 25600 bytes, and the device allows 16384",
         "{refusal}"
     );
     let refusal = message(both(&small.with_precision(Precision::F64))[0].clone().build());

@@ -20,11 +20,11 @@ fn kinds() -> [(&'static str, LearnerBuilder); 6] {
             points
                 .clone()
                 .schedules([schedule, Schedule::constant(0.1)])
-                .averaging(1.0)
+                .average(1.0)
                 .merge_repeats(true),
         ),
-        ("budget", points.budget(20).averaging(0.0)),
-        ("curves", builder(Space::curves(kernel, unit_grid(3))).averaging(0.0)),
+        ("budget", points.budget(20).average(0.0)),
+        ("curves", builder(Space::curves(kernel, unit_grid(3))).average(0.0)),
         ("tabulated", builder(Space::tabulated(&[1.0; 9], unit_grid(3)))),
         ("euclidean", builder(Space::euclidean(3))),
     ]
@@ -39,7 +39,7 @@ fn bytes(learner: &Learner) -> Vec<u8> {
 fn load(bytes: &[u8], compute: &Compute) -> kernstream::Result<Learner> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(file.path(), bytes).unwrap();
-    Learner::load(file.path(), compute.clone())
+    Learner::load(file.path(), compute)
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn files_of_format_1_open_and_carry_on() {
     for (kind, builder) in kinds() {
         let path = Path::new(env!("CARGO_MANIFEST_DIR"))
             .join(format!("tests/fixtures/format-1/learner-{kind}.safetensors"));
-        let mut loaded = Learner::load(path, Compute::cpu()).unwrap();
+        let mut loaded = Learner::load(path, &Compute::cpu()).unwrap();
         let mut fresh = builder.compute(Compute::reference()).build().unwrap();
         data.rows(0..30).feed(&mut fresh, 30);
         assert_close(

@@ -325,6 +325,9 @@ fn shards_merge_into_their_weighted_average() {
         model.partial_fit(rows(shard)).unwrap();
         model
     });
+    assert!(Regressor::merge(&alike, None).unwrap().unlearned().is_ok());
+    let refusal = Regressor::merge(&apart, None).unwrap().unlearned().unwrap_err();
+    assert!(refusal.to_string().contains("tuned apart"), "{refusal}");
     for shards in [alike, apart] {
         let [a, b] = shards.each_ref().map(|shard| shard.predict(&test.inputs).unwrap());
         let average: Vec<f64> = a.iter().zip(b).map(|(a, b)| (a + 2.0 * b) / 3.0).collect();
@@ -389,4 +392,31 @@ fn bad_settings_and_rows_name_their_cause() {
     assert!(matches!(fail(Rows::new(&[], &[]), Settings::default()), Error::Input(_)));
     let reckless = settings(|s| (s.kernel, s.step) = (Some("linear".into()), vec![50.0]));
     assert!(matches!(fail(rows(&data), reckless), Error::Diverged { .. }));
+}
+
+#[test]
+fn a_stream_refuses_at_once_what_its_warm_up_would_trip_on() {
+    let start = |layout, given: Settings| Stream::new(layout, &given, &Compute::cpu());
+    let brownian = || settings(|s| (s.kernel, s.warm_up) = (Some("brownian".into()), Some(6)));
+    assert!(start(Layout::points(1), settings(|s| s.budget = Some(20_000))).is_err());
+    assert!(start(Layout::points(1).with_targets(usize::MAX), Settings::default()).is_err());
+    assert!(start(Layout::points(usize::MAX), Settings::default()).is_err());
+    assert!(start(Layout::points(2), brownian()).is_err());
+
+    let (good, bad) = ([0.1, 0.2, 0.3, 0.4, 0.5, 0.6], [0.1, 0.2, -0.3]);
+    let mut stream = start(Layout::points(1), brownian()).unwrap();
+    let error = stream.learn(Rows::new(&bad, &bad)).unwrap_err();
+    assert!(matches!(error, Error::Value { row: 3, column: 1, .. }), "{error}");
+    stream.learn(Rows::new(&good, &good)).unwrap();
+    assert_eq!(stream.finish().unwrap().samples(), 6);
+}
+
+#[test]
+fn a_raw_step_comes_from_all_rows_of_the_warm_up() {
+    let inputs: Vec<f64> = (0..1500).map(|t| if t < 1200 { 1.0 } else { 10.0 }).collect();
+    let given =
+        settings(|s| (s.raw, s.kernel, s.warm_up) = (true, Some("linear".into()), Some(1500)));
+    let mut stream = Stream::new(Layout::points(1), &given, &Compute::cpu()).unwrap();
+    stream.learn(Rows::new(&inputs, &inputs)).unwrap();
+    assert_eq!(stream.finish().unwrap().chosen().step, [0.01]);
 }

@@ -145,7 +145,7 @@ fn settle(args: &Args) -> Outcome<Settled> {
     Console::new().notes(samples.take_notices());
     let count = if batch.rows as u64 > limit { wanted } else { batch.rows };
     let settings = args.settings.resolve(samples.schema())?;
-    Ok(Settled::new(samples.layout()?, rows_of(&batch, 0..count), &settings, wanted)?)
+    Ok(Settled::new(samples.layout(), rows_of(&batch, 0..count), &settings, wanted)?)
 }
 
 impl Verdict {

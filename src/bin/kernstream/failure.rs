@@ -38,6 +38,14 @@ pub fn tell(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
+/// Counts the row of an error about one batch from the start of the input.
+pub fn after_rows(rows: u64, mut error: Error) -> Error {
+    if let Error::Value { row, .. } = &mut error {
+        *row += rows as usize;
+    }
+    error
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         use io::ErrorKind::{IsADirectory, NotFound, PermissionDenied};

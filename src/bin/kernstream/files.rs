@@ -25,7 +25,7 @@ pub fn load_model(path: &Path) -> Outcome<(Regressor, Schema)> {
     };
     let mut schema = Schema::numeric(&inputs, &targets)?.positional();
     if let Some(grid) = layout.grid() {
-        schema = schema.with_sampling(grid.dim(), grid.points(), grid.weights())?;
+        schema = schema.with_grid(grid.clone())?;
     }
     Ok((regressor, schema))
 }

@@ -11,7 +11,7 @@ use kernstream::{
 use crate::{
     console::Console,
     engine::EngineArgs,
-    failure::Outcome,
+    failure::{Outcome, after_rows},
     files,
     input::{Data, Delivery, Feed, FormatArgs, Purpose},
 };
@@ -82,11 +82,13 @@ pub fn run(args: &Args) -> Outcome {
         csv.end_row()
     })?;
 
-    let feed = Feed::start(samples)?;
+    let (feed, mut answered) = (Feed::start(samples)?, 0);
     loop {
         let Delivery { batch, notices, end, .. } = feed.receive()?;
         if batch.rows > 0 {
-            let values = predict(&regressor, &batch, args.interval)?;
+            let values = predict(&regressor, &batch, args.interval)
+                .map_err(|error| after_rows(answered, error))?;
+            answered += batch.rows as u64;
             out.write(|out| write_rows(CsvWriter::new(out), &batch.ids, &values, columns.len()))?;
         }
         console.notes(notices);

@@ -18,7 +18,7 @@ use crate::{
         survey::{Aim, Survey},
         table::Table,
     },
-    schema::{Column, LongOrigin, Sampling},
+    schema::{Column, LongOrigin},
 };
 
 /// The most points in one curve.
@@ -86,39 +86,38 @@ impl Long {
         let mut schema = roles.schema(table, names.collect())?;
         schema.origin.long =
             Some(LongOrigin { columns: columns.map(|c| table.names[c].clone()), span });
-        let sampling = Sampling::from(&grid);
-        schema.sampling = Some(sampling.clone());
-        Self::with(table, schema, &sampling, rows, labels, &extent)
+        schema.grid = Some(grid.clone());
+        Self::with(table, schema, &grid, rows, labels, &extent)
     }
 
     pub fn matching(
         table: &mut Table,
         columns: [usize; 3],
         schema: &Schema,
-        sampling: &Sampling,
+        grid: &Grid,
         with_targets: bool,
     ) -> Result<Self> {
         let roles = Roles::matching(table, schema, with_targets)?;
         let (mut rows, labels) = Rows::new(table, columns, &roles)?;
         let extent = Extent::survey(table, &mut rows, false)?;
-        Self::with(table, schema.clone(), sampling, rows, labels, &extent)
+        Self::with(table, schema.clone(), grid, rows, labels, &extent)
     }
 
     fn with(
         table: &Table,
         schema: Schema,
-        sampling: &Sampling,
+        grid: &Grid,
         rows: Rows,
         labels: Labels,
         extent: &Extent,
     ) -> Result<Self> {
-        if sampling.dim > 1 {
+        if grid.dim() > 1 {
             return Err(invalid("--long reads curves on a line, but the grid has more dimensions"));
         }
         let long = schema.origin.long.as_ref();
         Ok(Self {
-            span: long.map_or_else(|| resample::span(&sampling.points), |long| long.span),
-            grid: sampling.points.clone(),
+            span: long.map_or_else(|| resample::span(grid.points()), |long| long.span),
+            grid: grid.points().to_vec(),
             schema,
             rows,
             labels,

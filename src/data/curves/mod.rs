@@ -10,7 +10,7 @@ pub use grid_file::read_grid;
 pub use positions::from_names as grid_positions;
 
 use super::{MAX_GRID, batch::Encoder, invalid, roles, table::Table};
-use crate::{Grid, Result, Schema, schema::Sampling};
+use crate::{Grid, Result, Schema};
 
 /// Settles a schema and its grid on the table's first rows.
 pub(super) fn encoder(table: &mut Table) -> Result<Box<dyn Encoder>> {
@@ -24,7 +24,7 @@ pub(super) fn encoder(table: &mut Table) -> Result<Box<dyn Encoder>> {
 pub(super) fn matching(
     table: &mut Table,
     schema: &Schema,
-    sampling: &Sampling,
+    grid: &Grid,
     with_targets: bool,
 ) -> Result<Box<dyn Encoder>> {
     let mut columns = chosen_long_columns(table)?;
@@ -41,9 +41,9 @@ pub(super) fn matching(
     }
     Ok(match columns {
         Some(columns) => {
-            Box::new(long::Long::matching(table, columns, schema, sampling, with_targets)?)
+            Box::new(long::Long::matching(table, columns, schema, grid, with_targets)?)
         }
-        None => Box::new(wide::Wide::matching(table, schema, sampling, with_targets)?),
+        None => Box::new(wide::Wide::matching(table, schema, grid, with_targets)?),
     })
 }
 

@@ -13,12 +13,12 @@ use crate::{
         survey::{Aim, Survey},
         table::Table,
     },
-    schema::{Column, ColumnKind, Sampling},
+    schema::{Column, ColumnKind},
 };
 
 pub struct Wide {
     schema: Schema,
-    sampling: Sampling,
+    grid: Grid,
     fields: Vec<Field>,
     /// The fields' positions, if they are not the schema's.
     own_positions: Option<Vec<f64>>,
@@ -52,22 +52,21 @@ impl Wide {
         let columns = roles.inputs.iter().map(|&column| Column::number(&table.names[column], 0.0));
         let mut schema = roles.schema(table, columns.collect())?;
         schema.origin.positions_in_header = positions_in_header;
-        let sampling = Sampling::from(&grid);
-        schema.sampling = Some(sampling.clone());
-        Self::with(table, schema, sampling, &roles, &survey)
+        schema.grid = Some(grid.clone());
+        Self::with(table, schema, grid, &roles, &survey)
     }
 
     pub fn matching(
         table: &mut Table,
         schema: &Schema,
-        sampling: &Sampling,
+        model: &Grid,
         with_targets: bool,
     ) -> Result<Self> {
         let by_name = |table: &Table| {
             roles::find_all(table, schema.columns().iter().map(Column::name), "grid point")
         };
         let given = table.options.grid.as_ref().map(ascending).transpose()?;
-        let given = given.filter(|(grid, _)| grid.points() != sampling.points);
+        let given = given.filter(|(grid, _)| grid.points() != model.points());
         let has_positions = schema.origin.positions_in_header || schema.origin.long.is_some();
         let is_elsewhere = has_positions && table.header.is_some() && by_name(table).is_err();
         if given.is_none() && !is_elsewhere {
@@ -75,32 +74,32 @@ impl Wide {
             let roles =
                 Roles { inputs: by_name(table)?, ..Roles::matching(table, schema, with_targets)? };
             let survey = Survey::take(table, &roles.columns(), Aim::Marks)?;
-            return Self::with(table, schema.clone(), sampling.clone(), &roles, &survey);
+            return Self::with(table, schema.clone(), model.clone(), &roles, &survey);
         }
         let (grid, inputs) = other_grid(table, schema, given)?;
-        check_range(&grid, sampling)?;
-        if grid.points() != sampling.points {
-            let (from, onto) = (grid.len(), sampling.weights.len());
+        check_range(&grid, model)?;
+        if grid.points() != model.points() {
+            let (from, onto) = (grid.len(), model.len());
             table.assume(format!(
                 "interpolated the curves from {from} points onto the model's {onto}"
             ));
         }
         let roles = Roles { inputs, ..Roles::matching(table, schema, with_targets)? };
         let survey = Survey::take(table, &roles.columns(), Aim::Marks)?;
-        let wide = Self::with(table, schema.clone(), sampling.clone(), &roles, &survey)?;
+        let wide = Self::with(table, schema.clone(), model.clone(), &roles, &survey)?;
         Ok(Self { own_positions: Some(grid.points().to_vec()), ..wide })
     }
 
     fn with(
         table: &Table,
         schema: Schema,
-        sampling: Sampling,
+        grid: Grid,
         roles: &Roles,
         survey: &Survey,
     ) -> Result<Self> {
         Ok(Self {
             schema,
-            sampling,
+            grid,
             fields: roles.inputs.iter().map(|&column| survey.field(table, column)).collect(),
             own_positions: None,
             labels: Labels::new(table, roles, survey)?,
@@ -214,11 +213,11 @@ fn other_grid(
     Ok((grid, order.into_iter().map(|index| roles.inputs[index]).collect()))
 }
 
-fn check_range(grid: &Grid, model: &Sampling) -> Result<()> {
-    if grid.dim() > 1 || model.dim > 1 {
+fn check_range(grid: &Grid, model: &Grid) -> Result<()> {
+    if grid.dim() > 1 || model.dim() > 1 {
         return Err(invalid("only curves on a line can be moved to the model's grid"));
     }
-    let (ours, theirs) = (resample::span(grid.points()), resample::span(&model.points));
+    let (ours, theirs) = (resample::span(grid.points()), resample::span(model.points()));
     let problem = match (resample::lies_within(ours, theirs), resample::lies_within(theirs, ours)) {
         (true, true) => return Ok(()),
         (true, false) => "does not cover",
@@ -253,13 +252,13 @@ impl Encoder for Wide {
             return Err(invalid(format!("the curve on {place} has {count} value, and needs two")));
         }
         let gaps = self.values.len() - known;
-        let Sampling { dim, points, .. } = &self.sampling;
+        let (dim, points) = (self.grid.dim(), self.grid.points());
         if gaps == 0 && self.own_positions.is_none() {
             batch.inputs.extend(self.values.iter().flatten());
-        } else if *dim > 1 {
-            resample::fill_from_neighbours(&self.values, points, *dim, &mut batch.inputs);
+        } else if dim > 1 {
+            resample::fill_from_neighbours(&self.values, points, dim, &mut batch.inputs);
         } else {
-            let cells = self.own_positions.as_ref().unwrap_or(points).iter().zip(&self.values);
+            let cells = self.own_positions.as_deref().unwrap_or(points).iter().zip(&self.values);
             let mut known: Vec<_> = cells.filter_map(|(&at, &value)| Some((at, value?))).collect();
             // A schema that was not read from a file may hold its grid in any order.
             known.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -157,7 +157,7 @@ impl<'a> Top<'a> {
     /// Whether numbers in a header are no surprise.
     fn may_hold_numbers(&self, row: usize) -> bool {
         let curves =
-            self.expected.schema.map_or(self.expected.options.curves, |s| s.sampling.is_some());
+            self.expected.schema.map_or(self.expected.options.curves, |s| s.grid.is_some());
         curves || self.expected.options.header.is_some() || self.names_inputs(row)
     }
 

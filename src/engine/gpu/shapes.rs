@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::{Error, Result};
+use crate::{Error, Result, pairs};
 
 /// How the GPU engine cuts up its work. Shapes change speed and the last bits, never the trajectory.
 ///
@@ -56,16 +56,15 @@ impl FromStr for Shapes {
     fn from_str(text: &str) -> Result<Self> {
         let invalid = |problem| Error::setting("gpu_shapes", problem);
         let mut shapes = Self::default();
-        for part in text.split(',') {
-            let (key, value) = part.split_once('=').unwrap_or((part, ""));
-            let field = shapes.fields().into_iter().find(|(name, ..)| *name == key.trim());
+        for (key, value) in pairs::read(text.split(',')).map_err(invalid)? {
+            let field = shapes.fields().into_iter().find(|(name, ..)| *name == key);
             let Some((name, place, [least, most])) = field else {
                 return Err(invalid(format!(
                     "takes block, workgroup, span and slices, not {key:?}"
                 )));
             };
             let legal = |size: &usize| size.is_power_of_two() && (least..=most).contains(size);
-            *place = value.trim().parse().ok().filter(legal).ok_or_else(|| {
+            *place = value.parse().ok().filter(legal).ok_or_else(|| {
                 invalid(format!(
                     "{name} must be a power of two from {least} to {most}, not {value:?}"
                 ))

@@ -19,7 +19,7 @@ fn with_grid(grid: &'static str) -> Options {
 }
 
 fn positions(reading: &Reading) -> &[f64] {
-    &reading.schema.sampling().unwrap().points
+    reading.schema.grid().unwrap().points()
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn doubtful_grids_are_refused() {
 #[test]
 fn an_uneven_grid_has_positive_weights() {
     let reading = wide("2270.93,2272.86,2273.16,y\n1,2,3,9\n").unwrap();
-    let weights = &reading.schema.sampling().unwrap().weights;
+    let weights = reading.schema.grid().unwrap().weights();
     assert_abs_diff_eq!(weights[..], [0.965, 1.115, 0.15][..], epsilon = 1e-9);
 }
 
@@ -72,7 +72,7 @@ fn gaps_are_interpolated_and_counted() {
 fn a_grid_file_may_be_a_row_a_column_or_weighted() {
     for grid in ["4,2,0\n", "nm\n4\n2\n0\n", "nm,weight\n4,1\n2,2\n0,1\n"] {
         let reading = read("a,b,c,y\n7,8,6,9\n", &with_grid(grid)).unwrap();
-        assert_eq!(reading.schema.sampling().unwrap().weights, [1.0, 2.0, 1.0]);
+        assert_eq!(reading.schema.grid().unwrap().weights(), [1.0, 2.0, 1.0]);
         assert_eq!(reading.rows.inputs, [6.0, 8.0, 7.0]);
     }
     assert_eq!(with_grid("0,1,2\n").grid.unwrap().points(), [0.0, 1.0, 2.0]);
@@ -100,7 +100,7 @@ fn long_files_read_like_wide_ones() {
     {
         let reading = reading.unwrap();
         assert_eq!(reading.rows, expected.rows);
-        assert_eq!(reading.schema.sampling(), expected.schema.sampling());
+        assert_eq!(reading.schema.grid(), expected.schema.grid());
         for new in ["X,T,ID\n0,0,c\n6,3,c\n", "0,1.5,3\n0,3,6\n"] {
             assert_eq!(read_inputs(new, &reading.schema).unwrap().rows.inputs, [0.0, 2.0, 6.0]);
         }
@@ -141,7 +141,7 @@ fn predictions_converge_as_ragged_curves_get_finer() {
     let training: String = (0..8).map(|id| curve(id, 100 + id)).collect();
     let Reading { rows, schema, .. } =
         read(format!("id,t,x,y\n{training}"), &long_options()).unwrap();
-    let grid = schema.sampling().unwrap().grid().unwrap();
+    let grid = schema.grid().unwrap().clone();
     let space = Space::curves(Kernel::gaussian(0.2).unwrap(), grid).unwrap();
     let mut learner = Learner::builder(space).schedule(Schedule::constant(1.0)).build().unwrap();
     learner.learn(&rows.inputs, &rows.targets).unwrap();

@@ -15,7 +15,7 @@ pub(super) fn learn(
     settings: &Settings,
     console: &mut Console,
 ) -> Outcome<Fitted> {
-    let compute = args.compute(settings.work(&layout, batch.rows as u64), console)?;
+    let compute = args.compute(settings.kernel_pairs(&layout, batch.rows as u64), console)?;
     let (rows, saved) = (rows_of(batch, 0..batch.rows), args.checkpoint.to_resume(console));
     let mut fit = match saved {
         Some(path) => Fit::resume(path, layout.clone(), rows, settings, &compute)

@@ -179,7 +179,7 @@ fn learn(
     match measure(&mut samples, limit, console)? {
         Size::InMemory(rows) if base.is_none() => {
             console.notes(samples.take_notices());
-            in_memory::learn(args, samples.layout()?, &rows, &settings, console)
+            in_memory::learn(args, samples.layout(), &rows, &settings, console)
         }
         Size::InMemory(_) => Err(Failure::Usage("there are no rows to learn from".into())),
         Size::TooLarge(count) => {

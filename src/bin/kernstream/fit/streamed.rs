@@ -8,7 +8,7 @@ use kernstream::{
 use super::{Args, Fitted, checkpoint::Checkpoints, trace::TraceFile};
 use crate::{
     console::Console,
-    failure::{Failure, Outcome},
+    failure::{Failure, Outcome, after_rows},
     files,
     input::{Delivery, Feed, Samples, rows_of},
 };
@@ -30,10 +30,10 @@ pub(super) fn learn(
     base: Option<Regressor>,
     console: &mut Console,
 ) -> Outcome<Fitted> {
-    let layout = samples.layout()?;
+    let layout = samples.layout();
     let mut one_pass = base.as_ref().map_or(settings, Regressor::chosen).clone();
     one_pass.epochs = Some(1);
-    let work = |rows| one_pass.work(&layout, rows);
+    let work = |rows| one_pass.kernel_pairs(&layout, rows);
     // Linear with a budget and quadratic without; the bar's estimate follows suit.
     let growth = count.map_or(1.0, |count| (work(count) / work(count / 2)).log2().clamp(1.0, 2.0));
     let mut run =
@@ -117,7 +117,8 @@ impl<'a> Run<'a> {
             let to_skip = usize::try_from(learned - self.read).unwrap_or(usize::MAX);
             let most = self.checkpoints.samples_until_due(learned).saturating_add(to_skip);
             let end = batch.rows.min(start.saturating_add(most));
-            let trace = self.stream.learn(rows_of(batch, start..end))?;
+            let trace = self.stream.learn(rows_of(batch, start..end));
+            let trace = trace.map_err(|error| after_rows(self.read, error))?;
             (self.read, start) = (self.read + (end - start) as u64, end);
             let written = self.trace.write(&trace);
             if matches!(written, Err(Failure::ClosedPipe))

@@ -101,7 +101,7 @@ fn simulate(problem: &str, options: &Options, purpose: Purpose<'_>) -> Result<Sa
     let mut schema = Schema::numeric(inputs, target)?;
     match (purpose, source.positions()) {
         (Purpose::Training, Some(positions)) => {
-            schema = schema.with_sampling(1, &positions, Grid::trapezoid(&positions)?.weights())?;
+            schema = schema.with_grid(Grid::trapezoid(&positions)?)?;
         }
         (Purpose::Training, None) if options.curves => return refuse("has points, not curves"),
         (Purpose::Training, None) => {}
@@ -123,13 +123,13 @@ impl Samples {
         }
     }
 
-    pub fn layout(&self) -> Result<Layout> {
+    pub fn layout(&self) -> Layout {
         let schema = self.schema();
-        let inputs = match schema.sampling() {
-            Some(sampling) => Layout::curves(sampling.grid()?),
+        let inputs = match schema.grid() {
+            Some(grid) => Layout::curves(grid.clone()),
             None => Layout::points(schema.width()),
         };
-        Ok(inputs.with_targets(schema.targets().len()).with_schema(schema.clone()))
+        inputs.with_targets(schema.targets().len()).with_schema(schema.clone())
     }
 
     /// The number of samples, if that is known without reading them.

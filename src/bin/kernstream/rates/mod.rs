@@ -170,7 +170,7 @@ impl Args {
         if self.topic == Topic::Bounds {
             (study.replicates, study.exact_samples) = (0, 0);
         }
-        study.check()?;
+        study.validate()?;
         Ok(study)
     }
 
