@@ -49,6 +49,10 @@ pub(crate) struct Origin {
     pub positions_in_header: bool,
     /// How curves were read, if they came a point a row.
     pub long: Option<LongOrigin>,
+    /// The user's own spellings of missing values and of dates.
+    #[serde(default)]
+    pub missing: Vec<String>,
+    pub date_format: Option<String>,
 }
 
 /// The shape of a file that holds a point of a curve in each row.

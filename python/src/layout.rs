@@ -101,7 +101,10 @@ impl Layout {
 /// The position that each name stands for, as in `nm850`.
 #[pyfunction]
 pub fn grid_positions(names: Vec<PyBackedStr>) -> Vec<Option<f64>> {
-    kernstream::data::grid_positions(&names.iter().map(|name| &**name).collect::<Vec<_>>())
+    kernstream::data::grid_positions(
+        &names.iter().map(|name| &**name).collect::<Vec<_>>(),
+        &Default::default(),
+    )
 }
 
 /// A column's name, kind and values.

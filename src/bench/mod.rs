@@ -5,7 +5,7 @@ mod workload;
 
 use std::time::Instant;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use workload::Workload;
 
 use crate::{Compute, Engine, Gpu, Precision, Result, Shapes, engine::Probe};
@@ -17,12 +17,14 @@ const SINGLE_QUERIES: usize = 20;
 #[derive(Clone, Debug, Serialize)]
 pub struct Case {
     /// Whether the samples are curves, not points.
+    #[serde(rename = "regression", serialize_with = "regression")]
     pub curves: bool,
     /// The name of a built-in kernel.
     pub kernel: String,
     /// By default the typical distance between two points, or a tenth of the curves' domain.
     pub length_scale: Option<f64>,
     /// The dimension of a point, or the length of the grid.
+    #[serde(rename = "inputs")]
     pub width: usize,
     /// The length of the stream.
     pub samples: usize,
@@ -180,6 +182,11 @@ impl Case {
     fn multiply_adds(&self) -> f64 {
         self.pairs() * if self.curves { 1.0 } else { (self.width + self.lanes) as f64 }
     }
+}
+
+/// The name that `fit` gives the kind of sample.
+fn regression<S: Serializer>(&curves: &bool, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(if curves { "curves" } else { "points" })
 }
 
 fn timed<R>(work: impl FnOnce() -> Result<R>) -> Result<(R, f64)> {

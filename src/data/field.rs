@@ -111,8 +111,8 @@ impl Field {
 
 pub fn not_a_date(text: &str) -> String {
     format!(
-        "{} is not a date such as 2024-01-31: describe it with --date-format, as in '%d/%m/%Y', \
-         or leave the column out with --ignore",
+        "{} is not a date such as 2024-01-31: describe it with --date-format, as in '%d/%m/%Y' \
+         or '%d/%m/%y', or leave the column out with --ignore",
         quote(text)
     )
 }

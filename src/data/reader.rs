@@ -75,9 +75,13 @@ impl Reader {
         encoder: impl FnOnce(&mut Table) -> Result<Box<dyn Encoder>>,
     ) -> Result<Self> {
         schema.map_or(Ok(()), Schema::check)?;
-        let name = source.name().to_owned();
+        let (name, mut options) = (source.name().to_owned(), options.clone());
+        if let Some(Schema { origin, .. }) = schema {
+            options.missing.extend_from_slice(&origin.missing);
+            options.date_format = options.date_format.or(origin.date_format.clone());
+        }
         let mut table =
-            Table::open(source, options, schema).map_err(|error| about(&name, error))?;
+            Table::open(source, &options, schema).map_err(|error| about(&name, error))?;
         let encoder = encoder(&mut table).map_err(|error| about(&name, error))?;
         Ok(Self { name, table, encoder, record: Record::default(), state: State::Reading })
     }

@@ -78,8 +78,13 @@ impl Roles {
         }
         let mut schema = Schema::new(columns, &table.names_of(&self.targets))?;
         schema.weight = self.weight.map(|column| table.names[column].clone());
-        let unnamed = table.header.is_none();
-        schema.origin = Origin { names: table.names.clone(), unnamed, ..Origin::default() };
+        schema.origin = Origin {
+            names: table.names.clone(),
+            unnamed: table.header.is_none(),
+            missing: table.options.missing.clone(),
+            date_format: table.options.date_format.clone(),
+            ..Origin::default()
+        };
         Ok(schema)
     }
 }

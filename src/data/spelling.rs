@@ -72,6 +72,8 @@ impl Spelling {
     pub fn time(&self, text: &str) -> Option<f64> {
         let custom = self.date_format.as_ref().and_then(|format| {
             let parts = strtime::parse(format, text).ok()?;
+            // %Y would read 06/02/22 as the year 22.
+            parts.year().is_none_or(|year| year >= 100).then_some(())?;
             parts.to_timestamp().ok().or_else(|| in_utc(parts.to_datetime().ok()?))
         });
         let instant = custom.or_else(|| {

@@ -3,8 +3,14 @@
 use std::fmt;
 
 use super::{
-    Layout, Notice, Progress, Regressor, Rows, Settings, Stage, Trace, course::Course,
-    passes::Passes, recipe::Recipe, rows::View, split::Folds, tuning::Tuning, work::Work,
+    Layout, Notice, Progress, Regressor, Rows, Settings, Stage, Trace,
+    course::Course,
+    passes::Passes,
+    recipe::Recipe,
+    rows::View,
+    split::{Folds, Sample},
+    tuning::Tuning,
+    work::Work,
 };
 use crate::{Compute, Error, Result, engine::Stopwatch};
 
@@ -29,12 +35,14 @@ pub struct Fit<'a> {
     pub(super) data: View<'a>,
     pub(super) layout: Layout,
     pub(super) settings: Settings,
-    /// `None` for a raw fit.
+    /// `None` for a raw fit, and for one like another model.
     pub(super) tuning: Option<Tuning>,
+    /// The choices of the model that this fit is like.
+    borrowed: Option<Recipe>,
     /// `None` until the tuning is over.
     pub(super) passes: Option<Passes>,
     work: Work,
-    compute: Compute,
+    pub(super) compute: Compute,
     step_limit: usize,
     /// The notices that have been taken.
     told: usize,
@@ -49,6 +57,27 @@ impl<'a> Fit<'a> {
         settings: &Settings,
         compute: &Compute,
     ) -> Result<Self> {
+        Self::start(layout, rows, settings, None, compute)
+    }
+
+    /// A fit from zero with a model's transform, kernel and schedule, so that the two can be
+    /// [merged](Regressor::merge). Unless the model is raw, the rows are shuffled, and the number of
+    /// passes is chosen afresh.
+    pub fn like(model: &Regressor, rows: Rows<'a>, compute: &Compute) -> Result<Self> {
+        let mut recipe = model.choices()?;
+        if !recipe.chosen.raw {
+            (recipe.chosen.epochs, recipe.chosen.shuffle) = (None, None);
+        }
+        Self::start(recipe.layout.clone(), rows, &recipe.chosen.clone(), Some(recipe), compute)
+    }
+
+    fn start(
+        layout: Layout,
+        rows: Rows<'a>,
+        settings: &Settings,
+        borrowed: Option<Recipe>,
+        compute: &Compute,
+    ) -> Result<Self> {
         settings.validate_for(&layout)?;
         let data = settings.admit(&layout, rows)?;
         if data.len() == 0 {
@@ -59,7 +88,8 @@ impl<'a> Fit<'a> {
         let tuning =
             || Tuning::new(&layout, &work.bounded(settings), data, Some(data.len() as u64));
         let mut fit = Self {
-            tuning: (!settings.raw).then(tuning).transpose()?,
+            tuning: (!settings.raw && borrowed.is_none()).then(tuning).transpose()?,
+            borrowed,
             data,
             layout,
             settings: settings.clone(),
@@ -70,7 +100,7 @@ impl<'a> Fit<'a> {
             told: 0,
             seconds: stopwatch.seconds(),
         };
-        if settings.raw {
+        if fit.tuning.is_none() {
             fit.begin_passes()?;
         }
         Ok(fit)
@@ -110,7 +140,7 @@ impl<'a> Fit<'a> {
 
     /// How far it has come.
     pub fn progress(&self) -> Progress {
-        let tuning = if self.settings.raw { 0.0 } else { self.work.tuning() };
+        let tuning = if self.tuning.is_none() { 0.0 } else { self.work.tuning() };
         let total = tuning + self.work.total();
         let (stage, done) = match self.passes.as_ref().map(|passes| &passes.position) {
             None => (Stage::Tuning, tuning * self.tuning.as_ref().map_or(0.0, Tuning::fraction)),
@@ -163,9 +193,18 @@ impl<'a> Fit<'a> {
 
     pub(super) fn begin_passes(&mut self) -> Result<()> {
         let data = self.data;
-        let (recipe, folds, unseen_rows) = match &self.tuning {
-            Some(tuning) => (tuning.choice(data)?, tuning.folds(data), tuning.unseen_rows()),
-            None => (
+        let (recipe, folds, unseen_rows) = match (&self.tuning, &self.borrowed) {
+            (Some(tuning), _) => (tuning.choice(data)?, tuning.folds(data), tuning.unseen_rows()),
+            (None, Some(recipe)) => {
+                let chosen = self.work.bounded(&self.settings);
+                let folds = if chosen.raw {
+                    Folds::none()
+                } else {
+                    Sample::new(data, chosen.seed).folds(data)
+                };
+                (Recipe { chosen, ..recipe.clone() }, folds, usize::MAX)
+            }
+            (None, None) => (
                 Recipe::raw(&self.layout, &self.settings, data, Some(data.len() as u64))?,
                 Folds::none(),
                 0,

@@ -24,12 +24,16 @@ impl Regressor {
     /// learn separate shards, and then be [merged](Self::merge). A merge of shards that were tuned
     /// apart has no one set of choices, and is refused.
     pub fn unlearned(&self) -> Result<Self> {
+        Self::fresh(self.choices()?, &self.compute())
+    }
+
+    pub(super) fn choices(&self) -> Result<Recipe> {
         if !self.addends.is_empty() {
             let problem = "the model merges shards that were tuned apart, so it has no one set of \
                            choices to copy: use one of the shards";
             return Err(Error::Input(problem.into()));
         }
-        Self::fresh(self.recipe.clone(), &self.compute())
+        Ok(self.recipe.clone())
     }
 
     /// It keeps all of the recipe's schedules until [`Regressor::settle`].

@@ -3,15 +3,18 @@
 //! Those that share a transform add up term by term into one model. Those that were tuned apart
 //! cannot, so the result holds one *addend* for each further transform, and sums their predictions.
 
-use super::{Regressor, calibration::Errors, numbers::Standard, regressor::History, tally::Tally};
-use crate::{Error, Model, Result};
+use super::{
+    Layout, Regressor, calibration::Errors, numbers::Standard, regressor::History, tally::Tally,
+};
+use crate::{Error, Model, Result, Schema, compact::check_budget};
 
 /// A regressor without its addends, and the rows that its shard learned.
 type Part<'a> = (&'a Regressor, f64);
 
 impl Regressor {
     /// The average of regressors, each weighted by the rows that it learned. With a budget, the
-    /// result has at most that many support points.
+    /// result has at most that many support points. Without one it keeps them all, and grows
+    /// further only if a shard could.
     ///
     /// All must take the same columns, and raw ones must have the same kernel. Shards that began as
     /// one [unlearned](Self::unlearned) regressor share a budget best; those that were tuned apart
@@ -42,7 +45,7 @@ fn grouped(shards: &[Regressor]) -> Result<Vec<Vec<Part<'_>>>> {
         let (recipe, first) = (&shard.recipe, &shards[0].recipe);
         let refusal = |what| Error::Input(format!("model {number} has {what} than the first"));
         if !recipe.layout.takes_rows_of(&first.layout) {
-            return Err(refusal("other columns"));
+            return Err(other_columns(number, &recipe.layout, &first.layout));
         } else if recipe.chosen.nonlinear != first.chosen.nonlinear
             || (recipe.chosen.raw || first.chosen.raw) && !recipe.agrees_with(first)
         {
@@ -62,6 +65,17 @@ fn grouped(shards: &[Regressor]) -> Result<Vec<Vec<Part<'_>>>> {
     Ok(groups)
 }
 
+/// Shards of one table differ most often in a category's levels, so this names an input that does.
+fn other_columns(number: usize, ours: &Layout, first: &Layout) -> Error {
+    let [ours, first] =
+        [ours, first].map(|it| it.schema().map(Schema::input_names).unwrap_or_default());
+    let odd = ours.iter().chain(&first).find(|name| !(ours.contains(name) && first.contains(name)));
+    let example = odd.map(|name| format!(" (only one has {name:?})")).unwrap_or_default();
+    Error::Input(format!(
+        "model {number} has other columns than the first{example}: fit the shards --like one model"
+    ))
+}
+
 /// A group's share of an average over `total` rows.
 fn sum(group: &[Part<'_>], total: f64, budget: Option<usize>) -> Result<Regressor> {
     let weighted = group.iter().map(|&(part, rows)| Ok((part.model()?.clone(), rows)));
@@ -72,6 +86,11 @@ fn sum(group: &[Part<'_>], total: f64, budget: Option<usize>) -> Result<Regresso
     for Standard { mean, spread } in &mut recipe.targets {
         (*mean, *spread) = (share * *mean, share * *spread);
     }
+    // The sum of bounded shards stays bounded as it learns on, at the size that holds them all.
+    let held = model.support().len() / model.space().width();
+    let mut bounds = group.iter().map(|(part, _)| part.chosen().bound(part.layout()));
+    let inherited = bounds.try_fold(held, |most, bound| Some(most.max(bound?)));
+    let budget = budget.or(inherited.and_then(|bound| check_budget(bound).ok()));
     (recipe.chosen.budget, recipe.chosen.landmarks) = (budget, None);
     // A new learner counts from 1, so a decaying schedule is moved on to where the shard's was.
     let schedule = &mut recipe.schedules[0];

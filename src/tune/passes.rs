@@ -113,7 +113,8 @@ impl Passes {
     /// Says so if the cap on work, and not early stopping, ended the passes.
     pub fn notice(&self) -> Option<Notice> {
         let Position { passes, is_done, ref stopping, .. } = self.position;
-        (is_done && self.work.caps_passes() && stopping.is_gaining())
+        let is_gaining = !self.position.held_out.is_empty() && stopping.is_gaining();
+        (is_done && self.work.caps_passes() && is_gaining)
             .then_some(Notice::PassesCapped { passes })
     }
 

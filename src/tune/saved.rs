@@ -132,7 +132,7 @@ impl Regressor {
     }
 }
 
-impl<'a> Fit<'a> {
+impl Fit<'_> {
     /// Writes a checkpoint, atomically. It does not hold the rows.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let mut archive = Kind::Fit.archive()?;
@@ -147,30 +147,24 @@ impl<'a> Fit<'a> {
         archive.save(path)
     }
 
-    /// Carries on from a checkpoint, and refuses rows or settings other than those it was made with.
+    /// Moves a new fit on to its checkpoint, and refuses one that had other rows or settings.
     /// On the same engine and device, the model is the one that an unbroken fit gives.
-    pub fn resume(
-        path: impl AsRef<Path>,
-        layout: Layout,
-        rows: Rows<'a>,
-        settings: &Settings,
-        compute: &Compute,
-    ) -> Result<Self> {
+    pub fn resume(mut self, path: impl AsRef<Path>) -> Result<Self> {
         let archive = Archive::load(path)?;
         Kind::Fit.require(&archive)?;
-        settings.require_same(&archive.get("settings")?)?;
-        let mut fit = Self::new(layout, rows, settings, compute)?;
-        if archive.get::<(Layout, u64)>("data")? != (fit.layout.clone(), fit.data.fingerprint(0)) {
+        self.settings.require_same(&archive.get("settings")?)?;
+        if archive.get::<(Layout, u64)>("data")? != (self.layout.clone(), self.data.fingerprint(0))
+        {
             return Err(Error::Input("the rows differ from those of the checkpoint".into()));
         }
-        if let Some(tuning) = &mut fit.tuning {
-            tuning.restore(archive.child("tuning")?, fit.data)?;
+        if let Some(tuning) = &mut self.tuning {
+            tuning.restore(archive.child("tuning")?, self.data)?;
         }
         if let Ok(saved) = archive.child("passes") {
-            fit.begin_passes()?;
-            fit.passes.iter_mut().try_for_each(|passes| passes.restore(saved, compute))?;
+            self.begin_passes()?;
+            self.passes.iter_mut().try_for_each(|passes| passes.restore(saved, &self.compute))?;
         }
-        Ok(fit)
+        Ok(self)
     }
 }
 

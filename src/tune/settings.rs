@@ -188,6 +188,11 @@ impl Settings {
         layout.grid().is_some() && !self.nonlinear
     }
 
+    /// The most support points, if a budget or landmarks limit them.
+    pub(super) fn bound(&self, layout: &Layout) -> Option<usize> {
+        self.budget.or(self.landmarks.as_ref().map(|rows| rows.len() / layout.width().max(1)))
+    }
+
     pub(super) fn averages(&self) -> bool {
         self.average.unwrap_or(!self.raw)
     }

@@ -89,10 +89,19 @@ impl Sample {
         &self.rows[..count.min(self.rows.len())]
     }
 
-    /// Folds of the whole data set, which has `len` rows. A copy goes with its original.
-    pub fn folds(&self, len: usize) -> Folds {
+    /// Whether held-out error means anything. A lone row that was centred with the others is minus
+    /// their sum, so a line through all of them would predict it exactly.
+    pub fn can_hold_out(&self, width: usize) -> bool {
+        self.rows.len() > PARTS.min(width + 1)
+    }
+
+    /// Folds of the whole data set. A copy goes with its original.
+    pub fn folds(&self, data: View<'_>) -> Folds {
+        if !self.can_hold_out(data.width) {
+            return Folds::none();
+        }
         let by_place = Folds::leading(self.rows.len());
-        let mut of_row = vec![None; len];
+        let mut of_row = vec![None; data.len()];
         for (row, place) in self.rows.iter().copied().zip(0..).chain(self.copies.iter().copied()) {
             of_row[row] = by_place.of_row[place];
         }

@@ -127,7 +127,7 @@ impl Tuning {
     }
 
     pub fn folds(&self, data: View<'_>) -> Folds {
-        self.sample.folds(data.len())
+        self.sample.folds(data)
     }
 
     /// How many of the held-out rows, from the first, had no say in the distance either.
@@ -159,9 +159,8 @@ impl Tuning {
             && self.search.coarse_winner().is_some_and(|trial| !trial.beats_the_mean)
     }
 
-    /// With one row, none can be held out.
     fn next_trial(&self) -> Option<(Rung, Point)> {
-        self.search.next().filter(|_| self.sample.rows.len() > 1)
+        self.search.next().filter(|_| self.sample.can_hold_out(self.template.layout.width()))
     }
 
     /// Trials always run on the CPU engine: they are too small to gain from a GPU, and the choices

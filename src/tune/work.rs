@@ -44,9 +44,7 @@ pub(super) struct Work {
 
 impl Work {
     pub fn new(layout: &Layout, settings: &Settings, rows: usize) -> Self {
-        let landmarks = settings.landmarks.as_ref().map(|rows| rows.len() / layout.width().max(1));
-        let bound =
-            if settings.learns_slope(layout) { Some(0) } else { settings.budget.or(landmarks) };
+        let bound = if settings.learns_slope(layout) { Some(0) } else { settings.bound(layout) };
         let whitened = layout.grid().is_some() && !settings.raw;
         let mut work = Self {
             rows,
@@ -56,8 +54,7 @@ impl Work {
             epochs: settings.epochs.or(settings.raw.then_some(1)),
             capped: !settings.raw && !settings.uncapped,
             forced_budget: None,
-            ignores_budget: settings.learns_slope(layout)
-                && settings.budget.or(landmarks).is_some(),
+            ignores_budget: settings.learns_slope(layout) && settings.bound(layout).is_some(),
         };
         if work.capped
             && bound.is_none()

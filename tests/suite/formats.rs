@@ -68,7 +68,9 @@ fn checkpoints_run_to_their_end() {
     let (data, cpu) = (exact_rows(120), Compute::cpu());
     for stage in ["descent", "search", "passes"] {
         let path = fixture(&format!("fit-{stage}.safetensors"));
-        let fit = Fit::resume(path, Layout::points(3), rows(&data), &Settings::default(), &cpu);
+        let fit = Fit::new(Layout::points(3), rows(&data), &Settings::default(), &cpu)
+            .unwrap()
+            .resume(path);
         assert_below(error(&fit.unwrap().finish().unwrap(), &data), 0.03);
     }
     for (stage, learned) in [("warm-up", 20), ("learning", 90)] {

@@ -420,3 +420,13 @@ fn a_raw_step_comes_from_all_rows_of_the_warm_up() {
     stream.learn(Rows::new(&inputs, &inputs)).unwrap();
     assert_eq!(stream.finish().unwrap().chosen().step, [0.01]);
 }
+
+#[test]
+fn a_few_wide_rows_claim_no_precision() {
+    let truth = |x: &[f64]| x[0];
+    let model = fit(&sample(1, 6, 10, 1.0, truth), &Settings::default());
+    let test = sample(2, 500, 10, 1.0, truth);
+    let interval = model.predict_interval(&test.inputs, 0.8).unwrap()[0];
+    assert!(interval.upper - interval.lower > error(&model, &test), "{interval:?}");
+    assert_eq!(model.notices(), []);
+}

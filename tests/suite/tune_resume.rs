@@ -45,7 +45,8 @@ fn a_fit_resumed_after_every_step_ends_in_the_same_bytes() {
             fit.limit_step(100);
             traced += fit.advance().unwrap().predictions.len();
             fit.save(&path).unwrap();
-            fit = Fit::resume(&path, layout.clone(), rows(&data), &given, &cpu).unwrap();
+            fit =
+                Fit::new(layout.clone(), rows(&data), &given, &cpu).unwrap().resume(&path).unwrap();
             assert!((fraction..=1.0).contains(&fit.progress().fraction));
             fraction = fit.progress().fraction;
         }
@@ -96,8 +97,9 @@ fn resuming_refuses_other_rows_and_settings() {
     altered.inputs[77] += 1e-9;
 
     Fit::new(layout.clone(), rows(&data), &given, &cpu).unwrap().save(&path).unwrap();
-    let refusal =
-        |data, given| Fit::resume(&path, layout.clone(), rows(data), given, &cpu).unwrap_err();
+    let refusal = |data, given| {
+        Fit::new(layout.clone(), rows(data), given, &cpu).unwrap().resume(&path).unwrap_err()
+    };
     assert!(refusal(&altered, &given).to_string().contains("rows differ"));
     assert!(refusal(&data, &other).to_string().contains("other settings: --raw"));
     assert!(Regressor::load(&path, &cpu).unwrap_err().to_string().contains("unfinished"));

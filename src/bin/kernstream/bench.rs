@@ -9,6 +9,7 @@ use kernstream::{
 use serde_json::json;
 
 use crate::{
+    count,
     engine::{EngineArgs, EngineChoice},
     failure::{Failure, Outcome, tell},
 };
@@ -21,12 +22,12 @@ both the cpu and the gpu engine run.
 
 Examples:
   kernstream bench
-  kernstream bench --engine gpu --samples 1000000 --dim 8 --kernel gaussian --json
+  kernstream bench --engine gpu --samples 1e6 --dim 8 --kernel gaussian --json
   kernstream bench --sweep"
 )]
 pub struct Args {
     /// Lengths of the stream [default: to suit each engine]
-    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    #[arg(long, value_delimiter = ',', value_name = "LIST", value_parser = count::whole::<usize>)]
     samples: Vec<usize>,
 
     /// Dimensions of points [default: 3,8,20, unless --grid is given]
@@ -61,7 +62,7 @@ pub struct Args {
     engine: EngineArgs,
 }
 
-const HEADER: &str = "work    kernel    width   samples lanes  formula      seconds  samples/s    \
+const HEADER: &str = "work    kernel   inputs   samples lanes  formula      seconds  samples/s    \
 pairs/s ceiling  evaluate resolve update dispatches reads  one query  gap/tol";
 
 pub fn run(args: &Args) -> Outcome {

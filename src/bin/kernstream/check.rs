@@ -1,15 +1,13 @@
 //! `kernstream check`.
 
-use std::{
-    io::{self, Write},
-    num::NonZeroUsize,
-};
+use std::io::{self, Write};
 
 use kernstream::{Agreement, Compute, Error, Gap, Precision, cross_check, tune::Settled};
 use serde::Serialize;
 
 use crate::{
     console::{Console, fact, write_json},
+    count,
     engine::{EngineArgs, EngineChoice},
     failure::{Failure, Outcome},
     files,
@@ -32,8 +30,8 @@ pub struct Args {
     data: Data,
 
     /// How many samples to learn; the reference's time grows as their square
-    #[arg(long, value_name = "N", default_value = "20000")]
-    samples: NonZeroUsize,
+    #[arg(long, value_name = "N", value_parser = count::positive::<usize>, default_value = "20000")]
+    samples: usize,
 
     /// Print the result as one JSON object
     #[arg(long)]
@@ -138,7 +136,7 @@ fn settle(args: &Args) -> Outcome<Settled> {
     let mut options = args.columns.options(&args.format)?;
     options.curves |= args.settings.nonlinear;
     let mut samples = args.data.open(&options, Purpose::Training)?;
-    let wanted = args.samples.get();
+    let wanted = args.samples;
     let is_long = args.data.is_stream() || samples.known_count() > Some(samples.memory_limit());
     let limit = if is_long { 0 } else { samples.memory_limit() }.max(wanted as u64 - 1);
     let batch = samples.gather(limit)?;

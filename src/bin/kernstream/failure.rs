@@ -48,7 +48,9 @@ pub fn after_rows(rows: u64, mut error: Error) -> Error {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        use io::ErrorKind::{IsADirectory, NotFound, PermissionDenied};
+        use io::ErrorKind::{
+            InvalidData, InvalidInput, IsADirectory, NotFound, PermissionDenied, UnexpectedEof,
+        };
         match &error {
             Error::Setting { name, problem, .. } => {
                 Self::Usage(format!("--{}: {problem}", name.replace('_', "-")))
@@ -57,7 +59,15 @@ impl From<Error> for Failure {
                 Self::Usage(error.to_string())
             }
             Error::Io { source, .. }
-                if matches!(source.kind(), NotFound | PermissionDenied | IsADirectory) =>
+                if matches!(
+                    source.kind(),
+                    NotFound
+                        | PermissionDenied
+                        | IsADirectory
+                        | InvalidData
+                        | InvalidInput
+                        | UnexpectedEof
+                ) =>
             {
                 Self::Usage(error.to_string())
             }

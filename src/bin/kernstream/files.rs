@@ -51,6 +51,9 @@ pub fn check_outputs(inputs: &[&Path], outputs: &[(&str, Option<&Path>)]) -> Out
     for (flag, path) in outputs.iter().filter_map(|&(flag, path)| Some((flag, path?))) {
         let refuse =
             |problem| Err(Failure::Usage(format!("--{flag}: {} {problem}", path.display())));
+        if is_stdout(path) && ["model", "checkpoint", "resume"].contains(&flag) {
+            return refuse("is standard output, and this needs a file");
+        }
         let folder =
             path.parent().filter(|parent| parent != &Path::new("")).unwrap_or(Path::new("."));
         let full = match (path.metadata(), folder.canonicalize(), path.file_name()) {

@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod console;
+mod count;
 mod devices;
 mod engine;
 mod failure;

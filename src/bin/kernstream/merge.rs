@@ -1,10 +1,10 @@
 //! `kernstream merge`.
 
-use std::{num::NonZeroUsize, path::PathBuf};
+use std::path::PathBuf;
 
 use kernstream::tune::Regressor;
 
-use crate::{console::write_json, failure::Outcome, files, summary::Summary};
+use crate::{console::write_json, count, failure::Outcome, files, summary::Summary};
 
 /// Average models that learned separate shards, each weighted by its samples
 #[derive(clap::Args)]
@@ -26,8 +26,8 @@ pub struct Args {
     model: PathBuf,
 
     /// Keep at most M support points, which makes the model approximate
-    #[arg(long, value_name = "M")]
-    budget: Option<NonZeroUsize>,
+    #[arg(long, value_name = "M", value_parser = count::positive::<usize>)]
+    budget: Option<usize>,
 
     /// Print the result as one JSON object
     #[arg(long)]
@@ -38,7 +38,7 @@ pub fn run(args: &Args) -> Outcome {
     files::check_outputs(&[], &[("model", Some(&args.model))])?;
     let loaded = args.shards.iter().map(|path| files::load_model(path));
     let (shards, schemas): (Vec<_>, Vec<_>) = loaded.collect::<Outcome<_>>()?;
-    let merged = Regressor::merge(&shards, args.budget.map(usize::from))?;
+    let merged = Regressor::merge(&shards, args.budget)?;
     merged.save(&args.model)?;
     let summary = Summary::new(&merged, &schemas[0], &merged.score());
     files::stdout()?

@@ -8,9 +8,10 @@ use kernstream::{
     tune::Settings,
 };
 
+use crate::count;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Learning (whatever is not given is chosen from the data)")]
-#[group(id = "settings")]
 pub struct SettingsArgs {
     /// The papers' recursion exactly: file order, one pass, no scaling, tuning or averaging
     #[arg(long)]
@@ -33,7 +34,7 @@ pub struct SettingsArgs {
     epochs: Option<usize>,
 
     /// Keep at most M support points: constant time and memory, and an approximate model
-    #[arg(long, value_name = "M")]
+    #[arg(long, value_name = "M", value_parser = count::whole::<usize>)]
     budget: Option<usize>,
 
     /// Keep only the inputs in this file as support points
@@ -49,7 +50,7 @@ pub struct SettingsArgs {
     uncapped: bool,
 
     /// How many of a stream's first rows it is tuned on
-    #[arg(long, value_name = "ROWS", hide_short_help = true)]
+    #[arg(long, value_name = "ROWS", value_parser = count::whole::<usize>, hide_short_help = true)]
     warm_up: Option<usize>,
 
     /// Whether the model is the average of the iterates
@@ -107,6 +108,12 @@ impl SettingsArgs {
     /// Refuses bad settings before any data is read.
     pub fn validate(&self) -> Result<()> {
         self.without_landmarks().validate()
+    }
+
+    /// The flags that were given, as they might be typed.
+    pub fn given(&self) -> String {
+        let landmarks = if self.landmarks.is_some() { " --landmarks" } else { "" };
+        format!("{}{landmarks}", self.without_landmarks()).trim().into()
     }
 
     /// The settings, with any landmarks read as inputs of `schema`.

@@ -17,7 +17,7 @@ pub struct Summary {
     regression: &'static str,
     inputs: usize,
     targets: Vec<String>,
-    passes: usize,
+    pub passes: usize,
     support: usize,
     approximate: bool,
     progressive_rmse: f64,

@@ -180,7 +180,10 @@ impl Rows {
     }
 
     fn position(&mut self, record: &Record) -> Result<f64> {
-        let position = self.position.number(record)?.map(|position| position + 0.0);
+        let position = match self.position.spelling.time(&record.text(self.position.index)) {
+            None => self.position.number(record)?.map(|position| position + 0.0),
+            time => time,
+        };
         position.ok_or_else(|| self.position.error(record, "the position is missing"))
     }
 }

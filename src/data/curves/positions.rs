@@ -1,22 +1,39 @@
 //! Reads grid positions from the names of columns.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::{BTreeMap, HashSet},
+    ops::Range,
+};
 
 use crate::{
-    data::{DecimalMark, spelling::number},
+    data::{
+        DecimalMark, Options,
+        spelling::{Spelling, number},
+    },
     schema::fold,
 };
 
-/// The position in each name of the largest family that differ only in a number, as `nm850` and
-/// `nm852` do; `None` for the other names.
-pub fn from_names(names: &[&str]) -> Vec<Option<f64>> {
+/// The position in each name of the largest family that are dates, or that differ only in a number
+/// as `nm850` and `nm852` do; `None` for the other names.
+pub fn from_names(names: &[&str], options: &Options) -> Vec<Option<f64>> {
+    let spelling = Spelling::new(options);
+    let times: Vec<_> = names.iter().map(|name| spelling.time(name)).collect();
+    if 2 * times.iter().flatten().count() > names.len() {
+        return times;
+    }
     // The number is last in "x1_850", and first in "4000cm-1".
     let readings = [true, false].map(|last| family(names, last));
     let distinct = |positions: &Vec<Option<f64>>| {
         let values = positions.iter().flatten().map(|position| position.to_bits());
-        values.collect::<std::collections::HashSet<_>>().len()
+        values.collect::<HashSet<_>>().len()
     };
-    readings.into_iter().max_by_key(distinct).unwrap_or_default()
+    let positions = readings.into_iter().max_by_key(distinct).unwrap_or_default();
+    // "2000-12" and "2001-01" differ in two numbers, and neither alone places the whole curve.
+    let shapes_of = |is_placed: bool| -> HashSet<String> {
+        let named = names.iter().zip(&positions).filter(|(_, at)| at.is_some() == is_placed);
+        named.map(|(name, _)| shape(name)).collect()
+    };
+    if shapes_of(true).is_disjoint(&shapes_of(false)) { positions } else { vec![None; names.len()] }
 }
 
 fn family(names: &[&str], last: bool) -> Vec<Option<f64>> {
@@ -48,6 +65,15 @@ fn family(names: &[&str], last: bool) -> Vec<Option<f64>> {
             position.filter(|value| value.is_finite()).map(|value| sign * value + 0.0);
     }
     positions
+}
+
+/// A name with `#` for each of its numbers.
+fn shape(name: &str) -> String {
+    let mut shape = name.to_owned();
+    for span in numerals(name).collect::<Vec<_>>().into_iter().rev() {
+        shape.replace_range(span, "#");
+    }
+    shape
 }
 
 /// Where unsigned numbers stand in a name.

@@ -114,7 +114,7 @@ impl Wide {
 fn named_positions(table: &Table, candidates: &[usize]) -> Result<Option<(Grid, Vec<usize>)>> {
     let Some(header) = &table.header else { return Ok(None) };
     let names: Vec<_> = candidates.iter().map(|&column| header[column].as_str()).collect();
-    let positions = positions::from_names(&names).into_iter().zip(candidates);
+    let positions = positions::from_names(&names, &table.options).into_iter().zip(candidates);
     let mut found: Vec<_> = positions.filter_map(|(at, &column)| Some((at?, column))).collect();
     if found.len() < 2 || 2 * found.len() <= candidates.len() {
         return Ok(None);
@@ -135,7 +135,7 @@ fn grid_in_header(table: &Table, roles: &Roles) -> Result<Option<(Grid, Vec<usiz
     let found = named_positions(table, &roles.inputs)?;
     if let (Some((_, columns)), []) = (&found, &table.options.target[..]) {
         let names = [columns[0], roles.targets[0]].map(|column| table.names[column].as_str());
-        if positions::from_names(&names).iter().all(Option::is_some) {
+        if positions::from_names(&names, &table.options).iter().all(Option::is_some) {
             let name = quote(names[1]);
             let problem = "looks like a point of the curves: name the target with --target";
             return Err(invalid(format!("the last column, {name}, {problem}")));
@@ -196,7 +196,8 @@ fn other_grid(
     let inputs = (0..width).filter(|column| !others.contains(column)).collect();
     let mut roles = Roles { inputs, targets: Vec::new(), weight: None };
     let Some((grid, order)) = given else {
-        let problem = "the header gives neither the model's grid nor another: see --grid";
+        let problem =
+            "the header gives neither the model's grid nor another: see --grid and --long";
         return named_positions(table, &roles.inputs)?.ok_or_else(|| invalid(problem));
     };
     keep_numeric(table, &mut roles)?;

@@ -59,10 +59,19 @@ pub fn find(
                 assume(format!("took {place} as the header; if it is data, give --no-header"));
             }
             (header, start, body) = (Some(top.names(row, 0)), row, row + 1);
-        } else if first > 0 && top.lacks_row_names(first - 1) {
+        } else if first > 0 && top.lacks_row_names(first - 1, sample, delimiter) {
+            assume(
+                "took each row's first cell as its name, as the header has one cell fewer".into(),
+            );
             (header, start) = (Some(top.names(first - 1, 1)), first - 1);
         } else {
             header = commented_header(sample, &rows[first], split, spelling)?;
+            if header.is_none() && top.may_be_codes(first) {
+                assume(format!(
+                    "took {} as data; if it is the header, give --header",
+                    rows[first].place
+                ));
+            }
         }
     }
     // What may be a damaged row or header is never passed over as a title.
@@ -189,15 +198,34 @@ impl<'a> Top<'a> {
     }
 
     /// Whether a row is a header as R writes it, with no cell above the row names.
-    fn lacks_row_names(&self, row: usize) -> bool {
+    fn lacks_row_names(&self, row: usize, sample: &Sample, delimiter: u8) -> bool {
         let below = &self.rows[row + 1..];
         let labels: HashSet<_> = below.iter().map(|row| row.written(0)).collect();
-        let are_names = !self.numeric[0] || labels.iter().all(|label| label.parse::<u64>().is_ok());
+        // Among commas, a decimal comma also adds a cell; R's numbers are quoted, or count the rows.
+        let is_quoted = |(number, line): &(u64, String)| {
+            *number == below[0].place.number && line.starts_with('"')
+        };
+        let counts =
+            || below.iter().zip(1u64..).all(|(row, count)| row.written(0).parse() == Ok(count));
+        let are_numbered = labels.iter().all(|label| label.parse::<u64>().is_ok())
+            && (delimiter != b',' || sample.iter().any(is_quoted) || counts());
+        let are_names = !self.numeric[0] || are_numbered;
         self.rows[row].len() + 1 == self.width
             && (self.width > 2 || self.expected.schema.is_some())
             && self.words(row) > 0
             && are_names
             && labels.len() == below.len()
+    }
+
+    /// Whether a row has only whole numbers, such as years, above columns that all hold fractions.
+    fn may_be_codes(&self, row: usize) -> bool {
+        let is_whole = |row: &Record, column| row.written(column).parse::<u64>().is_ok();
+        let below = || self.rows[row + 1..].iter().filter(|row| row.fits(self.width));
+        let stands_out = |column| {
+            is_whole(&self.rows[row], column)
+                && 2 * below().filter(|row| is_whole(row, column)).count() < below().count()
+        };
+        (0..self.width).all(stands_out)
     }
 
     /// Whether the first row of data leaves no doubt of the layout.

@@ -23,6 +23,8 @@ struct Text {
     spelling: Spelling,
     totals: Totals,
     comments: u64,
+    /// In a table of one column: the empty lines since the last row, and those between rows.
+    empty_lines: [u64; 2],
     notices: Vec<Notice>,
 }
 
@@ -47,6 +49,7 @@ pub fn open(mut lines: Lines, expected: Expected<'_>, live: bool) -> Result<Open
         // Looking ahead would keep a live row waiting.
         totals: if live { Totals::Ordinary } else { Totals::Unseen },
         comments: 0,
+        empty_lines: [0; 2],
         notices: layout.notices,
     };
     let semicolons = layout.delimiter == b';';
@@ -73,8 +76,11 @@ impl Text {
             return Ok(Step::Nothing);
         }
         if !self.splitter.split(number, line, record)? {
+            self.empty_lines[0] +=
+                u64::from(self.width == 1 && self.splitter.open_quote().is_none());
             return Ok(Step::Nothing);
         }
+        self.empty_lines[1] += std::mem::take(&mut self.empty_lines[0]);
         match record.fits(self.width) {
             true => Ok(Step::Row),
             false if record.is_blank() => Ok(Step::Nothing),
@@ -117,6 +123,11 @@ impl Format for Text {
     fn take_notices(&mut self) -> Vec<Notice> {
         if let count @ 1.. = std::mem::take(&mut self.comments) {
             let text = format!("skipped the lines among the rows that start with #: {count}");
+            self.notices.push(Notice::Assumed(text));
+        }
+        if let count @ 1.. = std::mem::take(&mut self.empty_lines[1]) {
+            let text =
+                format!("skipped the empty lines among the rows: {count}; NA is a missing value");
             self.notices.push(Notice::Assumed(text));
         }
         std::mem::take(&mut self.notices)

@@ -8,9 +8,11 @@ fn bad_usage_and_input_exit_2_and_name_the_cause() {
     folder.write("d.csv", "x,y\n1,2\n2,3\n");
     folder.write("word.csv", "x,y\n1,2\nabc,3\n4,5\n");
     folder.write("other.csv", "z,y\n1,2\n");
+    folder.write("notes.csv", "x,y,notes\n1,2,\n2,3,\n");
+    folder.write("cut.gz", b"\x1f\x8b\x08\0\0\0\0\0\0\x03\xab\xd0");
     folder.run("fit d.csv --raw --model m");
     folder.write("cut", &folder.bytes("m")[..200]);
-    let cases: [(&str, &[&str]); 16] = [
+    let cases: [(&str, &[&str]); 21] = [
         ("fit none.csv", &["none.csv"]),
         ("fit word.csv", &["word.csv", "line 3", "\"abc\""]),
         ("fit - --raw < word.csv", &["stdin", "line 3"]),
@@ -22,6 +24,11 @@ fn bad_usage_and_input_exit_2_and_name_the_cause() {
         ("fit d.csv --model none/m", &["--model", "folder"]),
         ("fit d.csv --trace ./d.csv", &["--trace", "overwrite"]),
         ("fit d.csv --model new --checkpoint new", &["--checkpoint", "overwrite"]),
+        ("fit d.csv --model new --resume new", &["--resume", "overwrite"]),
+        ("fit d.csv --model -", &["--model", "needs a file"]),
+        ("fit d.csv --like m --step 2", &["--like", "leave out --step 2"]),
+        ("fit notes.csv", &["\"notes\"", "--target"]),
+        ("fit cut.gz", &["cut.gz"]),
         ("fit - --epochs 3 < d.csv", &["--epochs", "once"]),
         ("predict cut d.csv", &["cut", "model file"]),
         ("predict d.csv m", &["d.csv", "model file"]),

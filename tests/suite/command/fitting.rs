@@ -245,3 +245,42 @@ fn the_same_command_gives_the_same_bytes_on_any_threads() {
         assert!(models.iter().all(|model| *model == models[0]), "{engine}");
     }
 }
+
+#[test]
+fn a_sorted_shard_like_another_model_is_learned_as_well_as_alone() {
+    let folder = Folder::new();
+    folder.run("fit sim:friedman,samples=500,dim=5 --model a");
+    let text = folder.run("simulate friedman,samples=500,dim=5,seed=1").out;
+    let mut lines: Vec<_> = text.lines().collect();
+    let target = |line: &str| line.rsplit(',').next().unwrap().parse::<f64>().unwrap();
+    lines[1..].sort_by(|a, b| target(a).total_cmp(&target(b)));
+    folder.write("b.csv", lines.join("\n"));
+
+    let fit = "fit b.csv --test sim:friedman,samples=1e3,dim=5,seed=2";
+    let alone = number(&folder.json(fit), "test_rmse");
+    let like = number(&folder.json(&format!("{fit} --like a --model b --resume c")), "test_rmse");
+    assert!(like < 1.2 * alone, "{like} against {alone}");
+    let resumed = folder.run("fit b.csv --like a --model again --resume c --trace t.csv");
+    assert!(folder.bytes("again") == folder.bytes("b") && resumed.err.contains("t.csv is new"));
+    assert_eq!(folder.json("fit b.csv --from a")["passes"], 1);
+}
+
+#[test]
+fn a_merge_of_bounded_shards_stays_bounded() {
+    let folder = Folder::new();
+    let shard = |seed| format!("sim:friedman,samples=600,dim=3,seed={seed}");
+    folder.run(&format!("fit {} --raw --budget 5e1 --model a", shard(0)));
+    folder.run(&format!("fit {} --like a --model b", shard(1)));
+    assert_eq!(folder.json("merge a b --model m")["support"], 100);
+    assert_eq!(folder.json(&format!("fit {} --from m", shard(2)))["support"], 100);
+}
+
+#[test]
+fn shards_with_other_levels_are_refused_by_name() {
+    let folder = Folder::new();
+    for (name, city) in [("a", "Oslo"), ("b", "Lima")] {
+        folder.write("d.csv", format!("city,y\nRome,1\nRome,2\n{city},3\n{city},4\n"));
+        folder.run(&format!("fit d.csv --raw --model {name}"));
+    }
+    folder.fails("merge a b --model m", 2, &["city=Lima", "--like"]);
+}

@@ -115,6 +115,21 @@ fn a_closed_pipe_ends_quietly() {
 }
 
 #[test]
+fn a_closed_pipe_loses_no_model() {
+    let folder = Folder::new();
+    for (name, samples) in [("endless", "1e12"), ("whole", "20000")] {
+        let line =
+            format!("fit sim:friedman,samples={samples} --raw --budget 9 --trace - --model {name}");
+        let mut live = Live::start(&folder, &line);
+        live.ask("", 3);
+        drop(live.output);
+        Printed::expect(live.child.wait_with_output().unwrap(), 0);
+    }
+    assert_eq!(folder.json("inspect endless")["support"], 9);
+    assert_eq!(folder.json("inspect whole")["samples"], 20_000);
+}
+
+#[test]
 fn a_very_long_run_is_announced_at_its_start() {
     let line = "fit sim:friedman,samples=1e8 --raw --kernel linear --step 50 --engine cpu";
     let printed = Printed::expect(Folder::new().command(line).output().unwrap(), 1);

@@ -155,3 +155,15 @@ fn predictions_converge_as_ragged_curves_get_finer() {
         "{errors:?}"
     );
 }
+
+#[test]
+fn dates_are_positions_and_no_part_of_a_curve_is_dropped() {
+    let days = [1_580_428_800.0, 1_580_515_200.0, 1_580_601_600.0];
+    assert_eq!(positions(&wide("2020-01-31,2020-02-01,2020-02-02,y\n1,2,3,9\n").unwrap()), days);
+    let text = "id,t,x,y\na,2020-01-31,1,9\na,2020-02-01,2,9\na,2020-02-02,3,9\n";
+    assert_eq!(positions(&read(text, &long_options()).unwrap()), days);
+
+    let months = wide("2000-12,2001-01,2001-02,2001-03,y\n1,2,3,4,9\n").unwrap();
+    assert_eq!(months.rows.inputs, [1.0, 2.0, 3.0, 4.0]);
+    assert_says(&months.notices, &["spaced evenly"]);
+}

@@ -124,6 +124,10 @@ fn what_is_assumed_is_said() {
     assert_says(&totals.notices, &["totals on line 4"]);
     let level = plain("shop,y\nTotal,2\nx,4\nx,5\nTotal,6\n").unwrap();
     assert_eq!(level.rows.targets, [2.0, 4.0, 5.0, 6.0]);
+    assert_says(&plain("2019,2020\n1.5,2.5\n3.5,4.5\n").unwrap().notices, &["--header"]);
+    let one_input = plain("a,y\n1,2\n").unwrap().schema;
+    assert_says(&read_inputs("a\n5\n\n7\n", &one_input).unwrap().notices, &["empty lines", ": 1"]);
+    assert_eq!(read_inputs("a\n5\n7\n\n", &one_input).unwrap().notices, "");
     assert_says(&plain("a;y\n1.234;2\n").unwrap().notices, &["--decimal comma"]);
     assert_says(&plain("1,x,3\n4,5,6\n7,8,9\n").unwrap().notices, &["--no-header"]);
     assert_says(&plain("s,y\nup,1\nUp,2\nup,3\n").unwrap().notices, &["\"Up\" and \"up\" apart"]);
@@ -228,4 +232,27 @@ fn written_text_stays_text() {
     }
     let written = String::from_utf8(csv.get_mut().clone()).unwrap();
     assert_eq!(written, "'=A1,' +x,'@x,-2.5,\"a;b\",\"say \"\"hi\"\"\",\"'\tx\"");
+}
+
+#[test]
+fn a_cell_too_many_is_a_row_name_only_where_r_would_write_one() {
+    let schema = plain("a,b,y\n1,2,3\n").unwrap().schema;
+    for text in ["a,b\n1,50,2\n2,60,3\n", "a,b\n\"7\",50,2\n\"3\",60,3\n", "a b\n7 50 2\n3 60 3\n"]
+    {
+        let reading = read_inputs(text, &schema).unwrap();
+        assert_eq!(reading.rows.inputs, [50.0, 2.0, 60.0, 3.0], "{text}");
+        assert_says(&reading.notices, &["first cell as its name"]);
+    }
+    assert_refused(read_inputs("a,b\n50,2,100\n", &schema), &["line 1", "2 cells"]);
+    assert_refused(plain("area,price\n50,1200,5\n60,1300,25\n"), &["line 1", "2 cells"]);
+}
+
+#[test]
+fn a_schema_remembers_its_spellings_of_missing_values_and_dates() {
+    let given =
+        options(|o| (o.missing, o.date_format) = (vec!["-999".into()], Some("%d/%m/%Y".into())));
+    let schema = read("a,day,y\n1,02/01/1970,0\n3,03/01/1970,0\n", &given).unwrap().schema;
+    let reading = read_inputs("a,day\n-999,02/01/1970\n", &schema).unwrap();
+    assert_eq!(reading.rows.inputs, [2.0, 86_400.0]);
+    assert_refused(read_inputs("a,day\n1,02/01/70\n", &schema), &["line 2", "%y"]);
 }

@@ -17,6 +17,7 @@ use signal_hook::{
 
 use crate::{
     console::Console,
+    count,
     failure::{Failure, Outcome},
 };
 
@@ -34,7 +35,7 @@ pub struct Args {
     resume: Option<PathBuf>,
 
     /// Also save at each multiple of this many samples
-    #[arg(long, value_name = "SAMPLES", requires = "saved")]
+    #[arg(long, value_name = "SAMPLES", value_parser = count::whole::<NonZeroU64>, requires = "saved")]
     checkpoint_every: Option<NonZeroU64>,
 
     /// The seconds between checkpoints
@@ -51,6 +52,11 @@ pub struct Args {
 impl Args {
     pub fn destination(&self) -> Option<&Path> {
         self.checkpoint.as_deref().or(self.resume.as_deref())
+    }
+
+    /// The flag that names the [destination](Self::destination).
+    pub fn flag(&self) -> &'static str {
+        if self.checkpoint.is_some() { "checkpoint" } else { "resume" }
     }
 
     /// The checkpoint to carry on from, if one was asked for and is there.

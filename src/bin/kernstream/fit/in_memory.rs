@@ -2,27 +2,36 @@
 
 use kernstream::{
     data::Batch,
-    tune::{Fit, Layout, Settings},
+    tune::{Fit, Layout, Regressor, Settings},
 };
 
 use super::{Args, Fitted, checkpoint::Checkpoints, trace::TraceFile};
-use crate::{console::Console, failure::Outcome, files, input::rows_of};
+use crate::{
+    console::Console,
+    failure::{Failure, Outcome},
+    files,
+    input::rows_of,
+};
 
 pub(super) fn learn(
     args: &Args,
     layout: Layout,
     batch: &Batch,
     settings: &Settings,
+    like: Option<&Regressor>,
     console: &mut Console,
 ) -> Outcome<Fitted> {
+    let settings = like.map_or(settings, Regressor::chosen);
     let compute = args.compute(settings.kernel_pairs(&layout, batch.rows as u64), console)?;
     let (rows, saved) = (rows_of(batch, 0..batch.rows), args.checkpoint.to_resume(console));
-    let mut fit = match saved {
-        Some(path) => Fit::resume(path, layout.clone(), rows, settings, &compute)
-            .map_err(|error| files::about(path, error))?,
+    let mut fit = match like {
+        Some(model) => Fit::like(model, rows, &compute)?,
         None => Fit::new(layout.clone(), rows, settings, &compute)?,
     };
-    let mut trace = TraceFile::open(args.trace.as_deref(), &layout, saved.is_some())?;
+    if let Some(path) = saved {
+        fit = fit.resume(path).map_err(|error| files::about(path, error))?;
+    }
+    let mut trace = TraceFile::open(args.trace.as_deref(), &layout, saved.is_some(), console)?;
     let mut checkpoints = Checkpoints::start(&args.checkpoint, fit.progress().samples, false)?;
     loop {
         let progress = fit.progress();
@@ -39,8 +48,12 @@ pub(super) fn learn(
             return Err(checkpoints.interruption(progress.samples, None));
         }
         fit.limit_step(checkpoints.samples_until_due(progress.samples));
-        trace.write(&fit.advance()?)?;
+        match trace.write(&fit.advance()?) {
+            // The model is still wanted.
+            Err(Failure::ClosedPipe) if args.model.is_some() => trace.close(),
+            written => written?,
+        }
     }
     let (seconds, regressor) = (fit.seconds(), fit.finish()?);
-    Ok(Fitted { score: regressor.score(), regressor, seconds })
+    Ok(Fitted { score: regressor.score(), passes: regressor.passes(), regressor, seconds })
 }

@@ -58,11 +58,11 @@ pub struct Args {
     json: bool,
 
     /// Teach this finished model the new data, in one pass and with its own settings
-    #[arg(long, value_name = "MODEL", conflicts_with_all = ["settings", "inputs", "categorical"])]
+    #[arg(long, value_name = "MODEL", conflicts_with_all = ["inputs", "categorical"])]
     from: Option<PathBuf>,
 
-    /// Start afresh with this model's columns, scaling and settings, so that shards can be merged
-    #[arg(long, value_name = "MODEL", conflicts_with_all = ["from", "settings", "inputs", "categorical"])]
+    /// Start afresh with this model's columns, scaling, kernel and step, so that shards can be merged
+    #[arg(long, value_name = "MODEL", conflicts_with_all = ["from", "inputs", "categorical"])]
     like: Option<PathBuf>,
 
     #[command(flatten)]
@@ -82,6 +82,7 @@ struct Fitted {
     regressor: Regressor,
     /// Of this run's samples alone.
     score: Score,
+    passes: usize,
     seconds: f64,
 }
 
@@ -172,20 +173,26 @@ fn learn(
     }
     let rereads = settings.epochs > Some(1) || settings.shuffle == Some(true);
     let limit = match () {
-        _ if base.is_some() => 0,
+        _ if args.from.is_some() => 0,
         _ if rereads => u64::MAX,
         _ => samples.memory_limit(),
     };
     match measure(&mut samples, limit, console)? {
-        Size::InMemory(rows) if base.is_none() => {
-            console.notes(samples.take_notices());
-            in_memory::learn(args, samples.layout(), &rows, &settings, console)
+        Size::InMemory(Batch { rows: 0, .. }) => {
+            let targets = samples.schema().targets().join(", ");
+            Err(Failure::Usage(format!(
+                "there are no rows with a value of {targets:?} to learn from: see --target"
+            )))
         }
-        Size::InMemory(_) => Err(Failure::Usage("there are no rows to learn from".into())),
+        Size::InMemory(rows) => {
+            console.notes(samples.take_notices());
+            in_memory::learn(args, samples.layout(), &rows, &settings, base.as_ref(), console)
+        }
         Size::TooLarge(count) => {
-            if base.is_none() && !settings.raw {
-                let remedy = "--shuffle true or --epochs 2 loads them";
-                console.note(format_args!("{count} samples are too many to hold, so they are learned in order, in one pass; {remedy}"));
+            if args.from.is_none() && !base.as_ref().map_or(&settings, Regressor::chosen).raw {
+                let remedy =
+                    if base.is_none() { "; --shuffle true or --epochs 2 loads them" } else { "" };
+                console.note(format_args!("{count} samples are too many to hold, so they are learned in order, in one pass{remedy}"));
             }
             let mut samples = args.data.open(options, purpose)?;
             samples.take_notices();
@@ -236,8 +243,10 @@ fn test(regressor: &Regressor, mut samples: Samples) -> Outcome<Test> {
 
 fn report(args: &Args, fitted: &Fitted, schema: &Schema, test: Option<Test>) -> Outcome {
     let compute = fitted.regressor.compute();
+    let mut summary = Summary::new(&fitted.regressor, schema, &fitted.score);
+    summary.passes = fitted.passes;
     let report = Report {
-        summary: Summary::new(&fitted.regressor, schema, &fitted.score),
+        summary,
         engine: compute.engine().to_string(),
         precision: compute.precision().to_string(),
         adapter: compute.device().map(|gpu| gpu.adapter().to_string()),
@@ -268,6 +277,13 @@ fn report(args: &Args, fitted: &Fitted, schema: &Schema, test: Option<Test>) -> 
 impl Args {
     fn check(&self) -> Outcome {
         self.settings.validate()?;
+        let given = self.settings.given();
+        if !given.is_empty() && (self.from.is_some() || self.like.is_some()) {
+            let flag = if self.from.is_some() { "from" } else { "like" };
+            return Err(Failure::Usage(format!(
+                "--{flag}: the model brings its own settings, so leave out {given}"
+            )));
+        }
         if self.data.is_stdin() && self.test.as_ref().is_some_and(Data::is_stdin) {
             return Err(Failure::Usage(
                 "--test: standard input already holds the training data".into(),
@@ -286,7 +302,7 @@ impl Args {
         let outputs = [
             ("model", self.model.as_deref()),
             ("trace", self.trace.as_deref()),
-            ("checkpoint", self.checkpoint.destination()),
+            (self.checkpoint.flag(), self.checkpoint.destination()),
         ];
         files::check_outputs(&inputs, &outputs)
     }

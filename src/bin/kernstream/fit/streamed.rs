@@ -47,7 +47,10 @@ pub(super) fn learn(
             return Err(run.interrupt(args)?);
         }
         schema.into_iter().try_for_each(|schema| run.stream.set_schema(schema))?;
-        run.learn(&batch)?;
+        match run.learn(&batch) {
+            Err(Failure::ClosedPipe) => return Err(run.leave(args, console)?),
+            learned => learned?,
+        }
         console.notes(notices);
         console.notes(run.stream.take_notices());
         console.new_notes(run.stream.engine_notices());
@@ -102,7 +105,7 @@ impl<'a> Run<'a> {
         // An endless stream has no other way to end with a model.
         let saves_model = args.model.is_some() && count.is_none();
         Ok(Self {
-            trace: TraceFile::open(args.trace.as_deref(), layout, saved.is_some())?,
+            trace: TraceFile::open(args.trace.as_deref(), layout, saved.is_some(), console)?,
             checkpoints: Checkpoints::start(&args.checkpoint, stream.samples(), saves_model)?,
             stream,
             read: 0,
@@ -148,11 +151,22 @@ impl<'a> Run<'a> {
         Ok(self.checkpoints.interruption(samples, model))
     }
 
+    /// Ends a run whose trace nobody reads any more, without losing what it learned.
+    fn leave(self, args: &Args, console: &Console) -> Outcome<Failure> {
+        if let Some(path) = &args.model {
+            let (samples, shown) = (self.stream.samples(), path.display());
+            self.stream.finish()?.save(path)?;
+            console
+                .note(format_args!("the output closed; {shown} has the first {samples} samples"));
+        }
+        Ok(Failure::ClosedPipe)
+    }
+
     fn finish(mut self) -> Outcome<Fitted> {
         self.trace.write(&self.stream.flush()?)?;
         let (score, seconds) = (self.stream.score(), self.stream.seconds());
         let regressor = self.stream.finish()?;
         let score = if regressor.samples() == score.samples { regressor.score() } else { score };
-        Ok(Fitted { regressor, score, seconds })
+        Ok(Fitted { regressor, score, passes: 1, seconds })
     }
 }

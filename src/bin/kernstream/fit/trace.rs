@@ -13,6 +13,7 @@ use kernstream::{
 };
 
 use crate::{
+    console::Console,
     failure::Outcome,
     files::{self, Output},
 };
@@ -26,13 +27,21 @@ pub struct TraceFile {
 
 impl TraceFile {
     /// A resumed run adds to the trace that it finds, which ends as an unbroken run's would.
-    pub fn open(path: Option<&Path>, layout: &Layout, is_resumed: bool) -> Outcome<Self> {
+    pub fn open(
+        path: Option<&Path>,
+        layout: &Layout,
+        is_resumed: bool,
+        console: &Console,
+    ) -> Outcome<Self> {
         let mut file = Self { output: None, targets: layout.targets(), overrun: None };
         let Some(path) = path else { return Ok(file) };
         let has_rows = path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0);
-        if is_resumed && has_rows && !files::is_stdout(path) {
-            (file.output, file.overrun) = (Some(Output::append(path)?), Some(path.into()));
-            return Ok(file);
+        if is_resumed && !files::is_stdout(path) {
+            if has_rows {
+                (file.output, file.overrun) = (Some(Output::append(path)?), Some(path.into()));
+                return Ok(file);
+            }
+            console.note(format_args!("{} is new, so it starts at the checkpoint", path.display()));
         }
         let targets = layout.schema().map_or(&[][..], |schema| schema.targets());
         file.output.insert(Output::create(path)?).write(|out| {
@@ -44,6 +53,11 @@ impl TraceFile {
             csv.end_row()
         })?;
         Ok(file)
+    }
+
+    /// Writes nothing from now on.
+    pub fn close(&mut self) {
+        self.output = None;
     }
 
     /// Writes and flushes, so that a live reader sees each row and no checkpoint is ahead of it.

@@ -21,6 +21,7 @@ use serde_json::json;
 
 use self::cases::CaseArgs;
 use crate::{
+    count,
     engine::EngineArgs,
     failure::{Failure, Outcome, tell},
 };
@@ -39,15 +40,15 @@ pub struct Args {
     topic: Topic,
 
     /// The longest stream to simulate; errors are measured at four sizes a decade
-    #[arg(long, value_name = "N", value_parser = whole_number, default_value = "1e4")]
+    #[arg(long, value_name = "N", value_parser = count::whole::<u64>, default_value = "1e4")]
     samples: u64,
 
     /// Measure at these increasing sizes instead
-    #[arg(long, value_name = "N", value_parser = whole_number, value_delimiter = ',', conflicts_with = "samples")]
+    #[arg(long, value_name = "N", value_parser = count::whole::<u64>, value_delimiter = ',', conflicts_with = "samples")]
     sizes: Vec<u64>,
 
     /// The number of independent streams; 0 gives exact results only
-    #[arg(long, value_name = "N", value_parser = whole_number, default_value = "64")]
+    #[arg(long, value_name = "N", value_parser = count::whole::<u64>, default_value = "64")]
     replicates: u64,
 
     /// The seed of the streams
@@ -55,7 +56,7 @@ pub struct Args {
     seed: u64,
 
     /// Continue the exact curves to this size
-    #[arg(long, value_name = "N", value_parser = whole_number, default_value = "1e6")]
+    #[arg(long, value_name = "N", value_parser = count::whole::<u64>, default_value = "1e6")]
     exact_samples: u64,
 
     /// The probability with which the bounds of Theorems B and C may fail
@@ -242,14 +243,4 @@ fn draw(figures: &[Figure], path: &Path) -> Result<(), Error> {
         4
     };
     fs::write(path, plot::panels(&charts, columns)?).map_err(|error| Error::io(path, error))
-}
-
-/// Reads a count, which may be written as `1e6`.
-fn whole_number(text: &str) -> Result<u64, &'static str> {
-    let is_whole = |value: &f64| *value >= 0.0 && value.fract() == 0.0;
-    text.parse()
-        .ok()
-        .filter(is_whole)
-        .map(|value: f64| value as u64)
-        .ok_or("expected a whole number")
 }
