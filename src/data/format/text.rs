@@ -23,8 +23,9 @@ struct Text {
     spelling: Spelling,
     totals: Totals,
     comments: u64,
-    /// In a table of one column: the empty lines since the last row, and those between rows.
-    empty_lines: [u64; 2],
+    /// Empty lines in a table of one column, where they may stand for missing values.
+    empty_since_row: u64,
+    empty_between_rows: u64,
     notices: Vec<Notice>,
 }
 
@@ -49,7 +50,8 @@ pub fn open(mut lines: Lines, expected: Expected<'_>, live: bool) -> Result<Open
         // Looking ahead would keep a live row waiting.
         totals: if live { Totals::Ordinary } else { Totals::Unseen },
         comments: 0,
-        empty_lines: [0; 2],
+        empty_since_row: 0,
+        empty_between_rows: 0,
         notices: layout.notices,
     };
     let semicolons = layout.delimiter == b';';
@@ -76,11 +78,11 @@ impl Text {
             return Ok(Step::Nothing);
         }
         if !self.splitter.split(number, line, record)? {
-            self.empty_lines[0] +=
+            self.empty_since_row +=
                 u64::from(self.width == 1 && self.splitter.open_quote().is_none());
             return Ok(Step::Nothing);
         }
-        self.empty_lines[1] += std::mem::take(&mut self.empty_lines[0]);
+        self.empty_between_rows += std::mem::take(&mut self.empty_since_row);
         match record.fits(self.width) {
             true => Ok(Step::Row),
             false if record.is_blank() => Ok(Step::Nothing),
@@ -125,7 +127,7 @@ impl Format for Text {
             let text = format!("skipped the lines among the rows that start with #: {count}");
             self.notices.push(Notice::Assumed(text));
         }
-        if let count @ 1.. = std::mem::take(&mut self.empty_lines[1]) {
+        if let count @ 1.. = std::mem::take(&mut self.empty_between_rows) {
             let text =
                 format!("skipped the empty lines among the rows: {count}; NA is a missing value");
             self.notices.push(Notice::Assumed(text));
