@@ -112,8 +112,10 @@ impl SettingsArgs {
 
     /// The flags that were given, as they might be typed.
     pub fn given(&self) -> String {
+        // Settings print neither their landmarks nor the default seed.
         let landmarks = if self.landmarks.is_some() { " --landmarks" } else { "" };
-        format!("{}{landmarks}", self.without_landmarks()).trim().into()
+        let seed = if self.seed == Some(0) { " --seed 0" } else { "" };
+        format!("{}{landmarks}{seed}", self.without_landmarks()).trim().into()
     }
 
     /// The settings, with any landmarks read as inputs of `schema`.

@@ -12,7 +12,7 @@ fn bad_usage_and_input_exit_2_and_name_the_cause() {
     folder.write("cut.gz", b"\x1f\x8b\x08\0\0\0\0\0\0\x03\xab\xd0");
     folder.run("fit d.csv --raw --model m");
     folder.write("cut", &folder.bytes("m")[..200]);
-    let cases: [(&str, &[&str]); 21] = [
+    let cases: [(&str, &[&str]); 22] = [
         ("fit none.csv", &["none.csv"]),
         ("fit word.csv", &["word.csv", "line 3", "\"abc\""]),
         ("fit - --raw < word.csv", &["stdin", "line 3"]),
@@ -27,6 +27,7 @@ fn bad_usage_and_input_exit_2_and_name_the_cause() {
         ("fit d.csv --model new --resume new", &["--resume", "overwrite"]),
         ("fit d.csv --model -", &["--model", "needs a file"]),
         ("fit d.csv --like m --step 2", &["--like", "leave out --step 2"]),
+        ("fit d.csv --from m --seed 0", &["--from", "leave out --seed 0"]),
         ("fit notes.csv", &["\"notes\"", "--target"]),
         ("fit cut.gz", &["cut.gz"]),
         ("fit - --epochs 3 < d.csv", &["--epochs", "once"]),
