@@ -14,7 +14,7 @@ pub(crate) const MAX_WIDTH: usize = 1 << 16;
 /// The most points of a grid with a kernel, whose Gram matrix then takes 512 MiB.
 pub(crate) const MAX_GRID: usize = 8192;
 /// The largest magnitude of any input or target: its square must be finite with room to spare.
-const MAX_MAGNITUDE: f64 = 1e100;
+pub(crate) const MAX_MAGNITUDE: f64 = 1e100;
 
 /// What is learned: a function of points, or a linear functional of curves. Cloning is cheap.
 ///

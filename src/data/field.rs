@@ -6,10 +6,7 @@ use super::{
     invalid, quote,
     spelling::{Sense, Spelling, number},
 };
-use crate::{Error, Result};
-
-/// The largest magnitude of a value, which leaves room to square and sum them.
-const MAX_MAGNITUDE: f64 = 1e100;
+use crate::{Error, Result, space::MAX_MAGNITUDE};
 
 /// One column of a file, and how its numbers are written.
 #[derive(Clone, Debug)]

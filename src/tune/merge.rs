@@ -43,13 +43,13 @@ fn grouped(shards: &[Regressor]) -> Result<Vec<Vec<Part<'_>>>> {
     let mut groups: Vec<Vec<Part<'_>>> = Vec::new();
     for (shard, number) in shards.iter().zip(1..) {
         let (recipe, first) = (&shard.recipe, &shards[0].recipe);
-        let refusal = |what| Error::Input(format!("model {number} has {what} than the first"));
         if !recipe.layout.takes_rows_of(&first.layout) {
             return Err(other_columns(number, &recipe.layout, &first.layout));
         } else if recipe.chosen.nonlinear != first.chosen.nonlinear
             || (recipe.chosen.raw || first.chosen.raw) && !recipe.agrees_with(first)
         {
-            return Err(refusal("another kernel or scaling"));
+            let problem = format!("model {number} has another kernel or scaling than the first");
+            return Err(Error::Input(problem));
         }
         for part in shard.parts().filter(|_| shard.samples() > 0) {
             let weighted = (part, shard.samples() as f64);

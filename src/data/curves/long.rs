@@ -12,7 +12,7 @@ use crate::{
         Batch, MAX_GRID, Notice,
         batch::Encoder,
         field::Field,
-        format::{Place, Record},
+        format::{Cell, Place, Record},
         invalid, quote,
         roles::{Labels, Outcome, Roles},
         survey::{Aim, Survey},
@@ -180,10 +180,12 @@ impl Rows {
     }
 
     fn position(&mut self, record: &Record) -> Result<f64> {
-        let position = match self.position.spelling.time(&record.text(self.position.index)) {
-            None => self.position.number(record)?.map(|position| position + 0.0),
-            time => time,
-        };
+        if let Cell::Text(text) = record.cell(self.position.index)
+            && let Some(seconds) = self.position.spelling.time(text)
+        {
+            return Ok(seconds);
+        }
+        let position = self.position.number(record)?.map(|position| position + 0.0);
         position.ok_or_else(|| self.position.error(record, "the position is missing"))
     }
 }
