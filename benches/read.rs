@@ -1,4 +1,4 @@
-//! How fast the reader turns CSV into samples: `cargo bench --bench read`.
+//! How fast the reader turns CSV and `.npy` into samples: `cargo bench --bench read`.
 
 use std::{fmt::Write, fs, hint::black_box};
 
@@ -42,5 +42,35 @@ fn read(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, read);
+/// An `.npy` file of `f32`.
+fn array(rows: usize, width: usize) -> Vec<u8> {
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({rows}, {width})}}");
+    let mut bytes =
+        [&b"\x93NUMPY\x01\x00\x76\x00"[..], format!("{header:117}\n").as_bytes()].concat();
+    bytes.extend((0..rows * width).flat_map(|_| rng.random::<f32>().to_le_bytes()));
+    bytes
+}
+
+fn read_arrays(criterion: &mut Criterion) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("array.npy");
+    let mut group = criterion.benchmark_group("npy");
+    group.sample_size(10);
+    for (name, rows, width) in [("points", 1_000_000, 9), ("curves", 200_000, 257)] {
+        fs::write(&path, array(rows, width)).unwrap();
+        let mut options = Options::default();
+        options.curves = name == "curves";
+        let open = || Reader::new(Source::path(&path), &options).unwrap();
+        group.throughput(Throughput::Elements(rows as u64));
+        group.bench_function(name, |bencher| {
+            bencher.iter(|| open().for_each(|batch| drop(black_box(batch.unwrap()))));
+        });
+        group.bench_function(format!("{name}, counted"), |bencher| {
+            bencher.iter(|| open().count_remaining().unwrap());
+        });
+    }
+}
+
+criterion_group!(benches, read, read_arrays);
 criterion_main!(benches);

@@ -1,6 +1,6 @@
 //! Samples, and what makes them from records.
 
-use super::{Notice, format::Record};
+use super::{Notice, format::Record, verbatim::Verbatim};
 use crate::{Result, Schema};
 
 /// Samples as flat rows of finite numbers.
@@ -36,6 +36,11 @@ pub(super) trait Encoder: Send {
 
     /// Adds to `batch` the sample that `record` completes, if any.
     fn push(&mut self, record: &Record, batch: &mut Batch) -> Result<()>;
+
+    /// The columns to copy, if rows of ordinary numbers now become samples as they stand.
+    fn verbatim(&self) -> Option<&Verbatim> {
+        None
+    }
 
     /// After the last record, adds one sample that was still open, and says whether there was one.
     fn flush(&mut self, _batch: &mut Batch) -> Result<bool> {

@@ -31,6 +31,7 @@ mod roles;
 mod spelling;
 mod survey;
 mod table;
+mod verbatim;
 mod write;
 
 pub use batch::Batch;

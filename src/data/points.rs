@@ -9,6 +9,7 @@ use super::{
     roles::{self, Labels, Outcome, Roles},
     survey::{Aim, Survey},
     table::Table,
+    verbatim::Verbatim,
 };
 use crate::{
     Result, Schema,
@@ -22,6 +23,7 @@ pub struct Points {
     schema: Schema,
     inputs: Vec<Input>,
     labels: Labels,
+    verbatim: Option<Verbatim>,
     outcome: Outcome,
     /// The further rows that will move the imputed values.
     averaging: u32,
@@ -83,9 +85,19 @@ impl Points {
     }
 
     fn with(schema: Schema, fields: Vec<Field>, labels: Labels) -> Self {
+        let is_numeric = schema.columns.iter().all(|column| column.kind() == ColumnKind::Number);
+        let verbatim = labels.verbatim(&fields).filter(|_| is_numeric);
         let input = |field| Input { field, averaged: 0, imputed: 0, unseen: 0 };
         let inputs = fields.into_iter().map(input).collect();
-        Self { schema, inputs, labels, outcome: Vec::new(), averaging: 0, keeps_blank_rows: false }
+        Self {
+            schema,
+            inputs,
+            labels,
+            verbatim,
+            outcome: Vec::new(),
+            averaging: 0,
+            keeps_blank_rows: false,
+        }
     }
 
     /// The total of one of the inputs' counters, which it resets, and the columns that add to it.
@@ -132,6 +144,10 @@ impl Encoder for Points {
         self.averaging = self.averaging.saturating_sub(1);
         self.labels.finish(&self.outcome, self.labels.id(record), batch);
         Ok(())
+    }
+
+    fn verbatim(&self) -> Option<&Verbatim> {
+        self.verbatim.as_ref().filter(|_| self.averaging == 0)
     }
 
     fn take_notices(&mut self) -> Vec<Notice> {

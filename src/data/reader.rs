@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{Error, Result, Schema};
 
-/// The inputs after which a batch is handed over.
+/// The most inputs in a batch, which then fits in the cache.
 const BATCH_VALUES: usize = 1 << 17;
 
 /// An iterator over the samples of a file or a stream.
@@ -28,7 +28,18 @@ pub struct Reader {
     table: Table,
     encoder: Box<dyn Encoder>,
     record: Record,
+    /// The most samples in a batch: a power of two, as the engines' blocks are.
+    batch_rows: usize,
+    /// The rows still to be read one by one, because their block holds something unusual.
+    unusual_rows: usize,
     state: State,
+}
+
+/// What is wanted of a block's samples.
+#[derive(Clone, Copy)]
+enum Keep {
+    Values,
+    Count,
 }
 
 enum State {
@@ -83,7 +94,15 @@ impl Reader {
         let mut table =
             Table::open(source, &options, schema).map_err(|error| about(&name, error))?;
         let encoder = encoder(&mut table).map_err(|error| about(&name, error))?;
-        Ok(Self { name, table, encoder, record: Record::default(), state: State::Reading })
+        Ok(Self {
+            batch_rows: 1 << (BATCH_VALUES / encoder.schema().width()).max(1).ilog2(),
+            name,
+            table,
+            encoder,
+            record: Record::default(),
+            unusual_rows: 0,
+            state: State::Reading,
+        })
     }
 
     /// The columns and their encoding. The values imputed in a stream follow the mean of its first
@@ -103,35 +122,43 @@ impl Reader {
         })
     }
 
+    /// The rows that a typed file says it has. Some may give no sample, and a damaged file may
+    /// promise any number.
+    #[doc(hidden)]
+    pub fn rows_hint(&self) -> Option<u64> {
+        self.table.rows_hint()
+    }
+
+    /// Checks and counts the remaining samples, without keeping them.
+    ///
+    /// # Errors
+    /// At the first row that cannot be read, naming its line and column.
+    #[doc(hidden)]
+    pub fn count_remaining(&mut self) -> Result<u64> {
+        std::iter::from_fn(|| self.advance(Batch::default(), Keep::Count))
+            .try_fold(0, |count, batch| Ok(count + batch?.rows as u64))
+    }
+
     /// What has been assumed, left out or filled in since the last call.
     pub fn take_notices(&mut self) -> Vec<Notice> {
         [self.table.take_notices(), self.encoder.take_notices()].concat()
     }
 
-    fn fill(&mut self, batch: &mut Batch) -> Result<()> {
-        while batch.inputs.len() < BATCH_VALUES {
-            match self.state {
-                State::Reading if batch.rows == 0 || self.table.is_ready() => {
-                    match self.table.step(&mut self.record)? {
-                        Step::Row => self.encoder.push(&self.record, batch)?,
-                        Step::Nothing => {}
-                        Step::End => self.state = State::Flushing,
-                    }
-                }
-                State::Flushing if self.encoder.flush(batch)? => {}
-                _ => break,
-            }
+    /// A batch with room for all its samples, unless they may come one at a time.
+    fn empty_batch(&self) -> Batch {
+        let rows = if self.table.is_stream() { 0 } else { self.batch_rows };
+        let rows = self.rows_hint().map_or(rows, |hint| hint.min(rows as u64) as usize);
+        let schema = self.schema();
+        Batch {
+            inputs: Vec::with_capacity(rows * schema.width()),
+            targets: Vec::with_capacity(rows * schema.targets().len()),
+            weights: Vec::with_capacity(schema.weight().map_or(0, |_| rows)),
+            ..Batch::default()
         }
-        Ok(())
     }
-}
 
-impl Iterator for Reader {
-    type Item = Result<Batch>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let mut batch = Batch::default();
-        if let Err(error) = self.fill(&mut batch) {
+    fn advance(&mut self, mut batch: Batch, keep: Keep) -> Option<Result<Batch>> {
+        if let Err(error) = self.fill(&mut batch, keep) {
             batch.inputs.truncate(batch.rows * self.schema().width());
             self.state = State::Failed(about(&self.name, error));
         }
@@ -142,6 +169,58 @@ impl Iterator for Reader {
             State::Failed(error) => Some(Err(error)),
             _ => None,
         }
+    }
+
+    fn fill(&mut self, batch: &mut Batch, keep: Keep) -> Result<()> {
+        while batch.rows < self.batch_rows {
+            match self.state {
+                State::Reading if batch.rows == 0 || self.table.is_ready() => {
+                    if !self.take_block(batch, keep) {
+                        self.take_row(batch)?;
+                    }
+                }
+                State::Flushing if self.encoder.flush(batch)? => {}
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the rows of an array that have arrived, if all are ordinary, and says whether it did.
+    fn take_block(&mut self, batch: &mut Batch, keep: Keep) -> bool {
+        let (0, Some(verbatim)) = (self.unusual_rows, self.encoder.verbatim()) else {
+            return false;
+        };
+        let Some(block) = self.table.block(self.batch_rows - batch.rows) else { return false };
+        let rows = block.rows();
+        if !verbatim.admits(block) {
+            self.unusual_rows = rows;
+            return false;
+        }
+        match keep {
+            Keep::Values => verbatim.append(block, batch),
+            Keep::Count => batch.rows += rows,
+        }
+        self.table.pass(rows);
+        true
+    }
+
+    fn take_row(&mut self, batch: &mut Batch) -> Result<()> {
+        self.unusual_rows = self.unusual_rows.saturating_sub(1);
+        match self.table.step(&mut self.record)? {
+            Step::Row => self.encoder.push(&self.record, batch)?,
+            Step::Nothing => {}
+            Step::End => self.state = State::Flushing,
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Reader {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.advance(self.empty_batch(), Keep::Values)
     }
 }
 

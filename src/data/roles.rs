@@ -1,7 +1,8 @@
 //! Which columns of a table are inputs, targets and weights.
 
 use super::{
-    Batch, Notice, field::Field, format::Record, invalid, list, quote, survey::Survey, table::Table,
+    Batch, Notice, field::Field, format::Record, invalid, list, quote, survey::Survey,
+    table::Table, verbatim::Verbatim,
 };
 use crate::{
     Result, Schema,
@@ -186,6 +187,11 @@ impl Labels {
     /// Lets a row lack its targets even in strict mode, as another row may give them.
     pub fn tolerate_missing(&mut self) {
         self.targets.iter_mut().chain(&mut self.weight).for_each(|field| field.strict = false);
+    }
+
+    /// How to copy samples of these `inputs` from an array, unless they need an id.
+    pub fn verbatim(&self, inputs: &[Field]) -> Option<Verbatim> {
+        self.id.is_none().then(|| Verbatim::new(inputs, &self.targets, self.weight.as_slice()))
     }
 
     pub fn read(&mut self, record: &Record, outcome: &mut Outcome) -> Result<()> {

@@ -64,6 +64,10 @@ impl Spelling {
         self.is_missing_label(text) || MARKERS.iter().any(|m| m.eq_ignore_ascii_case(text))
     }
 
+    pub fn missing_numbers(&self) -> &[f64] {
+        &self.missing_numbers
+    }
+
     pub fn is_missing_number(&self, value: f64) -> bool {
         value.is_nan() || self.missing_numbers.contains(&value)
     }

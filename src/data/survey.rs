@@ -162,12 +162,19 @@ impl Profile {
     /// The distinct words that a column of numbers may hold as strays, however often.
     const STRAYS: usize = 3;
 
+    #[inline]
     fn add(&mut self, record: &Record, column: usize, spelling: &Spelling) {
-        self.add_label(record, column, spelling);
-        let text = match record.cell(column) {
-            Cell::Number(value) => return self.add_number([value; 2], spelling),
-            Cell::Text(text) => text,
-        };
+        match record.cell(column) {
+            Cell::Number(_) if self.is_categorical => self.add_label(record, column, spelling),
+            Cell::Number(value) => self.add_number([value; 2], spelling),
+            Cell::Text(text) => {
+                self.add_label(record, column, spelling);
+                self.add_text(text, record.place, spelling);
+            }
+        }
+    }
+
+    fn add_text(&mut self, text: &str, place: Place, spelling: &Spelling) {
         match spelling.sense(text) {
             Sense::Missing => {}
             Sense::Number { point, comma } => {
@@ -186,7 +193,7 @@ impl Profile {
             }
             Sense::OtherDate => {
                 self.other_dates += 1;
-                self.first_other_date.get_or_insert_with(|| (record.place, text.into()));
+                self.first_other_date.get_or_insert_with(|| (place, text.into()));
             }
             Sense::Word => {
                 self.words += 1;
@@ -199,6 +206,7 @@ impl Profile {
         }
     }
 
+    #[inline]
     fn add_number(&mut self, values: [f64; 2], spelling: &Spelling) {
         if !values.iter().any(|&value| spelling.is_missing_number(value)) {
             self.numbers += 1;

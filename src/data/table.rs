@@ -9,7 +9,7 @@ use std::{
 use super::{
     Notice, Options, Source,
     field::Field,
-    format::{self, Expected, Format, Record, Step},
+    format::{self, Block, Expected, Format, Record, Step},
     invalid, list, quote,
     spelling::Spelling,
 };
@@ -97,6 +97,20 @@ impl Table {
     /// Whether `step` would return without waiting for input.
     pub fn is_ready(&mut self) -> bool {
         !self.is_stream() || !self.held.is_empty() || self.ended || self.rows.is_ready()
+    }
+
+    pub fn rows_hint(&self) -> Option<u64> {
+        self.rows.rows_hint()
+    }
+
+    /// Up to `most` of an array's next rows, if any have arrived. They are left unread.
+    pub fn block(&self, most: usize) -> Option<Block<'_>> {
+        self.rows.block(most).filter(|_| self.held.is_empty())
+    }
+
+    /// Passes over the rows of a block.
+    pub fn pass(&mut self, rows: usize) {
+        self.rows.pass(rows);
     }
 
     pub fn take_notices(&mut self) -> Vec<Notice> {

@@ -12,6 +12,7 @@ use crate::{
         roles::{self, Labels, Outcome, Roles},
         survey::{Aim, Survey},
         table::Table,
+        verbatim::Verbatim,
     },
     schema::{Column, ColumnKind},
 };
@@ -23,6 +24,7 @@ pub struct Wide {
     /// The fields' positions, if they are not the schema's.
     own_positions: Option<Vec<f64>>,
     labels: Labels,
+    verbatim: Option<Verbatim>,
     outcome: Outcome,
     values: Vec<Option<f64>>,
     gaps: u64,
@@ -97,12 +99,16 @@ impl Wide {
         roles: &Roles,
         survey: &Survey,
     ) -> Result<Self> {
+        let fields: Vec<_> =
+            roles.inputs.iter().map(|&column| survey.field(table, column)).collect();
+        let labels = Labels::new(table, roles, survey)?;
         Ok(Self {
             schema,
             grid,
-            fields: roles.inputs.iter().map(|&column| survey.field(table, column)).collect(),
+            verbatim: labels.verbatim(&fields),
+            fields,
             own_positions: None,
-            labels: Labels::new(table, roles, survey)?,
+            labels,
             outcome: Vec::new(),
             values: Vec::new(),
             gaps: 0,
@@ -268,6 +274,10 @@ impl Encoder for Wide {
         self.gaps += gaps as u64;
         self.labels.finish(&self.outcome, self.labels.id(record), batch);
         Ok(())
+    }
+
+    fn verbatim(&self) -> Option<&Verbatim> {
+        self.verbatim.as_ref().filter(|_| self.own_positions.is_none())
     }
 
     fn take_notices(&mut self) -> Vec<Notice> {

@@ -1,5 +1,6 @@
 //! File formats. Each turns bytes into records of cells, and knows nothing of regression.
 
+mod block;
 mod heading;
 mod lines;
 #[cfg(feature = "npy")]
@@ -18,6 +19,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub(super) use block::Block;
 pub(super) use record::{Cell, Place, Record};
 
 use super::{Notice, Options, invalid};
@@ -74,6 +76,19 @@ pub(super) trait Format: Send {
 
     /// Whether `step` would return without waiting for input.
     fn is_ready(&mut self) -> bool;
+
+    /// The rows that the file says it has.
+    fn rows_hint(&self) -> Option<u64> {
+        None
+    }
+
+    /// Up to `most` of an array's next rows, if any have arrived. They are left unread.
+    fn block(&self, _most: usize) -> Option<Block<'_>> {
+        None
+    }
+
+    /// Passes over the rows of a block.
+    fn pass(&mut self, _rows: usize) {}
 
     fn take_notices(&mut self) -> Vec<Notice> {
         Vec::new()

@@ -24,6 +24,7 @@ struct Parquet {
     rows: RowIter<'static>,
     /// The columns of timestamps that the row reader hands over as plain integers.
     in_nanoseconds: Vec<bool>,
+    promised: Option<u64>,
     done: u64,
 }
 
@@ -37,6 +38,7 @@ pub fn open(file: Option<&Path>) -> Result<Opened> {
     }
     let header = Some(columns.iter().map(|column| column.name().trim().to_owned()).collect());
     let rows = Box::new(Parquet {
+        promised: reader.metadata().file_metadata().num_rows().try_into().ok(),
         rows: guarded(|| Ok(RowIter::from_file_into(Box::new(reader))))?,
         in_nanoseconds: columns.iter().map(is_in_nanoseconds).collect(),
         done: 0,
@@ -75,6 +77,10 @@ impl Format for Parquet {
 
     fn is_ready(&mut self) -> bool {
         true
+    }
+
+    fn rows_hint(&self) -> Option<u64> {
+        self.promised
     }
 }
 

@@ -101,7 +101,7 @@ impl Record {
         self.numbers.clear();
     }
 
-    #[cfg(any(feature = "npy", feature = "parquet"))]
+    #[cfg(feature = "parquet")]
     pub(super) fn push(&mut self, cell: Cell<'_>) {
         let (text, number) = match cell {
             Cell::Text(text) => (text, f64::NAN),

@@ -1,5 +1,6 @@
 //! The readers.
 
+mod arrays;
 mod binary;
 mod curves;
 mod robustness;
