@@ -1,19 +1,26 @@
 // Nothing but independent multiply-adds, to measure how many the device can do.
 
-@group(0) @binding(1) var<storage, read_write> results: array<Quad>;
+struct Params {
+    trips: u32,
+}
 
-@compute @workgroup_size(256)
+@compute @workgroup_size(THREADS)
 fn main(@builtin(global_invocation_id) id: vec3<u32>) {
-    let factor = results[0] + 0.5;
-    let start = Quad(rows_of(id.x));
-    var tile = Tile(start, start + 1.0, start + 2.0, start + 3.0);
-    for (var i = 0u; i < params.count; i++) {
-        for (var j = 0u; j < 16u; j++) {
-            tile[j % 4u] = fma(tile[j % 4u], factor, factor);
+    let factor = Quad(feed[0]);
+    var a = Quad(items_of(id.x));
+    var b = a + 1.0;
+    var c = a + 2.0;
+    var d = a + 3.0;
+    for (var trip = 0u; trip < params.trips; trip++) {
+        for (var i = 0u; i < 4u; i++) {
+            a = fma(a, factor, factor);
+            b = fma(b, factor, factor);
+            c = fma(c, factor, factor);
+            d = fma(d, factor, factor);
         }
     }
     // Never true, but the compiler cannot know it.
-    if any(tile * factor < Quad()) {
-        results[1] = factor;
+    if any(a + b + c + d < Quad()) {
+        outcomes[0] = factor.x;
     }
 }

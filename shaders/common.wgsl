@@ -1,73 +1,64 @@
-// Types and memory layout, shared by every step.
+// The memory layout that every step shares. Each declares its own `Params`.
 //
-// The host puts a precision and these constants first:
-//   BLOCK        samples in a block
-//   DEPTH        numbers in an encoded input
-//   REPLICATES   independent streams; LANES: recursions that share one stream's inputs
-//   LANE_GROUP   lanes that one thread sums
-//   SPAN         quads of the support that one thread holds at once
-//   WORKGROUP    threads in a workgroup
-//   FORMULA      how two encoded inputs give their measure
-//   NEGLIGIBLE   a size below which a rescaled coefficient becomes zero
+// Our shaders run without bounds checks, so a thread with no item of its own must touch nothing, or
+// repeat a neighbour's reads.
 
-// One number from each of four consecutive samples.
-alias Quad = vec4<real>;
-// Kernel values: column j holds four queries against support point j.
-alias Tile = mat4x4<real>;
-
-const PI = 3.141592653589793;
-const LN_2 = 0.6931471805599453;
-
-const QUADS = BLOCK / 4u;
-const CHANNELS = REPLICATES * LANES;
-// Arrays of samples are cut into panels of this many quads, and a panel holds one row of quads for
-// each coordinate. Neighbouring threads then read neighbouring addresses.
+// A list of items of `width` numbers is cut into panels of this many quads, and a panel holds a row
+// of quads for each of those numbers. Neighbouring threads then read neighbouring addresses.
 const PANEL = 16u;
-
-struct Params {
-    // The rows of the block that are new.
-    first_row: u32,
-    end_row: u32,
-    // The quad at which the block begins in its buffers.
-    block_start: u32,
-    // The quads of the support to reduce, and how they are shared out.
-    first_column: u32,
-    end_column: u32,
-    slice: u32,
-    slices: u32,
-    // Whether earlier columns have already been summed.
-    continues: u32,
-    // How many coefficients to rescale.
-    count: u32,
-    // Where in `outcomes` this segment's results go.
-    slot: u32,
-    // Always 0, which a compiler cannot know.
-    zero: u32,
-}
+// Threads in a workgroup, in the steps that have no tile.
+const THREADS = 256u;
+// Workgroups in a row of a dispatch's grid.
+const GRID_WIDTH = 32768u;
 
 @group(0) @binding(0) var<uniform> params: Params;
+// All that the host sent with these dispatches, and all that goes back to it, item after item.
+@group(0) @binding(1) var<storage> feed: array<real>;
+@group(0) @binding(2) var<storage, read_write> outcomes: array<real>;
 
-// Coordinate k of these inputs lies k · PANEL further on.
-fn input_at(quad: u32, replicate: u32) -> u32 {
-    return (quad / PANEL * REPLICATES + replicate) * DEPTH * PANEL + quad % PANEL;
+fn quad_at(quad: u32, row: u32, width: u32) -> u32 {
+    return (quad / PANEL * width + row) * PANEL + quad % PANEL;
 }
 
-fn coefficient_at(quad: u32, channel: u32) -> u32 {
-    return (quad / PANEL * CHANNELS + channel) * PANEL + quad % PANEL;
+fn number_at(item: u32, row: u32, width: u32) -> u32 {
+    return 4u * quad_at(item / 4u, row, width) + item % 4u;
 }
 
-// The host's plan for four samples of one channel.
-struct Factors {
-    y: Quad,
-    scale: Quad,
-    gain: Quad,
-    rescale: Quad,
+fn group_index(group: vec3<u32>) -> u32 {
+    return group.y * GRID_WIDTH + group.x;
 }
 
-fn rows_of(quad: u32) -> vec4<u32> {
+fn thread_index(id: vec3<u32>) -> u32 {
+    return id.y * GRID_WIDTH * THREADS + id.x;
+}
+
+fn items_of(quad: u32) -> vec4<u32> {
     return 4u * quad + vec4(0u, 1u, 2u, 3u);
 }
 
-fn has_new_rows(quad: u32) -> bool {
-    return 4u * quad + 3u >= params.first_row && 4u * quad < params.end_row;
+// sum + tile · c, as one multiply-add a pair.
+fn add_product(sum: Quad, tile: Tile, c: Quad) -> Quad {
+    let half = fma(tile[1], c.yyyy, fma(tile[0], c.xxxx, sum));
+    return fma(tile[3], c.wwww, fma(tile[2], c.zzzz, half));
+}
+
+// a + b, rounded on its own: a compiler can neither fuse nor regroup it, as it cannot know `one`.
+fn add_exactly(a: Quad, b: Quad, one: real) -> Quad {
+    return fma(a, Quad(one), b);
+}
+
+// A number in two parts, for one that adds up many small changes.
+struct Split {
+    high: Quad,
+    low: Quad,
+}
+
+// Knuth's two-sum. `one` comes from the host.
+fn add_to_split(value: Split, change: Quad, one: real) -> Split {
+    let small = add_exactly(value.low, change, one);
+    let high = add_exactly(value.high, small, one);
+    let taken = add_exactly(high, -value.high, one);
+    let kept = add_exactly(high, -taken, one);
+    let lost = add_exactly(value.high, -kept, one) + add_exactly(small, -taken, one);
+    return Split(high, low_part(lost, high));
 }

@@ -15,3 +15,8 @@ fn half_power(s: Quad) -> Quad {
     series = 1.0 / 2.0 + x * (1.0 / 6.0 + x * (1.0 / 24.0 + x * series));
     return ldexp(1.0 + x * (1.0 + x * series), vec4<i32>(whole));
 }
+
+// The host keeps no more digits than the high part has.
+fn low_part(low: Quad, high: Quad) -> Quad {
+    return Quad();
+}

@@ -1,34 +1,33 @@
-// Adds up the slices' partial sums, as a tree whose shape depends only on their number.
+// Gather: adds up the slices' partial sums.
 
-@group(0) @binding(1) var<storage> partials: array<Quad>;
-@group(0) @binding(2) var<storage, read_write> sums: array<Quad>;
+struct Params {
+    slices: u32,
+    parts: u32,
+    // The quads of `sums` that the queries have.
+    first_quad: u32,
+    quads: u32,
+    columns: u32,
+    // Whether earlier slices have been gathered already.
+    continues: u32,
+}
 
-// A workgroup takes this many quads, and gives each this many threads.
-const WIDTH = 4u;
-const PARTS = 64u;
+@group(1) @binding(0) var<storage> partials: array<Quad>;
+@group(1) @binding(1) var<storage, read_write> sums: array<Quad>;
 
-var<workgroup> parts: array<array<Quad, WIDTH>, PARTS>;
-
-@compute @workgroup_size(WIDTH, PARTS)
-fn main(@builtin(local_invocation_id) local: vec3<u32>, @builtin(workgroup_id) group: vec3<u32>) {
-    let quad = group.x * WIDTH + local.x;
-    let at = group.y * QUADS + quad;
-    let part = local.y;
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let items = params.columns * params.quads;
+    let share = share_of(group_index(group), thread, params.parts);
     var sum = Quad();
-    if has_new_rows(quad) {
-        for (var slice = part; slice < params.slices; slice += PARTS) {
-            sum += partials[slice * CHANNELS * QUADS + at];
+    if share.item < items {
+        for (var slice = share.part; slice < params.slices; slice += params.parts) {
+            sum += partials[slice * items + share.item];
         }
     }
-    parts[part][local.x] = sum;
-    for (var half = PARTS / 2u; half > 0u; half /= 2u) {
-        workgroupBarrier();
-        if part < half {
-            sum += parts[part + half][local.x];
-            parts[part][local.x] = sum;
-        }
-    }
-    if part == 0u {
+    sum = add_parts(sum, thread, params.parts);
+    if share.part == 0u && share.item < items {
+        let quad = params.first_quad + share.item % params.quads;
+        let at = quad_at(quad, share.item / params.quads, params.columns);
         sums[at] = select(Quad(), sums[at], params.continues != 0u) + sum;
     }
 }

@@ -1,26 +1,34 @@
 // Curves: ⟨β, X⟩ by quadrature, with β as it stood when the block began.
 
-@group(0) @binding(1) var<storage> weighted_curves: array<Quad>;
-@group(0) @binding(2) var<storage> slopes: array<Quad>;
-@group(0) @binding(3) var<storage, read_write> sums: array<Quad>;
+struct Params {
+    first_quad: u32,
+    quads: u32,
+    grid: u32,
+    replicates: u32,
+    lanes: u32,
+    parts: u32,
+}
 
-@compute @workgroup_size(WORKGROUP)
-fn main(@builtin(global_invocation_id) id: vec3<u32>) {
-    let quad = id.x;
-    let channel = id.y;
-    if !has_new_rows(quad) {
-        return;
-    }
-    let at = input_at(quad, channel / LANES);
-    // Summing in runs keeps a long grid's rounding small.
-    const RUN = 32u;
+@group(1) @binding(0) var<storage> weighted_curves: array<Quad>;
+@group(1) @binding(1) var<storage> slopes: array<real>;
+@group(1) @binding(2) var<storage, read_write> sums: array<Quad>;
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let channels = params.replicates * params.lanes;
+    let share = share_of(group_index(group), thread, params.parts);
+    let quad = params.first_quad + share.item % params.quads;
+    let channel = share.item / params.quads;
     var sum = Quad();
-    for (var start = 0u; start < DEPTH; start += RUN) {
-        var run = Quad();
-        for (var k = start; k < min(start + RUN, DEPTH); k++) {
-            run += weighted_curves[at + k * PANEL] * slopes[coefficient_at(k / 4u, channel)][k % 4u];
+    if channel < channels {
+        let at = quad_at(quad, channel / params.lanes * params.grid, params.replicates * params.grid);
+        for (var k = share.part; k < params.grid; k += params.parts) {
+            let slope = slopes[number_at(k, channel, 2u * channels)];
+            sum = fma(weighted_curves[at + k * PANEL], Quad(slope), sum);
         }
-        sum += run;
     }
-    sums[channel * QUADS + quad] = sum;
+    sum = add_parts(sum, thread, params.parts);
+    if share.part == 0u && channel < channels {
+        sums[quad_at(quad, channel, channels)] = sum;
+    }
 }

@@ -1,8 +1,12 @@
 // Ends every submission. Some drivers report killed work as done; this count shows it.
 
-@group(0) @binding(0) var<storage, read_write> completed: u32;
+struct Params {
+    submissions: u32,
+}
+
+@group(1) @binding(0) var<storage, read_write> completed: u32;
 
 @compute @workgroup_size(1)
 fn main() {
-    completed += 1u;
+    completed += params.submissions;
 }

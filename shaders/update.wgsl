@@ -1,21 +1,40 @@
-// Curves: β ← β + Σ c_j L_K X_j over a finished block. A thread takes four points of the grid.
+// Curves: β ← β + Σ c_j L_K X_j over a finished block. An item is four points of the grid.
 
-@group(0) @binding(1) var<storage> directions: array<Quad>;
-@group(0) @binding(2) var<storage> coefficients: array<Quad>;
-@group(0) @binding(3) var<storage, read_write> slopes: array<Quad>;
+struct Params {
+    block_quads: u32,
+    grid: u32,
+    replicates: u32,
+    lanes: u32,
+    parts: u32,
+    one: u32,
+}
 
-@compute @workgroup_size(WORKGROUP)
-fn main(@builtin(global_invocation_id) id: vec3<u32>) {
-    let channel = id.y;
-    if 4u * id.x >= DEPTH {
-        return;
-    }
-    let rows = min(rows_of(id.x), vec4(DEPTH - 1u)) * PANEL;
+@group(1) @binding(0) var<storage> directions: array<Quad>;
+@group(1) @binding(1) var<storage> coefficients: array<Quad>;
+@group(1) @binding(2) var<storage, read_write> slopes: array<Quad>;
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let channels = params.replicates * params.lanes;
+    let grid_quads = (params.grid + 3u) / 4u;
+    let share = share_of(group_index(group), thread, params.parts);
+    let points = items_of(share.item % grid_quads);
+    let channel = share.item / grid_quads;
     var change = Quad();
-    for (var quad = 0u; 4u * quad < params.end_row; quad++) {
-        let at = input_at(quad, channel / LANES) + rows;
-        let tile = Tile(directions[at.x], directions[at.y], directions[at.z], directions[at.w]);
-        change += coefficients[coefficient_at(quad, channel)] * tile;
+    if channel < channels {
+        let rows = min(points, vec4(params.grid - 1u)) * PANEL;
+        for (var quad = share.part; quad < params.block_quads; quad += params.parts) {
+            let at = rows + quad_at(quad, channel / params.lanes * params.grid, params.replicates * params.grid);
+            let tile = Tile(directions[at.x], directions[at.y], directions[at.z], directions[at.w]);
+            change += coefficients[quad_at(quad, channel, channels)] * tile;
+        }
     }
-    slopes[coefficient_at(id.x, channel)] += change;
+    change = add_parts(change, thread, params.parts);
+    if share.part == 0u && channel < channels {
+        let high = quad_at(points.x / 4u, channel, 2u * channels);
+        let low = high + channels * PANEL;
+        let sum = add_to_split(Split(slopes[high], slopes[low]), change, real(params.one));
+        slopes[high] = sum.high;
+        slopes[low] = sum.low;
+    }
 }

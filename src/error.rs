@@ -54,6 +54,16 @@ pub enum Error {
     #[error("the GPU failed: {0}")]
     Device(String),
 
+    /// The machine would not give the memory that some work needs.
+    #[error("there is not enough memory: {purpose} needs {bytes} bytes")]
+    #[non_exhaustive]
+    Memory {
+        /// What the memory was for.
+        purpose: String,
+        /// How much was asked for.
+        bytes: u64,
+    },
+
     /// A model file is damaged, or comes from a newer release.
     #[error("not a usable model file: {0}")]
     ModelFile(String),
@@ -81,6 +91,14 @@ impl Error {
     pub fn io(path: impl Into<PathBuf>, source: io::Error) -> Self {
         Self::Io { path: path.into(), source }
     }
+}
+
+pub(crate) fn device_failure(cause: impl Display) -> Error {
+    Error::Device(one_line(&cause.to_string()))
+}
+
+pub(crate) fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Passes on a finite setting above zero.

@@ -37,15 +37,16 @@ mod archive;
 #[doc(hidden)]
 pub mod bench;
 mod check;
-mod compact;
 #[cfg(feature = "data")]
 pub mod data;
 mod engine;
 mod error;
 mod grid;
+mod hash;
 mod kernel;
 pub mod lab;
 mod learner;
+mod memory;
 mod model;
 mod pairs;
 #[cfg(feature = "plot")]
@@ -58,8 +59,8 @@ mod simd;
 mod space;
 pub mod tune;
 
-pub use check::{Agreement, Gap, cross_check};
-pub use engine::{Adapter, Compute, Engine, Gpu, Precision, Shapes};
+pub use check::{Agreement, Gap, SpotCheck, Spots, cross_check};
+pub use engine::{Adapter, AdapterKind, Compute, Engine, Gpu, Precision, Setup, Shapes};
 pub use error::{Error, Result};
 pub use grid::Grid;
 pub use kernel::Kernel;
@@ -71,6 +72,9 @@ pub use schema::Schema;
 pub use space::Space;
 /// The version of wgpu whose devices [`Gpu::from_wgpu`] takes.
 pub use wgpu;
+
+/// The version of this crate.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Runs the guide's examples as tests.
 #[cfg(doctest)]

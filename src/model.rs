@@ -7,8 +7,7 @@ use std::{
 
 use crate::{
     Compute, Error, Precision, Result, Space,
-    compact::{Compactor, check_budget},
-    engine::{Iterate, Runner},
+    engine::{Iterate, Runner, Settling, check_budget},
     error::non_negative,
     space::{Curves, Kind, dot},
 };
@@ -96,8 +95,7 @@ impl Model {
         }
 
         // Taking terms in turn spreads the landmarks over all shards.
-        let (mut support, mut iterates) =
-            (Vec::new(), vec![Iterate::new(Vec::new()); first.outputs]);
+        let (mut support, mut columns) = (Vec::new(), vec![Vec::<f64>::new(); first.outputs]);
         let longest = weighted_models.iter().map(|(model, _)| model.terms()).max().unwrap_or(0);
         let (width, is_curves) = (first.space.width(), first.space.grid().is_some());
         for term in 0..longest {
@@ -106,21 +104,28 @@ impl Model {
                     continue;
                 };
                 support.extend(model.support.chunks(width).nth(term).unwrap_or_default());
-                for (iterate, coefficient) in iterates.iter_mut().zip(row) {
-                    match iterate.coefficients.last_mut() {
+                for (column, coefficient) in columns.iter_mut().zip(row) {
+                    match column.last_mut() {
                         Some(sum) if is_curves && index > 0 => *sum += weight / total * coefficient,
-                        _ => iterate.coefficients.push(weight / total * coefficient),
+                        _ => column.push(weight / total * coefficient),
                     }
                 }
             }
         }
-        let mut compactor =
-            Compactor::new(budget, 0, weighted_models.iter().any(|(it, _)| it.is_approximate));
-        if let Kind::Points { kernel, dim } = &first.space.0 {
-            compactor.compact(kernel, *dim, &mut support, &mut iterates)?;
-        }
-        let columns: Vec<_> = iterates.into_iter().map(|iterate| iterate.coefficients).collect();
-        Ok(Self::from_columns(first.space.clone(), support, &columns, compactor.has_projected))
+        let is_approximate = weighted_models.iter().any(|(it, _)| it.is_approximate);
+        Self::from_columns(first.space.clone(), support, &columns, is_approximate).compacted(budget)
+    }
+
+    /// The same with no point repeated and, with a budget, projected onto that many of its points.
+    pub(crate) fn compacted(self, budget: Option<usize>) -> Result<Self> {
+        let mut runner = self.runner(Compute::cpu());
+        runner.settle(Settling::within(budget))?;
+        let state = runner.state();
+        let support = state.support().map(|it| it.points[0].clone()).unwrap_or_default();
+        let columns: Vec<_> = state.iterates.iter().map(Iterate::current).collect();
+        let is_approximate =
+            self.is_approximate || state.settling().is_some_and(|it| it.has_projected);
+        Ok(Self::from_columns(self.space, support, &columns, is_approximate))
     }
 
     /// The space that the functions lie in.

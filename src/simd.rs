@@ -5,10 +5,44 @@
 use std::{
     f64::consts::LN_2,
     ops::{Add, Mul, Sub},
+    sync::LazyLock,
 };
 
 use bytemuck::Pod;
 use pulp::Simd;
+
+/// The widest instruction set of this processor. `KERNSTREAM_SIMD=avx2` holds AVX-512 back, which
+/// gives the speed and the bits of a processor without it.
+#[inline]
+pub(crate) fn instruction_set() -> pulp::Arch {
+    static CHOSEN: LazyLock<pulp::Arch> = LazyLock::new(|| {
+        #[cfg(target_arch = "x86_64")]
+        if std::env::var("KERNSTREAM_SIMD").is_ok_and(|name| name == "avx2")
+            && let Some(avx2) = pulp::x86::V3::try_new()
+        {
+            return pulp::Arch::V3(avx2);
+        }
+        pulp::Arch::new()
+    });
+    *CHOSEN
+}
+
+pub(crate) fn instruction_set_name() -> &'static str {
+    struct RegisterBytes;
+    impl pulp::WithSimd for RegisterBytes {
+        type Output = usize;
+
+        fn with_simd<S: Simd>(self, _: S) -> usize {
+            size_of::<S::f32s>()
+        }
+    }
+    match instruction_set().dispatch(RegisterBytes) {
+        64 => "avx512",
+        32 => "avx2",
+        16 => "neon",
+        _ => "scalar",
+    }
+}
 
 /// Runs `work` compiled for the widest registers of this processor, which changes no rounding.
 ///
@@ -16,7 +50,7 @@ use pulp::Simd;
 /// not inlined, and so keeps the baseline instruction set.
 #[inline(always)]
 pub(crate) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
-    pulp::Arch::new().dispatch(work)
+    instruction_set().dispatch(work)
 }
 
 /// `f32` or `f64`, with the register operations that [`Vector`] is built from.
@@ -105,10 +139,18 @@ macro_rules! register_operations {
 }
 
 impl Real for f32 {
-    // A minimax fit that is exact at 0; its relative error is below 1e-7.
+    // A minimax fit that is exact at 0; its relative error is below 3e-9. A term fewer
+    // would be within rounding, but that error is smooth, and a long run would learn it.
     #[allow(clippy::approx_constant, reason = "fitted, and only close to ln 2")]
-    const EXP2: &[f64] =
-        &[1.0, 0.693_147_003_6, 0.240_222_424_3, 0.055_507_335_9, 0.009_671_513, 0.001_326_472_7];
+    const EXP2: &[f64] = &[
+        1.0,
+        0.693_147_2,
+        0.240_226_48,
+        0.055_503_6,
+        0.009_618_506,
+        0.001_339_080_7,
+        0.000_153_264_71,
+    ];
     const ROUNDER: f64 = 1.5 * (1u64 << 23) as f64;
 
     register_operations!(f32s: splat_f32s reduce_sum_f32s abs_f32s sqrt_f32s

@@ -7,7 +7,7 @@ use std::{
 
 use rayon::prelude::*;
 
-use crate::{Error, Grid, Kernel, Result, kernel::Measure};
+use crate::{Error, Grid, Kernel, Result, kernel::Measure, simd::vectorized};
 
 /// The most inputs that a point, or values that a curve, may have.
 pub(crate) const MAX_WIDTH: usize = 1 << 16;
@@ -137,14 +137,6 @@ impl Space {
         Ok(if largest.is_normal() { 1.0 / largest } else { 1.0 })
     }
 
-    /// The amplitude that the blocked engines leave to the host. A grid's Gram matrix includes it.
-    pub(crate) fn pending_amplitude(&self) -> f64 {
-        match &self.0 {
-            Kind::Points { kernel, .. } => kernel.amplitude(),
-            Kind::Curves(_) => 1.0,
-        }
-    }
-
     /// Checks a batch whose rows hold `replicates` inputs each, and counts those rows.
     pub(crate) fn count_rows(&self, inputs: &[f64], replicates: usize) -> Result<usize> {
         let (values, width) = (inputs.len(), self.width() * replicates);
@@ -215,8 +207,17 @@ pub(crate) fn check_values(
 ) -> Result<()> {
     let usable = if from_zero { 0.0 } else { -MAX_MAGNITUDE }..=MAX_MAGNITUDE;
     // With no early exit the scan vectorises; only a faulty batch is searched.
-    let clean = |run: &[f64]| run.iter().fold(true, |clean, value| clean & usable.contains(value));
-    if values.par_chunks(1 << 15).all(clean) {
+    let clean = |run: &[f64]| {
+        vectorized(
+            #[inline(always)]
+            || {
+                run.iter().fold(true, |clean, &it| {
+                    clean & (it >= *usable.start()) & (it <= MAX_MAGNITUDE)
+                })
+            },
+        )
+    };
+    if values.par_chunks(1 << 20).all(clean) {
         return Ok(());
     }
     let index = values.iter().position(|value| !usable.contains(value)).unwrap_or_default();

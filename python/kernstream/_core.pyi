@@ -29,7 +29,13 @@ class Notice(UserWarning): ...
 
 @final
 class Compute:
-    def __new__(cls, engine: Engine, precision: Precision, threads: int | None) -> Self: ...
+    def __new__(
+        cls,
+        engine: Engine,
+        precision: Precision,
+        threads: int | None,
+        adapter: int | str | None = None,
+    ) -> Self: ...
     def __getnewargs__(self) -> tuple[Engine, Precision, int | None]: ...
 
 @final

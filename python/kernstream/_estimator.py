@@ -18,7 +18,7 @@ from kernstream._tables import as_table, read_columns, target_names
 from kernstream._types import Array, Batch, Data, Engine, Precision, Record
 
 #: Parameters that say where to compute or what a row holds, and so are not the crate's `Settings`.
-_NOT_SETTINGS = {"engine", "precision", "threads", "grid", "grid_weights"}
+_NOT_SETTINGS = {"engine", "precision", "threads", "adapter", "grid", "grid_weights"}
 _LISTS = {"step", "step_decay", "reg", "reg_decay", "t0"}
 _SWITCHES = {"raw", "nonlinear", "warp", "mix", "average", "shuffle", "uncapped"}
 
@@ -55,6 +55,7 @@ class OnlineRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # 
     engine: Engine = "auto"
     precision: Precision = "f32"
     threads: int | None = None
+    adapter: int | str | None = None
 
     def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
         """Choose whatever the parameters leave open, and learn the rows afresh.
@@ -238,7 +239,7 @@ class OnlineRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # 
         return settings
 
     def _compute(self) -> Compute:
-        return Compute(self.engine, self.precision, self.threads)
+        return Compute(self.engine, self.precision, self.threads, self.adapter)
 
     def _fitted(self) -> Regressor:
         """The model, on the engine that the parameters now ask for."""

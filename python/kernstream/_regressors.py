@@ -52,11 +52,15 @@ class OnlineKernelRegressor(OnlineRegressor):
     uncapped : bool, default=False
         Lift the cap on the work of a default fit.
     engine : {"auto", "gpu", "cpu", "reference"}, default="auto"
-        Where to compute. "auto" takes a hardware GPU for a large job, and otherwise the CPU.
+        Where to compute. "auto" takes a discrete GPU for a large job or a run that proves long,
+        and otherwise the CPU.
     precision : {"f32", "f64"}, default="f32"
         The type of the engine's arithmetic. Inputs and results are always float64.
     threads : int, optional
         How many threads the CPU uses, by default all cores. Results do not depend on it.
+    adapter : int or str, optional
+        The GPU to use, by its index or a part of its name. By default it is the one that the
+        process has as KERNSTREAM_ADAPTER in its environment, or else the fastest.
     input_scales : sequence of float, optional
         A factor for each input, once it is standardised.
     warp, mix : bool, optional
@@ -189,14 +193,15 @@ def load(
     engine: Engine = "auto",
     precision: Precision = "f32",
     threads: int | None = None,
+    adapter: int | str | None = None,
 ) -> OnlineKernelRegressor | OnlineFunctionalRegressor:
     """Read a model that `save` or the command wrote, to predict or go on learning.
 
     The estimator's parameters are the choices of the fit that made it.
     """
-    model = Regressor.load(path, Compute(engine, precision, threads))
+    model = Regressor.load(path, Compute(engine, precision, threads, adapter))
     kind = OnlineKernelRegressor if model.layout.grid is None else OnlineFunctionalRegressor
-    estimator = kind(engine=engine, precision=precision, threads=threads)
+    estimator = kind(engine=engine, precision=precision, threads=threads, adapter=adapter)
     estimator._adopt(model, is_flat=model.layout.targets == 1)
     estimator.set_params(**estimator.chosen_)
     if isinstance(estimator, OnlineFunctionalRegressor):

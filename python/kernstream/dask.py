@@ -2,6 +2,8 @@
 
 Everything here is a graph of pure tasks on Dask's current scheduler, which reruns those of a lost
 worker. The result does not depend on where, or how often, a task ran.
+
+Each worker takes the GPU that KERNSTREAM_ADAPTER names in its environment, or else the fastest.
 """
 
 from copy import deepcopy

@@ -111,7 +111,7 @@ class Study:
         The probability with which the bounds of Theorems B and C may fail.
     closed_form_samples : int, optional
         In a longer study than this, point problems are truncated to linear cost.
-    engine, precision, threads
+    engine, precision, threads, adapter
         As for the estimators.
     """
 
@@ -127,6 +127,7 @@ class Study:
     engine: Engine = "auto"
     precision: Precision = "f32"
     threads: int | None = None
+    adapter: int | str | None = None
 
     def run(self) -> Record:
         """Simulate every replicate, and report beside the exact errors, conditions and bounds."""
@@ -167,7 +168,7 @@ class Study:
         return _core.study(self.samples, given)
 
     def _compute(self) -> _core.Compute:
-        return _core.Compute(self.engine, self.precision, self.threads)
+        return _core.Compute(self.engine, self.precision, self.threads, self.adapter)
 
 
 def figures(

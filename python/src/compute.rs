@@ -21,23 +21,26 @@ use crate::error::Result;
 /// How long a wait lasts before it looks for Ctrl-C.
 const PATIENCE: Duration = Duration::from_millis(50);
 
-/// The parameters `engine`, `precision` and `threads`.
+/// The parameters `engine`, `precision`, `threads` and `adapter`.
 #[pyclass(module = "kernstream._core", frozen, eq, from_py_object)]
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Compute {
     /// `None` is `auto`.
     engine: Option<Engine>,
     precision: Precision,
     threads: Option<NonZeroU16>,
+    adapter: Option<String>,
 }
 
 #[pymethods]
 impl Compute {
     #[new]
+    #[pyo3(signature = (engine, precision, threads, adapter = None))]
     fn new(
         engine: &Bound<'_, PyAny>,
         precision: &Bound<'_, PyAny>,
         threads: Option<&Bound<'_, PyAny>>,
+        adapter: Option<&Bound<'_, PyAny>>,
     ) -> Result<Self> {
         let refuse = |name, legal: &str, value: &Bound<'_, PyAny>| {
             Error::setting(name, format!("must be {legal}, not {value:?}"))
@@ -57,7 +60,8 @@ impl Compute {
         let count = |threads: &Bound<'_, PyAny>| {
             threads.extract().map_err(|_| refuse("threads", "None or from 1 to 65535", threads))
         };
-        Ok(Self { engine, precision, threads: threads.map(count).transpose()? })
+        let adapter = adapter.map(ToString::to_string);
+        Ok(Self { engine, precision, threads: threads.map(count).transpose()?, adapter })
     }
 
     /// A GPU is pickled as `auto`, so that a model can be unpickled where there is none.
@@ -74,13 +78,8 @@ impl Compute {
 impl Compute {
     /// The engine for a job of about this many kernel pairs.
     pub fn open(&self, kernel_pairs: f64) -> kernstream::Result<kernstream::Compute> {
-        let compute = match self.engine {
-            None => kernstream::Compute::auto(kernel_pairs),
-            Some(Engine::Gpu) => kernstream::Compute::gpu()?,
-            Some(Engine::Reference) => kernstream::Compute::reference(),
-            Some(_) => kernstream::Compute::cpu(),
-        };
-        Ok(compute.with_precision(self.precision))
+        let compute = kernstream::Compute::select(self.engine, self.adapter.as_deref())?;
+        Ok(compute.with_precision(self.precision).expecting(kernel_pairs))
     }
 
     /// Runs a brief job without the GIL.

@@ -52,7 +52,11 @@ impl Regressor {
 
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> Result<(Bound<'py, PyBytes>, bool, Compute)> {
         let bytes = self.compute.run(py, || self.state.to_bytes())?;
-        Ok((PyBytes::new(py, &bytes), matches!(self.state, State::Streaming(..)), self.compute))
+        Ok((
+            PyBytes::new(py, &bytes),
+            matches!(self.state, State::Streaming(..)),
+            self.compute.clone(),
+        ))
     }
 
     /// The model, and the first pass's answers.
@@ -128,7 +132,7 @@ impl Regressor {
     }
 
     fn unlearned(&self, py: Python<'_>) -> Result<Self> {
-        Ok(Self::new(self.read(py, tune::Regressor::unlearned)?.into(), self.compute))
+        Ok(Self::new(self.read(py, tune::Regressor::unlearned)?.into(), self.compute.clone()))
     }
 
     /// An error or Ctrl-C changes nothing.

@@ -1,17 +1,27 @@
 //! What `kernstream bench` measures. This module serves the command, and is no part of the stable API.
 
-mod verify;
+mod report;
 mod workload;
 
 use std::time::Instant;
 
+pub use report::Report;
 use serde::{Serialize, Serializer};
 use workload::Workload;
 
-use crate::{Compute, Engine, Gpu, Precision, Result, Shapes, engine::Probe};
+use crate::{
+    Compute, Engine, Error, Gpu, Learner, Precision, Result, Setup, Shapes, SpotCheck, cross_check,
+    engine::{Counts, Probe, Stopwatch},
+};
 
 /// A single query is timed this many times.
 const SINGLE_QUERIES: usize = 20;
+/// The reference follows this many samples, which is past the first block of every engine.
+const CHECKED_SAMPLES: usize = 2100;
+const SPOTS: usize = 16;
+/// A case is timed up to this many times, while they have taken less than this many seconds.
+const RUNS: usize = 5;
+const PATIENCE: f64 = 10.0;
 
 /// What to time.
 #[derive(Clone, Debug, Serialize)]
@@ -30,6 +40,8 @@ pub struct Case {
     pub samples: usize,
     /// How many schedules share the pass.
     pub lanes: usize,
+    /// The most support points, if they are limited.
+    pub budget: Option<usize>,
 }
 
 /// One case on one engine.
@@ -46,24 +58,38 @@ pub struct Measurement {
     pub formula: Option<&'static str>,
     /// The largest gap to `f64` arithmetic as a share of the tolerance: a run passes up to 1.
     pub share_of_tolerance: f64,
-    /// Learning alone.
+    /// The schedules, one for each lane.
+    pub schedules: Vec<crate::Schedule>,
+    /// Learning alone: the median of the timed runs.
     pub seconds: f64,
+    /// How those runs differed.
+    pub spread: Spread,
     /// The rate of learning.
     pub samples_per_second: f64,
-    /// Kernel pairs: n(n − 1)/2 for points, and the square of the grid's length for each curve.
+    /// Kernel pairs: n(n − 1)/2 for points, or n times a budget; for curves, n times the grid's square.
     pub pairs_per_second: f64,
     /// The multiply-adds that no method can avoid, as a share of the device's measured ceiling.
     pub share_of_ceiling: Option<f64>,
     /// The time in each step, from a run of its own; none on a GPU without timestamps.
     pub step_seconds: Option<StepSeconds>,
-    /// Shader dispatches.
-    pub dispatches: u64,
-    /// Transfers from the device.
-    pub readbacks: u64,
+    /// What one run asked of the GPU.
+    #[serde(flatten)]
+    pub counts: Counts,
     /// The time to predict one row on its own, after learning.
     pub query_seconds: f64,
     /// The rate of predicting many rows at once.
     pub queries_per_second: f64,
+}
+
+/// The seconds of several runs of the same work.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Spread {
+    /// How many there were.
+    pub runs: usize,
+    /// The quickest.
+    pub least: f64,
+    /// The slowest.
+    pub most: f64,
 }
 
 /// The time in each step of the blocked algorithm.
@@ -78,16 +104,24 @@ pub struct StepSeconds {
 }
 
 /// An engine, and the multiply-adds a second that its device can do.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Bench {
+    #[serde(skip)]
     compute: Compute,
+    #[serde(flatten)]
+    setup: Setup,
+    #[serde(rename = "multiply_adds_per_second")]
     ceiling: Option<f64>,
 }
 
 impl Bench {
     /// Measures the device's ceiling.
     pub fn new(compute: Compute) -> Result<Self> {
-        Ok(Self { ceiling: compute.ceiling()?, compute })
+        Ok(Self {
+            ceiling: compute.ceiling()?,
+            setup: Setup::of(&compute),
+            compute: compute.pinned(),
+        })
     }
 
     /// The engine.
@@ -100,22 +134,35 @@ impl Bench {
         self.ceiling
     }
 
-    /// Cross-checks the start of the stream, runs all of it once to count and once to time, and
-    /// verifies sampled steps of the timed run.
+    /// Cross-checks the start of the stream and spot-checks all of it, runs it once with each step
+    /// timed apart, and then times it whole. Every timed run must give the bits that were checked.
     pub fn measure(&self, case: &Case) -> Result<Measurement> {
         let workload = Workload::new(case)?;
-        let start_share = verify::start(&workload, &self.compute)?;
-
-        let mut probed = self.compute.clone();
-        probed.probe = Probe::on();
-        workload.learner(&probed)?.learn(&workload.inputs, &workload.targets)?;
-        let tally = probed.probe.tally();
-        let [evaluate, resolve, update] = tally.seconds;
-
-        let mut learner = workload.learner(&self.compute)?;
-        let (predictions, seconds) = timed(|| learner.learn(&workload.inputs, &workload.targets))?;
-        let sampled_share =
-            verify::sampled_steps(&workload, &predictions, self.compute.precision());
+        let (checked, share_of_tolerance) = self.check(&workload)?;
+        let run = |probe: Probe| -> Result<(Learner, f64)> {
+            let mut compute = self.compute.clone();
+            compute.probe = probe;
+            let (mut learner, stopwatch) =
+                (workload.learner(&compute)?, Stopwatch::start(&compute));
+            let (predictions, seconds) =
+                (learner.learn(&workload.inputs, &workload.targets)?, stopwatch.seconds());
+            let differs =
+                || Error::Device("two runs of the same rows gave different results".into());
+            (predictions == checked).then_some((learner, seconds)).ok_or_else(differs)
+        };
+        let (timing, counting) = (Probe::timing(), Probe::counting());
+        run(timing.clone())?;
+        let [evaluate, resolve, update] = timing.readings().seconds;
+        let (learner, first) = run(counting.clone())?;
+        let (readings, mut all) = (counting.readings(), vec![first]);
+        while all.len() < RUNS && all.iter().sum::<f64>() < PATIENCE {
+            all.push(run(Probe::default())?.1);
+        }
+        all.sort_by(f64::total_cmp);
+        let (seconds, spread) = (
+            all[all.len() / 2],
+            Spread { runs: all.len(), least: all[0], most: all[all.len() - 1] },
+        );
 
         let queries = workload.first_inputs(case.samples / 8);
         let (_, batch_seconds) = timed(|| learner.predict(queries))?;
@@ -123,35 +170,38 @@ impl Bench {
         let (_, single_seconds) = timed(|| (0..SINGLE_QUERIES).try_for_each(|_| single()))?;
 
         Ok(Measurement {
-            case: case.clone(),
+            case: Case {
+                length_scale: workload.space.kernel().and_then(|it| it.length_scale()),
+                ..case.clone()
+            },
             engine: self.compute.engine(),
             precision: self.compute.precision(),
-            formula: tally.formula,
-            share_of_tolerance: start_share.max(sampled_share),
+            formula: readings.formula,
+            share_of_tolerance,
+            schedules: workload.schedules.clone(),
             seconds,
+            spread,
             samples_per_second: case.samples as f64 / seconds,
             pairs_per_second: case.pairs() / seconds,
             share_of_ceiling: self.ceiling.map(|ceiling| case.multiply_adds() / seconds / ceiling),
             step_seconds: (resolve > 0.0).then_some(StepSeconds { evaluate, resolve, update }),
-            dispatches: tally.dispatches,
-            readbacks: tally.readbacks,
+            counts: readings.counts,
             query_seconds: single_seconds / SINGLE_QUERIES as f64,
             queries_per_second: (queries.len() / case.width) as f64 / batch_seconds,
         })
     }
 
-    /// Tries each value of one shape after another, keeping the best, until none improves. Every
-    /// trial goes to `report`; one that misses the tolerance cannot win.
+    /// Tries each value of one shape after another, keeping the best, until none improves or the
+    /// `deadline` has passed. Every trial goes to `report`; one that misses the tolerance cannot win.
     pub fn sweep(
         &self,
         gpu: &Gpu,
         case: &Case,
+        deadline: Option<Instant>,
         mut report: impl FnMut(Shapes, &Measurement),
     ) -> Result<Shapes> {
         let mut trial = |shapes| -> Result<f64> {
-            let compute = Compute::on(gpu.clone().with_shapes(shapes))
-                .with_precision(self.compute.precision());
-            let measurement = Self { compute, ceiling: self.ceiling }.measure(case)?;
+            let measurement = self.with_shapes(gpu, shapes).measure(case)?;
             report(shapes, &measurement);
             Ok(if measurement.share_of_tolerance <= 1.0 {
                 measurement.seconds
@@ -160,7 +210,9 @@ impl Bench {
             })
         };
         let (mut best, mut least, mut tried) = (gpu.shapes, trial(gpu.shapes)?, vec![gpu.shapes]);
-        while let Some(shapes) = best.neighbours().find(|shapes| !tried.contains(shapes)) {
+        while deadline.is_none_or(|deadline| Instant::now() < deadline)
+            && let Some(shapes) = best.neighbours().find(|shapes| !tried.contains(shapes))
+        {
             tried.push(shapes);
             let seconds = trial(shapes)?;
             // A gain within the noise of one run is no reason to move.
@@ -170,12 +222,36 @@ impl Bench {
         }
         Ok(best)
     }
+
+    fn with_shapes(&self, gpu: &Gpu, shapes: Shapes) -> Self {
+        let compute =
+            Compute::on(gpu.clone().with_shapes(shapes)).with_precision(self.compute.precision());
+        Self { setup: Setup::of(&compute), compute, ceiling: self.ceiling }
+    }
+
+    /// The engine's predictions, and its largest gap as a share of the tolerance.
+    fn check(&self, workload: &Workload) -> Result<(Vec<f64>, f64)> {
+        let (learner, inputs) =
+            (workload.learner(&Compute::reference())?, workload.first_inputs(CHECKED_SAMPLES));
+        let targets = &workload.targets[..inputs.len() / workload.space.width()];
+        let start =
+            cross_check(&learner, inputs, targets, None, std::slice::from_ref(&self.compute))?;
+        let mut check =
+            SpotCheck::new(&learner, &self.compute, SPOTS, Some(workload.targets.len() as u64))?;
+        let predictions = check.learn(&workload.inputs, &workload.targets, None)?;
+        let gaps = start.iter().flat_map(|it| [it.predictions, it.final_values, it.norm]);
+        Ok((
+            predictions,
+            gaps.chain([check.spots().predictions]).map(|it| it.share()).fold(0.0, f64::max),
+        ))
+    }
 }
 
 impl Case {
     fn pairs(&self) -> f64 {
         let (n, width) = (self.samples as f64, self.width as f64);
-        if self.curves { n * width * width } else { n * (n - 1.0) / 2.0 }
+        let met = self.budget.map_or(f64::MAX, |budget| budget as f64).min((n - 1.0) / 2.0);
+        n * if self.curves { width * width } else { met }
     }
 
     /// For points, one for each coordinate and each lane of a pair; the exponential counts for nothing.
@@ -192,4 +268,17 @@ fn regression<S: Serializer>(&curves: &bool, serializer: S) -> Result<S::Ok, S::
 fn timed<R>(work: impl FnOnce() -> Result<R>) -> Result<(R, f64)> {
     let start = Instant::now();
     Ok((work()?, start.elapsed().as_secs_f64()))
+}
+
+/// For example `1000 points of 8 values, gaussian, with a budget of 100`.
+impl std::fmt::Display for Case {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { samples, width, kernel, .. } = self;
+        write!(
+            formatter,
+            "{samples} {} of {width} values, {kernel}",
+            if self.curves { "curves" } else { "points" }
+        )?;
+        self.budget.map_or(Ok(()), |budget| write!(formatter, ", with a budget of {budget}"))
+    }
 }

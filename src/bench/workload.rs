@@ -15,8 +15,7 @@ pub(super) struct Workload {
     pub schedules: Vec<Schedule>,
     pub inputs: Vec<f64>,
     pub targets: Vec<f64>,
-    /// The largest ⟨sample, direction⟩ among the first rows.
-    pub kappa_sq: f64,
+    budget: Option<usize>,
 }
 
 impl Workload {
@@ -52,12 +51,22 @@ impl Workload {
                 t0: 200.0,
             }
         };
-        Ok(Self { space, schedules: (0..lanes).map(schedule).collect(), inputs, targets, kappa_sq })
+        Ok(Self {
+            space,
+            schedules: (0..lanes).map(schedule).collect(),
+            inputs,
+            targets,
+            budget: case.budget,
+        })
     }
 
     pub fn learner(&self, compute: &Compute) -> Result<Learner> {
         let builder = Learner::builder(self.space.clone()).schedules(self.schedules.clone());
-        builder.compute(compute.clone()).build()
+        self.budget
+            .into_iter()
+            .fold(builder, |it, budget| it.budget(budget))
+            .compute(compute.clone())
+            .build()
     }
 
     pub fn first_inputs(&self, rows: usize) -> &[f64] {

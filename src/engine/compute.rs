@@ -4,11 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gpu, Layout, Probe, cpu, encoding::Encoding, gpu, plan::Job};
-use crate::Result;
+use super::{Adapter, AdapterKind, Gpu, Precision, Probe, Shapes, cpu, gpu};
+use crate::{Error, Result};
 
 /// Below this many kernel pairs, the CPU is done before a GPU has been opened and set up.
-const WORTH_A_GPU: f64 = 1e10;
+pub(super) const WORTH_A_GPU: f64 = 1e10;
 
 /// The kinds of engine. All three follow the same trajectory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,37 +23,6 @@ pub enum Engine {
     Gpu,
 }
 
-/// The floating-point type of an engine's arithmetic. Inputs and results are always `f64`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Precision {
-    /// Single precision.
-    #[default]
-    F32,
-    /// Double precision; among GPUs, only those on Vulkan that support it.
-    F64,
-}
-
-impl Precision {
-    /// How far a prediction may be from the reference's, relative to the size of the targets:
-    /// 2e-5 or 1e-11. [`cross_check`](crate::cross_check) gives the exact rule.
-    pub fn tolerance(self) -> f64 {
-        match self {
-            Self::F32 => 2e-5,
-            Self::F64 => 1e-11,
-        }
-    }
-
-    /// A power of two just above the subnormal numbers.
-    pub(crate) fn negligible(self) -> f64 {
-        4.0 * match self {
-            Self::F32 => f64::from(f32::MIN_POSITIVE),
-            Self::F64 => f64::MIN_POSITIVE,
-        }
-    }
-}
-
 /// Where, and in what precision, a learner or predictor runs. The default is [`Compute::cpu`].
 ///
 /// ```
@@ -64,18 +33,29 @@ impl Precision {
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Compute {
-    pub(super) device: Device,
+    device: Device,
     precision: Precision,
+    standby: Standby,
     pub(crate) falls_back: bool,
     pub(crate) probe: Probe,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) enum Device {
+enum Device {
     Reference,
     #[default]
     Cpu,
     Gpu(Gpu),
+}
+
+/// The GPU that takes over from the CPU once a run has proved long.
+#[derive(Clone, Debug, Default)]
+enum Standby {
+    #[default]
+    None,
+    /// [`Gpu::shared`], which is not opened until then.
+    Fastest(Shapes),
+    Given(Gpu),
 }
 
 impl Compute {
@@ -99,17 +79,62 @@ impl Compute {
         Self { device: Device::Gpu(gpu), ..Self::default() }
     }
 
-    /// A hardware GPU if there is one and the job has at least 1e10 kernel pairs, and otherwise the
-    /// CPU. An exact pass over n points has n²/2 pairs. It [falls back](Self::with_fallback).
+    /// A GPU if the job has at least 1e10 kernel pairs, and otherwise the CPU. An exact pass over n
+    /// points has n²/2 pairs; for a job of unknown length, give 0.
+    ///
+    /// A learner that starts on the CPU moves to the GPU at the sample where it has done that much
+    /// work after all, and so does one that is loaded from beyond there. The GPU is
+    /// [`Gpu::shared`], if that is a discrete card or Apple silicon: others seldom beat the CPU
+    /// beside them. It [falls back](Self::with_fallback).
     pub fn auto(kernel_pairs: f64) -> Self {
-        let gpu = (kernel_pairs >= WORTH_A_GPU).then(Gpu::shared).and_then(Result::ok);
-        let hardware = gpu.filter(|gpu| !gpu.adapter().is_software);
-        hardware.map_or_else(Self::cpu, Self::on).with_fallback()
+        Self::standing_by(Standby::Fastest(Shapes::default())).expecting(kernel_pairs)
+    }
+
+    /// The engine of this kind, or with `None` an [automatic](Self::auto) one for a job of unknown
+    /// length. `adapter` is as for [`Gpu::select`], and any but a software one is then worth having.
+    pub fn select(engine: Option<Engine>, adapter: Option<&str>) -> Result<Self> {
+        Ok(match (engine, adapter) {
+            (None, None) => Self::auto(0.0),
+            (None, Some(adapter)) => Self::standing_by(Standby::Given(Gpu::select(adapter)?)),
+            (Some(Engine::Gpu), _) => Self::on(adapter.map_or_else(Gpu::shared, Gpu::select)?),
+            (Some(Engine::Cpu), None) => Self::cpu(),
+            (Some(Engine::Reference), None) => Self::reference(),
+            (Some(_), Some(_)) => {
+                return Err(Error::setting(
+                    "adapter",
+                    "chooses a GPU, so it needs the engine gpu or auto",
+                ));
+            }
+        })
+    }
+
+    /// The same, on the GPU at once if it is automatic and this many kernel pairs are worth one.
+    #[doc(hidden)]
+    pub fn expecting(mut self, kernel_pairs: f64) -> Self {
+        if kernel_pairs >= WORTH_A_GPU {
+            self.call_standby();
+        }
+        self
+    }
+
+    fn standing_by(standby: Standby) -> Self {
+        Self { standby, ..Self::default() }.with_fallback()
     }
 
     /// The same engine in this precision. The reference is always in `f64`.
     pub fn with_precision(self, precision: Precision) -> Self {
         Self { precision, ..self }
+    }
+
+    /// The same, with the work of any GPU that it uses cut into these shapes.
+    #[doc(hidden)]
+    pub fn with_shapes(mut self, shapes: Shapes) -> Self {
+        match (&mut self.device, &mut self.standby) {
+            (Device::Gpu(gpu), _) | (_, Standby::Given(gpu)) => gpu.shapes = shapes,
+            (_, Standby::Fastest(own)) => *own = shapes,
+            (_, Standby::None) => {}
+        }
+        self
     }
 
     /// If the GPU fails, or cannot run the job, carries on on the CPU from the last confirmed
@@ -137,21 +162,49 @@ impl Compute {
         if let Device::Gpu(gpu) = &self.device { Some(gpu) } else { None }
     }
 
+    /// Whether the device can work in the precision.
+    #[doc(hidden)]
+    pub fn has_precision(&self) -> bool {
+        self.precision == Precision::F32 || self.device().is_none_or(|gpu| gpu.adapter().has_f64)
+    }
+
+    /// The same on the CPU, for good.
+    pub(crate) fn on_cpu(&self) -> Self {
+        Self { device: Device::Cpu, standby: Standby::None, ..self.clone() }
+    }
+
+    /// The engine that it is now, which neither falls back nor moves on.
+    pub(crate) fn pinned(&self) -> Self {
+        Self { standby: Standby::None, falls_back: false, ..self.clone() }
+    }
+
+    pub(super) fn has_standby(&self) -> bool {
+        !matches!(self.standby, Standby::None)
+    }
+
+    /// Moves to the GPU that stands by, and tells whether there was one worth having.
+    pub(super) fn call_standby(&mut self) -> bool {
+        let gpu = match std::mem::take(&mut self.standby) {
+            Standby::None => None,
+            Standby::Fastest(shapes) => {
+                Gpu::shared_if(Adapter::beats_the_cpu).map(|gpu| gpu.with_shapes(shapes))
+            }
+            Standby::Given(gpu) => {
+                Some(gpu).filter(|it| it.adapter().kind != AdapterKind::Software)
+            }
+        };
+        gpu.map(|gpu| self.device = Device::Gpu(gpu)).is_some()
+    }
+
     /// Measures how many multiply-adds a second the device can do.
     pub(crate) fn ceiling(&self) -> Result<Option<f64>> {
-        let job = self
-            .job(Encoding::weighted(&[1.0]), Layout { replicates: 1, schedules: 1, targets: 1 });
         Ok(Some(match (&self.device, self.precision) {
             (Device::Reference, _) => return Ok(None),
             (Device::Cpu, Precision::F32) => cpu::ceiling::<f32>(),
             (Device::Cpu, Precision::F64) => cpu::ceiling::<f64>(),
-            (Device::Gpu(gpu), Precision::F32) => gpu::ceiling::<f32>(gpu, job)?,
-            (Device::Gpu(gpu), Precision::F64) => gpu::ceiling::<f64>(gpu, job)?,
+            (Device::Gpu(gpu), Precision::F32) => gpu::ceiling::<f32>(gpu)?,
+            (Device::Gpu(gpu), Precision::F64) => gpu::ceiling::<f64>(gpu)?,
         }))
-    }
-
-    pub(super) fn job(&self, encoding: Encoding, layout: Layout) -> Job {
-        Job { encoding, layout, precision: self.precision(), probe: self.probe.clone() }
     }
 }
 
@@ -161,15 +214,6 @@ impl fmt::Display for Engine {
             Self::Reference => "reference",
             Self::Cpu => "cpu",
             Self::Gpu => "gpu",
-        })
-    }
-}
-
-impl fmt::Display for Precision {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::F32 => "f32",
-            Self::F64 => "f64",
         })
     }
 }

@@ -6,7 +6,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::Precision;
-use crate::{Kernel, kernel::Measure, simd::Real};
+use crate::{
+    Kernel,
+    kernel::Measure,
+    simd::{Real, vectorized},
+};
 
 /// The norm expansion rounds a number of size ‖x‖² at each coordinate, so in `f32` it is used while
 /// radius² · (√d + 1) is below this. The worst inputs then spend about 60% of the tolerance.
@@ -37,36 +41,20 @@ impl Frame {
         }
         let mean = |k: usize| points().map(|point| point[k]).sum::<f64>() / count;
         let mut frame = Self { origin: (0..dim).map(mean).collect(), radius_sq: 0.0 };
-        frame.radius_sq = points().map(|x| frame.distance_sq(kernel, x)).fold(0.0, f64::max);
+        if let Some(length) = kernel.length_scale() {
+            frame.radius_sq =
+                supports.iter().map(|it| frame.reach_sq(it, length)).fold(0.0, f64::max);
+        }
         frame
     }
 
-    /// Widens the frame over the first row and all that follow it without a change of formula, and
-    /// counts them. A row is one point from each replicate.
-    pub fn admit(
-        &mut self,
-        kernel: &Kernel,
-        precision: Precision,
-        dim: usize,
-        rows: std::slice::Chunks<'_, f64>,
-    ) -> usize {
-        let mut admitted = 0;
-        for row in rows {
-            if self.origin.is_empty() {
-                self.origin = row[..dim].to_vec();
-            }
-            let radius_sq =
-                row.chunks(dim).map(|x| self.distance_sq(kernel, x)).fold(0.0, f64::max);
-            if radius_sq > self.radius_sq {
-                let formula = |radius_sq| Formula::choose(kernel, precision, dim, radius_sq);
-                if admitted > 0 && formula(radius_sq) != formula(self.radius_sq) {
-                    break;
-                }
-                self.radius_sq = radius_sq;
-            }
-            admitted += 1;
-        }
-        admitted
+    /// The largest squared distance of these points from the origin, in length scales.
+    #[inline(always)]
+    pub fn reach_sq(&self, points: &[f64], length_scale: f64) -> f64 {
+        let distance_sq =
+            |x: &[f64]| x.iter().zip(&self.origin).map(|(x, o)| (x - o) * (x - o)).sum();
+        let farthest = points.chunks(self.origin.len()).map(distance_sq).fold(0.0, f64::max);
+        (farthest / length_scale / length_scale).min(f64::MAX)
     }
 
     /// Whether even the most careful formula may miss the tolerance.
@@ -76,12 +64,6 @@ impl Frame {
             Precision::F64 => DIFFERENCES_LIMIT * F64_HEADROOM,
         };
         self.radius_sq > limit * limit
-    }
-
-    fn distance_sq(&self, kernel: &Kernel, x: &[f64]) -> f64 {
-        let Some(length) = kernel.length_scale() else { return 0.0 };
-        let distance_sq: f64 = x.iter().zip(&self.origin).map(|(x, o)| (x - o) * (x - o)).sum();
-        (distance_sq / length / length).min(f64::MAX)
     }
 }
 
@@ -169,8 +151,31 @@ impl Encoding {
         }
     }
 
+    /// Encodes as many of these inputs as `encoded` has room for, end to end.
+    pub fn encode_each<'a, T: Real>(
+        &self,
+        inputs: impl Iterator<Item = &'a [f64]>,
+        encoded: &mut [T],
+    ) {
+        vectorized(
+            #[inline(always)]
+            || {
+                for (encoded, input) in encoded.chunks_exact_mut(self.depth()).zip(inputs) {
+                    self.encode(input, encoded);
+                }
+            },
+        );
+    }
+
+    /// Encodes inputs that lie end to end.
+    pub fn encoded<T: Real>(&self, inputs: &[f64]) -> Vec<T> {
+        let mut encoded = vec![T::zeroed(); inputs.len() / self.width() * self.depth()];
+        self.encode_each(inputs.chunks_exact(self.width()), &mut encoded);
+        encoded
+    }
+
     #[inline(always)]
-    pub fn encode<T: Real>(&self, input: &[f64], encoded: &mut [T]) {
+    fn encode<T: Real>(&self, input: &[f64], encoded: &mut [T]) {
         let scaled =
             input.iter().zip(&self.origin).zip(&self.factors).map(|((x, o), f)| (x - o) * f);
         let clamped = scaled.clone().map(|x| x.clamp(-FAR, FAR));

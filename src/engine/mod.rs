@@ -1,24 +1,40 @@
 //! The three engines behind one interface, [`Runner`].
 //!
 //! The [`reference`] engine is the papers' formulas, literally. The [`cpu`] and [`gpu`] engines are
-//! *blocked*: they share the host's [`plan`] for shrinking and the [`encoding`] of inputs, and follow
-//! the same trajectory a block at a time. All three start from, and report back to, one [`State`].
+//! [`blocked`]: each keeps a working state of its own, and follows the same trajectory a block at a
+//! time. The [`planner`] turns rows into an ordered list of entries for them, ahead of any result,
+//! and [`confirm`] brings the host's [`State`] to where an engine has been seen to be.
 
+mod blocked;
+mod compaction;
 mod compute;
+mod confirm;
 pub(crate) mod cpu;
 mod encoding;
+mod feed;
 pub(crate) mod gpu;
+mod landmarks;
+mod pace;
 mod plan;
+mod planner;
+mod precision;
 mod probe;
 mod reference;
 mod runner;
+mod self_test;
+mod setup;
 mod state;
 mod stopwatch;
+mod worker;
 
-pub use compute::{Compute, Engine, Precision};
+pub use compute::{Compute, Engine};
 pub(crate) use encoding::Frame;
-pub use gpu::{Adapter, Gpu, Shapes};
+pub(crate) use feed::{Channels, Feed, Queue, Step};
+pub use gpu::{Adapter, AdapterKind, Gpu, Shapes};
+pub use precision::Precision;
+pub use probe::Counts;
 pub(crate) use probe::Probe;
 pub(crate) use runner::Runner;
-pub(crate) use state::{Batch, Iterate, Layout, State, Step};
+pub use setup::Setup;
+pub(crate) use state::{Average, Basis, Iterate, Settling, Slopes, State, Support, check_budget};
 pub(crate) use stopwatch::Stopwatch;

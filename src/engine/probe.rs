@@ -1,9 +1,13 @@
-//! Counts and times what an engine does, for benchmarks.
+//! Counts and times what an engine does, for benchmarks and tests.
 
 use std::{
     sync::{Arc, Mutex, PoisonError},
     time::Instant,
 };
+
+use serde::Serialize;
+
+use super::encoding::Encoding;
 
 /// A step of the blocked algorithm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,51 +16,88 @@ pub(crate) enum Stage {
     Evaluate,
     /// A block's own kernel values, and the walk through it.
     Resolve,
-    /// Rescaling and appending; for curves, updating β.
+    /// Rescaling, appending and compacting; for curves, updating β.
     Update,
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Tally {
+/// What was asked of a GPU.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Counts {
+    /// Shader dispatches.
     pub dispatches: u64,
+    /// Transfers from the device.
     pub readbacks: u64,
+    /// Submissions to its queue.
+    pub submissions: u64,
+    /// Waits for the newest submission, after which a card stands idle.
+    pub drains: u64,
+    /// Buffers that were made.
+    pub buffers: u64,
+    /// Bind groups that were made.
+    pub bind_groups: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Readings {
+    pub counts: Counts,
     /// By [`Stage`].
     pub seconds: [f64; 3],
-    /// The distance formula of the last engine that was started.
+    /// The distance formula that was used last.
     pub formula: Option<&'static str>,
 }
 
-/// A shared [`Tally`], or by default nothing.
+/// Shared [`Readings`], or by default nothing.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Probe(Option<Arc<Mutex<Tally>>>);
+pub(crate) struct Probe {
+    readings: Option<Arc<Mutex<Readings>>>,
+    is_timing: bool,
+}
 
 impl Probe {
-    pub fn on() -> Self {
-        Self(Some(Arc::default()))
+    /// One that changes nothing in how an engine runs.
+    pub fn counting() -> Self {
+        Self { readings: Some(Arc::default()), is_timing: false }
     }
 
-    pub fn is_on(&self) -> bool {
-        self.0.is_some()
+    /// One that also times each stage, for which no two may overlap.
+    pub fn timing() -> Self {
+        Self { is_timing: true, ..Self::counting() }
     }
 
-    pub fn tally(&self) -> Tally {
-        let mut copy = Tally::default();
-        self.record(|tally| copy = tally.clone());
+    pub fn is_timing(&self) -> bool {
+        self.is_timing
+    }
+
+    pub fn readings(&self) -> Readings {
+        let mut copy = Readings::default();
+        self.record(|readings| copy = readings.clone());
         copy
     }
 
-    pub fn record(&self, update: impl FnOnce(&mut Tally)) {
-        if let Some(tally) = &self.0 {
-            update(&mut tally.lock().unwrap_or_else(PoisonError::into_inner));
-        }
+    pub fn count(&self, update: impl FnOnce(&mut Counts)) {
+        self.record(|readings| update(&mut readings.counts));
+    }
+
+    pub(super) fn note_formula(&self, encoding: &Encoding) {
+        self.record(|readings| readings.formula = Some(encoding.formula.name()));
+    }
+
+    pub fn add_time(&self, stage: Stage, seconds: f64) {
+        self.record(|readings| readings.seconds[stage as usize] += seconds);
     }
 
     pub fn time<R>(&self, stage: Stage, work: impl FnOnce() -> R) -> R {
-        let start = self.is_on().then(Instant::now);
+        let start = self.is_timing.then(Instant::now);
         let result = work();
         if let Some(start) = start {
-            self.record(|tally| tally.seconds[stage as usize] += start.elapsed().as_secs_f64());
+            self.add_time(stage, start.elapsed().as_secs_f64());
         }
         result
+    }
+
+    fn record(&self, update: impl FnOnce(&mut Readings)) {
+        if let Some(readings) = &self.readings {
+            update(&mut readings.lock().unwrap_or_else(PoisonError::into_inner));
+        }
     }
 }

@@ -1,32 +1,30 @@
-//! A state, and the engine that advances and evaluates it.
+//! A confirmed state, and the engine that advances and evaluates it.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::{
+    borrow::Cow,
+    ops::Range,
+    sync::{Mutex, OnceLock, PoisonError},
+};
 
 use rayon::prelude::*;
 
 use super::{
-    Batch, Compute, Engine, Frame, Iterate, Layout, Precision, State,
-    compute::Device,
-    cpu,
-    encoding::{Encoding, Formula},
-    gpu,
-    plan::{Blocked, Plan},
-    reference,
+    Basis, Channels, Compute, Engine, Feed, Precision, Queue, Settling, Slopes, State, pace,
+    reference::Reference,
+    self_test,
+    state::Mark,
+    worker::{Steps, Worker},
 };
-use crate::{
-    Error, Result,
-    simd::Real,
-    space::{Curves, Kind, Space, dot},
-};
+use crate::{Error, Result, Space, space::dot};
 
-/// The one interface to all engines. A blocked engine is only a cache of the state: it is started
-/// on demand, and dropped whenever the two might differ.
+/// The one interface to all engines. A blocked engine works ahead of the confirmed state, and any
+/// failure drops it: the next one starts from that state, and is given the waiting feeds again.
 pub(crate) struct Runner {
-    pub space: Space,
-    pub layout: Layout,
+    space: Space,
     state: State,
     compute: Compute,
-    engine: Mutex<Option<Box<dyn Blocked>>>,
+    worker: Mutex<Option<Worker>>,
+    reference: Reference,
     /// Curves only: each channel's β times the quadrature weights.
     functionals: OnceLock<Vec<Vec<f64>>>,
     /// Why the GPU was given up.
@@ -34,9 +32,9 @@ pub(crate) struct Runner {
 }
 
 impl Runner {
-    pub fn new(space: Space, layout: Layout, state: State, compute: Compute) -> Self {
-        let (engine, functionals, gpu_failure) = Default::default();
-        Self { space, layout, state, compute, engine, functionals, gpu_failure }
+    pub fn new(space: Space, state: State, compute: Compute) -> Self {
+        let (worker, reference, functionals, gpu_failure) = Default::default();
+        Self { space, state, compute, worker, reference, functionals, gpu_failure }
     }
 
     /// A runner that only evaluates: one function for each list of coefficients.
@@ -46,37 +44,22 @@ impl Runner {
         functions: Vec<Vec<f64>>,
         compute: Compute,
     ) -> Self {
-        let layout = Layout { replicates: 1, schedules: 1, targets: functions.len() };
-        let state =
-            State::new(&space, vec![support], functions.into_iter().map(Iterate::new).collect());
-        Self::new(space, layout, state, compute)
+        let channels = Channels { targets: functions.len(), ..Channels::ONE };
+        let state = State::new(&space, channels, support, functions);
+        Self::new(space, state, compute)
+    }
+
+    pub fn space(&self) -> &Space {
+        &self.space
     }
 
     pub fn state(&self) -> &State {
         &self.state
     }
 
-    pub fn state_mut(&mut self) -> &mut State {
-        (self.engine, self.functionals) = Default::default();
-        &mut self.state
-    }
-
-    /// Lends the state to an edit that reports whether it changed anything that an engine holds.
-    pub fn revise(&mut self, edit: impl FnOnce(&mut State) -> Result<bool>) -> Result<()> {
-        let changed = edit(&mut self.state);
-        if !matches!(changed, Ok(false)) {
-            self.state_mut();
-        }
-        changed.map(drop)
-    }
-
     /// The engine now in use.
     pub fn compute(&self) -> Compute {
-        let mut compute = self.compute.clone();
-        if self.gpu_failure.get().is_some() {
-            compute.device = Device::Cpu;
-        }
-        compute
+        if self.gpu_failure.get().is_some() { self.compute.on_cpu() } else { self.compute.clone() }
     }
 
     /// That the GPU was given up, or that the precision may not hold the tolerance, a line each.
@@ -84,7 +67,8 @@ impl Runner {
         let precision = self.compute.precision();
         let fell_back =
             self.gpu_failure.get().map(|cause| format!("{cause}; carrying on with the cpu engine"));
-        let too_wide = self.state.frame.is_too_wide(precision).then(|| {
+        let is_too_wide = self.state.support().is_some_and(|it| it.frame.is_too_wide(precision));
+        let too_wide = (is_too_wide && !self.is_reference()).then(|| {
             format!(
                 "the inputs span too many length scales for {precision} to be sure of its \
                  tolerance: use a longer length scale, or the reference engine"
@@ -96,66 +80,147 @@ impl Runner {
     /// Starts the engine now, so that its cost and its refusals do not wait for the first sample.
     pub fn warm_up(&mut self) -> Result<()> {
         self.retrying(|runner| {
-            runner.adopt_open_block();
-            if runner.compute.engine() != Engine::Reference {
+            runner.make_ready();
+            if !runner.is_reference() {
                 runner.park(runner.unpark()?);
             }
             Ok(())
         })
     }
 
-    /// Makes room in the frame for the first rows of `inputs`, and counts those that can form a batch.
-    pub fn admit(&mut self, inputs: &[f64]) -> usize {
-        let rows = inputs.chunks(self.space.width() * self.layout.replicates);
-        let Kind::Points { kernel, dim } = &self.space.0 else { return rows.len() };
-        let precision = self.compute.precision();
-        let key = |frame: &Frame| {
-            (frame.origin.is_empty(), Formula::choose(kernel, precision, *dim, frame.radius_sq))
+    /// The best length for a feed that follows `waiting` rows.
+    pub fn feed_len(&self, waiting: usize) -> usize {
+        pace::feed_len(&self.state, &self.compute(), waiting)
+    }
+
+    /// How many feeds should wait before the oldest is confirmed.
+    pub fn queue_len(&self) -> usize {
+        pace::queue_len(&self.compute())
+    }
+
+    /// Learns the oldest feed of a queue, and returns it with its predictions by sample, then channel,
+    /// and what `judge` made of them. The state changes only if it has no objection.
+    pub fn confirm<'a, V>(
+        &mut self,
+        queue: &mut Queue<'a>,
+        steps: Steps<'_>,
+        judge: impl Fn(&Feed<'_>, &[f64]) -> Result<V>,
+    ) -> Result<(Feed<'a>, Vec<f64>, V)> {
+        let no_rows = || Error::Input("there are no rows to learn".into());
+        let feed = queue.front().ok_or_else(no_rows)?;
+        self.functionals.take();
+        let (predictions, verdict) = self.retrying(|runner| {
+            runner.make_ready();
+            if runner.is_reference() {
+                let (mut next, steps) =
+                    (runner.state.clone(), steps(runner.state.samples + 1, feed.len()));
+                let predictions = runner.reference.learn(&mut next, feed, &steps)?;
+                let verdict = judge(feed, &predictions)?;
+                runner.state = next;
+                return Ok((predictions, verdict));
+            }
+            let mut worker = runner.unpark()?;
+            worker.submit(&runner.state, queue, runner.queue_len(), steps)?;
+            let collected = worker.collect()?;
+            let verdict = judge(feed, &collected.predictions)?;
+            runner.park(worker);
+            Ok((collected.confirm(feed, &mut runner.state), verdict))
+        })?;
+        Ok((queue.pop_front().ok_or_else(no_rows)?, predictions, verdict))
+    }
+
+    /// Forgets whatever the engine has done beyond the confirmed state.
+    pub fn abandon(&mut self) {
+        (self.worker, self.functionals) = Default::default();
+    }
+
+    pub fn mark(&mut self) -> Mark {
+        self.state.mark()
+    }
+
+    pub fn return_to(&mut self, mark: Mark) {
+        self.abandon();
+        self.state.return_to(mark);
+    }
+
+    /// Makes the functions of a schedule that has diverged 0. The engine's later work on them is void.
+    pub fn retire(&mut self, schedule: usize) {
+        self.abandon();
+        let channels = self.state.channels;
+        let retired = (0..channels.count()).filter(|&it| channels.schedule_of(it) == schedule);
+        retired.for_each(|channel| self.state.clear(channel));
+    }
+
+    pub fn restart_average(&mut self, power: f64) {
+        self.abandon();
+        self.state.begin_average(power);
+    }
+
+    pub fn keep_lanes(&mut self, schedules: Range<usize>, targets: Range<usize>) {
+        let all = self.state.channels;
+        let stays = |&channel: &usize| {
+            schedules.contains(&all.schedule_of(channel))
+                && targets.contains(&(channel % all.targets))
         };
-        let before = key(&self.state.frame);
-        let admitted = self.state.frame.admit(kernel, precision, *dim, rows);
-        if key(&self.state.frame) != before {
-            self.state_mut();
+        let kept: Vec<usize> = (0..all.count()).filter(stays).collect();
+        let channels = Channels { schedules: schedules.len(), targets: targets.len(), ..all };
+        let worker = self.lock().take().filter(Worker::is_idle);
+        self.abandon();
+        // An engine that fails here is only started afresh, which reports any lasting fault.
+        if let Some(mut worker) = worker
+            && worker.keep(channels, &kept, &Vec::from_iter(schedules)).is_ok()
+        {
+            self.park(worker);
         }
-        admitted
+        self.state.keep(channels, &kept);
     }
 
-    /// Learns an admitted batch, and returns the predictions by sample, then channel, with what
-    /// `judge` made of them. The state changes only if it has no objection.
-    pub fn learn<V>(
-        &mut self,
-        batch: &Batch<'_>,
-        judge: impl Fn(&[f64]) -> Result<V>,
-    ) -> Result<(Vec<f64>, V)> {
-        let judged = self.retrying(|runner| runner.learn_once(batch, &judge))?;
-        self.functionals = OnceLock::new();
-        if let Some(total) = &mut self.state.averaged_weight {
-            *total = batch.average_weights.iter().fold(*total, |total, weight| total + weight);
+    /// The state with every recent term settled, in `f64`.
+    pub fn compacted(&self) -> Result<Cow<'_, State>> {
+        if self.state.settling().is_none_or(|settling| settling.settled == self.state.terms()) {
+            return Ok(Cow::Borrowed(&self.state));
         }
-        Ok(judged)
+        let mut state = self.state.clone();
+        if self.is_reference() {
+            self.reference.compact(&mut state)?;
+        } else {
+            Worker::start(&state, &Compute::cpu().with_precision(Precision::F64))?
+                .compact(&mut state)?;
+        }
+        Ok(Cow::Owned(state))
     }
 
-    fn learn_once<V>(
-        &mut self,
-        batch: &Batch<'_>,
-        judge: &dyn Fn(&[f64]) -> Result<V>,
-    ) -> Result<(Vec<f64>, V)> {
-        self.adopt_open_block();
-        if self.compute.engine() == Engine::Reference {
-            let mut next = self.state.clone();
-            let predictions = reference::learn(&self.space, &mut next, batch);
-            let verdict = judge(&predictions)?;
-            self.state = next;
-            return Ok((predictions, verdict));
+    /// Settles a support of points now, and keeps it settled from here on.
+    pub fn settle(&mut self, settling: Settling) -> Result<()> {
+        let Basis::Points(support) = &mut self.state.basis else { return Ok(()) };
+        support.settling = Some(settling);
+        self.abandon();
+        if let Cow::Owned(state) = self.compacted()? {
+            self.state = state;
         }
-        let mut engine = self.unpark()?;
-        let plan = Plan::new(&self.space, &self.state, batch);
-        let outcome = engine.run(&plan)?;
-        let predictions = plan.predictions(&outcome);
-        let verdict = judge(&predictions)?;
-        plan.commit(&self.space, self.compute.precision(), outcome, &mut self.state);
-        self.park(engine);
-        Ok((predictions, verdict))
+        if let Basis::Points(support) = &mut self.state.basis {
+            support.recentre();
+        }
+        Ok(())
+    }
+
+    /// A copy on the reference, which takes nothing from an engine but the coefficients.
+    pub fn literal_copy(&self) -> Self {
+        let mut state = self.state.clone();
+        if let Basis::Curves(slopes) = &mut state.basis {
+            *slopes = Slopes::of(&slopes.curves, state.channels, &state.iterates);
+        }
+        Self {
+            reference: self.reference.clone(),
+            ..Self::new(self.space.clone(), state, Compute::reference())
+        }
+    }
+
+    /// Has the reference take another engine's `predictions` for these rows as its own.
+    pub fn follow(&mut self, rows: &Feed<'_>, steps: Steps<'_>, predictions: &[f64]) -> Result<()> {
+        let steps = steps(self.state.samples + 1, rows.len());
+        self.abandon();
+        self.reference.follow(&mut self.state, rows, &steps, predictions)
     }
 
     /// Every channel's prediction for each input, by input, then channel.
@@ -163,12 +228,12 @@ impl Runner {
         if self.space.count_rows(inputs, 1)? == 0 {
             return Ok(Vec::new());
         }
-        let predictions = match &self.space.0 {
-            Kind::Curves(curves) => self.integrate(curves, inputs),
-            Kind::Points { kernel, dim } if self.compute.engine() == Engine::Reference => {
-                reference::predict(kernel, self.layout, &self.state, inputs.chunks(*dim))
+        let predictions = match &self.state.basis {
+            Basis::Curves(slopes) => self.integrate(slopes, inputs),
+            Basis::Points(support) if self.is_reference() => {
+                Reference::predict(&self.state, support, inputs)
             }
-            Kind::Points { .. } => match self.evaluate(inputs) {
+            Basis::Points(_) => match self.evaluate(inputs) {
                 Err(error) if self.gives_up_gpu(&error) => self.evaluate(inputs)?,
                 result => result?,
             },
@@ -176,15 +241,16 @@ impl Runner {
         let Some(index) = predictions.iter().position(|value| !value.is_finite()) else {
             return Ok(predictions);
         };
-        let row = index / self.layout.channels() + 1;
+        let row = index / self.state.channels.count() + 1;
         Err(Error::Input(format!("the prediction for row {row} overflows: scale the inputs")))
     }
 
     fn evaluate(&self, queries: &[f64]) -> Result<Vec<f64>> {
-        let mut engine = self.unpark()?;
-        let mut values = engine.evaluate(queries)?;
-        self.park(engine);
-        let amplitude = self.space.pending_amplitude();
+        let idle = self.lock().take_if(|worker| worker.is_idle());
+        let mut worker = idle.map_or_else(|| self.start(), Ok)?;
+        let mut values = worker.evaluate(queries)?;
+        self.park(worker);
+        let amplitude = self.state.pending_amplitude();
         for (value, iterate) in values.iter_mut().zip(self.state.iterates.iter().cycle()) {
             *value *= amplitude * iterate.scale;
         }
@@ -192,7 +258,7 @@ impl Runner {
     }
 
     /// ⟨β, X⟩ is too little work to send anywhere, so every engine does it here in `f64`.
-    fn integrate(&self, curves: &Curves, inputs: &[f64]) -> Vec<f64> {
+    fn integrate(&self, Slopes { curves, .. }: &Slopes, inputs: &[f64]) -> Vec<f64> {
         let functionals = self.functionals.get_or_init(|| {
             let slopes = self.state.iterates.iter().map(|f| curves.combine(&f.current()));
             slopes.map(|slope| curves.weighted(&slope)).collect()
@@ -201,16 +267,22 @@ impl Runner {
         rows.flat_map_iter(|curve| functionals.iter().map(|beta| dot(beta, curve))).collect()
     }
 
-    /// Only the GPU leaves curves in an open block, and only one that fits its own blocks can go on.
-    fn adopt_open_block(&mut self) {
-        let Kind::Curves(curves) = &self.space.0 else { return };
-        let open = self.state.iterates[0].open.len();
-        let compute = self.compute();
+    fn is_reference(&self) -> bool {
+        self.compute.engine() == Engine::Reference
+    }
+
+    /// Calls in a GPU that stands by once it is due, and closes a block that the engine cannot carry on.
+    fn make_ready(&mut self) {
+        if pace::rows_until_gpu(&self.state) == 0 && self.compute.call_standby() {
+            self.abandon();
+        }
+        let (compute, State { channels, iterates, basis, .. }) = (self.compute(), &mut self.state);
+        let Basis::Curves(slopes) = basis else { return };
         let block = compute.device().and_then(|gpu| {
-            gpu::block_size(gpu, self.layout, curves.grid.len(), compute.precision())
+            gpu.block_size(*channels, slopes.curves.grid.len(), compute.precision())
         });
-        if open > 0 && block.is_none_or(|block| open >= block) {
-            self.state.close_block(curves);
+        if slopes.open_len() >= block.unwrap_or(1) {
+            *slopes = Slopes::of(&slopes.curves, *channels, iterates);
         }
     }
 
@@ -224,51 +296,39 @@ impl Runner {
     fn gives_up_gpu(&self, error: &Error) -> bool {
         let blames_gpu = matches!(error, Error::Device(_) | Error::Setting { .. });
         let may_fall_back = self.compute.falls_back && self.compute.engine() == Engine::Gpu;
-        blames_gpu && may_fall_back && self.gpu_failure.set(error.to_string()).is_ok()
-    }
-
-    /// Takes the engine out, so that no lock is held while it works; a concurrent caller starts its own.
-    fn unpark(&self) -> Result<Box<dyn Blocked>> {
-        let parked = self.engine.lock().unwrap_or_else(PoisonError::into_inner).take();
-        match (parked, self.compute.precision()) {
-            (Some(engine), _) => Ok(engine),
-            (None, Precision::F32) => self.start::<f32>(),
-            (None, Precision::F64) => self.start::<f64>(),
+        let gives_up =
+            blames_gpu && may_fall_back && self.gpu_failure.set(error.to_string()).is_ok();
+        if gives_up {
+            self.lock().take();
         }
+        gives_up
     }
 
-    fn park(&self, engine: Box<dyn Blocked>) {
-        *self.engine.lock().unwrap_or_else(PoisonError::into_inner) = Some(engine);
+    /// Takes the engine out, so that no lock is held while it works and an error drops it.
+    fn unpark(&self) -> Result<Worker> {
+        let parked = self.lock().take();
+        parked.map_or_else(|| self.start(), Ok)
     }
 
-    fn start<T: Real>(&self) -> Result<Box<dyn Blocked>> {
-        let Self { layout, state, .. } = self;
+    fn start(&self) -> Result<Worker> {
         let compute = self.compute();
-        let encoding = match &self.space.0 {
-            Kind::Points { kernel, dim } => {
-                Encoding::of_points(kernel, compute.precision(), *dim, &state.frame)
-            }
-            Kind::Curves(curves) => Encoding::weighted(curves.grid.weights()),
-        };
-        compute.probe.record(|tally| tally.formula = Some(encoding.formula.name()));
-        let job = compute.job(encoding, *layout);
-        Ok(match (&self.space.0, compute.device()) {
-            (Kind::Points { .. }, None) => Box::new(cpu::Points::<T>::new(job, state)),
-            (Kind::Points { .. }, Some(gpu)) => Box::new(gpu::Points::<T>::new(gpu, job, state)?),
-            (Kind::Curves(curves), None) => {
-                Box::new(cpu::Curves::<T>::new(job, curves.matrix(), state))
-            }
-            (Kind::Curves(curves), Some(gpu)) => {
-                Box::new(gpu::Curves::<T>::new(gpu, job, curves.matrix(), state)?)
-            }
-        })
+        compute.device().map_or(Ok(()), |gpu| gpu.verify(|| self_test::run(gpu)))?;
+        Worker::start(&self.state, &compute)
+    }
+
+    /// Of concurrent callers' engines the first stays, as does one that is working ahead.
+    fn park(&self, worker: Worker) {
+        self.lock().get_or_insert(worker);
+    }
+
+    fn lock(&self) -> std::sync::MutexGuard<'_, Option<Worker>> {
+        self.worker.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Clone for Runner {
     fn clone(&self) -> Self {
-        let copy =
-            Self::new(self.space.clone(), self.layout, self.state.clone(), self.compute.clone());
-        Self { gpu_failure: self.gpu_failure.clone(), ..copy }
+        let copy = Self::new(self.space.clone(), self.state.clone(), self.compute.clone());
+        Self { gpu_failure: self.gpu_failure.clone(), reference: self.reference.clone(), ..copy }
     }
 }

@@ -1,91 +1,86 @@
-//! What an engine starts from and reports back to: the host's copy of the last confirmed state.
+//! The host's copy of the last confirmed state: what an engine starts from, and what a file holds.
 
-use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Frame;
-use crate::space::{Curves, Kind, Space};
+use super::{Channels, Frame, landmarks::LastFactor};
+use crate::{
+    Error, Kernel, Result, Space,
+    space::{Curves, Kind},
+};
 
-/// How many recursions run side by side.
-///
-/// A *lane* is one schedule and one target; a *channel* is one lane of one replicate.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Layout {
-    pub replicates: usize,
-    pub schedules: usize,
-    pub targets: usize,
-}
+/// The largest budget, whose Cholesky factor and its inverse take 2 GiB.
+const MAX_BUDGET: usize = 16_384;
 
-impl Layout {
-    pub fn lanes(&self) -> usize {
-        self.schedules * self.targets
+pub(crate) fn check_budget(budget: usize) -> Result<usize> {
+    if (1..=MAX_BUDGET).contains(&budget) {
+        return Ok(budget);
     }
-
-    pub fn channels(&self) -> usize {
-        self.replicates * self.lanes()
-    }
-
-    pub fn replicate_of(&self, channel: usize) -> usize {
-        channel / self.lanes()
-    }
-
-    pub fn schedule_of(&self, channel: usize) -> usize {
-        channel / self.targets % self.schedules
-    }
+    Err(Error::setting("budget", format!("must be from 1 to {MAX_BUDGET}, not {budget}")))
 }
 
 /// Every channel's function, in `f64` and independent of any engine.
 #[derive(Clone)]
 pub(crate) struct State {
-    /// For each replicate: the support points, or the curves of the open block.
-    pub support: Vec<Vec<f64>>,
+    pub channels: Channels,
+    /// The last t.
+    pub samples: u64,
     /// For each channel.
     pub iterates: Vec<Iterate>,
-    pub frame: Frame,
-    /// The total weight of the iterates that have been averaged, if an average is kept.
-    pub averaged_weight: Option<f64>,
+    pub average: Option<Average>,
+    pub basis: Basis,
 }
 
-impl State {
-    /// These functions, with no average.
-    pub fn new(space: &Space, support: Vec<Vec<f64>>, iterates: Vec<Iterate>) -> Self {
-        let mut state = Self { support, iterates, frame: Frame::default(), averaged_weight: None };
-        match &space.0 {
-            Kind::Points { kernel, dim } => {
-                state.frame = Frame::around(kernel, *dim, &state.support)
-            }
-            Kind::Curves(curves) => state.close_block(curves),
-        }
-        state
-    }
+/// What the coefficients multiply.
+#[derive(Clone)]
+pub(crate) enum Basis {
+    Points(Support),
+    Curves(Slopes),
+}
 
-    /// Begins a new average, of the iterates from the next sample on.
-    pub fn restart_average(&mut self) {
-        self.averaged_weight = Some(0.0);
-        for iterate in &mut self.iterates {
-            (iterate.sum_offsets, iterate.sum_multiplier) =
-                (vec![0.0; iterate.coefficients.len()], 0.0);
-        }
-    }
+/// A growing list of points for each replicate.
+#[derive(Clone)]
+pub(crate) struct Support {
+    pub kernel: Kernel,
+    pub dim: usize,
+    pub points: Vec<Vec<f64>>,
+    pub frame: Frame,
+    /// `None` if every sample keeps a term of its own.
+    pub settling: Option<Settling>,
+}
 
-    pub fn append_inputs(&mut self, batch: &Batch<'_>, samples: Range<usize>) {
-        for (replicate, support) in self.support.iter_mut().enumerate() {
-            support.reserve(samples.len() * batch.width);
-            for sample in samples.clone() {
-                support.extend_from_slice(batch.input(sample, replicate));
-            }
-        }
-    }
+/// How a support is kept small. Its first `settled` points are distinct; the *recent* ones after
+/// them gather for a stretch, and are then compacted.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Settling {
+    /// The most settled points, which are then the landmarks.
+    pub budget: Option<usize>,
+    pub settled: usize,
+    /// Whether any term has been projected, so that the function is no longer exact.
+    pub has_projected: bool,
+    #[serde(skip)]
+    pub last_factor: LastFactor,
+}
 
-    /// Derives every slope afresh from its coefficients, which leaves no block open.
-    pub fn close_block(&mut self, curves: &Curves) {
-        self.support.iter_mut().for_each(Vec::clear);
-        for iterate in &mut self.iterates {
-            iterate.slope = curves.combine(&iterate.coefficients);
-            iterate.open.clear();
-        }
-    }
+/// β on the grid as an engine holds it, which carrying on to the same bits needs.
+#[derive(Clone)]
+pub(crate) struct Slopes {
+    pub curves: Arc<Curves>,
+    /// For each channel: β in units of its scale, without the open block.
+    pub values: Vec<Vec<f64>>,
+    /// For each replicate: the curves since a GPU's last block boundary.
+    pub open_curves: Vec<Vec<f64>>,
+    /// For each channel: the coefficient of each of their directions.
+    pub open_coefficients: Vec<Vec<f64>>,
+}
+
+/// An average of the iterates, in which the t-th after sample `since` weighs t^`power`.
+#[derive(Clone, Copy)]
+pub(crate) struct Average {
+    pub power: f64,
+    pub since: u64,
+    pub total_weight: f64,
 }
 
 /// One channel's function, `scale` · Σ `coefficients`_j K(z_j, ·), where the z_j are the support or
@@ -95,28 +90,175 @@ pub(crate) struct Iterate {
     pub coefficients: Vec<f64>,
     pub scale: f64,
     /// The weighted sum of past iterates has the coefficients `sum_offsets + sum_multiplier ·
-    /// coefficients`, which a sample updates in constant time.
+    /// coefficients`, which a sample updates in constant time. Without an average it is empty.
     pub sum_offsets: Vec<f64>,
     pub sum_multiplier: f64,
-    /// Curves only: β on the grid as the engine holds it, in units of `scale`, without the open block.
-    pub slope: Vec<f64>,
-    /// Curves only: the coefficient of each direction in the open block.
-    pub open: Vec<f64>,
+}
+
+/// A state to return to, without the points that learning never changes.
+pub(crate) struct Mark {
+    state: State,
+    lasting_values: usize,
+}
+
+impl State {
+    /// These functions at time 0, with no average. All replicates start with the same `points`.
+    pub fn new(
+        space: &Space,
+        channels: Channels,
+        points: Vec<f64>,
+        functions: Vec<Vec<f64>>,
+    ) -> Self {
+        let iterates: Vec<_> = functions.into_iter().map(Iterate::new).collect();
+        let basis = match &space.0 {
+            Kind::Points { kernel, dim } => {
+                let points = vec![points; channels.replicates];
+                let frame = Frame::around(kernel, *dim, &points);
+                let (kernel, dim) = (kernel.clone(), *dim);
+                Basis::Points(Support { kernel, dim, points, frame, settling: None })
+            }
+            Kind::Curves(curves) => Basis::Curves(Slopes::of(curves, channels, &iterates)),
+        };
+        Self { channels, samples: 0, iterates, average: None, basis }
+    }
+
+    pub fn support(&self) -> Option<&Support> {
+        if let Basis::Points(support) = &self.basis { Some(support) } else { None }
+    }
+
+    pub fn settling(&self) -> Option<&Settling> {
+        self.support()?.settling.as_ref()
+    }
+
+    pub fn terms(&self) -> usize {
+        self.iterates[0].coefficients.len()
+    }
+
+    /// The terms that stand before the first block: none, unless the support is compacted.
+    pub fn settled(&self) -> usize {
+        self.settling().map_or(0, |settling| settling.settled)
+    }
+
+    /// Whether the sums of iterates must be projected too, so that an engine holds their offsets.
+    pub fn projects_sums(&self) -> bool {
+        self.average.is_some() && self.settling().is_some_and(|it| it.budget.is_some())
+    }
+
+    /// The amplitude that the blocked engines leave to the host. A grid's Gram matrix includes it.
+    pub fn pending_amplitude(&self) -> f64 {
+        self.support().map_or(1.0, |support| support.kernel.amplitude())
+    }
+
+    /// Begins a new average, of the iterates from the next sample on.
+    pub fn begin_average(&mut self, power: f64) {
+        self.average = Some(Average { power, since: self.samples, total_weight: 0.0 });
+        for iterate in &mut self.iterates {
+            (iterate.sum_offsets, iterate.sum_multiplier) =
+                (vec![0.0; iterate.coefficients.len()], 0.0);
+        }
+    }
+
+    /// Makes a channel's function and its past 0.
+    pub fn clear(&mut self, channel: usize) {
+        let f = &mut self.iterates[channel];
+        f.coefficients.fill(0.0);
+        f.sum_offsets.fill(0.0);
+        (f.scale, f.sum_multiplier) = (1.0, 0.0);
+        if let Basis::Curves(slopes) = &mut self.basis {
+            slopes.values[channel].fill(0.0);
+            slopes.open_coefficients[channel].fill(0.0);
+        }
+    }
+
+    /// Keeps the channels `kept`, which make up `channels`.
+    pub fn keep(&mut self, channels: Channels, kept: &[usize]) {
+        self.channels = channels;
+        keep(&mut self.iterates, kept);
+        if let Basis::Curves(slopes) = &mut self.basis {
+            keep(&mut slopes.values, kept);
+            keep(&mut slopes.open_coefficients, kept);
+        }
+    }
+
+    pub fn mark(&mut self) -> Mark {
+        let lasting = self.settling().map_or(self.terms(), |settling| settling.settled);
+        let Basis::Points(support) = &mut self.basis else {
+            return Mark { state: self.clone(), lasting_values: 0 };
+        };
+        let lasting_values = lasting * support.dim;
+        let rest = support.points.iter().map(|points| points[lasting_values..].to_vec()).collect();
+        let all = std::mem::replace(&mut support.points, rest);
+        let state = self.clone();
+        if let Basis::Points(support) = &mut self.basis {
+            support.points = all;
+        }
+        Mark { state, lasting_values }
+    }
+
+    pub fn return_to(&mut self, Mark { state, lasting_values }: Mark) {
+        let later = std::mem::replace(self, state);
+        if let (Basis::Points(support), Basis::Points(later)) = (&mut self.basis, later.basis) {
+            for (points, mut lasting) in support.points.iter_mut().zip(later.points) {
+                lasting.truncate(lasting_values);
+                lasting.append(points);
+                *points = lasting;
+            }
+        }
+    }
+}
+
+/// Leaves the items at these places, in their order.
+pub(super) fn keep<T: Default>(items: &mut Vec<T>, kept: &[usize]) {
+    *items = kept.iter().map(|&place| std::mem::take(&mut items[place])).collect();
+}
+
+impl Support {
+    /// Puts the origin at the mean of the points.
+    pub fn recentre(&mut self) {
+        self.frame = Frame::around(&self.kernel, self.dim, &self.points);
+    }
+}
+
+impl Settling {
+    pub fn within(budget: Option<usize>) -> Self {
+        Self { budget, ..Self::default() }
+    }
+
+    /// How many recent terms may gather before the next compaction. A learner pays for them as for
+    /// any support, and pays once for the compaction.
+    pub fn stretch(&self) -> usize {
+        self.budget.unwrap_or(self.settled / 8).max(256)
+    }
+}
+
+impl Slopes {
+    /// Derives every slope from its coefficients, which leaves no block open.
+    pub fn of(curves: &Arc<Curves>, channels: Channels, iterates: &[Iterate]) -> Self {
+        Self {
+            curves: curves.clone(),
+            values: iterates.iter().map(|f| curves.combine(&f.coefficients)).collect(),
+            open_curves: vec![Vec::new(); channels.replicates],
+            open_coefficients: vec![Vec::new(); channels.count()],
+        }
+    }
+
+    pub fn open_len(&self) -> usize {
+        self.open_coefficients[0].len()
+    }
+}
+
+impl Average {
+    /// The weight of the iterate that follows sample `t`.
+    pub fn weight_at(&self, t: u64) -> f64 {
+        let age = (t - self.since) as f64;
+        // The default fit's power, for which `powf` would cost as much as the rest of a sample's plan.
+        if self.power == 2.0 { age * age } else { age.powf(self.power) }
+    }
 }
 
 impl Iterate {
     pub fn new(coefficients: Vec<f64>) -> Self {
         Self { coefficients, scale: 1.0, ..Self::default() }
-    }
-
-    /// Makes the function and its past 0.
-    pub fn clear(&mut self) {
-        for values in
-            [&mut self.coefficients, &mut self.sum_offsets, &mut self.slope, &mut self.open]
-        {
-            values.fill(0.0);
-        }
-        (self.scale, self.sum_multiplier) = (1.0, 0.0);
     }
 
     /// The coefficients of the function itself.
@@ -136,57 +278,5 @@ impl Iterate {
             *offset += self.sum_multiplier * coefficient;
         }
         self.sum_multiplier = 0.0;
-    }
-}
-
-/// One sample's update under one schedule: f ← `shrink` · f + `size` · residual · direction.
-#[derive(Clone, Copy)]
-pub(crate) struct Step {
-    pub size: f64,
-    pub shrink: f64,
-}
-
-/// Consecutive samples, with all that the host has decided about them.
-pub(crate) struct Batch<'a> {
-    pub layout: Layout,
-    pub width: usize,
-    /// By sample, then replicate.
-    pub inputs: &'a [f64],
-    /// By sample, replicate, then target.
-    pub targets: &'a [f64],
-    /// A factor on the step: none, one for each sample, or one for each target.
-    pub weights: &'a [f64],
-    /// By sample, then schedule.
-    pub steps: Vec<Step>,
-    /// By sample: the weight in the average of the iterate that follows it. Empty without an average.
-    pub average_weights: Vec<f64>,
-}
-
-impl Batch<'_> {
-    pub fn len(&self) -> usize {
-        self.steps.len() / self.layout.schedules
-    }
-
-    pub fn input(&self, sample: usize, replicate: usize) -> &[f64] {
-        &self.inputs[(sample * self.layout.replicates + replicate) * self.width..][..self.width]
-    }
-
-    /// A channel's target and weight in each sample, from `first` on.
-    pub fn targets_of(&self, channel: usize, first: usize) -> impl Iterator<Item = (f64, f64)> {
-        let Layout { replicates, targets, .. } = self.layout;
-        let column = self.layout.replicate_of(channel) * targets + channel % targets;
-        let stride = replicates * targets;
-        let has_own_weight = self.weights.len() == self.targets.len();
-        (first..self.len()).map(move |sample| {
-            let at = sample * stride + column;
-            let weight = self.weights.get(if has_own_weight { at } else { sample });
-            (self.targets[at], weight.copied().unwrap_or(1.0))
-        })
-    }
-
-    /// A channel's step in each sample.
-    pub fn steps_of(&self, channel: usize) -> impl Iterator<Item = Step> {
-        let steps = &self.steps[self.layout.schedule_of(channel)..];
-        steps.iter().step_by(self.layout.schedules).copied()
     }
 }

@@ -1,11 +1,9 @@
 //! A learner's settings, checked once.
 
-use super::{Averaging, Learner, watch::Watch};
+use super::{Learner, watch::Watch};
 use crate::{
     Compute, Error, Model, Result, Schedule, Space,
-    compact::{Compactor, check_budget},
-    engine::{Iterate, Layout, Runner, State},
-    space::Kind,
+    engine::{Channels, Runner, Settling, State, check_budget},
 };
 
 /// The most recursions that can run side by side.
@@ -108,103 +106,91 @@ impl LearnerBuilder {
 
     /// Checks the settings and starts the engine.
     pub fn build(self) -> Result<Learner> {
-        let layout = Layout {
+        let channels = Channels {
             replicates: self.replicates,
             schedules: self.schedules.len(),
             targets: self.targets,
         };
-        check_layout(layout, &self.schedules)?;
+        check_channels(channels, &self.schedules)?;
         let averaging = self.averaging.map(check_averaging).transpose()?;
 
-        let (mut support, mut iterates) = self.starting_point(layout)?;
-        let compactor = self.settle(&mut support, &mut iterates)?;
-        let watch = Watch::new(layout.schedules, self.space.pending_amplitude(), &iterates);
-        let mut state = State::new(&self.space, vec![support; layout.replicates], iterates);
-        if averaging.is_some() {
-            state.restart_average();
-        }
-        let mut runner = Runner::new(self.space, layout, state, self.compute);
+        let (mut support, mut functions) = self.starting_point(channels)?;
+        let settling = self.settling(&mut support, &mut functions)?;
+        let state = State::new(&self.space, channels, support, functions);
+        let mut runner = Runner::new(self.space, state, self.compute);
+        settling.map(|settling| runner.settle(settling)).transpose()?;
+        averaging.into_iter().for_each(|power| runner.restart_average(power));
         runner.warm_up()?;
+        let state = runner.state();
+        let watch = Watch::new(channels.schedules, state.pending_amplitude(), &state.iterates);
         let starts_approximate = self.start.is_some_and(|model| model.is_approximate());
-        let averaging = averaging.map(|power| Averaging { power, since: 0 });
-        Ok(Learner {
-            runner,
-            schedules: self.schedules,
-            samples: 0,
-            averaging,
-            compactor,
-            watch,
-            starts_approximate,
-        })
+        Ok(Learner { runner, schedules: self.schedules, watch, starts_approximate })
     }
 
-    fn starting_point(&self, layout: Layout) -> Result<(Vec<f64>, Vec<Iterate>)> {
+    /// The support, and each channel's coefficients.
+    fn starting_point(&self, channels: Channels) -> Result<(Vec<f64>, Vec<Vec<f64>>)> {
         let (support, functions) = match &self.start {
             Some(model) => (model.support().to_vec(), model.columns()),
             None => (Vec::new(), vec![vec![0.0; self.space.grid().map_or(0, |grid| grid.len())]]),
         };
-        if ![1, layout.targets].contains(&functions.len()) {
-            let problem =
-                format!("must be the model's {} outputs, not {}", functions.len(), layout.targets);
+        if ![1, channels.targets].contains(&functions.len()) {
+            let problem = format!(
+                "must be the model's {} outputs, not {}",
+                functions.len(),
+                channels.targets
+            );
             return Err(Error::setting("targets", problem));
         }
-        Ok((
-            support,
-            functions.into_iter().map(Iterate::new).cycle().take(layout.channels()).collect(),
-        ))
+        Ok((support, functions.into_iter().cycle().take(channels.count()).collect()))
     }
 
-    /// Puts the landmarks first, and brings the starting function within the budget.
-    fn settle(
+    /// How the support is kept small, if it is. Any landmarks are put first.
+    fn settling(
         &self,
         support: &mut Vec<f64>,
-        iterates: &mut [Iterate],
-    ) -> Result<Option<Compactor>> {
+        functions: &mut [Vec<f64>],
+    ) -> Result<Option<Settling>> {
         let mut budget = self.budget.map(check_budget).transpose()?;
-        let Kind::Points { kernel, dim } = &self.space.0 else { return Ok(None) };
-        if !self.merges_repeats && budget.is_none() && self.landmarks.is_none() {
+        let is_wanted = self.merges_repeats || budget.is_some() || self.landmarks.is_some();
+        if !is_wanted || self.space.grid().is_some() {
             return Ok(None);
-        }
-        if self.replicates > 1 {
+        } else if self.replicates > 1 {
             return Err(Error::setting(
                 "replicates",
                 "cannot go with a budget or with merged repeats",
             ));
         }
-        if let Some(mut landmarks) = self.landmarks.clone() {
+        if let Some(landmarks) = &self.landmarks {
             let blame = |error| Error::setting("landmarks", error);
-            self.space.count_rows(&landmarks, 1).map_err(blame)?;
-            Compactor::default().compact(kernel, *dim, &mut landmarks, &mut [])?;
-            let count = check_budget(landmarks.len() / dim).map_err(blame)?;
+            let given = self.space.count_rows(landmarks, 1).map_err(blame)?;
+            let zero =
+                Model::new(self.space.clone(), landmarks, &vec![0.0; given])?.compacted(None)?;
+            let count = check_budget(zero.coefficients().len()).map_err(blame)?;
             if *budget.get_or_insert(count) < count {
                 return Err(Error::setting(
                     "budget",
                     format!("must be at least the {count} landmarks"),
                 ));
             }
-            support.splice(..0, landmarks);
-            for iterate in iterates.iter_mut() {
-                iterate.coefficients.splice(..0, vec![0.0; count]);
-            }
+            support.splice(..0, zero.support().iter().copied());
+            functions.iter_mut().for_each(|function| drop(function.splice(..0, vec![0.0; count])));
         }
-        let mut compactor = Compactor::new(budget, 0, false);
-        compactor.compact(kernel, *dim, support, iterates)?;
-        Ok(Some(compactor))
+        Ok(Some(Settling::within(budget)))
     }
 }
 
-pub(crate) fn check_layout(layout: Layout, schedules: &[Schedule]) -> Result<()> {
+pub(crate) fn check_channels(channels: Channels, schedules: &[Schedule]) -> Result<()> {
     let counts = [
-        ("schedule", layout.schedules),
-        ("targets", layout.targets),
-        ("replicates", layout.replicates),
+        ("schedule", channels.schedules),
+        ("targets", channels.targets),
+        ("replicates", channels.replicates),
     ];
-    let mut channels: usize = 1;
+    let mut product: usize = 1;
     for (name, count) in counts {
-        channels = channels.saturating_mul(count);
+        product = product.saturating_mul(count);
         if count == 0 {
             return Err(Error::setting(name, "there must be at least one"));
-        } else if channels > MAX_CHANNELS {
+        } else if product > MAX_CHANNELS {
             let problem =
                 format!("schedules × targets × replicates must be at most {MAX_CHANNELS}");
             return Err(Error::setting(name, problem));

@@ -9,15 +9,12 @@ mod watch;
 use std::{fmt, ops::Range};
 
 pub use builder::LearnerBuilder;
-pub(crate) use builder::check_layout;
-use serde::{Deserialize, Serialize};
+pub(crate) use builder::check_channels;
 use watch::Watch;
 
 use crate::{
     Compute, Error, Model, Precision, Result, Schedule, Space,
-    compact::Compactor,
-    engine::{Iterate, Layout, Runner},
-    space::Kind,
+    engine::{Channels, Iterate, Runner},
 };
 
 /// Targets below this size lose digits to `f32`'s underflow.
@@ -52,18 +49,8 @@ const TINY_TARGETS: f64 = 1e-20;
 pub struct Learner {
     runner: Runner,
     schedules: Vec<Schedule>,
-    samples: u64,
-    averaging: Option<Averaging>,
-    compactor: Option<Compactor>,
     watch: Watch,
     starts_approximate: bool,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Averaging {
-    power: f64,
-    /// How many samples came before the average began.
-    since: u64,
 }
 
 impl Learner {
@@ -77,13 +64,11 @@ impl Learner {
 
     /// Like [`Learner::predict`], for the average of the iterates.
     pub fn predict_averaged(&self, inputs: &[f64]) -> Result<Vec<f64>> {
-        let (state, layout) = (self.runner.state(), self.runner.layout);
-        let mut averaged = state.clone();
-        for (iterate, average) in averaged.iterates.iter_mut().zip(self.averages(&state.iterates)?)
-        {
-            (iterate.coefficients, iterate.scale) = (average, 1.0);
-        }
-        let runner = Runner::new(self.space().clone(), layout, averaged, self.compute());
+        let mut averaged = self.runner.state().clone();
+        let averages = self.averages(&averaged.iterates)?;
+        (averaged.iterates, averaged.average) =
+            (averages.into_iter().map(Iterate::new).collect(), None);
+        let runner = Runner::new(self.space().clone(), averaged, self.compute());
         let mut predictions = runner.predict(inputs)?;
         self.blank_diverged(&mut predictions, None);
         Ok(predictions)
@@ -107,7 +92,7 @@ impl Learner {
 
     /// The space that it learns in.
     pub fn space(&self) -> &Space {
-        &self.runner.space
+        self.runner.space()
     }
 
     /// The schedules.
@@ -117,7 +102,7 @@ impl Learner {
 
     /// How many samples it has learned: the last t.
     pub fn samples(&self) -> u64 {
-        self.samples
+        self.runner.state().samples
     }
 
     /// The engine in use, which after a fall-back is the CPU.
@@ -144,12 +129,7 @@ impl Learner {
 
     /// Carries on with another engine or precision.
     pub fn set_compute(&mut self, compute: Compute) -> Result<()> {
-        let mut runner = Runner::new(
-            self.space().clone(),
-            self.runner.layout,
-            self.runner.state().clone(),
-            compute,
-        );
+        let mut runner = Runner::new(self.space().clone(), self.runner.state().clone(), compute);
         runner.warm_up()?;
         self.runner = runner;
         Ok(())
@@ -157,9 +137,8 @@ impl Learner {
 
     /// Forgets the average so far, and begins a new one with the next sample.
     pub fn restart_average(&mut self) {
-        if let Some(averaging) = &mut self.averaging {
-            averaging.since = self.samples;
-            self.runner.state_mut().restart_average();
+        if let Some(average) = self.runner.state().average {
+            self.runner.restart_average(average.power);
         }
     }
 
@@ -168,7 +147,7 @@ impl Learner {
         if let Some(sample) = self.diverged(schedule) {
             return Err(Error::Diverged { sample });
         }
-        self.keep_lanes(schedule..schedule.saturating_add(1), 0..self.runner.layout.targets)
+        self.keep_lanes(schedule..schedule.saturating_add(1), 0..self.channels().targets)
     }
 
     /// Drops the lanes of all other targets.
@@ -176,8 +155,8 @@ impl Learner {
         self.keep_lanes(0..self.schedules.len(), targets)
     }
 
-    pub(crate) fn layout(&self) -> Layout {
-        self.runner.layout
+    pub(crate) fn channels(&self) -> Channels {
+        self.runner.state().channels
     }
 
     /// Each channel's coefficients as they stand, with nothing compacted.
@@ -190,52 +169,40 @@ impl Learner {
         schedules: Range<usize>,
         targets: Range<usize>,
     ) -> Result<()> {
-        let layout = self.runner.layout;
+        let all = self.channels();
         for (name, kept, count) in
-            [("schedule", &schedules, layout.schedules), ("targets", &targets, layout.targets)]
+            [("schedule", &schedules, all.schedules), ("targets", &targets, all.targets)]
         {
             if kept.is_empty() || kept.end > count {
                 return Err(Error::setting(name, format!("cannot keep {kept:?} of {count}")));
             }
         }
-        let mut stays = (0..).map(|channel| {
-            schedules.contains(&layout.schedule_of(channel))
-                && targets.contains(&(channel % layout.targets))
-        });
-        self.runner.state_mut().iterates.retain(|_| stays.next() == Some(true));
-        self.runner.layout =
-            Layout { schedules: schedules.len(), targets: targets.len(), ..layout };
+        self.runner.keep_lanes(schedules.clone(), targets);
         self.schedules = self.schedules[schedules.clone()].to_vec();
         self.watch.diverged = self.watch.diverged[schedules].to_vec();
         Ok(())
     }
 
     fn extract(&self, replicate: usize, is_averaged: bool) -> Result<Model> {
-        let (state, layout) = (self.runner.state(), self.runner.layout);
-        let Some(iterates) = state.iterates.chunks(layout.lanes()).nth(replicate) else {
-            let problem = format!("must be below {}, not {replicate}", layout.replicates);
+        let (state, channels) = (self.runner.compacted()?, self.channels());
+        let Some(iterates) = state.iterates.chunks(channels.lanes()).nth(replicate) else {
+            let problem = format!("must be below {}, not {replicate}", channels.replicates);
             return Err(Error::setting("replicate", problem));
         };
-        let (mut support, mut iterates) = (Vec::new(), iterates.to_vec());
-        let mut is_approximate = self.starts_approximate;
-        if let Kind::Points { kernel, dim } = &self.space().0 {
-            support.clone_from(&state.support[replicate]);
-            if let Some(mut compactor) = self.compactor.clone() {
-                compactor.compact(kernel, *dim, &mut support, &mut iterates)?;
-                is_approximate |= compactor.has_projected;
-            }
-        }
         let columns = if is_averaged {
-            self.averages(&iterates)?
+            self.averages(iterates)?
         } else {
             iterates.iter().map(Iterate::current).collect()
         };
+        let support = state.support().map(|it| it.points[replicate].clone()).unwrap_or_default();
+        let is_approximate =
+            self.starts_approximate || state.settling().is_some_and(|it| it.has_projected);
         Ok(Model::from_columns(self.space().clone(), support, &columns, is_approximate))
     }
 
     /// Before its first sample, an average is the current iterate.
     fn averages(&self, iterates: &[Iterate]) -> Result<Vec<Vec<f64>>> {
-        let Some(total) = self.runner.state().averaged_weight else {
+        let Some(total) = self.runner.state().average.map(|it| it.total_weight) else {
             return Err(Error::setting("averaging", "was not set when this learner was built"));
         };
         Ok(iterates
@@ -246,11 +213,11 @@ impl Learner {
 
     /// Writes NaN for lanes that have diverged. `first` is the sample of the first row, if rows are samples.
     fn blank_diverged(&self, predictions: &mut [f64], first: Option<u64>) {
-        let layout = self.runner.layout;
-        for channel in 0..layout.channels() {
-            let Some(sample) = self.diverged(layout.schedule_of(channel)) else { continue };
+        let channels = self.channels();
+        for channel in 0..channels.count() {
+            let Some(sample) = self.diverged(channels.schedule_of(channel)) else { continue };
             let sound_rows = first.map_or(0, |first| sample.saturating_sub(first) as usize);
-            for row in predictions.chunks_mut(layout.channels()).skip(sound_rows) {
+            for row in predictions.chunks_mut(channels.count()).skip(sound_rows) {
                 row[channel] = f64::NAN;
             }
         }
@@ -263,7 +230,7 @@ impl fmt::Debug for Learner {
         fields
             .field("space", self.space())
             .field("schedules", &self.schedules)
-            .field("samples", &self.samples);
+            .field("samples", &self.samples());
         fields.finish_non_exhaustive()
     }
 }

@@ -5,28 +5,39 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Averaging, Learner,
-    builder::{check_averaging, check_layout},
+    Learner,
+    builder::{check_averaging, check_channels},
     watch::Watch,
 };
 use crate::{
     Compute, Result, Schedule, Space,
     archive::{Archive, ensure},
-    compact::{Compactor, check_budget},
-    engine::{Frame, Iterate, Layout, Runner, State},
+    engine::{
+        Average, Basis, Channels, Frame, Iterate, Runner, Settling, Slopes, State, Support,
+        check_budget,
+    },
+    space::Kind,
 };
 
 #[derive(Serialize, Deserialize)]
 struct Header {
-    layout: Layout,
+    #[serde(rename = "layout")]
+    channels: Channels,
     schedules: Vec<Schedule>,
     samples: u64,
     averaging: Option<Averaging>,
     averaged_weight: Option<f64>,
-    compactor: Option<Compactor>,
+    #[serde(rename = "compactor")]
+    settling: Option<Settling>,
     watch: Watch,
     starts_approximate: bool,
     frame: Frame,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Averaging {
+    power: f64,
+    since: u64,
 }
 
 impl Learner {
@@ -44,20 +55,28 @@ impl Learner {
     pub(crate) fn to_archive(&self) -> Result<Archive> {
         let state = self.runner.state();
         let header = Header {
-            layout: self.runner.layout,
+            channels: state.channels,
             schedules: self.schedules.clone(),
-            samples: self.samples,
-            averaging: self.averaging,
-            averaged_weight: state.averaged_weight,
-            compactor: self.compactor.clone(),
+            samples: state.samples,
+            averaging: state.average.map(|Average { power, since, .. }| Averaging { power, since }),
+            averaged_weight: state.average.map(|average| average.total_weight),
+            settling: state.settling().cloned(),
             watch: self.watch.clone(),
             starts_approximate: self.starts_approximate,
-            frame: state.frame.clone(),
+            frame: state.support().map(|support| support.frame.clone()).unwrap_or_default(),
         };
         let mut archive = Archive::default();
         archive.put("learner", &header)?;
         archive.nest("space", self.space().to_archive()?);
-        archive.put_array("support", &state.support.concat());
+        let lists: [&[Vec<f64>]; 3] = match &state.basis {
+            Basis::Points(support) => [&support.points, &[], &[]],
+            Basis::Curves(slopes) => {
+                [&slopes.open_curves, &slopes.values, &slopes.open_coefficients]
+            }
+        };
+        for (name, lists) in ["support", "slopes", "open"].into_iter().zip(lists) {
+            archive.put_array(name, &lists.concat());
+        }
         let mut put = |name, field: fn(&Iterate) -> &[f64]| {
             archive.put_array(name, &state.iterates.iter().map(field).collect::<Vec<_>>().concat());
         };
@@ -65,8 +84,6 @@ impl Learner {
         put("scales", |f| std::slice::from_ref(&f.scale));
         put("sum_offsets", |f| &f.sum_offsets);
         put("sum_multipliers", |f| std::slice::from_ref(&f.sum_multiplier));
-        put("slopes", |f| &f.slope);
-        put("open", |f| &f.open);
         Ok(archive)
     }
 
@@ -75,27 +92,18 @@ impl Learner {
         let space = Space::from_archive(archive.child("space")?)?;
         header.check(&space)?;
         let state = read_state(archive, &header, &space)?;
-        let Header {
-            layout,
-            schedules,
-            samples,
-            averaging,
-            compactor,
-            watch,
-            starts_approximate,
-            ..
-        } = header;
-        let mut runner = Runner::new(space, layout, state, compute.clone());
+        let Header { schedules, watch, starts_approximate, .. } = header;
+        let mut runner = Runner::new(space, state, compute.clone());
         runner.warm_up()?;
-        Ok(Self { runner, schedules, samples, averaging, compactor, watch, starts_approximate })
+        Ok(Self { runner, schedules, watch, starts_approximate })
     }
 }
 
 impl Header {
     fn check(&self, space: &Space) -> Result<()> {
-        check_layout(self.layout, &self.schedules)?;
+        check_channels(self.channels, &self.schedules)?;
         ensure(
-            [self.schedules.len(), self.watch.diverged.len()] == [self.layout.schedules; 2],
+            [self.schedules.len(), self.watch.diverged.len()] == [self.channels.schedules; 2],
             "schedules",
         )?;
         ensure(
@@ -107,11 +115,11 @@ impl Header {
             check_averaging(averaging.power)?;
             ensure(averaging.since <= self.samples, "averaging")?;
         }
-        if let Some(compactor) = &self.compactor {
-            compactor.budget.map(check_budget).transpose()?;
-            let within_budget = compactor.budget.is_none_or(|budget| compactor.settled <= budget);
+        if let Some(settling) = &self.settling {
+            settling.budget.map(check_budget).transpose()?;
+            let within_budget = settling.budget.is_none_or(|budget| settling.settled <= budget);
             ensure(
-                within_budget && self.layout.replicates == 1 && space.grid().is_none(),
+                within_budget && self.channels.replicates == 1 && space.grid().is_none(),
                 "budget",
             )?;
         }
@@ -120,13 +128,10 @@ impl Header {
 }
 
 fn read_state(archive: &Archive, header: &Header, space: &Space) -> Result<State> {
-    let (replicates, channels) = (header.layout.replicates, header.layout.channels());
+    let (replicates, channels) = (header.channels.replicates, header.channels.count());
     let rows = space.count_rows(archive.array("support")?, replicates)?;
-    let (terms, grid, open) = match space.grid() {
-        Some(grid) => (grid.len(), grid.len(), rows),
-        None => (rows, 0, 0),
-    };
-    ensure(header.compactor.as_ref().is_none_or(|it| it.settled <= terms), "budget")?;
+    let terms = space.grid().map_or(rows, |grid| grid.len());
+    ensure(header.settling.as_ref().is_none_or(|it| it.settled <= terms), "budget")?;
     let split = |name, parts: usize, len: usize| -> Result<Vec<Vec<f64>>> {
         let values = archive.array(name)?;
         ensure(values.len() == parts * len && values.iter().all(|value| value.is_finite()), name)?;
@@ -143,12 +148,24 @@ fn read_state(archive: &Archive, header: &Header, space: &Space) -> Result<State
         f.sum_offsets = part
     })?;
     fill("sum_multipliers", 1, |f, part| f.sum_multiplier = part[0])?;
-    fill("slopes", grid, |f, part| f.slope = part)?;
-    fill("open", open, |f, part| f.open = part)?;
-    Ok(State {
-        support: split("support", replicates, rows * space.width())?,
-        iterates,
-        frame: header.frame.clone(),
-        averaged_weight: header.averaged_weight,
-    })
+    let points = split("support", replicates, rows * space.width())?;
+    let basis = match space.0.clone() {
+        Kind::Points { kernel, dim } => {
+            let (frame, settling) = (header.frame.clone(), header.settling.clone());
+            Basis::Points(Support { kernel, dim, points, frame, settling })
+        }
+        Kind::Curves(curves) => Basis::Curves(Slopes {
+            curves,
+            values: split("slopes", channels, terms)?,
+            open_curves: points,
+            open_coefficients: split("open", channels, rows)?,
+        }),
+    };
+    let average = header.averaging.zip(header.averaged_weight);
+    let average = average.map(|(Averaging { power, since }, total_weight)| Average {
+        power,
+        since,
+        total_weight,
+    });
+    Ok(State { channels: header.channels, samples: header.samples, iterates, average, basis })
 }

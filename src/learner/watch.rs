@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Result,
-    engine::{Batch, Iterate},
+    engine::{Feed, Iterate},
 };
 
 /// A prediction has diverged once it is this many times larger than every target so far.
@@ -24,17 +24,17 @@ impl Watch {
         Self { reach: start.iter().map(size).fold(0.0, f64::max), diverged: vec![None; schedules] }
     }
 
-    /// The watch after a batch whose first sample is `first`; an error if no schedule survives it.
-    pub fn after(&self, batch: &Batch<'_>, first: u64, predictions: &[f64]) -> Result<Self> {
-        let (mut next, layout) = (self.clone(), batch.layout);
-        let targets = batch.targets.chunks(layout.replicates * layout.targets);
+    /// The watch after a feed whose first sample is `first`; an error if no schedule survives it.
+    pub fn after(&self, feed: &Feed<'_>, first: u64, predictions: &[f64]) -> Result<Self> {
+        let (mut next, channels) = (self.clone(), feed.channels);
+        let targets = feed.targets.chunks(channels.replicates * channels.targets);
         for (sample, (targets, predictions)) in
-            (first..).zip(targets.zip(predictions.chunks(layout.channels())))
+            (first..).zip(targets.zip(predictions.chunks(channels.count())))
         {
             next.reach = targets.iter().fold(next.reach, |reach, y| reach.max(y.abs()));
             for (channel, prediction) in predictions.iter().enumerate() {
                 if prediction.is_nan() || prediction.abs() > OVERSHOOT * next.reach {
-                    next.diverged[layout.schedule_of(channel)].get_or_insert(sample);
+                    next.diverged[channels.schedule_of(channel)].get_or_insert(sample);
                 }
             }
         }

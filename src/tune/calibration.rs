@@ -70,12 +70,18 @@ pub(super) struct Audit {
 }
 
 impl Audit {
-    pub fn begin(model: Model, samples: u64) -> Self {
+    /// When an audit that begins after this many samples ends, and the next begins.
+    pub fn times(samples: u64) -> Self {
         let len = (samples / 8).clamp(1, LONGEST_AUDIT);
         Self {
             end: samples + len,
             next: samples + (samples / 16).clamp(len, LONGEST_PERIOD),
-            model: Some(model),
+            model: None,
         }
+    }
+
+    /// The rows after this many samples until it ends or the next begins, which is now if 0.
+    pub fn rows_until_change(&self, samples: u64) -> usize {
+        (if samples < self.end { self.end } else { self.next }).saturating_sub(samples) as usize
     }
 }

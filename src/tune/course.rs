@@ -10,7 +10,7 @@ use super::{
     rows::{Table, View},
     split::{Folds, learning_order},
 };
-use crate::{Compute, Learner, Result};
+use crate::{Compute, Learner, Result, engine::Feed};
 
 /// Passes go on until this many checks in a row have each gained less than [`WORTHWHILE`].
 const PATIENCE: usize = 2;
@@ -19,7 +19,9 @@ const WORTHWHILE: f64 = 0.002;
 pub(super) struct Course {
     pub recipe: Recipe,
     pub folds: Folds,
-    rows: Table,
+    /// The rows as the engine sees them; `None` in a raw fit, where they are the user's own.
+    prepared: Option<Table>,
+    len: usize,
     /// Copies of the targets that learn every row, and come before the folds: 0 or 1.
     whole: usize,
 }
@@ -27,16 +29,17 @@ pub(super) struct Course {
 impl Course {
     /// For a trial, which needs the folds alone.
     pub fn trial(recipe: Recipe, rows: View<'_>) -> Self {
-        Self { rows: recipe.prepare(rows), recipe, folds: Folds::leading(rows.len()), whole: 0 }
+        Self { whole: 0, ..Self::whole(recipe, rows, Folds::leading(rows.len())) }
     }
 
     /// For the real model, which is the first copy.
     pub fn whole(recipe: Recipe, rows: View<'_>, folds: Folds) -> Self {
-        Self { rows: recipe.prepare(rows), recipe, folds, whole: 1 }
+        let prepared = (!recipe.chosen.raw).then(|| recipe.prepare(rows));
+        Self { prepared, len: rows.len(), recipe, folds, whole: 1 }
     }
 
     pub fn len(&self) -> usize {
-        self.rows.len()
+        self.len
     }
 
     pub fn copies(&self) -> usize {
@@ -52,29 +55,42 @@ impl Course {
         learning_order(&self.recipe.chosen, pass, self.len())
     }
 
-    /// Learns these rows, and returns the first copy's predictions: by row, schedule and target.
-    pub fn learn(&self, learner: &mut Learner, rows: &[usize]) -> Result<Vec<f64>> {
-        let (data, outputs) = (self.rows.view(), self.rows.outputs);
-        let (mut inputs, mut targets, mut weights) = (Vec::new(), Vec::new(), Vec::new());
+    /// These of the `data` that the course was made from, with every copy's targets.
+    pub fn feed(&self, learner: &Learner, data: View<'_>, rows: &[usize]) -> Result<Feed<'static>> {
+        let (data, copies) = (self.view(data), self.copies());
+        let mut table = Table::new(data.width, copies * data.outputs);
+        table.inputs.reserve_exact(rows.len() * data.width);
+        table.targets.reserve_exact(rows.len() * table.outputs);
         for &row in rows {
-            inputs.extend_from_slice(data.input(row));
-            for copy in 0..self.copies() {
+            table.inputs.extend_from_slice(data.input(row));
+            for copy in 0..copies {
                 let hidden = copy >= self.whole && self.folds.holds_out(copy - self.whole, row);
-                targets.extend_from_slice(data.target(row));
-                weights.resize(targets.len(), if hidden { 0.0 } else { data.weight(row) });
+                table.targets.extend(data.target(row));
+                table
+                    .weights
+                    .resize(table.targets.len(), if hidden { 0.0 } else { data.weight(row) });
             }
         }
-        let predictions = learn_weighted(learner, &inputs, &targets, &weights)?;
-        Ok(predictions
-            .chunks(self.copies() * outputs)
-            .flat_map(|copies| &copies[..outputs])
-            .copied()
-            .collect())
+        table.into_feed(learner)
+    }
+
+    /// Learns a whole pass, counted from 0.
+    pub fn learn_pass(&self, learner: &mut Learner, data: View<'_>, pass: usize) -> Result<()> {
+        learner.learn_whole(&self.feed(learner, data, &self.order(pass))?).map(drop)
+    }
+
+    /// The first copy's predictions, by row, schedule and target, of all that a learner gave.
+    pub fn first_copy(&self, predictions: Vec<f64>) -> Vec<f64> {
+        let outputs = self.recipe.layout.targets();
+        if self.copies() == 1 {
+            return predictions;
+        }
+        predictions.chunks(self.copies() * outputs).flat_map(|it| &it[..outputs]).copied().collect()
     }
 
     /// For each schedule, how each fold's lanes do on the rows that were held out from them.
-    pub fn validate(&self, learner: &Learner) -> Result<Vec<Validation>> {
-        let rows = self.rows.view().gather(&self.folds.held_out.concat());
+    pub fn validate(&self, learner: &Learner, data: View<'_>) -> Result<Vec<Validation>> {
+        let rows = self.view(data).gather(&self.folds.held_out.concat());
         let (outputs, schedules) = (rows.outputs, learner.schedules().len());
         let predictions = if self.recipe.chosen.averages() {
             learner.predict_averaged(&rows.inputs)?
@@ -98,19 +114,9 @@ impl Course {
         }
         Ok(validations)
     }
-}
 
-/// Leaves out weights that are all 1, which an engine is quicker without.
-pub(super) fn learn_weighted(
-    learner: &mut Learner,
-    inputs: &[f64],
-    targets: &[f64],
-    weights: &[f64],
-) -> Result<Vec<f64>> {
-    if weights.iter().all(|&weight| weight == 1.0) {
-        learner.learn(inputs, targets)
-    } else {
-        learner.learn_weighted(inputs, targets, weights)
+    fn view<'a>(&'a self, data: View<'a>) -> View<'a> {
+        self.prepared.as_ref().map_or(data, Table::view)
     }
 }
 

@@ -133,6 +133,17 @@ impl<'a> Fit<'a> {
         }
     }
 
+    /// The model as far as it has been confirmed, on the CPU, or `None` if no row has been learned.
+    /// It is what a fit whose GPU has failed still has to show.
+    pub fn salvage(mut self) -> Result<Option<Regressor>> {
+        let notices = self.notices();
+        let Some(mut passes) = self.passes.take().filter(|passes| passes.samples() > 0) else {
+            return Ok(None);
+        };
+        passes.cut_short(self.data)?;
+        Ok(Some(passes.finish(notices)))
+    }
+
     /// Whether no step is left.
     pub fn is_done(&self) -> bool {
         self.passes.as_ref().is_some_and(|passes| passes.position.is_done)

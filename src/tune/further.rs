@@ -2,15 +2,14 @@
 
 use super::{
     Regressor, Rows, Trace,
-    calibration::{Audit, Errors},
-    course::learn_weighted,
-    numbers::add,
+    backlog::{Answered, Backlog},
+    calibration::Errors,
     recipe::Recipe,
     regressor::History,
     rows::View,
     tally::Tally,
 };
-use crate::{Compute, Error, Model, Result};
+use crate::{Compute, Error, Result};
 
 impl Regressor {
     /// Learns further rows, once and in order, with every choice as it was. It returns the
@@ -56,75 +55,18 @@ impl Regressor {
         Ok(self)
     }
 
+    /// Returns the prediction that was made before each row. An error changes nothing.
     pub(super) fn learn(&mut self, rows: View<'_>) -> Result<Vec<f64>> {
-        // One stretch fails as a whole, so only more than one needs a copy to return to.
-        let backup = (rows.len() > self.stretch()).then(|| self.clone());
-        let learned = self.learn_stretches(rows);
+        let (mut backlog, mut answers) =
+            (Backlog::new(None), Vec::with_capacity(rows.targets.len()));
+        // One feed fails as a whole, so only more than one need a copy to return to.
+        let backup = (rows.len() > backlog.room(self)).then(|| self.clone());
+        let mut keep = |answered: Answered| answers.extend(answered.answers);
+        let learned =
+            backlog.offer(self, rows, &mut keep).and_then(|()| backlog.catch_up(self, &mut keep));
         if let Some(backup) = backup.filter(|_| learned.is_err()) {
             *self = backup;
         }
-        learned
-    }
-
-    fn learn_stretches(&mut self, mut rows: View<'_>) -> Result<Vec<f64>> {
-        let mut answers = Vec::with_capacity(rows.targets.len());
-        while rows.len() > 0 {
-            if self.stretch() == 0 {
-                self.audit = Audit::begin(self.leading_model()?, self.samples());
-            }
-            let count = self.stretch().min(rows.len());
-            answers.extend(self.learn_stretch(rows.slice(0..count))?);
-            rows = rows.slice(count..rows.len());
-        }
-        Ok(answers)
-    }
-
-    /// The rows until an audit begins or ends.
-    fn stretch(&self) -> usize {
-        let Audit { end, next, .. } = self.audit;
-        match self.samples() {
-            _ if !self.recipe.chosen.averages() => usize::MAX,
-            samples if samples < end => (end - samples) as usize,
-            samples => next.saturating_sub(samples) as usize,
-        }
-    }
-
-    fn learn_stretch(&mut self, rows: View<'_>) -> Result<Vec<f64>> {
-        // Addends stand still, and the learner takes on what they leave unexplained.
-        let explained = self.addends_predict(rows.inputs)?;
-        let rest: Vec<f64> =
-            rows.targets.iter().zip(&explained).map(|(y, part)| y - part).collect();
-        let table = self.recipe.prepare(View { targets: &rest, ..rows });
-        let audited =
-            self.audit.model.as_ref().map(|model| model.predict(&table.inputs)).transpose()?;
-        let predictions =
-            learn_weighted(&mut self.learner, &table.inputs, &table.targets, &table.weights)?;
-
-        let mut predictions = self.recipe.restore(predictions);
-        if !self.addends.is_empty() {
-            add(&mut predictions, &explained);
-        }
-        let answers = self.history.tally.record(rows.targets, &predictions);
-        let samples = self.samples();
-        if let Some(audited) = audited {
-            self.errors.extend(&rest, &self.recipe.restore(audited), rows.outputs, samples);
-        } else if !self.recipe.chosen.averages() {
-            self.errors.extend(rows.targets, &answers, rows.outputs, samples);
-        }
-        self.audit.model.take_if(|_| samples >= self.audit.end);
-        (self.model, self.predictor) = Default::default();
-        Ok(answers)
-    }
-
-    /// The model of the schedule that is ahead.
-    fn leading_model(&self) -> Result<Model> {
-        let (all, outputs) = (self.recipe.model(&self.learner)?, self.layout().targets());
-        let columns = &all.columns()[self.history.tally.leader() * outputs..][..outputs];
-        Ok(Model::from_columns(
-            all.space().clone(),
-            all.support().to_vec(),
-            columns,
-            all.is_approximate(),
-        ))
+        learned.map(|()| answers)
     }
 }

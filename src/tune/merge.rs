@@ -6,7 +6,7 @@
 use super::{
     Layout, Regressor, calibration::Errors, numbers::Standard, regressor::History, tally::Tally,
 };
-use crate::{Error, Model, Result, Schema, compact::check_budget};
+use crate::{Error, Model, Result, Schema, engine::check_budget};
 
 /// A regressor without its addends, and the rows that its shard learned.
 type Part<'a> = (&'a Regressor, f64);

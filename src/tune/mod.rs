@@ -18,6 +18,7 @@
 //! # Ok::<(), kernstream::Error>(())
 //! ```
 
+mod backlog;
 mod calibration;
 mod course;
 mod fit;

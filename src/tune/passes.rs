@@ -11,7 +11,10 @@ use super::{
     tally::Tally,
     work::Work,
 };
-use crate::{Compute, Learner, Result};
+use crate::{
+    Compute, Learner, Result,
+    engine::{Feed, Queue},
+};
 
 /// How far the passes have come.
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,8 +42,10 @@ pub(super) struct Passes {
     pub errors: Errors,
     /// The first pass's predictions under every schedule, held back until the winner is known.
     pub undecided: Vec<f64>,
-    /// The order of the current pass; empty until it is needed.
-    order: Vec<usize>,
+    /// The rows that follow the position, which a GPU works ahead on.
+    queue: Queue<'static>,
+    /// The pass that was last fed from, and its order.
+    order: Option<(usize, Vec<usize>)>,
     work: Work,
     /// How many of the held-out rows, from the first, may calibrate intervals.
     unseen_rows: usize,
@@ -67,7 +72,8 @@ impl Passes {
             best: None,
             errors,
             undecided: Vec::new(),
-            order: Vec::new(),
+            queue: Queue::new(),
+            order: None,
             work,
             unseen_rows,
         })
@@ -81,24 +87,20 @@ impl Passes {
     /// Learns at most `limit` samples, or ends a pass. An error changes nothing.
     pub fn advance(&mut self, data: View<'_>, limit: usize) -> Result<Trace> {
         let Position { passes, samples, .. } = self.position;
-        if self.order.is_empty() {
-            self.order = self.course.order(passes);
-        }
         if samples == data.len() {
             return match self.position.winner {
                 None => self.choose_schedule(data),
-                Some(_) => self.end_pass().map(|()| Trace::default()),
+                Some(_) => self.end_pass(data).map(|()| Trace::default()),
             };
         }
-        let count = self.work.step(self.samples() as usize).min(limit).min(data.len() - samples);
-        let rows = &self.order[samples..][..count];
-        let predictions = self.course.learn(&mut self.learner, rows)?;
-        self.position.samples += count;
+        self.feed(data, limit)?;
+        let (feed, predictions) = self.learner.confirm(&mut self.queue)?;
+        self.position.samples += feed.len();
         if passes > 0 {
             return Ok(Trace::default());
         }
-        let (targets, predictions) =
-            (targets_of(data, rows), self.course.recipe.restore(predictions));
+        let targets = targets_of(data, &self.order(0)[samples..][..feed.len()]);
+        let predictions = self.course.recipe.restore(self.course.first_copy(predictions));
         let answers = self.position.tally.record(&targets, &predictions);
         if self.course.folds.held_out.is_empty() {
             self.errors.extend(&targets, &answers, data.outputs, self.position.tally.samples);
@@ -128,6 +130,55 @@ impl Passes {
         Regressor::new(recipe, self.best.unwrap_or(self.learner), history, self.errors)
     }
 
+    /// Ends the fit where it stands, on the CPU.
+    pub fn cut_short(&mut self, data: View<'_>) -> Result<()> {
+        self.queue.clear();
+        for learner in self.best.iter_mut().chain([&mut self.learner]) {
+            learner.set_compute(learner.compute().on_cpu())?;
+        }
+        if self.position.winner.is_none() {
+            self.choose_schedule(data)?;
+        }
+        if self.best.is_none() {
+            self.learner.keep_targets(0..data.outputs)?;
+            self.position.best_passes = self.position.passes + 1;
+        }
+        Ok(())
+    }
+
+    /// Fills the queue with up to `limit` samples in all. It runs on into the next pass, unless the
+    /// end of this one needs the learner as it then stands.
+    fn feed(&mut self, data: View<'_>, limit: usize) -> Result<()> {
+        while !self.learner.is_fed(&self.queue) {
+            let queued: usize = self.queue.iter().map(Feed::len).sum();
+            let ahead = self.position.samples + queued;
+            let (pass, first) = (self.position.passes + ahead / data.len(), ahead % data.len());
+            if queued >= limit || (first == 0 && queued > 0 && self.pauses_after(pass)) {
+                break;
+            }
+            let count =
+                self.learner.feed_len(&self.queue).min(limit - queued).min(data.len() - first);
+            self.order(pass);
+            let rows = self.order.as_ref().map_or(&[][..], |(_, order)| &order[first..][..count]);
+            self.queue.push_back(self.course.feed(&self.learner, data, rows)?);
+        }
+        Ok(())
+    }
+
+    fn pauses_after(&self, passes: usize) -> bool {
+        passes == 1 || passes >= self.work.passes() || self.is_checked_after(passes)
+    }
+
+    fn is_checked_after(&self, passes: usize) -> bool {
+        !self.course.folds.held_out.is_empty()
+            && (passes >= self.work.passes() || Stopping::is_due(passes))
+    }
+
+    fn order(&mut self, pass: usize) -> &[usize] {
+        self.order.take_if(|(known, _)| *known != pass);
+        &self.order.get_or_insert_with(|| (pass, self.course.order(pass))).1
+    }
+
     /// Ends the first pass for all but the schedule with the least progressive error.
     fn choose_schedule(&mut self, data: View<'_>) -> Result<Trace> {
         let Position { tally, winner, lanes, .. } = &mut self.position;
@@ -145,30 +196,29 @@ impl Passes {
         let predictions = undecided.chunks(data.outputs).skip(leader).step_by(schedules).flatten();
         Ok(Trace {
             first: 1,
-            targets: targets_of(data, &self.order),
+            targets: targets_of(data, self.order(0)),
             predictions: predictions.copied().collect(),
         })
     }
 
-    fn end_pass(&mut self) -> Result<()> {
+    fn end_pass(&mut self, data: View<'_>) -> Result<()> {
         let passes = self.position.passes + 1;
         let is_last = passes >= self.work.passes();
         if self.course.folds.held_out.is_empty() {
             self.position.best_passes = passes;
-        } else if is_last || Stopping::is_due(passes) {
-            self.check(passes)?;
+        } else if self.is_checked_after(passes) {
+            self.check(data, passes)?;
         }
         let may_stop = self.course.recipe.chosen.epochs.is_none();
         self.position.is_done = is_last || (may_stop && self.position.stopping.has_stalled());
         (self.position.passes, self.position.samples) = (passes, 0);
-        self.order.clear();
         Ok(())
     }
 
     /// Scores the folds, and keeps the learner if it is the one to finish with so far.
-    fn check(&mut self, passes: usize) -> Result<()> {
+    fn check(&mut self, data: View<'_>, passes: usize) -> Result<()> {
         let (recipe, samples) = (&self.course.recipe, self.samples());
-        let validation = self.course.validate(&self.learner)?.swap_remove(0);
+        let validation = self.course.validate(&self.learner, data)?.swap_remove(0);
         let is_least = self.position.stopping.observe(validation.rmse());
         let validation = validation.restored(recipe);
         if is_least || recipe.chosen.epochs.is_some() || self.best.is_none() {

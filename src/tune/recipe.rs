@@ -110,19 +110,19 @@ impl Recipe {
 
     /// Rows as the engine sees them.
     pub fn prepare(&self, rows: View<'_>) -> Table {
-        let (inputs, width) = (self.transform.apply(rows.inputs), self.transform.features());
+        let mut table = Table::new(self.transform.features(), rows.outputs);
+        self.prepare_onto(rows, &mut table);
+        table
+    }
+
+    /// Adds rows, as the engine sees them, to a table.
+    pub fn prepare_onto(&self, rows: View<'_>, table: &mut Table) {
+        let first = table.inputs.len();
+        self.transform.apply_onto(rows.inputs, &mut table.inputs);
         let targets = rows.targets.iter().zip(self.targets.iter().cycle());
-        let weights = inputs
-            .chunks(width)
-            .enumerate()
-            .map(|(row, input)| self.weight(rows.weight(row), input));
-        Table {
-            targets: targets.map(|(&value, standard)| standard.apply(value)).collect(),
-            weights: weights.collect(),
-            inputs,
-            width,
-            outputs: rows.outputs,
-        }
+        table.targets.extend(targets.map(|(&value, standard)| standard.apply(value)));
+        let inputs = table.inputs[first..].chunks(table.width).enumerate();
+        table.weights.extend(inputs.map(|(row, input)| self.weight(rows.weight(row), input)));
     }
 
     /// Turns an engine's predictions, for any number of rows and lanes, into the user's units.

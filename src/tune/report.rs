@@ -129,6 +129,18 @@ pub struct Trace {
     pub predictions: Vec<f64>,
 }
 
+impl Trace {
+    /// Adds the samples that follow these.
+    pub(super) fn append(&mut self, next: Self) {
+        if self.targets.is_empty() {
+            *self = next;
+        } else {
+            self.targets.extend(next.targets);
+            self.predictions.extend(next.predictions);
+        }
+    }
+}
+
 /// How far a fit has come.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]

@@ -5,8 +5,10 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Grid, Result, engine,
-    learner::check_layout,
+    Error, Grid, Learner, Result,
+    engine::{Channels, Feed},
+    hash::hash,
+    learner::check_channels,
     schema::Schema,
     space::{MAX_WIDTH, check_values, check_width},
 };
@@ -73,7 +75,7 @@ impl Layout {
             return Err(Error::Input("at least one input and one target are needed".into()));
         }
         check_width(self.width, MAX_WIDTH)?;
-        check_layout(engine::Layout { replicates: 1, schedules: 1, targets: self.targets }, &[])?;
+        check_channels(Channels { targets: self.targets, ..Channels::ONE }, &[])?;
         self.schema.as_ref().map_or(Ok(()), Schema::check)?;
         let shape = (self.width, self.targets);
         let grid_fits = self.grid().is_none_or(|grid| grid.len() == self.width);
@@ -190,15 +192,6 @@ impl<'a> View<'a> {
     }
 }
 
-/// Continues a quick hash, which guards against accidents and not against adversaries.
-pub(super) fn hash(start: u64, values: &[f64]) -> u64 {
-    const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
-    values.iter().fold(start, |state, value| {
-        let product = u128::from(state.wrapping_add(ODD) ^ value.to_bits()) * u128::from(ODD);
-        (product >> 64) as u64 ^ product as u64
-    })
-}
-
 /// Owned rows.
 #[derive(Clone)]
 pub(super) struct Table {
@@ -222,6 +215,12 @@ impl Table {
         self.inputs.extend_from_slice(rows.inputs);
         self.targets.extend_from_slice(rows.targets);
         self.weights.extend((0..rows.len()).map(|row| rows.weight(row)));
+    }
+
+    /// Leaves out weights that are all 1, which an engine is quicker without.
+    pub fn into_feed(self, learner: &Learner) -> Result<Feed<'static>> {
+        let weights = Some(self.weights).filter(|weights| weights.iter().any(|&it| it != 1.0));
+        learner.check(self.inputs.into(), self.targets.into(), weights.map(Into::into))
     }
 
     pub fn view(&self) -> View<'_> {

@@ -311,7 +311,7 @@ fn read_learner(
     compute: &Compute,
 ) -> Result<Learner> {
     let learner = Learner::from_archive(archive, compute)?;
-    let lanes = learner.layout();
+    let lanes = learner.channels();
     let shape = (1, recipe.schedules.len(), copies * recipe.layout.targets());
     ensure(
         (lanes.replicates, lanes.schedules, lanes.targets) == shape

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Layout, Rows, rows::View, work::Work};
 use crate::{
     Error, Kernel, Preset, Result, Schedule, Space,
-    compact::check_budget,
+    engine::check_budget,
     error::{non_negative, positive},
 };
 

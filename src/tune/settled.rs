@@ -1,7 +1,8 @@
 //! A fit's first pass as plain arrays, for holding engines against each other.
 
 use super::{
-    Layout, Rows, Settings, recipe::Recipe, split::learning_order, tuning::Tuning, work::Work,
+    Layout, Rows, Settings, recipe::Recipe, rows::Table, split::learning_order, tuning::Tuning,
+    work::Work,
 };
 use crate::{Compute, Learner, Result, Schedule, Space};
 
@@ -46,7 +47,16 @@ impl Settled {
         }
         let mut order = learning_order(settings, 0, data.len());
         order.truncate(max_samples);
-        let table = recipe.prepare(data.gather(&order).view());
+        Self::of(recipe.prepare(data.gather(&order).view()), recipe)
+    }
+
+    /// Further rows, in their own order, under the same choices.
+    pub fn then(&self, rows: Rows<'_>) -> Result<Self> {
+        let rows = self.chosen.admit(&self.recipe.layout, rows)?;
+        Self::of(self.recipe.prepare(rows), self.recipe.clone())
+    }
+
+    fn of(table: Table, recipe: Recipe) -> Result<Self> {
         Ok(Self {
             space: recipe.space()?,
             schedules: recipe.schedules.clone(),

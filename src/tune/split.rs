@@ -4,10 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use rand::{SeedableRng, rngs::ChaCha8Rng, seq::SliceRandom};
 
-use super::{
-    Settings,
-    rows::{View, hash},
-};
+use super::{Settings, rows::View};
+use crate::hash::hash;
 
 /// A fold is this part of the rows, up to [`MAX_FOLD`] of them.
 const PARTS: usize = 6;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Layout, Notice, Regressor, Rows, Score, Settings, Trace,
+    backlog::{Answered, Backlog},
     recipe::{RAW_FIRST_ROWS, Recipe},
     rows::{Table, View},
     settings::refuse,
@@ -52,6 +53,8 @@ pub struct Stream {
     pub(super) regressor: Option<Regressor>,
     /// After resuming: the rows that have been skipped so far, and their fingerprint.
     pub(super) replay: Option<(u64, u64)>,
+    /// The rows that have been offered and not yet answered.
+    backlog: Backlog,
     compute: Compute,
     notices: Vec<Notice>,
     seconds: f64,
@@ -110,11 +113,7 @@ impl Stream {
     /// A resumed stream is fed from its first row again: it skips the rows that it has learned, and
     /// fails if they differ.
     pub fn learn(&mut self, rows: Rows<'_>) -> Result<Trace> {
-        let rows = match &self.log.settings {
-            Some(settings) => settings.admit(self.layout(), rows)?,
-            None => View::new(self.layout(), rows)?,
-        };
-        let (rows, replay) = self.skip_learned(rows)?;
+        let (rows, replay) = self.skip_learned(self.admit(rows)?)?;
         let (first, stopwatch) = (self.samples() + 1, Stopwatch::start(&self.compute));
         let missing = self.warm_up().saturating_sub(self.first_rows.len());
         let trace = match &mut self.regressor {
@@ -127,10 +126,34 @@ impl Stream {
         };
         self.seconds += stopwatch.seconds();
         (self.replay, self.log.fingerprint) = (replay, rows.fingerprint(self.log.fingerprint));
-        if (first..=self.samples()).contains(&GROWING) && self.grows_unannounced() {
-            self.notices.push(Notice::Growing { rows: GROWING });
-        }
+        self.notice_growth(first);
         Ok(trace)
+    }
+
+    /// Like [`Stream::learn`], for a caller who has more rows at hand. Rows are gathered into large
+    /// feeds, which a GPU works on while the caller reads. `trace` gains the answers that are ready,
+    /// and [`Stream::catch_up`] must give the rest before any other call that learns.
+    ///
+    /// After an error the stream has learned just the rows that it has answered.
+    #[doc(hidden)]
+    pub fn offer(&mut self, rows: Rows<'_>, trace: &mut Trace) -> Result<()> {
+        if self.regressor.is_none() || self.replay.is_some() {
+            return self.learn(rows).map(|answered| trace.append(answered));
+        }
+        let rows = self.admit(rows)?;
+        self.work_off(trace, |backlog, regressor, keep| backlog.offer(regressor, rows, keep))
+    }
+
+    /// Adds to `trace` the answers to all rows that have been [offered](Stream::offer).
+    #[doc(hidden)]
+    pub fn catch_up(&mut self, trace: &mut Trace) -> Result<()> {
+        self.work_off(trace, |backlog, regressor, keep| backlog.catch_up(regressor, keep))
+    }
+
+    /// The rows that it has taken in, whether or not they have been answered.
+    #[doc(hidden)]
+    pub fn offered(&self) -> u64 {
+        self.samples() + self.backlog.len() as u64
     }
 
     /// Ends the warm-up with the rows that it has, and returns any predictions that were waiting.
@@ -219,6 +242,7 @@ impl Stream {
             first_rows,
             regressor,
             replay: None,
+            backlog: Backlog::new(None),
             compute,
             notices: Vec::new(),
             seconds: 0.0,
@@ -233,6 +257,34 @@ impl Stream {
             }
             _ => 0,
         }
+    }
+
+    fn admit<'a>(&self, rows: Rows<'a>) -> Result<View<'a>> {
+        match &self.log.settings {
+            Some(settings) => settings.admit(self.layout(), rows),
+            None => View::new(self.layout(), rows),
+        }
+    }
+
+    fn work_off(
+        &mut self,
+        trace: &mut Trace,
+        work: impl FnOnce(&mut Backlog, &mut Regressor, &mut dyn FnMut(Answered)) -> Result<()>,
+    ) -> Result<()> {
+        let (first, stopwatch) = (self.samples() + 1, Stopwatch::start(&self.compute));
+        let Self { log, regressor: Some(regressor), backlog, .. } = self else { return Ok(()) };
+        if backlog.len() == 0 {
+            *backlog = Backlog::new(Some(log.fingerprint));
+        }
+        let worked = work(backlog, regressor, &mut |Answered { targets, answers, fingerprint }| {
+            let (first, predictions) =
+                (log.tally.samples + 1, log.tally.record(&targets, &answers));
+            log.fingerprint = fingerprint.unwrap_or_default();
+            trace.append(Trace { first, targets, predictions });
+        });
+        self.seconds += stopwatch.seconds();
+        self.notice_growth(first);
+        worked
     }
 
     /// The rows that are new, and how far the replay will then have come.
@@ -306,14 +358,17 @@ impl Stream {
             .finish(first_rows)
     }
 
-    fn grows_unannounced(&self) -> bool {
+    /// Says so if the rows from sample `first` on have made an unbounded stream long.
+    fn notice_growth(&mut self, first: u64) {
         let grows = |chosen: &Settings| {
-            chosen.budget.is_none()
-                && chosen.landmarks.is_none()
-                && !chosen.learns_slope(self.layout())
+            chosen.bound(self.layout()).is_none() && !chosen.learns_slope(self.layout())
         };
-        self.log.expected_rows.is_none()
+        if (first..=self.samples()).contains(&GROWING)
+            && self.log.expected_rows.is_none()
             && self.regressor.as_ref().is_some_and(|regressor| grows(regressor.chosen()))
+        {
+            self.notices.push(Notice::Growing { rows: GROWING });
+        }
     }
 }
 

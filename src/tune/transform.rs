@@ -4,6 +4,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::metric::{Metric, Warp};
+use crate::simd::vectorized;
 
 /// A warped input is held within this, so that an absurd value cannot overflow `f32`.
 const FARTHEST: f64 = 1e6;
@@ -47,15 +48,26 @@ impl Transform {
 
     /// Transforms rows. A row's result never depends on the rows around it, down to the last bit.
     pub fn apply(&self, inputs: &[f64]) -> Vec<f64> {
-        let mut features = vec![0.0; inputs.len() / self.width * self.features()];
-        let rows = inputs.par_chunks(self.width).zip(features.par_chunks_mut(self.features()));
+        let mut features = Vec::new();
+        self.apply_onto(inputs, &mut features);
+        features
+    }
+
+    /// Adds the transformed rows to those in `features`.
+    pub fn apply_onto(&self, inputs: &[f64], features: &mut Vec<f64>) {
+        if *self == Self::identity(self.width) {
+            return features.extend_from_slice(inputs);
+        }
+        let first = features.len();
+        features.resize(first + inputs.len() / self.width * self.features(), 0.0);
+        let rows =
+            inputs.par_chunks(self.width).zip(features[first..].par_chunks_mut(self.features()));
         rows.with_min_len(TASK / self.width + 1).for_each(|(row, features)| {
-            pulp::Arch::new().dispatch(
+            vectorized(
                 #[inline(always)]
                 || self.apply_to_row(row, features),
             );
         });
-        features
     }
 
     /// Whether the parts agree with rows of this width, as those of a deserialised one may not.

@@ -176,12 +176,12 @@ impl Tuning {
             Trial { rung, point, step: steps[0], error: f64::MAX, beats_the_mean: false };
         let mut stopping = Stopping::new();
         for pass in 1..=passes {
-            match course.learn(&mut learner, &course.order(pass - 1)) {
+            match course.learn_pass(&mut learner, rows.view(), pass - 1) {
                 Err(Error::Diverged { .. }) => break,
                 other => other?,
             };
             if pass == passes || (chosen.epochs.is_none() && Stopping::is_due(pass)) {
-                let validations = course.validate(&learner)?;
+                let validations = course.validate(&learner, rows.view())?;
                 let errors = validations.iter().map(Validation::rmse);
                 let (error, lane) =
                     errors.zip(0..).fold((f64::MAX, 0), |a, b| if b.0 < a.0 { b } else { a });

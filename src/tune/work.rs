@@ -18,11 +18,6 @@ const MAX_PASSES: usize = 256;
 const MAX_UNCAPPED_PASSES: usize = 4096;
 /// Work that takes two cores about an hour.
 const LONG_RUN: f64 = 1e13;
-/// The work in one step of a fit, and the fewest and most samples in it.
-const STEP: f64 = 5e8;
-const STEP_SAMPLES: (usize, usize) = (2048, 65_536);
-/// About the most input values that a step copies.
-const STEP_VALUES: usize = 1 << 20;
 /// What a sample costs whatever the support, in support points.
 const OVERHEAD: f64 = 300.0;
 
@@ -120,13 +115,6 @@ impl Work {
             rows -= rows / 16;
         }
         (rows, ((work / self.pass(rows)) as usize).clamp(fewest, most))
-    }
-
-    /// How many samples make a brief step, once `learned` have been learned.
-    pub fn step(&self, learned: usize) -> usize {
-        let support = self.rows.min(learned + STEP_SAMPLES.1 / 4);
-        let samples = (STEP / self.sample(support)) as usize;
-        samples.min(STEP_VALUES / self.width).clamp(STEP_SAMPLES.0, STEP_SAMPLES.1)
     }
 
     /// What the user should know before the fit starts.

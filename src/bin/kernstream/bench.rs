@@ -1,17 +1,22 @@
 //! `kernstream bench`.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
 
 use kernstream::{
     Compute, Engine, Error,
-    bench::{Bench, Case, Measurement},
+    bench::{Bench, Case, Measurement, Report},
 };
 use serde_json::json;
 
 use crate::{
+    console::write_json,
     count,
     engine::{EngineArgs, EngineChoice},
     failure::{Failure, Outcome, tell},
+    files::{self, Output},
 };
 
 /// Cross-check, then time, each engine on points and curves
@@ -23,7 +28,8 @@ both the cpu and the gpu engine run.
 Examples:
   kernstream bench
   kernstream bench --engine gpu --samples 1e6 --dim 8 --kernel gaussian --json
-  kernstream bench --sweep"
+  kernstream bench --sweep
+  kernstream bench --report card.json"
 )]
 pub struct Args {
     /// Lengths of the stream [default: to suit each engine]
@@ -46,6 +52,10 @@ pub struct Args {
     #[arg(long, value_delimiter = ',', value_name = "LIST", default_value = "1")]
     lanes: Vec<usize>,
 
+    /// The most support points [default: no limit]
+    #[arg(long, value_name = "M")]
+    budget: Option<usize>,
+
     /// The length scale, for inputs in the unit cube [default: their typical distance]
     #[arg(long, value_name = "L")]
     length_scale: Option<f64>,
@@ -53,6 +63,11 @@ pub struct Args {
     /// Search for the GPU's best shapes, on the first of the cases [default: d = 8]
     #[arg(long)]
     sweep: bool,
+
+    /// Check, tune and time a GPU in under ten minutes, and write one file that you can send us
+    #[arg(long, value_name = "FILE")]
+    #[arg(conflicts_with_all = ["samples", "dim", "grid", "kernel", "lanes", "budget", "length_scale", "sweep", "json"])]
+    report: Option<PathBuf>,
 
     /// Print one JSON object
     #[arg(long)]
@@ -62,19 +77,21 @@ pub struct Args {
     engine: EngineArgs,
 }
 
-const HEADER: &str = "work    kernel   inputs   samples lanes  formula      seconds  samples/s    \
-pairs/s ceiling  evaluate resolve update dispatches reads  one query  gap/tol";
+const HEADER: &str = "work    kernel   inputs   samples lanes  formula      seconds spread  samples/s    \
+pairs/s ceiling  evaluate resolve update dispatches reads drains  one query  gap/tol";
 
 pub fn run(args: &Args) -> Outcome {
     args.engine.start_threads()?;
     if args.sweep {
         return sweep(args);
+    } else if let Some(path) = &args.report {
+        return report(args, path);
     }
     let mut out = io::stdout().lock();
     let (mut engines, mut measurements) = (Vec::new(), Vec::new());
     for compute in args.engines()? {
         let bench = Bench::new(compute)?;
-        engines.push(describe(&bench));
+        engines.push(bench.clone());
         if !args.json {
             writeln!(out, "{}\n{HEADER}", title(&bench))?;
         }
@@ -87,7 +104,11 @@ pub fn run(args: &Args) -> Outcome {
         }
     }
     if args.json {
-        writeln!(out, "{}", json!({ "engines": engines, "cases": measurements }))?;
+        writeln!(
+            out,
+            "{}",
+            json!({ "version": kernstream::VERSION, "engines": engines, "cases": measurements })
+        )?;
     }
     match measurements.iter().filter(|it| it.share_of_tolerance > 1.0).count() {
         0 => Ok(()),
@@ -101,17 +122,29 @@ fn sweep(args: &Args) -> Outcome {
     let case = args.cases(bench.compute()).remove(0);
     tell(title(&bench));
     let mut trials = Vec::new();
-    let best = bench.sweep(gpu, &case, |shapes, measurement| {
+    let best = bench.sweep(gpu, &case, None, |shapes, measurement| {
         tell(format_args!("{:8.4} s  {shapes}", measurement.seconds));
         trials.push(json!({ "shapes": shapes.to_string(), "measurement": measurement }));
     })?;
     let result = if args.json {
-        json!({ "engine": describe(&bench), "trials": trials, "best": best.to_string() })
+        json!({ "version": kernstream::VERSION, "engine": bench, "trials": trials, "best": best.to_string() })
             .to_string()
     } else {
         format!("--gpu-shapes {best}")
     };
     Ok(writeln!(io::stdout(), "{result}")?)
+}
+
+fn report(args: &Args, path: &Path) -> Outcome {
+    files::check_outputs(&[], &[("report", Some(path))])?;
+    let compute = args.engine.compute_with(EngineChoice::Gpu, 0.0)?;
+    let report = Report::new(&compute, |step| tell(step))?;
+    Output::create(path)?.write(|out| write_json(out, &report))?;
+    tell(format_args!("wrote {}, which holds none of your data and no path", path.display()));
+    match report.problems() {
+        [] => Ok(()),
+        problems => Err(Failure::Run(problems.join("; "))),
+    }
 }
 
 impl Args {
@@ -121,7 +154,11 @@ impl Args {
         }
         let mut engines = vec![self.engine.compute_with(EngineChoice::Cpu, 0.0)?];
         match self.engine.compute_with(EngineChoice::Gpu, 0.0) {
+            Ok(gpu) if !gpu.has_precision() => {
+                tell("the gpu engine is not measured: the adapter has no f64")
+            }
             Ok(gpu) => engines.push(gpu),
+            Err(error @ Error::Setting { .. }) => return Err(error.into()),
             Err(error) => tell(format_args!("the gpu engine is not measured: {error}")),
         }
         Ok(engines)
@@ -143,8 +180,17 @@ impl Args {
                 for (&samples, &lanes) in
                     sizes.iter().flat_map(|n| self.lanes.iter().map(move |l| (n, l)))
                 {
-                    let (kernel, length_scale) = (kernel.clone(), self.length_scale);
-                    cases.push(Case { curves, kernel, length_scale, width, samples, lanes });
+                    let (kernel, length_scale, budget) =
+                        (kernel.clone(), self.length_scale, self.budget);
+                    cases.push(Case {
+                        curves,
+                        kernel,
+                        length_scale,
+                        width,
+                        samples,
+                        lanes,
+                        budget,
+                    });
                 }
             }
         }
@@ -159,17 +205,6 @@ fn usual_sizes(compute: &Compute) -> &'static [usize] {
         None if compute.engine() == Engine::Cpu => &[100_000, 10_000],
         _ => &[5_000],
     }
-}
-
-fn describe(bench: &Bench) -> serde_json::Value {
-    let compute = bench.compute();
-    json!({
-        "engine": compute.engine(),
-        "precision": compute.precision(),
-        "threads": rayon::current_num_threads(),
-        "adapter": compute.device().map(|gpu| gpu.adapter()),
-        "multiply_adds_per_second": bench.ceiling(),
-    })
 }
 
 fn title(bench: &Bench) -> String {
@@ -189,14 +224,16 @@ fn row(found: &Measurement) -> String {
         .map(|it| [it.evaluate, it.resolve, it.update].map(|s| format!("{s:.3}")));
     let [evaluate, resolve, update] = steps.unwrap_or_else(|| ["-"; 3].map(String::from));
     format!(
-        "{work}  {kernel:9}{width:6}{samples:10}{lanes:6}  {:11}{:9.4}{:11.3e}{:11.3e}{ceiling:>8}\
-         {evaluate:>10}{resolve:>8}{update:>7}{:11}{:6}{:8.1} µs{:9.3}",
+        "{work}  {kernel:9}{width:6}{samples:10}{lanes:6}  {:11}{:9.4}{:6.0}%{:11.3e}{:11.3e}{ceiling:>8}\
+         {evaluate:>10}{resolve:>8}{update:>7}{:11}{:6}{:7}{:8.1} µs{:9.3}",
         found.formula.unwrap_or("literal"),
         found.seconds,
+        100.0 * (found.spread.most - found.spread.least) / found.seconds,
         found.samples_per_second,
         found.pairs_per_second,
-        found.dispatches,
-        found.readbacks,
+        found.counts.dispatches,
+        found.counts.readbacks,
+        found.counts.drains,
         1e6 * found.query_seconds,
         found.share_of_tolerance,
     )

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use kernstream::{Agreement, Compute, Error, Gap, Precision, cross_check, tune::Settled};
+use kernstream::{Compute, Error, Gap, Setup, SpotCheck, cross_check, tune::Settled};
 use serde::Serialize;
 
 use crate::{
@@ -11,9 +11,12 @@ use crate::{
     engine::{EngineArgs, EngineChoice},
     failure::{Failure, Outcome},
     files,
-    input::{ColumnArgs, Data, FormatArgs, Purpose, rows_of},
+    input::{ColumnArgs, Data, FormatArgs, Purpose, Samples, rows_of},
     settings::SettingsArgs,
 };
+
+/// The samples that the reference follows, unless a number is given.
+const SAMPLES: usize = 20_000;
 
 /// Check the GPU and CPU engines against the papers' formulas, on your data
 #[derive(clap::Args)]
@@ -24,14 +27,19 @@ learns the same arrays. The exit status is 1 if one strays beyond the tolerance.
 
 Examples:
   kernstream check sim:friedman,dim=8 --raw
+  kernstream check big.npy --budget 1024 --spot 256
   kernstream check spectra.csv --curves --precision f64")]
 pub struct Args {
     /// A file, - for standard input, or a built-in problem such as sim:friedman
     data: Data,
 
-    /// How many samples to learn; the reference's time grows as their square
-    #[arg(long, value_name = "N", value_parser = count::positive::<usize>, default_value = "20000")]
-    samples: usize,
+    /// How many samples to learn; the reference's time grows as their square [default: 20000, or all with --spot]
+    #[arg(long, value_name = "N", value_parser = count::positive::<usize>)]
+    samples: Option<usize>,
+
+    /// Run the engines at full size, and recompute N steps from all over the stream in f64
+    #[arg(long, value_name = "N", value_parser = count::positive::<usize>)]
+    spot: Option<usize>,
 
     /// Print the result as one JSON object
     #[arg(long)]
@@ -49,6 +57,7 @@ pub struct Args {
 
 #[derive(Serialize)]
 struct Report {
+    version: &'static str,
     passed: bool,
     samples: usize,
     settings: String,
@@ -68,29 +77,30 @@ struct Verdict {
     #[serde(flatten)]
     predictions: Gap,
     worst_sample: u64,
-    final_values: Gap,
-    norm: Gap,
+    /// How many predictions were recomputed, if not all were.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spots: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    final_values: Option<Gap>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    norm: Option<Gap>,
+    setup: Setup,
 }
 
 pub fn run(args: &Args) -> Outcome {
     args.settings.validate()?;
     args.engine.start_threads()?;
     let (engines, gpu_unchecked) = engines(&args.engine)?;
-    let settled = settle(args)?;
-    let agreements = cross_check(
-        &settled.learner(&Compute::reference())?,
-        &settled.inputs,
-        &settled.targets,
-        settled.weights.as_deref(),
-        &engines,
-    )?;
-    let report = Report {
-        passed: agreements.iter().all(Agreement::passes),
-        samples: settled.targets.len() / settled.targets_per_sample,
-        settings: settled.chosen.to_string(),
-        engines: engines.iter().zip(&agreements).map(Verdict::new).collect(),
-        gpu_unchecked,
+    let wanted = args.samples.unwrap_or(if args.spot.is_some() { usize::MAX } else { SAMPLES });
+    let (first, rest) = settle(args, wanted)?;
+    let settings = first.chosen.to_string();
+    let (samples, engines) = match args.spot {
+        Some(steps) => check_spots(first, rest, wanted, steps, &engines)?,
+        None => (len(&first), check_all(&first, &engines)?),
     };
+    let passed = engines.iter().all(|verdict| verdict.passed);
+    let report =
+        Report { version: kernstream::VERSION, passed, samples, settings, engines, gpu_unchecked };
     let written = files::stdout()?
         .write(|out| if args.json { write_json(out, &report) } else { report.write(out) });
     match report.engines.iter().find(|verdict| !verdict.passed) {
@@ -108,16 +118,61 @@ pub fn run(args: &Args) -> Outcome {
     }
 }
 
+fn check_all(rows: &Settled, engines: &[Compute]) -> Outcome<Vec<Verdict>> {
+    let learner = rows.learner(&Compute::reference())?;
+    let found =
+        cross_check(&learner, &rows.inputs, &rows.targets, rows.weights.as_deref(), engines)?;
+    let verdicts = engines.iter().zip(found).map(|(compute, it)| Verdict {
+        final_values: Some(it.final_values),
+        norm: Some(it.norm),
+        ..Verdict::new(compute, it.passes(), it.predictions, it.worst_sample)
+    });
+    Ok(verdicts.collect())
+}
+
+/// Also counts the samples.
+fn check_spots(
+    mut rows: Settled,
+    mut rest: Option<Samples>,
+    wanted: usize,
+    steps: usize,
+    engines: &[Compute],
+) -> Outcome<(usize, Vec<Verdict>)> {
+    let length = rest.as_ref().map_or(Some(len(&rows) as u64), Samples::expected_count);
+    let length = length.map(|length| length.min(wanted as u64));
+    let learner = rows.learner(&Compute::reference())?;
+    let checks = engines.iter().map(|compute| SpotCheck::new(&learner, compute, steps, length));
+    let (mut checks, mut samples) = (checks.collect::<Result<Vec<_>, _>>()?, 0);
+    let mut console = Console::new();
+    while len(&rows) > 0 {
+        for check in &mut checks {
+            check.learn(&rows.inputs, &rows.targets, rows.weights.as_deref())?;
+        }
+        samples += len(&rows);
+        console.progress("checking", samples as u64, length.map(|all| samples as f64 / all as f64));
+        let Some(rest) = rest.as_mut().filter(|_| samples < wanted) else { break };
+        let batch = rest.gather(rest.memory_limit() / 16)?;
+        rows = rows.then(rows_of(&batch, 0..batch.rows.min(wanted - samples)))?;
+    }
+    let verdicts =
+        engines.iter().zip(checks.iter().map(SpotCheck::spots)).map(|(compute, it)| Verdict {
+            spots: Some(it.steps),
+            ..Verdict::new(compute, it.passes(), it.predictions, it.worst_sample)
+        });
+    Ok((samples, verdicts.collect()))
+}
+
+fn len(rows: &Settled) -> usize {
+    rows.targets.len() / rows.targets_per_sample
+}
+
 /// The engines to check, and why the GPU is not among them if it should have been.
 fn engines(args: &EngineArgs) -> Outcome<(Vec<Compute>, Option<String>)> {
     let engine = |choice| args.compute_with(choice, 0.0);
     let cpu = engine(EngineChoice::Cpu)?;
-    let lacks_f64 = |gpu: &Compute| {
-        gpu.precision() == Precision::F64 && gpu.device().is_some_and(|gpu| !gpu.adapter().has_f64)
-    };
     Ok(match args.engine {
         EngineChoice::Auto => match engine(EngineChoice::Gpu) {
-            Ok(gpu) if lacks_f64(&gpu) => (vec![cpu], Some("the adapter has no f64".into())),
+            Ok(gpu) if !gpu.has_precision() => (vec![cpu], Some("the adapter has no f64".into())),
             Ok(gpu) => (vec![gpu, cpu], None),
             Err(error @ Error::NoAdapter) => (vec![cpu], Some(error.to_string())),
             Err(error) => return Err(error.into()),
@@ -131,32 +186,44 @@ fn engines(args: &EngineArgs) -> Outcome<(Vec<Compute>, Option<String>)> {
     })
 }
 
-/// Tunes on all of a file that fits in memory, and on the first samples of anything longer.
-fn settle(args: &Args) -> Outcome<Settled> {
+/// Tunes on all of a file that fits in memory. Of anything longer it takes the first samples, and
+/// also returns the rest.
+fn settle(args: &Args, wanted: usize) -> Outcome<(Settled, Option<Samples>)> {
     let mut options = args.columns.options(&args.format)?;
     options.curves |= args.settings.nonlinear;
     let mut samples = args.data.open(&options, Purpose::Training)?;
-    let wanted = args.samples;
-    let is_long = args.data.is_stream() || samples.known_count() > Some(samples.memory_limit());
-    let limit = if is_long { 0 } else { samples.memory_limit() }.max(wanted as u64 - 1);
+    let first = if args.spot.is_some() { wanted.min(SAMPLES) } else { wanted };
+    let is_long = args.data.is_stream() || samples.expected_count() > Some(samples.memory_limit());
+    let limit = if is_long { 0 } else { samples.memory_limit() }.max(first as u64 - 1);
     let batch = samples.gather(limit)?;
     Console::new().notes(samples.take_notices());
-    let count = if batch.rows as u64 > limit { wanted } else { batch.rows };
-    let settings = args.settings.resolve(samples.schema())?;
-    Ok(Settled::new(samples.layout(), rows_of(&batch, 0..count), &settings, wanted)?)
+    let (settings, layout) = (args.settings.resolve(samples.schema())?, samples.layout());
+    if batch.rows as u64 <= limit {
+        return Ok((
+            Settled::new(layout, rows_of(&batch, 0..batch.rows), &settings, wanted)?,
+            None,
+        ));
+    }
+    let tuned = Settled::new(layout, rows_of(&batch, 0..first), &settings, first)?;
+    match args.spot {
+        Some(_) => Ok((tuned.then(rows_of(&batch, 0..batch.rows.min(wanted)))?, Some(samples))),
+        None => Ok((tuned, None)),
+    }
 }
 
 impl Verdict {
-    fn new((compute, agreement): (&Compute, &Agreement)) -> Self {
+    fn new(compute: &Compute, passed: bool, predictions: Gap, worst_sample: u64) -> Self {
         Self {
             engine: compute.engine().to_string(),
             precision: compute.precision().to_string(),
             adapter: compute.device().map(|gpu| gpu.adapter().to_string()),
-            passed: agreement.passes(),
-            predictions: agreement.predictions,
-            worst_sample: agreement.worst_sample,
-            final_values: agreement.final_values,
-            norm: agreement.norm,
+            passed,
+            predictions,
+            worst_sample,
+            spots: None,
+            final_values: None,
+            norm: None,
+            setup: Setup::of(compute),
         }
     }
 }
@@ -180,8 +247,15 @@ impl Report {
                 "  predictions",
                 format_args!("{}, worst at sample {worst_sample}", gap(&verdict.predictions)),
             )?;
-            fact(out, "  final values", gap(&verdict.final_values))?;
-            fact(out, "  norm", gap(&verdict.norm))?;
+            verdict
+                .spots
+                .iter()
+                .try_for_each(|steps| fact(out, "  recomputed", format_args!("{steps} steps")))?;
+            for (name, found) in
+                [("  final values", verdict.final_values), ("  norm", verdict.norm)]
+            {
+                found.iter().try_for_each(|found| fact(out, name, gap(found)))?;
+            }
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::num::NonZeroU16;
 
 use clap::ValueEnum;
-use kernstream::{Compute, Error, Gpu, Precision, Shapes};
+use kernstream::{Compute, Engine, Error, Precision, Shapes};
 
 use crate::failure::{Failure, Outcome};
 
@@ -13,6 +13,10 @@ pub struct EngineArgs {
     /// Where to compute
     #[arg(long, value_enum, default_value_t = EngineChoice::Auto)]
     pub engine: EngineChoice,
+
+    /// The GPU to use, by its index in `kernstream devices` or a part of its name [default: the fastest]
+    #[arg(long, value_name = "INDEX|NAME")]
+    adapter: Option<String>,
 
     /// The type of the engine's arithmetic
     #[arg(long, value_enum, default_value_t = PrecisionChoice::F32)]
@@ -29,7 +33,7 @@ pub struct EngineArgs {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum EngineChoice {
-    /// A hardware GPU for a large job, and otherwise the CPU
+    /// A discrete GPU for a large job or a run that proves long, and otherwise the CPU
     Auto,
     /// WGSL shaders, on a software adapter if need be; never falls back
     Gpu,
@@ -61,16 +65,17 @@ impl EngineArgs {
 
     /// Another engine than the chosen one, with the other flags applied.
     pub fn compute_with(&self, engine: EngineChoice, kernel_pairs: f64) -> Result<Compute, Error> {
-        let on =
-            |gpu: &Gpu| Compute::on(gpu.clone().with_shapes(self.gpu_shapes.unwrap_or_default()));
-        let compute = match engine {
-            EngineChoice::Auto => Compute::auto(kernel_pairs)
-                .device()
-                .map_or_else(Compute::cpu, |gpu| on(gpu).with_fallback()),
-            EngineChoice::Gpu => on(&Gpu::shared()?),
-            EngineChoice::Cpu => Compute::cpu(),
-            EngineChoice::Reference => Compute::reference(),
+        let kind = match engine {
+            EngineChoice::Auto => None,
+            EngineChoice::Gpu => Some(Engine::Gpu),
+            EngineChoice::Cpu => Some(Engine::Cpu),
+            EngineChoice::Reference => Some(Engine::Reference),
         };
+        // The CPU that is checked or timed beside a GPU has no adapter.
+        let is_beside = engine == EngineChoice::Cpu && self.engine == EngineChoice::Auto;
+        let compute = Compute::select(kind, self.adapter.as_deref().filter(|_| !is_beside))?;
+        let compute =
+            compute.with_shapes(self.gpu_shapes.unwrap_or_default()).expecting(kernel_pairs);
         Ok(compute.with_precision(match self.precision {
             PrecisionChoice::F32 => Precision::F32,
             PrecisionChoice::F64 => Precision::F64,

@@ -17,6 +17,8 @@ pub enum Failure {
     Usage(String),
     /// A run that failed: exit 1.
     Run(String),
+    /// A run whose GPU failed, which may still save what it had: exit 1.
+    Gpu(String),
     /// Whoever read the output has gone, which is no error.
     ClosedPipe,
 }
@@ -25,7 +27,7 @@ impl Failure {
     pub fn report(self) -> ExitCode {
         let (message, status) = match self {
             Self::Usage(message) => (message, 2),
-            Self::Run(message) => (message, 1),
+            Self::Run(message) | Self::Gpu(message) => (message, 1),
             Self::ClosedPipe => return ExitCode::SUCCESS,
         };
         tell(format_args!("error: {message}"));
@@ -71,6 +73,7 @@ impl From<Error> for Failure {
             {
                 Self::Usage(error.to_string())
             }
+            Error::Device(_) => Self::Gpu(error.to_string()),
             _ => Self::Run(error.to_string()),
         }
     }

@@ -65,7 +65,7 @@ pub fn run(args: &Args) -> Outcome {
     options.id.clone_from(&args.id);
     let mut samples = args.data.open(&options, Purpose::Predicting(&schema))?;
     let bytes = args.data.path().metadata().map_or(0, |found| found.len());
-    let rows = samples.known_count().unwrap_or(bytes / BYTES_PER_VALUE / schema.width() as u64);
+    let rows = samples.expected_count().unwrap_or(bytes / BYTES_PER_VALUE / schema.width() as u64);
     regressor.set_compute(args.engine.compute(rows as f64 * regressor.support_size() as f64)?)?;
 
     let mut console = Console::new();
@@ -82,7 +82,7 @@ pub fn run(args: &Args) -> Outcome {
         csv.end_row()
     })?;
 
-    let (feed, mut answered) = (Feed::start(samples)?, 0);
+    let (mut feed, mut answered) = (Feed::start(samples)?, 0);
     loop {
         let Delivery { batch, notices, end, .. } = feed.receive()?;
         if batch.rows > 0 {

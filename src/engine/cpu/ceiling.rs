@@ -4,7 +4,7 @@ use std::{hint::black_box, marker::PhantomData, time::Instant};
 
 use pulp::{Simd, WithSimd};
 
-use crate::simd::{Real, Vector};
+use crate::simd::{Real, Vector, instruction_set};
 
 const TRIPS: usize = 1 << 22;
 /// Enough independent chains to hide the latency, and few enough for any register file.
@@ -13,7 +13,7 @@ const CHAINS: usize = 12;
 pub(in crate::engine) fn ceiling<T: Real>() -> f64 {
     let attempt = |_| {
         let start = Instant::now();
-        let counts = rayon::broadcast(|_| pulp::Arch::new().dispatch(Burn::<T>(PhantomData)));
+        let counts = rayon::broadcast(|_| instruction_set().dispatch(Burn::<T>(PhantomData)));
         counts.iter().sum::<f64>() / start.elapsed().as_secs_f64()
     };
     (0..5).map(attempt).fold(0.0, f64::max)

@@ -1,12 +1,12 @@
 //! Regression on curves. L_K X does not depend on β, so a block's directions are one matrix product,
 //! formed in parallel while the block before it is walked.
 
-use std::ops::Range;
+use std::{collections::VecDeque, ops::Range};
 
 use rayon::prelude::*;
 
 use super::{
-    Sum, inside_pool,
+    Sum, inside_pool, interleave,
     panels::{PANEL, Panels, Row},
     queries_per_task,
     tile::Pairs,
@@ -14,9 +14,11 @@ use super::{
 use crate::{
     Result,
     engine::{
-        State,
-        plan::{Blocked, Job, Outcome, Plan, Trace, rescaled},
+        Feed, Precision, Slopes,
+        blocked::{Blocked, Edit, Found, Job, Outcome},
+        plan::Plan,
         probe::Stage,
+        state::keep,
     },
     simd::{Real, vectorized},
 };
@@ -30,7 +32,19 @@ pub(crate) struct Curves<T> {
     gram: Option<Panels<T>>,
     /// Each channel's β. The walk is cheap beside the product, so it is always in `f64`.
     slopes: Vec<Vec<f64>>,
+    outcomes: VecDeque<Outcome>,
 }
+
+/// One replicate's part in some rows.
+#[derive(Clone, Copy)]
+struct Turn<'a> {
+    plan: &'a Plan,
+    rows: &'a Feed<'a>,
+    replicate: usize,
+}
+
+/// One channel's β, and what has been found for it so far.
+type Lane = (Vec<f64>, Vec<Found>);
 
 /// Consecutive samples of one replicate.
 struct Block<T> {
@@ -42,51 +56,41 @@ struct Block<T> {
 }
 
 impl<T: Real> Curves<T> {
-    pub(in crate::engine) fn new(job: Job, gram: Option<&[f64]>, state: &State) -> Self {
+    pub(in crate::engine) fn new(job: Job, slopes: &Slopes) -> Self {
         let width = job.encoding.width();
-        let gram = gram.map(|gram| {
+        let gram = slopes.curves.matrix().map(|gram| {
             let mut panels = Panels::new(width);
             gram.chunks(width).for_each(|row| panels.push(row.iter().map(|&k| T::narrow(k))));
             panels
         });
-        Self { job, gram, slopes: state.iterates.iter().map(|f| f.slope.clone()).collect() }
+        Self { job, gram, slopes: slopes.values.clone(), outcomes: VecDeque::new() }
     }
 
-    fn learn(&self, plan: &Plan<'_>, replicate: usize, traces: &mut [Trace]) {
-        let (len, probe) = (plan.batch.len(), &self.job.probe);
+    fn learn(&self, turn: Turn<'_>, lanes: &mut [Lane]) {
+        let (len, probe) = (turn.rows.len(), &self.job.probe);
         let block = (BLOCK_VALUES / self.job.encoding.width()).clamp(64, 1024);
         let from = |start: usize| start.min(len)..len.min(start + block);
         let empty = || Block { samples: 0..0, weighted: Vec::new(), directions: Vec::new() };
         let (mut current, mut next) = (empty(), empty());
-        probe.time(Stage::Evaluate, || self.form(plan, replicate, from(0), &mut current));
+        probe.time(Stage::Evaluate, || self.directions(turn, from(0), &mut current));
         while !current.samples.is_empty() {
-            let mut walk = || {
-                probe.time(Stage::Resolve, || self.walk_lanes(plan, replicate, &current, traces))
-            };
+            let mut walk = || probe.time(Stage::Resolve, || self.walk_lanes(turn, &current, lanes));
             let samples = from(current.samples.end);
             if samples.is_empty() {
                 return walk();
             }
-            let form =
-                || probe.time(Stage::Evaluate, || self.form(plan, replicate, samples, &mut next));
+            let form = || probe.time(Stage::Evaluate, || self.directions(turn, samples, &mut next));
             rayon::join(form, walk);
             std::mem::swap(&mut current, &mut next);
         }
     }
 
-    fn form(&self, plan: &Plan<'_>, replicate: usize, samples: Range<usize>, block: &mut Block<T>) {
+    fn directions(&self, turn: Turn<'_>, samples: Range<usize>, block: &mut Block<T>) {
         let encoding = &self.job.encoding;
         let width = encoding.width();
         let stride = width.div_ceil(PANEL);
         let encode = |first: usize, weighted: &mut [T]| {
-            vectorized(
-                #[inline(always)]
-                || {
-                    for (t, weighted) in (first..).zip(weighted.chunks_mut(width)) {
-                        encoding.encode(plan.batch.input(t, replicate), weighted);
-                    }
-                },
-            );
+            encoding.encode_each((first..).map(|t| turn.rows.input(t, turn.replicate)), weighted);
         };
         block.samples = samples.clone();
         block.weighted.resize(samples.len() * width, T::zeroed());
@@ -102,42 +106,34 @@ impl<T: Real> Curves<T> {
         });
     }
 
-    fn walk_lanes(
-        &self,
-        plan: &Plan<'_>,
-        replicate: usize,
-        block: &Block<T>,
-        traces: &mut [Trace],
-    ) {
-        let lanes_per_task = BLOCK_VALUES / block.weighted.len() + 1;
-        traces.par_iter_mut().enumerate().with_min_len(lanes_per_task).for_each(|(lane, trace)| {
-            let channel = replicate * self.job.layout.lanes() + lane;
+    fn walk_lanes(&self, turn: Turn<'_>, block: &Block<T>, lanes: &mut [Lane]) {
+        let (first, per_task) =
+            (turn.replicate * lanes.len(), BLOCK_VALUES / block.weighted.len() + 1);
+        lanes.par_iter_mut().enumerate().with_min_len(per_task).for_each(|(index, lane)| {
             vectorized(
                 #[inline(always)]
-                || self.walk(plan, channel, block, trace),
+                || self.walk(turn, first + index, block, lane),
             );
         });
     }
 
     /// The recursion itself.
     #[inline(always)]
-    fn walk(&self, plan: &Plan<'_>, channel: usize, block: &Block<T>, trace: &mut Trace) {
+    fn walk(&self, turn: Turn<'_>, channel: usize, block: &Block<T>, (slope, found): &mut Lane) {
         let width = self.job.encoding.width();
         let stride = width.div_ceil(PANEL);
-        let factors = &plan.factors(channel)[block.samples.clone()];
-        let targets = plan.batch.targets_of(channel, block.samples.start);
-        for (i, (factors, (y, weight))) in factors.iter().zip(targets).enumerate() {
+        let factors = &turn.plan.factors(channel)[block.samples.clone()];
+        let targets = turn.rows.targets_of(channel, block.samples.start);
+        for (i, (factors, target)) in factors.iter().zip(targets).enumerate() {
             let weighted = &block.weighted[i * width..][..width];
             let mut sum = Sum::default();
-            sum.add_products(&trace.slope, weighted);
+            sum.add_products(slope, weighted);
             let sum = sum.total();
-            let increment = weight * factors.gain * (y - factors.scale * sum);
+            let increment = factors.increment(sum, target);
             if factors.rescale != 1.0 {
-                for value in &mut trace.slope {
-                    *value = rescaled(*value, factors.rescale, self.job.precision);
-                }
+                slope.iter_mut().for_each(|it| *it = Precision::F64.rescaled(*it, factors.rescale));
             }
-            for (panel, slope) in trace.slope.chunks_mut(PANEL).enumerate() {
+            for (panel, slope) in slope.chunks_mut(PANEL).enumerate() {
                 let direction = match self.gram {
                     Some(_) => &block.directions[i * stride + panel].0,
                     None => &weighted[panel * PANEL..],
@@ -146,23 +142,36 @@ impl<T: Real> Curves<T> {
                     *value += increment * direction.into();
                 }
             }
-            trace.sums.push(sum);
-            trace.increments.push(increment);
+            found.push(Found { sum, increment });
         }
     }
 }
 
 impl<T: Real> Blocked for Curves<T> {
-    fn run(&mut self, plan: &Plan<'_>) -> Result<Outcome> {
-        let begin = |slope: &Vec<f64>| Trace { slope: slope.clone(), ..Trace::default() };
-        let mut outcome: Outcome = self.slopes.iter().map(begin).collect();
-        inside_pool(plan.batch.inputs.len() * self.job.encoding.width(), || {
-            let replicates = outcome.par_chunks_mut(self.job.layout.lanes()).enumerate();
-            replicates.for_each(|(replicate, traces)| self.learn(plan, replicate, traces));
+    fn submit(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
+        let begin = |slope| (slope, Vec::with_capacity(rows.len()));
+        let mut lanes: Vec<Lane> = self.slopes.drain(..).map(begin).collect();
+        inside_pool(rows.inputs.len() * self.job.encoding.width(), || {
+            let replicates = lanes.par_chunks_mut(self.job.channels.lanes()).enumerate();
+            replicates
+                .for_each(|(replicate, lanes)| self.learn(Turn { plan, rows, replicate }, lanes));
         });
-        for (slope, trace) in self.slopes.iter_mut().zip(&outcome) {
-            slope.copy_from_slice(&trace.slope);
+        let found;
+        (self.slopes, found) = lanes.into_iter().unzip();
+        let (found, held) = (interleave(found), self.slopes.clone());
+        self.outcomes.push_back(Outcome { found, held, ..Outcome::default() });
+        Ok(())
+    }
+
+    fn apply(&mut self, edit: Edit<'_>) -> Result<()> {
+        if let Edit::KeepLanes { channels, kept } = edit {
+            self.job.channels = channels;
+            keep(&mut self.slopes, kept);
         }
-        Ok(outcome)
+        Ok(())
+    }
+
+    fn collect(&mut self) -> Result<Outcome> {
+        Ok(self.outcomes.pop_front().unwrap_or_default())
     }
 }

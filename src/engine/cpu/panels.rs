@@ -28,6 +28,16 @@ impl<T: Real> Panels<T> {
         self.len
     }
 
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    pub fn clear(&mut self) {
+        self.rows.clear();
+        self.len = 0;
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, vector: impl IntoIterator<Item = T>) {
         let (panel, column) = (self.len / PANEL, self.len % PANEL);
         self.rows.resize((panel + 1) * self.depth, Row([T::zeroed(); PANEL]));
@@ -41,6 +51,18 @@ impl<T: Real> Panels<T> {
     #[inline(always)]
     pub fn rows(&self, panels: Range<usize>) -> &[Row<T>] {
         &self.rows[panels.start * self.depth..panels.end * self.depth]
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize, coordinate: usize) -> T {
+        self.rows[index / PANEL * self.depth + coordinate].0[index % PANEL]
+    }
+
+    /// The same vectors with only these of their coordinates.
+    pub fn select(&self, coordinates: &[usize]) -> Self {
+        let panels = self.rows.chunks(self.depth);
+        let rows = panels.flat_map(|panel| coordinates.iter().map(|&it| panel[it])).collect();
+        Self { rows, depth: coordinates.len(), len: self.len }
     }
 
     #[inline(always)]

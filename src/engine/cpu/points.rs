@@ -1,22 +1,26 @@
 //! Regression on points: evaluate the support in parallel, then walk each block in order.
 
-use std::ops::Range;
+mod compact;
+
+use std::collections::VecDeque;
 
 use rayon::prelude::*;
 
 use super::{
-    WORTH_A_THREAD, inside_pool,
-    panels::{PANEL, Panels, Row},
-    queries_per_task,
+    Sum, inside_pool, interleave,
+    panels::{PANEL, Row},
+    terms::{Terms, task_size},
     tile::Pairs,
 };
 use crate::{
     Result,
     engine::{
-        State,
+        Feed, State, Support,
+        blocked::{Blocked, Edit, Found, Job, Outcome},
         encoding::Encoding,
-        plan::{Blocked, Job, Outcome, Plan, Segment, Trace, rescaled},
+        plan::{Factors, Plan, Segment},
         probe::Stage,
+        state::keep,
     },
     simd::{Real, vectorized},
 };
@@ -24,70 +28,141 @@ use crate::{
 /// Samples in a block: many enough to share out, few enough that their own kernel values stay cached.
 const BLOCK: usize = 256;
 const BLOCK_PANELS: usize = BLOCK / PANEL;
-/// Panels in a slice of the support, which one thread sums.
-const SLICE: usize = 32;
 
 pub(crate) struct Points<T> {
     job: Job,
-    replicates: Vec<Support<T>>,
+    replicates: Vec<Replicate<T>>,
+    outcomes: VecDeque<Outcome>,
 }
 
-/// One replicate's points, and each lane's coefficients.
-struct Support<T> {
-    points: Panels<T>,
-    coefficients: Panels<T>,
+struct Replicate<T> {
+    settled: Terms<T>,
+    /// Each lane's settled coefficients in full, since they add up many small changes.
+    settled_in_full: Vec<Vec<f64>>,
+    /// Blocks are counted from the first of these.
+    recent: Terms<T>,
+    /// The kernel values of a block's new rows with its own points.
+    gram: Vec<Row<T>>,
+}
+
+/// One segment of one replicate.
+struct Turn<'a> {
+    job: &'a Job,
+    plan: &'a Plan,
+    rows: &'a Feed<'a>,
+    replicate: usize,
+    segment: Segment,
 }
 
 impl<T: Real> Points<T> {
-    pub(in crate::engine) fn new(job: Job, state: &State) -> Self {
-        let (encoding, lanes) = (&job.encoding, job.layout.lanes());
-        let load = |(points, iterates): (&Vec<f64>, &[crate::engine::Iterate])| {
-            let mut support =
-                Support { points: Panels::new(encoding.depth()), coefficients: Panels::new(lanes) };
-            let mut encoded = vec![T::zeroed(); encoding.depth()];
-            for (j, point) in points.chunks(encoding.width()).enumerate() {
-                encoding.encode(point, &mut encoded);
-                support.points.push(encoded.iter().copied());
-                support.coefficients.push(iterates.iter().map(|f| T::narrow(f.coefficients[j])));
+    pub(in crate::engine) fn new(
+        job: Job,
+        state: &State,
+        support: &Support,
+        sum_unit: f64,
+    ) -> Self {
+        let (lanes, settled) = (job.channels.lanes(), state.settled());
+        let start = |(points, iterates): (&Vec<f64>, &[crate::engine::Iterate])| {
+            let mut replicate = Replicate {
+                settled: Terms::new(&job.encoding, lanes),
+                settled_in_full: iterates
+                    .iter()
+                    .map(|f| f.coefficients[..settled].to_vec())
+                    .collect(),
+                recent: Terms::new(&job.encoding, job.columns() / job.channels.replicates),
+                gram: Vec::new(),
+            };
+            for term in 0..settled {
+                replicate
+                    .settled
+                    .coefficients
+                    .push(iterates.iter().map(|f| T::narrow(f.coefficients[term])));
             }
-            support
+            for term in settled..state.terms() {
+                replicate
+                    .recent
+                    .coefficients
+                    .push(job.recent_term(iterates, term, sum_unit).map(T::narrow));
+            }
+            replicate.reframe(&job.encoding, points);
+            replicate
         };
-        let replicates = state.support.iter().zip(state.iterates.chunks(lanes)).map(load).collect();
-        Self { job, replicates }
+        let replicates =
+            support.points.iter().zip(state.iterates.chunks(lanes)).map(start).collect();
+        Self { job, replicates, outcomes: VecDeque::new() }
     }
 }
 
 impl<T: Real> Blocked for Points<T> {
-    fn run(&mut self, plan: &Plan<'_>) -> Result<Outcome> {
-        let Self { job, replicates } = self;
-        let (len, held) = (plan.batch.len(), replicates[0].points.len());
-        let mut outcome = vec![Trace::default(); job.layout.channels()];
-        inside_pool(len * (held + len) * job.encoding.depth(), || {
-            let each = replicates.par_iter_mut().zip(outcome.par_chunks_mut(job.layout.lanes()));
-            each.enumerate().for_each(|(replicate, (support, traces))| {
-                let mut gram = vec![Row([T::zeroed(); PANEL]); len.min(BLOCK) * BLOCK_PANELS];
-                for segment in plan.segments(held, BLOCK) {
-                    support.learn(&Turn { job, plan, replicate, segment }, &mut gram, traces);
+    fn submit(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
+        let Self { job, replicates, outcomes } = self;
+        let (len, position) = (rows.len(), replicates[0].recent.len());
+        let mut found: Vec<_> =
+            (0..job.channels.count()).map(|_| Vec::with_capacity(len)).collect();
+        inside_pool(len * (replicates[0].len() + len) * job.encoding.depth(), || {
+            let each = replicates.par_iter_mut().zip(found.par_chunks_mut(job.channels.lanes()));
+            each.enumerate().for_each(|(replicate, (terms, found))| {
+                for segment in plan.segments(position, BLOCK) {
+                    terms.learn(&Turn { job, plan, rows, replicate, segment }, found);
+                }
+                // With many replicates, they would add up to more than the supports.
+                if job.channels.replicates > 1 {
+                    terms.gram = Vec::new();
                 }
             });
         });
-        Ok(outcome)
+        outcomes.push_back(Outcome { found: interleave(found), ..Outcome::default() });
+        Ok(())
+    }
+
+    fn apply(&mut self, edit: Edit<'_>) -> Result<()> {
+        let Self { job, replicates, outcomes } = self;
+        match edit {
+            Edit::Compact(compaction) => {
+                outcomes.push_back(
+                    job.probe.time(Stage::Update, || replicates[0].compact(job, compaction)),
+                );
+            }
+            Edit::Reframe { encoding, points } => {
+                replicates
+                    .iter_mut()
+                    .zip(points)
+                    .for_each(|(it, points)| it.reframe(&encoding, points));
+                job.probe.note_formula(&encoding);
+                job.encoding = encoding;
+            }
+            Edit::KeepLanes { channels, kept } => {
+                let lanes = &kept[..channels.lanes()];
+                for Replicate { settled, settled_in_full, recent, .. } in replicates {
+                    let columns = job.kept_columns(lanes, recent.coefficients.depth());
+                    recent.coefficients = recent.coefficients.select(&columns);
+                    settled.coefficients = settled.coefficients.select(lanes);
+                    keep(settled_in_full, lanes);
+                }
+                job.channels = channels;
+            }
+        }
+        Ok(())
+    }
+
+    fn collect(&mut self) -> Result<Outcome> {
+        Ok(self.outcomes.pop_front().unwrap_or_default())
     }
 
     fn evaluate(&mut self, queries: &[f64]) -> Result<Vec<f64>> {
-        let Job { encoding, layout, .. } = &self.job;
-        let (width, lanes, channels) = (encoding.width(), layout.lanes(), layout.channels());
-        let (len, held) = (queries.len() / width, self.replicates[0].points.len());
-        let task = task_size(len, held, encoding.depth());
-        let mut values = vec![0.0; len * channels];
-        let tasks = values.par_chunks_mut(task * channels).zip(queries.par_chunks(task * width));
+        let Job { encoding, channels, .. } = &self.job;
+        let (width, lanes, count) = (encoding.width(), channels.lanes(), channels.count());
+        let len = queries.len() / width;
+        let task = task_size(len, self.replicates[0].len(), encoding.depth());
+        let mut values = vec![0.0; len * count];
+        let tasks = values.par_chunks_mut(task * count).zip(queries.par_chunks(task * width));
         tasks.for_each(|(values, queries)| {
-            let queries = encode(encoding, queries.chunks(width));
-            for (replicate, support) in self.replicates.iter().enumerate() {
-                let mut sums = vec![0.0; values.len() / layout.replicates];
-                support.add_sums(encoding, &queries, held.div_ceil(PANEL), &mut sums);
-                for (row, sums) in values.chunks_mut(channels).zip(sums.chunks(lanes)) {
-                    row[replicate * lanes..][..lanes].copy_from_slice(sums);
+            let queries = encoding.encoded(queries);
+            for (index, replicate) in self.replicates.iter().enumerate() {
+                let mut sums = vec![0.0; values.len() / channels.replicates];
+                replicate.evaluate(encoding, &queries, replicate.recent.len(), &mut sums);
+                for (row, sums) in values.chunks_mut(count).zip(sums.chunks(lanes)) {
+                    row[index * lanes..][..lanes].copy_from_slice(sums);
                 }
             }
         });
@@ -95,59 +170,68 @@ impl<T: Real> Blocked for Points<T> {
     }
 }
 
-/// One segment of one replicate.
-struct Turn<'a> {
-    job: &'a Job,
-    plan: &'a Plan<'a>,
-    replicate: usize,
-    segment: Segment,
-}
+impl<T: Real> Replicate<T> {
+    fn len(&self) -> usize {
+        self.settled.len() + self.recent.len()
+    }
 
-impl<T: Real> Support<T> {
-    fn learn(&mut self, turn: &Turn<'_>, gram: &mut [Row<T>], traces: &mut [Trace]) {
-        let Turn { job, plan, replicate, segment } = turn;
-        let committed = (self.points.len() - segment.rows.start) / PANEL;
-        let queries = job.probe.time(Stage::Update, || {
-            let inputs = segment.samples.clone().map(|t| plan.batch.input(t, *replicate));
-            let queries = encode(&job.encoding, inputs);
-            for query in queries.chunks(job.encoding.depth()) {
-                self.points.push(query.iter().copied());
-                self.coefficients.push([]);
-            }
-            queries
+    fn reframe(&mut self, encoding: &Encoding, points: &[f64]) {
+        let (settled, recent) = points.split_at(self.settled.coefficients.len() * encoding.width());
+        self.settled.reframe(encoding, settled);
+        self.recent.reframe(encoding, recent);
+    }
+
+    /// Adds the sums over the settled terms and this many recent ones.
+    fn evaluate(&self, encoding: &Encoding, queries: &[T], recent: usize, sums: &mut [f64]) {
+        self.settled.evaluate(encoding, queries, self.settled.len(), sums);
+        self.recent.evaluate(encoding, queries, recent, sums);
+    }
+
+    fn learn(&mut self, turn: &Turn<'_>, found: &mut [Vec<Found>]) {
+        let Turn { job, rows, replicate, segment, .. } = turn;
+        let block_start = self.recent.len() - segment.rows.start;
+        let mut queries = vec![T::zeroed(); segment.rows.len() * job.encoding.depth()];
+        job.probe.time(Stage::Update, || {
+            let inputs = segment.samples.clone().map(|t| rows.input(t, *replicate));
+            job.encoding.encode_each(inputs, &mut queries);
+            self.recent.load(&queries);
         });
-        let sums =
-            job.probe.time(Stage::Evaluate, || self.pair_up(turn, &queries, committed, gram));
+        let mut gram = std::mem::take(&mut self.gram);
+        gram.resize(gram.len().max(segment.rows.len() * BLOCK_PANELS), Row([T::zeroed(); PANEL]));
+        let sums = job
+            .probe
+            .time(Stage::Evaluate, || self.pair_up(turn, &queries, block_start, &mut gram));
         job.probe.time(Stage::Resolve, || {
-            for (lane, trace) in traces.iter_mut().enumerate() {
+            for (lane, found) in found.iter_mut().enumerate() {
                 vectorized(
                     #[inline(always)]
-                    || self.walk(turn, lane, committed, &sums, gram, trace),
+                    || self.walk(turn, lane, block_start, &sums, &gram, found),
                 );
             }
         });
+        self.gram = gram;
     }
 
-    /// Returns the new samples' sums over the committed panels, and stores their kernel values with
-    /// the block in `gram`.
+    /// Returns the new samples' sums over the terms before their block, and stores their kernel
+    /// values with the block in `gram`.
     fn pair_up(
         &self,
         turn: &Turn<'_>,
         queries: &[T],
-        committed: usize,
+        block_start: usize,
         gram: &mut [Row<T>],
     ) -> Vec<f64> {
         let (encoding, rows) = (&turn.job.encoding, &turn.segment.rows);
-        let (depth, lanes) = (encoding.depth(), turn.job.layout.lanes());
-        let task = task_size(rows.len(), self.points.len(), depth);
+        let (depth, lanes) = (encoding.depth(), turn.job.channels.lanes());
+        let task = task_size(rows.len(), self.len(), depth);
         let mut sums = vec![0.0; rows.len() * lanes];
         let outputs =
             sums.par_chunks_mut(task * lanes).zip(gram.par_chunks_mut(task * BLOCK_PANELS));
         let tasks = queries.par_chunks(task * depth).zip(outputs).enumerate();
         tasks.for_each(|(index, (queries, (sums, gram)))| {
-            self.add_sums(encoding, queries, committed, sums);
-            let end = rows.end.min(rows.start + (index + 1) * task);
-            let points = self.points.rows(committed..committed + end.div_ceil(PANEL));
+            self.evaluate(encoding, queries, block_start, sums);
+            let end = block_start + rows.end.min(rows.start + (index + 1) * task);
+            let points = self.recent.points.rows(block_start / PANEL..end.div_ceil(PANEL));
             Pairs { encoding, queries, points }.store(gram, BLOCK_PANELS);
         });
         sums
@@ -159,80 +243,71 @@ impl<T: Real> Support<T> {
         &mut self,
         turn: &Turn<'_>,
         lane: usize,
-        committed: usize,
+        block_start: usize,
         sums: &[f64],
         gram: &[Row<T>],
-        trace: &mut Trace,
+        found: &mut Vec<Found>,
     ) {
-        let Turn { job, plan, replicate, segment } = turn;
-        let lanes = job.layout.lanes();
+        let Turn { job, plan, rows, replicate, segment } = turn;
+        let (lanes, columns) = (job.channels.lanes(), self.recent.coefficients.depth());
         let channel = replicate * lanes + lane;
         let factors = &plan.factors(channel)[segment.samples.clone()];
-        let targets = plan.batch.targets_of(channel, segment.samples.start);
-        for (i, (factors, (y, weight))) in factors.iter().zip(targets).enumerate() {
-            let row = segment.rows.start + i;
-            let coefficients = self.coefficients.rows(committed..committed + row / PANEL + 1);
+        let targets = rows.targets_of(channel, segment.samples.start);
+        for (i, (factors, target)) in factors.iter().zip(targets).enumerate() {
+            let term = block_start + segment.rows.start + i;
+            let coefficients = self.recent.coefficients.rows(block_start / PANEL..term / PANEL + 1);
             let in_block =
-                dot(&gram[i * BLOCK_PANELS..], coefficients[lane..].iter().step_by(lanes));
+                dot(&gram[i * BLOCK_PANELS..], coefficients[lane..].iter().step_by(columns));
             let sum = sums[i * lanes + lane] + in_block;
-            let increment = T::narrow(weight * factors.gain * (y - factors.scale * sum));
-            let index = committed * PANEL + row;
+            let stored = T::narrow(factors.increment(sum, target));
             if factors.rescale != 1.0 {
-                for earlier in 0..index {
-                    let stored = self.coefficients.at(earlier, lane);
-                    *stored = T::narrow(rescaled((*stored).into(), factors.rescale, job.precision));
-                }
+                self.shrink(turn, lane, term, factors);
             }
-            *self.coefficients.at(index, lane) = increment;
-            trace.sums.push(sum);
-            trace.increments.push(increment.into());
+            let increment: f64 = stored.into();
+            *self.recent.coefficients.at(term, lane) = stored;
+            if job.holds_offsets {
+                let offset = factors.offset_factor() / plan.sum_unit * increment;
+                *self.recent.coefficients.at(term, lanes + lane) = T::narrow(offset);
+            }
+            found.push(Found { sum, increment });
         }
     }
 
-    /// Adds the sums over the first `panels` panels.
-    fn add_sums(&self, encoding: &Encoding, queries: &[T], panels: usize, sums: &mut [f64]) {
-        let over = |slice: Range<usize>, sums: &mut [f64]| {
-            let points = self.points.rows(slice.clone());
-            Pairs { encoding, queries, points }.add_sums(self.coefficients.rows(slice), sums);
-        };
-        if panels <= SLICE {
-            return over(0..panels, sums);
+    /// Rescales a lane's settled terms and this many recent ones.
+    #[cold]
+    fn shrink(
+        &mut self,
+        Turn { job, plan, .. }: &Turn<'_>,
+        lane: usize,
+        recent: usize,
+        factors: &Factors,
+    ) {
+        if job.holds_offsets {
+            self.detach(job, lane, recent, factors.multiplier / plan.sum_unit);
         }
-        let partial = |start: usize| {
-            let mut partial = vec![0.0; sums.len()];
-            over(start..panels.min(start + SLICE), &mut partial);
-            partial
-        };
-        let slices_per_task = WORTH_A_THREAD / (queries.len() * SLICE * PANEL) + 1;
-        let starts = (0..panels).into_par_iter().step_by(SLICE).with_min_len(slices_per_task);
-        let partials: Vec<_> = starts.map(partial).collect();
-        for partial in partials {
-            sums.iter_mut().zip(partial).for_each(|(sum, part)| *sum += part);
+        for term in 0..recent {
+            let stored = self.recent.coefficients.at(term, lane);
+            *stored = T::narrow(job.precision.rescaled((*stored).into(), factors.rescale));
+        }
+        for (term, value) in self.settled_in_full[lane].iter_mut().enumerate() {
+            *value = job.precision.rescaled(*value, factors.rescale);
+            *self.settled.coefficients.at(term, lane) = T::narrow(*value);
         }
     }
-}
 
-/// Each task reads the whole support from memory, so queries are divided only as far as the slices
-/// would leave threads idle.
-fn task_size(queries: usize, points: usize, depth: usize) -> usize {
-    let slices = (points / (SLICE * PANEL)).max(1);
-    queries_per_task(queries * slices, points * depth)
-}
-
-fn encode<'a, T: Real>(
-    encoding: &Encoding,
-    inputs: impl ExactSizeIterator<Item = &'a [f64]>,
-) -> Vec<T> {
-    let mut encoded = vec![T::zeroed(); inputs.len() * encoding.depth()];
-    for (input, encoded) in inputs.zip(encoded.chunks_mut(encoding.depth())) {
-        encoding.encode(input, encoded);
+    /// Makes a lane's offsets of this many recent terms their whole part in the sum of iterates.
+    fn detach(&mut self, job: &Job, lane: usize, recent: usize, multiplier: f64) {
+        for term in 0..recent {
+            let coefficient = self.recent.coefficients.get(term, lane).into();
+            let offset = self.recent.coefficients.at(term, job.channels.lanes() + lane);
+            *offset = T::narrow(job.precision.detached((*offset).into(), multiplier, coefficient));
+        }
     }
-    encoded
 }
 
 #[inline(always)]
 fn dot<'a, T: Real>(values: &[Row<T>], coefficients: impl Iterator<Item = &'a Row<T>>) -> f64 {
-    let mut sum = super::Sum::default();
+    let mut sum = Sum::default();
     for (values, coefficients) in values.iter().zip(coefficients) {
         sum.add_products(&values.0, &coefficients.0);
     }

@@ -8,7 +8,7 @@ use pulp::{Simd, WithSimd};
 use super::panels::{PANEL, Row};
 use crate::{
     engine::encoding::{Encoding, Formula},
-    simd::{Real, Tile, Vector, unroll},
+    simd::{Real, Tile, Vector, instruction_set, unroll},
 };
 
 /// How many queries share a tile.
@@ -22,17 +22,21 @@ pub(super) struct Pairs<'a, T> {
 }
 
 impl<T: Real> Pairs<'_, T> {
-    /// Adds Σ_j c_j K(query, point_j) to `sums`, which are by query, then lane.
+    /// Adds Σ_j c_j K(query, point_j) to `sums`, which are by query, then lane. The lanes are the
+    /// first rows of each panel of `coefficients`.
     pub fn add_sums(self, coefficients: &[Row<T>], sums: &mut [f64]) {
         let depth = self.encoding.depth();
+        let Some(stride) = coefficients.len().checked_div(self.points.len() / depth) else {
+            return;
+        };
         let lanes = sums.len() / (self.queries.len() / depth);
         // A run of panels stays in the cache for all queries, and is short enough to sum in `T`.
         let run = (512 / depth).clamp(1, 16);
         for (points, coefficients) in
-            self.points.chunks(run * depth).zip(coefficients.chunks(run * lanes))
+            self.points.chunks(run * depth).zip(coefficients.chunks(run * stride))
         {
-            let sink = Sink::Sums { coefficients, lanes, sums: &mut *sums };
-            pulp::Arch::new().dispatch(Loop { pairs: Pairs { points, ..self }, sink });
+            let sink = Sink::Sums { coefficients, stride, lanes, sums: &mut *sums };
+            instruction_set().dispatch(Loop { pairs: Pairs { points, ..self }, sink });
         }
     }
 
@@ -41,13 +45,13 @@ impl<T: Real> Pairs<'_, T> {
         let depth = self.encoding.depth();
         for (panel, points) in self.points.chunks(depth).enumerate() {
             let sink = Sink::Values { values: &mut values[panel..], stride };
-            pulp::Arch::new().dispatch(Loop { pairs: Pairs { points, ..self }, sink });
+            instruction_set().dispatch(Loop { pairs: Pairs { points, ..self }, sink });
         }
     }
 }
 
 enum Sink<'a, T> {
-    Sums { coefficients: &'a [Row<T>], lanes: usize, sums: &'a mut [f64] },
+    Sums { coefficients: &'a [Row<T>], stride: usize, lanes: usize, sums: &'a mut [f64] },
     Values { values: &'a mut [Row<T>], stride: usize },
 }
 
@@ -100,8 +104,9 @@ impl<T: Real> Loop<'_, T> {
                 let mut tile = measure::<S, T, Q, V>(simd, encoding.formula, group, panel, column);
                 encoding.kernel.apply_profile(&mut tile);
                 match &mut self.sink {
-                    Sink::Sums { coefficients, lanes, .. } => {
-                        for (sums, row) in partial.iter_mut().zip(&coefficients[index * *lanes..]) {
+                    Sink::Sums { coefficients, stride, .. } => {
+                        for (sums, row) in partial.iter_mut().zip(&coefficients[index * *stride..])
+                        {
                             contract(&tile, load(simd, row, column), sums);
                         }
                     }

@@ -6,180 +6,245 @@ use wgpu::Buffer;
 
 use super::{
     Gpu,
-    block::{Workshop, rows_of},
-    geometry::{PANEL, Round, check_fits},
-    packer::{Packer, pack_columns, unpack_column},
-    recorder::{Program, storage},
-    shaders::{Params, Shader},
+    compiler::Program,
+    geometry::{PANEL, parts, quads_of},
+    pages::{self, Pages},
+    params::counts,
+    recorder::Size,
+    shaders::Shader,
+    walker::{Awaited, Beyond, Walker},
 };
 use crate::{
     Result,
     engine::{
-        State,
-        plan::{Blocked, Job, Outcome, Plan, Segment},
+        Feed, Slopes,
+        blocked::{Blocked, Edit, Job, Outcome},
+        plan::{Plan, Segment},
+        probe::Stage,
     },
     simd::Real,
 };
 
 pub(crate) struct Curves<T> {
-    shop: Workshop<T>,
-    block: OpenBlock<T>,
+    walker: Walker<T>,
+    /// β as it stood at the last block boundary: high parts, and then low ones.
+    slopes: Pages,
+    /// The curves since then, each times the quadrature weights, and their directions' coefficients.
+    open: usize,
+    weighted: Pages,
+    coefficients: Pages,
+    /// `None` for the identity kernel, under which a weighted curve is its own direction.
+    operator: Option<Operator>,
 }
 
-/// β as it stood at the last block boundary, and the curves since then.
-struct OpenBlock<T> {
-    slopes: Buffer,
-    len: usize,
-    packer: Packer<T>,
-    /// Each curve times the quadrature weights.
-    weighted: Buffer,
-    /// Each L_K X. For the identity kernel this is `weighted` itself.
-    directions: Buffer,
-    coefficients: Buffer,
-    /// The grid's Gram matrix and the shader that applies it, unless it is the identity.
-    operator: Option<(Buffer, Program)>,
-    integrate: Program,
-    update: Program,
+/// L_K on the grid, and each L_K X of the open block.
+struct Operator {
+    gram: Pages,
+    program: Program,
+    directions: Pages,
 }
 
 impl<T: Real> Curves<T> {
-    pub(in crate::engine) fn new(
-        gpu: &Gpu,
-        job: Job,
-        gram: Option<&[f64]>,
-        state: &State,
-    ) -> Result<Self> {
+    pub(in crate::engine) fn new(gpu: &Gpu, job: Job, start: &Slopes) -> Result<Self> {
         gpu.guard(|| {
-            let mut shop = Workshop::new(gpu, job)?;
-            let mut block = OpenBlock::new(&mut shop, gram)?;
-            block.load(&mut shop, state);
-            Ok(Self { shop, block })
+            let mut walker = Walker::<T>::new(gpu, job)?;
+            let (grid, channels) = (walker.geometry.depth, walker.job.channels);
+            let over_the_grid = |width: usize| {
+                let page = grid.next_multiple_of(PANEL);
+                gpu.allowance()
+                    .check(page * width * size_of::<T>())
+                    .map(|()| Pages::new(width, page))
+            };
+            let over_a_block = |width| Pages::new(width, walker.geometry.block);
+            let (weighted, mut coefficients) =
+                (over_a_block(channels.replicates * grid), over_a_block(channels.count()));
+            let mut operator = None;
+            if let Some(matrix) = start.curves.matrix() {
+                let (mut gram, directions) = (over_the_grid(grid)?, over_a_block(weighted.width));
+                gram.load_each(&mut walker.recorder, grid, |row| {
+                    matrix[row * grid..][..grid].iter().copied()
+                })?;
+                operator =
+                    Some(Operator { gram, program: directions_program(&walker)?, directions });
+            }
+            let (mut slopes, open) = (over_the_grid(2 * channels.count())?, start.open_len());
+            slopes.load_each(&mut walker.recorder, grid, |point| {
+                (0..2).flat_map(move |part| {
+                    start.values.iter().map(move |it| pages::split::<T>(it[point])[part])
+                })
+            })?;
+            coefficients.load_each(&mut walker.recorder, open, |row| {
+                start.open_coefficients.iter().map(move |it| it[row])
+            })?;
+            let mut engine = Self { walker, slopes, open: 0, weighted, coefficients, operator };
+            engine.append(0..open, |row, replicate| {
+                &start.open_curves[replicate][row * grid..][..grid]
+            })?;
+            Ok(engine)
         })
+    }
+
+    fn learn(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
+        for segment in plan.segments(self.open, self.walker.geometry.block) {
+            self.append(segment.rows.clone(), |row, replicate| {
+                rows.input(segment.samples.start + row, replicate)
+            })?;
+            self.integrate(&segment.rows)?;
+            self.walk(plan, rows, &segment)?;
+            if self.open == self.walker.geometry.block {
+                self.update()?;
+            }
+        }
+        let Walker { geometry, recorder, awaited, .. } = &mut self.walker;
+        self.slopes.store(recorder, 0..geometry.depth, 0..self.slopes.width)?;
+        self.coefficients.store(recorder, 0..self.open, 0..self.coefficients.width)?;
+        awaited.push_back(Awaited {
+            found: rows.len(),
+            held: geometry.depth,
+            open: self.open,
+            projected_sums: 0,
+        });
+        Ok(())
+    }
+
+    /// Uploads the curves for these rows of the block, and forms their directions.
+    fn append<'a>(
+        &mut self,
+        rows: Range<usize>,
+        curve: impl Fn(usize, usize) -> &'a [f64],
+    ) -> Result<()> {
+        self.open = rows.end;
+        self.walker.load_inputs(&mut self.weighted, rows.clone(), curve)?;
+        let Walker { geometry, recorder, .. } = &mut self.walker;
+        self.coefficients.reserve(recorder, rows.end);
+        let Some(Operator { gram, program, directions }) =
+            self.operator.as_mut().filter(|_| !rows.is_empty())
+        else {
+            return Ok(());
+        };
+        directions.reserve(recorder, rows.end);
+        let (quads, replicates) = (quads_of(&rows), geometry.channels.replicates);
+        for columns in geometry.rounds(0..geometry.depth).map(|round| round.columns) {
+            let params = counts!(Directions {
+                first_quad: quads.start,
+                quads: quads.len(),
+                first_column: columns.start,
+                end_column: columns.end,
+                replicates,
+                one: 1,
+            });
+            let groups = geometry.query_groups(quads.len())
+                * columns.len().div_ceil(geometry.stride())
+                * replicates;
+            let size = Size { groups, work: geometry.work(quads.len(), columns.len()) };
+            let buffers = [self.weighted.only(), gram.only(), directions.only()];
+            recorder.dispatch(program, params, &buffers, size, Stage::Evaluate);
+        }
+        Ok(())
+    }
+
+    fn integrate(&mut self, rows: &Range<usize>) -> Result<()> {
+        let Walker { geometry, recorder, sums, .. } = &mut self.walker;
+        let (quads, grid, channels) = (quads_of(rows), geometry.depth, geometry.channels);
+        sums.reserve(recorder, geometry.block * channels.count());
+        let (replicates, lanes, parts) = (channels.replicates, channels.lanes(), parts(grid, 32));
+        let params = counts!(Integrate {
+            first_quad: quads.start,
+            quads: quads.len(),
+            grid,
+            replicates,
+            lanes,
+            parts
+        });
+        let size = Size::threads(channels.count() * quads.len() * parts);
+        recorder.run(params, &[self.weighted.only(), self.slopes.only(), sums.only()], size)
+    }
+
+    fn walk(&mut self, plan: &Plan, rows: &Feed<'_>, segment: &Segment) -> Result<()> {
+        let directions = self.directions();
+        let Self { walker, slopes, open, weighted, coefficients, .. } = self;
+        walker.gram(weighted.only(), &directions, 0, &segment.rows);
+        let walk = walker.plan_walk((plan, rows, segment), coefficients, 0)?;
+        walker.advance(Some(walk), None)?;
+        if segment.rescales {
+            let last = segment.samples.end - 1;
+            walker.rescale(plan, last, slopes, walker.geometry.depth, Beyond::LowParts)?;
+            walker.rescale(plan, last, coefficients, *open - 1, Beyond::Nothing)?;
+        }
+        Ok(())
+    }
+
+    /// Adds the finished block to β.
+    fn update(&mut self) -> Result<()> {
+        let directions = self.directions();
+        let Walker { geometry, recorder, .. } = &mut self.walker;
+        let (block_quads, grid, channels) = (geometry.block / 4, geometry.depth, geometry.channels);
+        let (replicates, lanes, parts) =
+            (channels.replicates, channels.lanes(), parts(block_quads, 16));
+        let params = counts!(Update { block_quads, grid, replicates, lanes, parts, one: 1 });
+        let size = Size::threads(channels.count() * grid.div_ceil(4) * parts);
+        self.open = 0;
+        recorder.run(params, &[&directions, self.coefficients.only(), self.slopes.only()], size)
+    }
+
+    fn directions(&self) -> Buffer {
+        self.operator
+            .as_ref()
+            .map_or(&self.weighted, |operator| &operator.directions)
+            .only()
+            .clone()
+    }
+
+    fn edit(&mut self, edit: Edit<'_>) -> Result<()> {
+        let Edit::KeepLanes { channels, kept } = edit else { return Ok(()) };
+        let slopes = self.walker.job.kept_columns(kept, self.slopes.width);
+        self.walker.job.channels = channels;
+        // Fewer channels may allow a larger block.
+        self.walker.refit()?;
+        if let Some(operator) = &mut self.operator {
+            operator.program = directions_program(&self.walker)?;
+        }
+        let Walker { geometry, recorder, .. } = &mut self.walker;
+        self.slopes.select(
+            recorder,
+            geometry.depth,
+            &slopes,
+            geometry.depth.next_multiple_of(PANEL),
+        )?;
+        self.coefficients.select(recorder, self.open, kept, geometry.block)?;
+        for curves in
+            self.operator.iter_mut().map(|it| &mut it.directions).chain([&mut self.weighted])
+        {
+            curves.select(recorder, self.open, &Vec::from_iter(0..curves.width), geometry.block)?;
+        }
+        Ok(())
     }
 }
 
 impl<T: Real> Blocked for Curves<T> {
-    fn run(&mut self, plan: &Plan<'_>) -> Result<Outcome> {
-        let Self { shop, block } = self;
-        shop.gpu.clone().guard(|| {
-            let mut outcome = shop.run(plan, block.len, |shop, segment, params| {
-                block.learn(shop, plan, segment, params)
-            })?;
-            let (channels, width) = (outcome.len(), shop.geometry.depth);
-            let slopes =
-                shop.recorder.read::<T>(&block.slopes, channels * width.next_multiple_of(PANEL))?;
-            let open =
-                shop.recorder.read::<T>(&block.coefficients, channels * shop.geometry.block)?;
-            for (channel, trace) in outcome.iter_mut().enumerate() {
-                trace.slope = unpack_column(&slopes, channel, channels, width);
-                trace.open = unpack_column(&open, channel, channels, block.len);
-            }
-            Ok(outcome)
-        })
+    fn submit(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
+        self.walker.gpu().guard(|| self.learn(plan, rows))
+    }
+
+    fn apply(&mut self, edit: Edit<'_>) -> Result<()> {
+        self.walker.gpu().guard(|| self.edit(edit))
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.walker.flush()
+    }
+
+    fn collect(&mut self) -> Result<Outcome> {
+        self.walker.collect()
     }
 }
 
-impl<T: Real> OpenBlock<T> {
-    fn new(shop: &mut Workshop<T>, gram: Option<&[f64]>) -> Result<Self> {
-        let (gpu, geometry) = (shop.gpu.clone(), shop.geometry);
-        let (width, channels) = (geometry.depth, geometry.layout.channels());
-        let over_the_grid = |columns: usize| {
-            let len = columns * width.next_multiple_of(PANEL);
-            check_fits(len * size_of::<T>(), gpu.buffer_limit()).map(|()| storage::<T>(&gpu, len))
-        };
-        let curves = || storage::<T>(&gpu, geometry.block * geometry.layout.replicates * width);
-        let weighted = curves();
-        let (mut directions, mut operator) = (weighted.clone(), None);
-        if let Some(gram) = gram {
-            let matrix = over_the_grid(width)?;
-            shop.recorder.write(
-                &matrix,
-                0,
-                &pack_columns::<T>(&gram.chunks(width).collect::<Vec<_>>()),
-            );
-            (directions, operator) = (curves(), Some((matrix, shop.compile(Shader::Directions)?)));
-        }
-        Ok(Self {
-            slopes: over_the_grid(channels)?,
-            len: 0,
-            packer: Packer::new(),
-            weighted,
-            directions,
-            coefficients: storage::<T>(&gpu, channels * geometry.block),
-            operator,
-            integrate: shop.compile(Shader::Integrate)?,
-            update: shop.compile(Shader::Update)?,
-        })
-    }
-
-    fn load(&mut self, shop: &mut Workshop<T>, state: &State) {
-        let slopes: Vec<_> = state.iterates.iter().map(|f| &f.slope[..]).collect();
-        shop.recorder.write(&self.slopes, 0, &pack_columns::<T>(&slopes));
-        let open: Vec<_> = state.iterates.iter().map(|f| &f.open[..]).collect();
-        if !open[0].is_empty() {
-            let width = shop.geometry.depth;
-            shop.recorder.write(&self.coefficients, 0, &pack_columns::<T>(&open));
-            self.append(shop, 0..open[0].len(), |i, replicate| {
-                &state.support[replicate][i * width..][..width]
-            });
-        }
-    }
-
-    fn learn(
-        &mut self,
-        shop: &mut Workshop<T>,
-        plan: &Plan<'_>,
-        segment: &Segment,
-        params: Params,
-    ) {
-        let input = |i, replicate| plan.batch.input(segment.samples.start + i, replicate);
-        self.append(shop, segment.rows.clone(), input);
-
-        let geometry = shop.geometry;
-        let (width, channels, work) =
-            (geometry.depth, geometry.layout.channels(), geometry.work(1));
-        let buffers = [&self.weighted, &self.slopes, &shop.sums];
-        let groups = [geometry.query_groups(self.len), channels, 1];
-        shop.recorder.dispatch(&self.integrate, params, &buffers, groups, work);
-        shop.resolve(params, &self.weighted, &self.directions, &self.coefficients);
-        if segment.rescales {
-            shop.shrink(params, &self.slopes, width);
-            shop.shrink(params, &self.coefficients, self.len - 1);
-        }
-        if self.len == geometry.block {
-            let buffers = [&self.directions, &self.coefficients, &self.slopes];
-            let groups = [geometry.query_groups(width), channels, 1];
-            shop.recorder.dispatch(&self.update, params, &buffers, groups, work);
-            self.len = 0;
-        }
-    }
-
-    /// Uploads the curves for these rows, and forms their directions.
-    fn append<'a>(
-        &mut self,
-        shop: &mut Workshop<T>,
-        rows: Range<usize>,
-        curve: impl Fn(usize, usize) -> &'a [f64] + Sync,
-    ) {
-        let Workshop { job, geometry, recorder, .. } = shop;
-        let (width, replicates) = (geometry.depth, geometry.layout.replicates);
-        let (offset, packed) = self.packer.pack(&job.encoding, replicates, rows.clone(), curve);
-        recorder.write(&self.weighted, offset, packed);
-        if let Some((gram, apply)) = &self.operator {
-            let buffers = [&self.weighted, gram, &self.directions];
-            for Round { columns, .. } in geometry.rounds(width) {
-                let params = Params { first_column: columns.start as u32, ..rows_of(&rows) };
-                let groups =
-                    [geometry.query_groups(rows.end), columns.len() / geometry.span, replicates];
-                recorder.dispatch(
-                    apply,
-                    params,
-                    &buffers,
-                    groups,
-                    geometry.work(4 * columns.len()),
-                );
-            }
-        }
-        self.len = rows.end;
-    }
+fn directions_program<T: Real>(
+    Walker { job, geometry, recorder, .. }: &Walker<T>,
+) -> Result<Program> {
+    recorder.gpu.compile(Shader::Directions.tiled_source(
+        recorder.dialect,
+        &job.encoding,
+        geometry,
+    )?)
 }

@@ -1,66 +1,33 @@
-//! Opening a GPU, compiling for it, and turning its failures into errors.
+//! Opening a GPU, and turning its failures into errors.
 
 use std::{
     collections::HashMap,
     fmt,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
-        Arc, Mutex, PoisonError,
-        atomic::{AtomicBool, AtomicU64, Ordering},
+        Arc, Mutex, OnceLock, PoisonError,
+        atomic::{AtomicBool, Ordering},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use serde::Serialize;
-
-use super::Shapes;
-use crate::{Error, Result};
-
-/// A GPU that wgpu can see.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Adapter {
-    /// The card's name.
-    pub name: String,
-    /// `vulkan`, `metal` or `dx12`.
-    pub backend: String,
-    /// The driver's name and version.
-    pub driver: String,
-    /// Whether it is an emulation on the CPU: right for checking, and far slower than the CPU engine.
-    pub is_software: bool,
-    /// Whether it can run [`Precision::F64`](crate::Precision::F64).
-    pub has_f64: bool,
-    /// Whether it can time its own work.
-    pub has_timestamps: bool,
-}
-
-impl Adapter {
-    /// Every adapter on this machine.
-    pub fn all() -> Vec<Self> {
-        let adapters = pollster::block_on(instance().enumerate_adapters(wgpu::Backends::PRIMARY));
-        adapters.iter().map(|adapter| Self::new(adapter.get_info(), adapter.features())).collect()
-    }
-
-    fn new(info: wgpu::AdapterInfo, features: wgpu::Features) -> Self {
-        Self {
-            name: info.name,
-            backend: info.backend.to_string(),
-            driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
-            is_software: info.device_type == wgpu::DeviceType::Cpu,
-            has_f64: features.contains(wgpu::Features::SHADER_F64),
-            has_timestamps: features.contains(wgpu::Features::TIMESTAMP_QUERY),
-        }
-    }
-}
-
-impl fmt::Display for Adapter {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let software = if self.is_software { ", software" } else { "" };
-        write!(formatter, "{} ({}{software})", self.name, self.backend)
-    }
-}
+use super::{
+    Adapter, AdapterKind, Shapes,
+    adapter::{self, Found},
+    compiler::{Compiler, Program},
+    geometry::{Allowance, Geometry},
+    shaders::Source,
+};
+use crate::{
+    Error, Result,
+    engine::{Channels, Precision},
+    error::device_failure,
+};
 
 /// An open device, with the shaders compiled for it so far. Clones share both.
+///
+/// Before its first work, a device learns a small problem beside the reference, and is refused if
+/// the two disagree.
 #[derive(Clone)]
 pub struct Gpu {
     shared: Arc<Shared>,
@@ -71,33 +38,32 @@ struct Shared {
     device: wgpu::Device,
     queue: wgpu::Queue,
     adapter: Adapter,
-    pipelines: Mutex<HashMap<String, wgpu::ComputePipeline>>,
-    compile_nanos: AtomicU64,
+    compiler: Compiler,
+    /// The driver's words, once it has said that the device is lost.
+    loss: Arc<OnceLock<String>>,
     has_failed: AtomicBool,
+    is_verified: AtomicBool,
 }
 
 impl Gpu {
     /// The fastest adapter, opened once for the whole process, and again after a failure.
     ///
-    /// `WGPU_ADAPTER_NAME`, a part of a name, chooses another adapter, and `WGPU_BACKEND` a backend.
+    /// `KERNSTREAM_ADAPTER` gives a process another adapter, as [`Gpu::select`] would.
+    /// `WGPU_ADAPTER_NAME` and `WGPU_BACKEND` are honoured too.
     pub fn shared() -> Result<Self> {
-        // Some drivers crash when devices are created on several threads.
-        static OPEN: Mutex<Option<Gpu>> = Mutex::new(None);
-        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
-        match &*open {
-            Some(gpu) if !gpu.shared.has_failed.load(Ordering::Relaxed) => Ok(gpu.clone()),
-            _ => Ok(open.insert(Self::open()?).clone()),
-        }
+        Self::open_once(None, |_| true)
+    }
+
+    /// Like [`Gpu::shared`], for the adapter with this index in [`Adapter::all`], or with this as a
+    /// part of its name.
+    pub fn select(adapter: &str) -> Result<Self> {
+        Self::open_once(Some(adapter), |_| true)
     }
 
     /// Runs on an application's own device, within its limits. Those on compute workgroups must be
     /// at least wgpu's defaults.
     pub fn from_wgpu(device: wgpu::Device, queue: wgpu::Queue) -> Self {
-        let adapter = Adapter::new(device.adapter_info(), device.features());
-        let (pipelines, compile_nanos, has_failed) = Default::default();
-        let shared =
-            Arc::new(Shared { device, queue, adapter, pipelines, compile_nanos, has_failed });
-        Self { shared, shapes: Shapes::default() }
+        Self::new(Adapter::new(None, device.adapter_info(), device.features()), device, queue)
     }
 
     /// The same device, with its work cut into other shapes.
@@ -110,40 +76,132 @@ impl Gpu {
         &self.shared.adapter
     }
 
-    fn open() -> Result<Self> {
-        let adapter = choose_adapter()?;
-        let useful = wgpu::Features::SHADER_F64 | wgpu::Features::TIMESTAMP_QUERY;
+    /// How its work is cut up.
+    pub fn shapes(&self) -> Shapes {
+        self.shapes
+    }
+
+    /// [`Gpu::shared`], which is not even opened unless it is wanted.
+    pub(crate) fn shared_if(is_wanted: impl Fn(&Adapter) -> bool) -> Option<Self> {
+        Self::open_once(None, &is_wanted).ok().filter(|gpu| is_wanted(gpu.adapter()))
+    }
+
+    fn open_once(choice: Option<&str>, is_wanted: impl Fn(&Adapter) -> bool) -> Result<Self> {
+        // Some drivers crash when devices are created on several threads.
+        static OPEN: Mutex<Option<HashMap<Option<String>, Gpu>>> = Mutex::new(None);
+        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        let open = open.get_or_insert_default();
+        let key = choice.map(str::to_owned).or_else(|| std::env::var("KERNSTREAM_ADAPTER").ok());
+        open.retain(|_, gpu| !gpu.shared.has_failed.load(Ordering::Relaxed));
+        if let Some(gpu) = open.get(&key) {
+            return Ok(gpu.clone());
+        }
+        let found = Some(adapter::find(key.as_deref())?)
+            .filter(|(it, _)| is_wanted(it))
+            .ok_or(Error::NoAdapter)?;
+        let same = open.values().find(|gpu| gpu.adapter().index == found.0.index).cloned();
+        let gpu = same.map_or_else(|| Self::open(found), Ok)?;
+        Ok(open.entry(key).or_insert(gpu).clone())
+    }
+
+    fn open((description, adapter): Found) -> Result<Self> {
+        let (useful, own) =
+            (wgpu::Features::SHADER_F64 | wgpu::Features::TIMESTAMP_QUERY, adapter.limits());
         let descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.features() & useful,
-            required_limits: wgpu::Limits::default().or_worse_values_from(&adapter.limits()),
+            required_limits: wgpu::Limits {
+                max_buffer_size: own.max_buffer_size,
+                max_storage_buffer_binding_size: own.max_storage_buffer_binding_size,
+                ..wgpu::Limits::default().or_worse_values_from(&own)
+            },
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
         let (device, queue) =
-            pollster::block_on(adapter.request_device(&descriptor)).map_err(failure)?;
-        Ok(Self::from_wgpu(device, queue))
+            pollster::block_on(adapter.request_device(&descriptor)).map_err(device_failure)?;
+        let gpu = Self::new(description, device, queue);
+        let loss = gpu.shared.loss.clone();
+        gpu.device().set_device_lost_callback(move |_, words| drop(loss.set(words)));
+        Ok(gpu)
+    }
+
+    fn new(adapter: Adapter, device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        let (compiler, loss, has_failed, is_verified) = Default::default();
+        let shared = Shared { device, queue, adapter, compiler, loss, has_failed, is_verified };
+        Self { shared: Arc::new(shared), shapes: Shapes::default() }
     }
 
     pub(super) fn device(&self) -> &wgpu::Device {
         &self.shared.device
     }
 
-    pub(super) fn queue(&self) -> &wgpu::Queue {
-        &self.shared.queue
-    }
-
     /// The time that has gone into compiling shaders so far.
     pub(crate) fn compile_time(&self) -> Duration {
-        Duration::from_nanos(self.shared.compile_nanos.load(Ordering::Relaxed))
+        self.shared.compiler.time_spent()
     }
 
-    /// The most bytes that a shader can see in one buffer.
-    pub(super) fn buffer_limit(&self) -> usize {
+    pub(super) fn compile(&self, source: Source) -> Result<Program> {
+        self.shared.compiler.compile(self.device(), source)
+    }
+
+    /// Runs a test of the device, until it has passed once.
+    pub(in crate::engine) fn verify(&self, test: impl FnOnce() -> Result<()>) -> Result<()> {
+        if !self.shared.is_verified.load(Ordering::Relaxed) {
+            test()?;
+            self.shared.is_verified.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    pub(super) fn allowance(&self) -> Allowance {
         let limits = self.device().limits();
-        limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 30) as usize
+        let bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
+        let is_slow = matches!(self.adapter().kind, AdapterKind::Integrated | AdapterKind::Other);
+        Allowance {
+            // Some APIs address a buffer's bytes in 32 bits.
+            buffer_bytes: bytes.min(u32::MAX.into()) as usize,
+            submission_work: if is_slow { 1 << 31 } else { 1 << 34 },
+        }
     }
 
-    /// Runs calls to wgpu, which would otherwise report errors, and a lost device, by panicking.
+    /// The block size that it would use, if it can run the job.
+    pub(in crate::engine) fn block_size(
+        &self,
+        channels: Channels,
+        depth: usize,
+        precision: Precision,
+    ) -> Option<usize> {
+        Geometry::new(self.shapes, self.allowance(), channels, depth, precision)
+            .ok()
+            .map(|it| it.block)
+    }
+
+    pub(super) fn seconds_per_tick(&self) -> f64 {
+        1e-9 * f64::from(self.shared.queue.get_timestamp_period())
+    }
+
+    /// Submits commands, and returns what [`Self::wait`] takes. Both go to wgpu's core, where a
+    /// device that is lost during the wait is an error and not a panic.
+    pub(super) fn submit(&self, commands: &wgpu::CommandBuffer) -> Result<u64> {
+        let (queue, commands) =
+            self.shared.queue.as_core().zip(commands.as_core()).ok_or_else(|| self.lost())?;
+        queue.submit(&[commands]).ok_or_else(|| self.lost())
+    }
+
+    pub(super) fn wait(&self, submission: u64) -> Result<()> {
+        let wait = wgpu::wgt::PollType::Wait { submission_index: Some(submission), timeout: None };
+        let polled = self.device().as_core().and_then(|device| device.poll(wait).ok());
+        polled.map(drop).ok_or_else(|| self.lost())
+    }
+
+    pub(super) fn lost(&self) -> Error {
+        match self.shared.loss.get().filter(|words| !words.is_empty()) {
+            Some(words) => device_failure(format_args!("the device was lost ({words})")),
+            None => device_failure("the device was lost"),
+        }
+    }
+
+    /// Runs calls to wgpu, which would otherwise report errors by panicking.
     pub(super) fn guard<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
         use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
         let scopes =
@@ -151,68 +209,23 @@ impl Gpu {
         let result = catch_unwind(AssertUnwindSafe(work));
         let errors: Vec<_> =
             scopes.into_iter().rev().filter_map(|it| pollster::block_on(it.pop())).collect();
-        let result = match (errors.first(), result) {
-            (Some(error), _) => Err(failure(error)),
-            (None, Err(_)) => Err(failure("the device was lost")),
-            (None, Ok(result)) => result,
+        let error = match (errors.first(), result) {
+            (None, Ok(Err(error @ Error::Device(_)))) if !self.is_lost() => error,
+            (None, Ok(result)) if !matches!(result, Err(Error::Device(_))) => return result,
+            (Some(wgpu::Error::OutOfMemory { .. }), _) => device_failure("it ran out of memory"),
+            // Whatever else follows a loss is only its symptom.
+            _ if self.is_lost() => self.lost(),
+            (Some(error), _) => device_failure(error),
+            (None, _) => device_failure("its driver stopped unexpectedly"),
         };
-        if matches!(result, Err(Error::Device(_))) {
-            self.shared.has_failed.store(true, Ordering::Relaxed);
-        }
-        result
+        self.shared.has_failed.store(true, Ordering::Relaxed);
+        Err(error)
     }
 
-    /// Compiles a shader, once. `has_foreign_code` is for one that includes a user's WGSL.
-    pub(super) fn pipeline(
-        &self,
-        source: String,
-        has_foreign_code: bool,
-    ) -> Result<wgpu::ComputePipeline> {
-        let mut pipelines = self.shared.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(pipeline) = pipelines.get(&source) {
-            return Ok(pipeline.clone());
-        }
-        let started = Instant::now();
-        let scope = self.device().push_error_scope(wgpu::ErrorFilter::Validation);
-        let module = self.compile(&source, has_foreign_code);
-        let pipeline = self.device().create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label: None,
-            layout: None,
-            module: &module,
-            entry_point: Some("main"),
-            compilation_options: wgpu::PipelineCompilationOptions {
-                constants: &[],
-                // Every shader writes its workgroup memory before reading it.
-                zero_initialize_workgroup_memory: false,
-            },
-            cache: None,
-        });
-        self.shared.compile_nanos.fetch_add(started.elapsed().as_nanos() as u64, Ordering::Relaxed);
-        let Some(error) = pollster::block_on(scope.pop()) else {
-            return Ok(pipelines.entry(source).or_insert(pipeline).clone());
-        };
-        match pollster::block_on(module.get_compilation_info()).messages.first() {
-            Some(report) if has_foreign_code => {
-                let problem = format!("its WGSL does not compile: {}", one_line(&report.message));
-                Err(Error::setting("kernel", problem))
-            }
-            _ => Err(failure(error)),
-        }
-    }
-
-    fn compile(&self, source: &str, has_foreign_code: bool) -> wgpu::ShaderModule {
-        let source = wgpu::ShaderSource::Wgsl(source.into());
-        let checks = wgpu::ShaderRuntimeChecks {
-            force_loop_bounding: has_foreign_code,
-            ..wgpu::ShaderRuntimeChecks::checked()
-        };
-        let descriptor = wgpu::ShaderModuleDescriptor { label: None, source };
-        // SAFETY: only loop bounding is dropped, as it prevents unrolling, and that asks only that
-        // loops end. Ours all count up to a fixed bound; a user's code keeps the check.
-        #[allow(unsafe_code)]
-        unsafe {
-            self.device().create_shader_module_trusted(descriptor, checks)
-        }
+    /// An application's own device keeps its callback, so that one is asked to do nothing.
+    fn is_lost(&self) -> bool {
+        let _ignored = self.device().push_error_scope(wgpu::ErrorFilter::Validation);
+        self.shared.loss.get().is_some() || self.shared.queue.submit([]).is_none()
     }
 }
 
@@ -220,32 +233,4 @@ impl fmt::Debug for Gpu {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "Gpu({})", self.adapter())
     }
-}
-
-fn instance() -> wgpu::Instance {
-    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
-    descriptor.backends = wgpu::Backends::PRIMARY;
-    wgpu::Instance::new(descriptor.with_env())
-}
-
-fn choose_adapter() -> Result<wgpu::Adapter> {
-    let instance = instance();
-    if let Ok(wanted) = std::env::var("WGPU_ADAPTER_NAME") {
-        let adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
-        let matches =
-            |it: &wgpu::Adapter| it.get_info().name.to_lowercase().contains(&wanted.to_lowercase());
-        let unknown = || failure(format!("no adapter matches WGPU_ADAPTER_NAME={wanted}"));
-        return adapters.into_iter().find(matches).ok_or_else(unknown);
-    }
-    let power_preference = wgpu::PowerPreference::HighPerformance;
-    let options = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
-    pollster::block_on(instance.request_adapter(&options)).map_err(|_| Error::NoAdapter)
-}
-
-pub(super) fn failure(cause: impl fmt::Display) -> Error {
-    Error::Device(one_line(&cause.to_string()))
-}
-
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

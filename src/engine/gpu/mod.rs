@@ -1,19 +1,24 @@
 //! The blocked algorithm on a GPU. The arithmetic is in `shaders/`; this is its host.
 
-mod block;
+mod adapter;
 mod ceiling;
+mod compiler;
+mod courier;
 mod curves;
 mod device;
 mod geometry;
-mod packer;
+mod pages;
+mod params;
 mod points;
 mod recorder;
 mod shaders;
 mod shapes;
+mod snippet;
+mod walker;
 
+pub use adapter::{Adapter, AdapterKind};
 pub(super) use ceiling::ceiling;
 pub(super) use curves::Curves;
-pub use device::{Adapter, Gpu};
-pub(super) use geometry::block_size;
+pub use device::Gpu;
 pub(super) use points::Points;
 pub use shapes::Shapes;

@@ -1,210 +1,229 @@
-//! Regression on points, with the support spread over as many buffers as it needs.
+//! Regression on points. The support stays on the device, through every edit.
 
-use wgpu::Buffer;
+mod compact;
+mod reduce;
 
+use self::{compact::Projector, reduce::Reduction};
 use super::{
     Gpu,
-    block::{Workshop, rows_of},
-    packer::{Packer, pack_columns},
-    recorder::{Program, storage},
-    shaders::{Params, Shader},
+    geometry::quads_of,
+    pages::{self, Pages},
+    walker::{Awaited, Beyond, Walk, Walker},
 };
 use crate::{
     Result,
     engine::{
-        State,
-        plan::{Blocked, Job, Outcome, Plan, Segment},
+        Feed, State, Support,
+        blocked::{Blocked, Edit, Job, Outcome},
+        plan::{Plan, Segment},
     },
     simd::Real,
 };
 
 pub(crate) struct Points<T> {
-    shop: Workshop<T>,
-    support: Support<T>,
+    walker: Walker<T>,
+    /// Its coefficients have high parts and then low ones, since they add up many small changes.
+    settled: Terms,
+    /// Blocks are counted from the first of these.
+    recent: Terms,
+    /// A block of points that are only asked about.
+    queries: Pages,
+    projector: Option<Projector>,
 }
 
-struct Support<T> {
-    /// All but the last are full.
-    pages: Vec<Page>,
+/// Every replicate's encoded points, and some columns of coefficients.
+struct Terms {
+    points: Pages,
+    coefficients: Pages,
     len: usize,
-    packer: Packer<T>,
-    partials: Buffer,
-    evaluate: Program,
-    gather: Program,
-}
-
-#[derive(Clone)]
-struct Page {
-    points: Buffer,
-    coefficients: Buffer,
-    capacity: usize,
 }
 
 impl<T: Real> Points<T> {
-    pub(in crate::engine) fn new(gpu: &Gpu, job: Job, state: &State) -> Result<Self> {
+    pub(in crate::engine) fn new(
+        gpu: &Gpu,
+        job: Job,
+        state: &State,
+        support: &Support,
+        sum_unit: f64,
+    ) -> Result<Self> {
         gpu.guard(|| {
-            let mut shop = Workshop::new(gpu, job)?;
-            let mut support = Support {
-                pages: Vec::new(),
-                len: 0,
-                packer: Packer::new(),
-                partials: storage::<T>(gpu, 4),
-                evaluate: shop.compile(Shader::Evaluate)?,
-                gather: shop.compile(Shader::Gather)?,
+            let mut walker = Walker::<T>::new(gpu, job)?;
+            if let Some(budget) = state.settling().and_then(|settling| settling.budget) {
+                Projector::check_fits(&walker, budget)?;
+            }
+            let terms = |columns, len| {
+                let coefficients = Pages::new(columns, walker.geometry.page);
+                Terms { points: inputs_for(&walker), coefficients, len }
             };
-            support.load(&mut shop, state);
-            Ok(Self { shop, support })
+            let mut settled = terms(2 * state.iterates.len(), state.settled());
+            let mut recent = terms(walker.job.columns(), state.terms() - settled.len);
+            let Walker { job, recorder, .. } = &mut walker;
+            settled.coefficients.load_each(recorder, settled.len, |term| {
+                let part = move |part: usize| {
+                    state
+                        .iterates
+                        .iter()
+                        .map(move |f| pages::split::<T>(f.coefficients[term])[part])
+                };
+                (0..2).flat_map(part)
+            })?;
+            recent.coefficients.load_each(recorder, recent.len, |term| {
+                job.recent_term(&state.iterates, settled.len + term, sum_unit)
+            })?;
+            let mut engine =
+                Self { queries: inputs_for(&walker), walker, settled, recent, projector: None };
+            engine.load_points(&support.points)?;
+            Ok(engine)
         })
+    }
+
+    /// Encodes and uploads each replicate's points, into new pages.
+    fn load_points(&mut self, points: &[Vec<f64>]) -> Result<()> {
+        let (width, mut first) = (self.walker.job.encoding.width(), 0);
+        for terms in [&mut self.settled, &mut self.recent] {
+            terms.points = inputs_for(&self.walker);
+            let point = |term: usize, replicate: usize| {
+                &points[replicate][(first + term) * width..][..width]
+            };
+            self.walker.load_inputs(&mut terms.points, 0..terms.len, point)?;
+            first += terms.len;
+        }
+        Ok(())
+    }
+
+    fn learn(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
+        let terms = self.recent.len..self.recent.len + rows.len();
+        self.recent.coefficients.reserve(&mut self.walker.recorder, terms.end);
+        self.walker.load_inputs(&mut self.recent.points, terms.clone(), |t, replicate| {
+            rows.input(t, replicate)
+        })?;
+        let mut waiting = None;
+        for segment in plan.segments(terms.start, self.walker.geometry.block) {
+            if !self.walker.has_room(&segment) {
+                self.walker.advance(waiting.take(), None)?;
+            }
+            waiting = self.learn_segment(plan, rows, &segment, waiting)?;
+        }
+        self.walker.advance(waiting, None)?;
+        self.walker.awaited.push_back(Awaited { found: rows.len(), ..Awaited::default() });
+        Ok(())
+    }
+
+    /// Evaluates a segment beside the walk of the block before it, which may be `waiting`. Its own
+    /// walk is left waiting in turn, if the next block's evaluation does not depend on it.
+    fn learn_segment(
+        &mut self,
+        plan: &Plan,
+        rows: &Feed<'_>,
+        segment: &Segment,
+        waiting: Option<Walk>,
+    ) -> Result<Option<Walk>> {
+        let Self { walker, settled, recent, .. } = self;
+        let block_start = recent.len - segment.rows.start;
+        let (inputs, first) = recent.points.locate(block_start);
+        let (quads, near) =
+            (quads_of(&segment.rows), block_start.saturating_sub(walker.geometry.block));
+        let lanes = walker.job.channels.lanes();
+        let mut reduction = Reduction::new(inputs, first / 4 + quads.start, quads, lanes);
+        reduction.beside = waiting;
+        reduction.add(walker, settled, 0..settled.len)?;
+        reduction.add(walker, recent, 0..near)?;
+        walker.advance(reduction.beside.take(), None)?;
+        reduction.add(walker, recent, near..block_start)?;
+        reduction.gather(walker)?;
+        walker.gram(inputs, inputs, first, &segment.rows);
+
+        let walk = walker.plan_walk((plan, rows, segment), &recent.coefficients, block_start)?;
+        recent.len += segment.rows.len();
+        if segment.rows.start == 0 && !segment.rescales && !walker.job.probe.is_timing() {
+            return Ok(Some(walk));
+        }
+        walker.advance(Some(walk), None)?;
+        if segment.rescales {
+            let (last, beyond) = (segment.samples.end - 1, recent_beyond(&walker.job));
+            walker.rescale(plan, last, &settled.coefficients, settled.len, Beyond::LowParts)?;
+            walker.rescale(plan, last, &recent.coefficients, recent.len - 1, beyond)?;
+        }
+        Ok(None)
+    }
+
+    fn edit(&mut self, edit: Edit<'_>) -> Result<()> {
+        let old = self.walker.job.clone();
+        let (kept, points) = match edit {
+            Edit::Compact(compaction) => return self.compact(compaction),
+            Edit::Reframe { encoding, points } => {
+                old.probe.note_formula(&encoding);
+                self.walker.job.encoding = encoding;
+                ((0..old.channels.count()).collect(), Some(points))
+            }
+            Edit::KeepLanes { channels, kept } => {
+                self.walker.job.channels = channels;
+                (kept.to_vec(), None)
+            }
+        };
+        self.walker.refit()?;
+        self.queries = inputs_for(&self.walker);
+        let Walker { recorder, geometry, .. } = &mut self.walker;
+        for Terms { points: inputs, coefficients, len } in [&mut self.settled, &mut self.recent] {
+            let columns = old.kept_columns(&kept, coefficients.width);
+            coefficients.select(recorder, *len, &columns, geometry.page)?;
+            if points.is_none() {
+                inputs.select(recorder, *len, &Vec::from_iter(0..inputs.width), geometry.page)?;
+            }
+        }
+        points.map_or(Ok(()), |points| self.load_points(points))
+    }
+
+    fn predict(&mut self, queries: &[f64]) -> Result<Vec<f64>> {
+        let Self { walker, settled, recent, queries: inputs, .. } = self;
+        let (channels, width) = (walker.job.channels, walker.job.encoding.width());
+        for block in queries.chunks(walker.geometry.block * width) {
+            let rows = 0..block.len() / width;
+            walker.load_inputs(inputs, rows.clone(), |row, _| &block[row * width..][..width])?;
+            let mut reduction = Reduction::new(inputs.only(), 0, quads_of(&rows), channels.lanes());
+            reduction.add(walker, settled, 0..settled.len)?;
+            reduction.add(walker, recent, 0..recent.len)?;
+            reduction.gather(walker)?;
+            pages::store(
+                &mut walker.recorder,
+                walker.sums.only(),
+                channels.count(),
+                rows,
+                0..channels.count(),
+            )?;
+        }
+        let sums = walker.recorder.receive(queries.len() / width * channels.count())?;
+        Ok(sums.into_iter().map(Into::into).collect())
     }
 }
 
 impl<T: Real> Blocked for Points<T> {
-    fn run(&mut self, plan: &Plan<'_>) -> Result<Outcome> {
-        let Self { shop, support } = self;
-        shop.gpu.clone().guard(|| {
-            shop.run(plan, support.len, |shop, segment, params| {
-                support.learn(shop, plan, segment, params)
-            })
-        })
+    fn submit(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
+        self.walker.gpu().guard(|| self.learn(plan, rows))
+    }
+
+    fn apply(&mut self, edit: Edit<'_>) -> Result<()> {
+        self.walker.gpu().guard(|| self.edit(edit))
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.walker.flush()
+    }
+
+    fn collect(&mut self) -> Result<Outcome> {
+        self.walker.collect()
     }
 
     fn evaluate(&mut self, queries: &[f64]) -> Result<Vec<f64>> {
-        let Self { shop, support } = self;
-        shop.gpu.clone().guard(|| support.predict(shop, queries))
+        self.walker.gpu().guard(|| self.predict(queries))
     }
 }
 
-impl<T: Real> Support<T> {
-    fn load(&mut self, shop: &mut Workshop<T>, state: &State) {
-        let (width, len) = (shop.job.encoding.width(), state.iterates[0].coefficients.len());
-        for start in (0..len).step_by(shop.geometry.page) {
-            let end = len.min(start + shop.geometry.page);
-            let point =
-                |i, replicate: usize| &state.support[replicate][(start + i) * width..][..width];
-            let page = self.append(shop, end - start, point);
-            let columns: Vec<_> =
-                state.iterates.iter().map(|f| &f.coefficients[start..end]).collect();
-            shop.recorder.write(&page.coefficients, 0, &pack_columns::<T>(&columns));
-        }
-    }
-
-    fn learn(
-        &mut self,
-        shop: &mut Workshop<T>,
-        plan: &Plan<'_>,
-        segment: &Segment,
-        params: Params,
-    ) {
-        let (committed, samples) = (self.len - segment.rows.start, &segment.samples);
-        let input = |i, replicate| plan.batch.input(samples.start + i, replicate);
-        let page = self.append(shop, samples.len(), input);
-        let params = Params { block_start: (committed % shop.geometry.page / 4) as u32, ..params };
-        self.reduce(shop, params, &page.points, committed);
-        shop.resolve(params, &page.points, &page.points, &page.coefficients);
-        if segment.rescales {
-            for (page, count) in spread(&self.pages, self.len - 1, shop.geometry.page) {
-                shop.shrink(params, &page.coefficients, count);
-            }
-        }
-    }
-
-    fn predict(&mut self, shop: &mut Workshop<T>, queries: &[f64]) -> Result<Vec<f64>> {
-        let (layout, block, width) =
-            (shop.job.layout, shop.geometry.block, shop.job.encoding.width());
-        let buffer = storage::<T>(&shop.gpu, block * layout.replicates * shop.geometry.depth);
-        let mut values = Vec::new();
-        let mut blocks = queries.chunks(block * width).peekable();
-        while let Some(queries) = blocks.next() {
-            let (rows, mut packer) = (0..queries.len() / width, Packer::<T>::new());
-            let query = |i: usize, _| &queries[i * width..][..width];
-            let (_, packed) =
-                packer.pack(&shop.job.encoding, layout.replicates, rows.clone(), query);
-            shop.recorder.write(&buffer, 0, packed);
-            self.reduce(shop, rows_of(&rows), &buffer, self.len);
-            shop.recorder.request::<T>(&shop.sums, layout.channels() * block);
-            while (blocks.peek().is_none() || shop.recorder.is_far_ahead())
-                && let Some(sums) = shop.recorder.receive::<T>()?
-            {
-                let by_row = (0..block).flat_map(|row| sums[row..].iter().step_by(block));
-                values.extend(by_row.map(|&sum| sum.into()));
-            }
-        }
-        values.truncate(queries.len() / width * layout.channels());
-        shop.recorder.report_timings()?;
-        Ok(values)
-    }
-
-    /// Leaves in `shop.sums` the sums over the first `len` points at a block of queries.
-    fn reduce(&mut self, shop: &mut Workshop<T>, mut params: Params, queries: &Buffer, len: usize) {
-        let Workshop { gpu, geometry, recorder, sums, .. } = shop;
-        let channels = geometry.layout.channels();
-        let gather_groups = [(params.end_row as usize).div_ceil(16), channels, 1];
-        if len == 0 {
-            recorder.dispatch(&self.gather, params, &[&self.partials, sums], gather_groups, 0);
-        }
-        for (page, count) in spread(&self.pages, len, geometry.page) {
-            for round in geometry.rounds(count) {
-                let needed = round.slices * channels * geometry.block;
-                if needed * size_of::<T>() > self.partials.size() as usize {
-                    let roomy = needed.next_power_of_two().min(gpu.buffer_limit() / size_of::<T>());
-                    self.partials = storage::<T>(gpu, roomy);
-                }
-                (params.first_column, params.end_column) =
-                    (round.columns.start as u32, round.columns.end as u32);
-                (params.slice, params.slices) = (round.slice as u32, round.slices as u32);
-                let buffers = [queries, &page.points, &page.coefficients, &self.partials];
-                let groups = [
-                    geometry.query_groups(params.end_row as usize),
-                    round.slices,
-                    geometry.channel_groups(),
-                ];
-                let work = geometry.work(4 * round.columns.len());
-                recorder.dispatch(&self.evaluate, params, &buffers, groups, work);
-                recorder.dispatch(&self.gather, params, &[&self.partials, sums], gather_groups, 0);
-                params.continues = 1;
-            }
-        }
-    }
-
-    /// Uploads `count` more points, which fit in one page, and returns that page.
-    fn append<'a>(
-        &mut self,
-        shop: &mut Workshop<T>,
-        count: usize,
-        point: impl Fn(usize, usize) -> &'a [f64] + Sync,
-    ) -> Page {
-        let (index, start) = (self.len / shop.geometry.page, self.len % shop.geometry.page);
-        if self.pages.get(index).is_none_or(|page| page.capacity < start + count) {
-            let larger = Page::new(shop, start + count);
-            for old in self.pages.drain(index..) {
-                shop.recorder.copy(&old.points, &larger.points);
-                shop.recorder.copy(&old.coefficients, &larger.coefficients);
-            }
-            self.pages.push(larger);
-        }
-        let (job, page) = (&shop.job, &self.pages[index]);
-        let (offset, packed) =
-            self.packer.pack(&job.encoding, job.layout.replicates, start..start + count, point);
-        shop.recorder.write(&page.points, offset, packed);
-        self.len += count;
-        page.clone()
-    }
+/// An empty list of encoded inputs.
+fn inputs_for<T>(Walker { geometry, .. }: &Walker<T>) -> Pages {
+    Pages::new(geometry.channels.replicates * geometry.depth, geometry.page)
 }
 
-impl Page {
-    /// A page with room to spare, so that growing copies each point only a few times.
-    fn new<T>(shop: &Workshop<T>, needed: usize) -> Self {
-        let Workshop { gpu, geometry, .. } = shop;
-        let capacity = (2 * needed).next_multiple_of(geometry.block).min(geometry.page);
-        Self {
-            points: storage::<T>(gpu, capacity * geometry.layout.replicates * geometry.depth),
-            coefficients: storage::<T>(gpu, capacity * geometry.layout.channels()),
-            capacity,
-        }
-    }
-}
-
-/// The pages that hold the first `len` points, each with how many of them it holds.
-fn spread(pages: &[Page], len: usize, page_size: usize) -> impl Iterator<Item = (&Page, usize)> {
-    pages.iter().zip((0..len).step_by(page_size).map(move |start| page_size.min(len - start)))
+fn recent_beyond(job: &Job) -> Beyond {
+    if job.holds_offsets { Beyond::Offsets } else { Beyond::Nothing }
 }

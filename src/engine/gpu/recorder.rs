@@ -1,312 +1,273 @@
-//! Sends work to the device in short submissions, and brings results back without stalling it.
+//! Gathers dispatches, and the numbers that they read and return, into parcels.
 
-use std::collections::VecDeque;
+use std::collections::HashMap;
 
 use bytemuck::Pod;
-use futures_intrusive::channel::shared::{OneshotReceiver, oneshot_channel};
-use wgpu::{Buffer, BufferUsages, ComputePipeline};
+use wgpu::{BindGroup, Buffer, BufferUsages as Usage};
 
 use super::{
     Gpu,
-    device::failure,
-    geometry::SUBMISSION_WORK,
-    shaders::{self, Params},
+    compiler::Program,
+    courier::{Command, Courier, Dispatch, PARAMS_STRIDE, Parcel},
+    params::{Step, Tally},
+    shaders::{Dialect, Shader, THREADS},
 };
 use crate::{
-    Result,
+    Error, Result,
     engine::probe::{Probe, Stage},
+    simd::Real,
 };
 
-/// The most dispatches in a submission; each has its own slot for [`Params`].
-const MAX_DISPATCHES: usize = 32;
-/// The alignment of those slots that every device accepts.
-const PARAMS_STRIDE: usize = 256;
-/// How many read-backs may be under way before the host waits for the oldest.
-const IN_FLIGHT: usize = 3;
+/// A parcel is sent once it has about this many numbers either way, or this many commands.
+const PARCEL_VALUES: usize = 1 << 21;
+const PARCEL_COMMANDS: usize = 4096;
 
-/// A compiled shader, and the step of the algorithm that it belongs to.
-pub(super) struct Program {
-    pub pipeline: ComputePipeline,
-    pub stage: Stage,
-}
-
-/// A queue of dispatches. Every call must be made inside [`Gpu::guard`].
-pub(super) struct Recorder {
-    gpu: Gpu,
-    probe: Probe,
-    pending: Vec<Dispatch>,
-    pending_work: usize,
-    params: Buffer,
-    /// How many submissions have been sent, and how many the device has seen through.
-    submitted: u32,
+/// The parcel that is being packed. Every call must be made inside [`Gpu::guard`].
+pub(super) struct Recorder<T> {
+    pub gpu: Gpu,
+    pub dialect: Dialect,
+    courier: Courier,
+    programs: HashMap<Shader, Program>,
+    bind_groups: HashMap<(Shader, Vec<Buffer>), BindGroup>,
     completed: Buffer,
-    tally: (ComputePipeline, wgpu::BindGroup),
-    readbacks: VecDeque<Readback>,
-    timings: Vec<(Vec<Stage>, Buffer)>,
+    params: Vec<u8>,
+    /// The first `sent` are this parcel's. The rest are kept, to spare clearing them again.
+    feed: Vec<T>,
+    sent: usize,
+    outcomes: usize,
+    commands: Vec<Command>,
 }
 
-struct Dispatch {
-    pipeline: ComputePipeline,
-    bindings: wgpu::BindGroup,
-    params: Params,
-    groups: [u32; 3],
-    stage: Stage,
+/// How large a dispatch is.
+#[derive(Clone, Copy)]
+pub(super) struct Size {
+    pub groups: usize,
+    /// About how many operations it takes.
+    pub work: usize,
 }
 
-struct Readback {
-    /// The data, then the count of completed submissions.
-    staging: Buffer,
-    submitted: u32,
-    submission: Option<wgpu::SubmissionIndex>,
-    mapped: OneshotReceiver<Result<(), wgpu::BufferAsyncError>>,
+impl Size {
+    /// Of a step without a tile that has this many threads, and little work in each.
+    pub fn threads(threads: usize) -> Self {
+        Self { groups: threads.div_ceil(THREADS), work: 64 * threads }
+    }
 }
 
-impl Recorder {
+impl<T: Real> Recorder<T> {
     pub fn new(gpu: &Gpu, probe: Probe) -> Result<Self> {
-        let uniform = BufferUsages::UNIFORM | BufferUsages::COPY_DST;
-        let completed = storage::<u32>(gpu, 1);
-        let pipeline = gpu.pipeline(shaders::TALLY.to_owned(), false)?;
-        let bindings = bind(gpu, &pipeline, [completed.as_entire_binding()]);
+        if size_of::<T>() == size_of::<f64>() && !gpu.adapter().has_f64 {
+            let problem = format!("{} has no f64: use f32, or the cpu engine", gpu.adapter());
+            return Err(Error::setting("precision", problem));
+        }
+        let courier = Courier::new(gpu, probe);
+        let (programs, bind_groups, params, feed, commands) = Default::default();
         Ok(Self {
             gpu: gpu.clone(),
-            probe,
-            pending: Vec::new(),
-            pending_work: 0,
-            params: allocate(gpu, MAX_DISPATCHES * PARAMS_STRIDE, uniform),
-            submitted: 0,
-            completed,
-            tally: (pipeline, bindings),
-            readbacks: VecDeque::new(),
-            timings: Vec::new(),
+            dialect: Dialect::of::<T>(!gpu.adapter().is_software),
+            completed: courier.allocate(size_of::<u32>(), Usage::STORAGE | Usage::COPY_SRC),
+            courier,
+            programs,
+            bind_groups,
+            params,
+            feed,
+            sent: 0,
+            outcomes: 0,
+            commands,
         })
     }
 
-    /// Queues a dispatch of about `work` operations. `buffers` are its bindings from 1 on.
-    pub fn dispatch(
+    /// The most numbers that a buffer may hold.
+    pub fn capacity(&self) -> usize {
+        self.gpu.allowance().buffer_bytes / size_of::<T>()
+    }
+
+    /// How many items of `width` numbers to send or fetch at a time.
+    pub fn items_at_once(&self, width: usize) -> usize {
+        (self.capacity().min(PARCEL_VALUES) / width).max(1)
+    }
+
+    /// A zeroed buffer of `len` numbers, for shaders to use.
+    pub fn storage(&mut self, len: usize) -> Buffer {
+        // A new buffer mostly replaces one, which its bind groups would keep alive.
+        self.bind_groups.clear();
+        self.courier
+            .allocate(len * size_of::<T>(), Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST)
+    }
+
+    pub fn has_room(&self, sent: usize, returned: usize) -> bool {
+        let most = self.items_at_once(1);
+        self.sent + sent <= most
+            && self.outcomes + returned <= most
+            && self.commands.len() < PARCEL_COMMANDS
+    }
+
+    /// Starts a new parcel unless this one has room for so many more numbers each way. Places in the
+    /// feed and the outcomes are good until the next call.
+    pub fn make_room(&mut self, sent: usize, returned: usize) -> Result<()> {
+        if self.has_room(sent, returned) { Ok(()) } else { self.flush() }
+    }
+
+    /// The place of `len` more numbers in the feed, and those numbers, all of which must be written.
+    pub fn send(&mut self, len: usize) -> (usize, &mut [T]) {
+        let place = self.sent;
+        self.sent += len;
+        self.feed.resize(self.feed.len().max(self.sent), T::zeroed());
+        (place, &mut self.feed[place..self.sent])
+    }
+
+    /// Makes room for a short list in the feed, and returns its place.
+    pub fn send_list(&mut self, values: impl IntoIterator<Item = f64>) -> Result<usize> {
+        let values: Vec<T> = values.into_iter().map(T::narrow).collect();
+        self.make_room(values.len(), 0)?;
+        let (place, room) = self.send(values.len());
+        room.copy_from_slice(&values);
+        Ok(place)
+    }
+
+    /// Fills `len` numbers of a buffer from `offset` on.
+    pub fn write(
         &mut self,
-        program: &Program,
-        params: Params,
-        buffers: &[&Buffer],
-        groups: [usize; 3],
-        work: usize,
-    ) {
-        if self.pending.len() == MAX_DISPATCHES || self.pending_work + work > SUBMISSION_WORK {
-            self.flush();
-        }
-        let slot = wgpu::BindingResource::Buffer(wgpu::BufferBinding {
-            buffer: &self.params,
-            offset: (self.pending.len() * PARAMS_STRIDE) as u64,
-            size: wgpu::BufferSize::new(PARAMS_STRIDE as u64),
-        });
-        let resources = [slot].into_iter().chain(buffers.iter().map(|it| it.as_entire_binding()));
-        let bindings = bind(&self.gpu, &program.pipeline, resources);
-        let (pipeline, stage) = (program.pipeline.clone(), program.stage);
-        self.pending.push(Dispatch {
-            pipeline,
-            bindings,
-            params,
-            groups: groups.map(|n| n as u32),
-            stage,
-        });
-        self.pending_work += work;
-    }
-
-    /// Uploads `values` from element `offset` on, after all that has been queued.
-    pub fn write<T: Pod>(&mut self, buffer: &Buffer, offset: usize, values: &[T]) {
-        // An upload lands before the whole of the next submission.
-        self.flush();
-        let offset = (offset * size_of::<T>()) as u64;
-        self.gpu.queue().write_buffer(buffer, offset, bytemuck::cast_slice(values));
-    }
-
-    /// Copies all of one buffer to the start of another.
-    pub fn copy(&mut self, from: &Buffer, to: &Buffer) {
-        self.submit(|encoder, _| encoder.copy_buffer_to_buffer(from, 0, to, 0, from.size()));
-    }
-
-    /// Starts to bring back the first `len` elements of a buffer.
-    pub fn request<T>(&mut self, buffer: &Buffer, len: usize) {
-        let bytes = len * size_of::<T>();
-        let staging = staging(&self.gpu, bytes + size_of::<u32>());
-        let submission = self.submit(|encoder, completed| {
-            encoder.copy_buffer_to_buffer(buffer, 0, &staging, 0, bytes as u64);
-            encoder.copy_buffer_to_buffer(completed, 0, &staging, bytes as u64, completed.size());
-        });
-        let (sender, mapped) = oneshot_channel();
-        staging.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result)));
-        self.readbacks.push_back(Readback {
-            staging,
-            submitted: self.submitted,
-            submission,
-            mapped,
-        });
-        self.probe.record(|tally| tally.readbacks += 1);
-    }
-
-    /// Whether the oldest request should be received before more work is queued.
-    pub fn is_far_ahead(&self) -> bool {
-        self.readbacks.len() > IN_FLIGHT
-    }
-
-    /// Waits for the oldest request, if there is one.
-    pub fn receive<T: Pod>(&mut self) -> Result<Option<Vec<T>>> {
-        let Some(readback) = self.readbacks.pop_front() else { return Ok(None) };
-        let lost = || failure("the device was lost");
-        let submission_index = Some(readback.submission.ok_or_else(lost)?);
-        let wait = wgpu::PollType::Wait { submission_index, timeout: None };
-        self.gpu.device().poll(wait).map_err(failure)?;
-        // On a shared device another thread's poll may be the one that runs the callback.
-        pollster::block_on(readback.mapped.receive()).and_then(Result::ok).ok_or_else(lost)?;
-        let bytes = readback.staging.get_mapped_range(..).map_err(failure)?;
-        let (values, completed) = bytes.split_at(bytes.len() - size_of::<u32>());
-        if bytemuck::pod_read_unaligned::<u32>(completed) != readback.submitted {
-            return Err(failure("some of its work never completed"));
-        }
-        Ok(Some(bytemuck::pod_collect_to_vec(values)))
-    }
-
-    /// Brings back the first `len` elements of a buffer, when nothing else is under way.
-    pub fn read<T: Pod>(&mut self, buffer: &Buffer, len: usize) -> Result<Vec<T>> {
-        self.request::<T>(buffer, len);
-        Ok(self.receive()?.unwrap_or_default())
-    }
-
-    /// Hands the device's own timings to the probe.
-    pub fn report_timings(&mut self) -> Result<()> {
-        let seconds_per_tick = 1e-9 * f64::from(self.gpu.queue().get_timestamp_period());
-        for (stages, stamps) in std::mem::take(&mut self.timings) {
-            let ticks: Vec<u64> = self.read(&stamps, 2 * stages.len())?;
-            self.probe.record(|tally| {
-                tally.readbacks -= 1;
-                for (stage, ticks) in stages.iter().zip(ticks.chunks(2)) {
-                    let elapsed = ticks[1].saturating_sub(ticks[0]) as f64;
-                    tally.seconds[*stage as usize] += elapsed * seconds_per_tick;
-                }
-            });
+        buffer: &Buffer,
+        offset: usize,
+        len: usize,
+        fill: impl FnOnce(&mut [T]),
+    ) -> Result<()> {
+        self.make_room(len, 0)?;
+        let (place, values) = self.send(len);
+        fill(values);
+        let [from, offset, len] = [place, offset, len].map(|it| it * size_of::<T>());
+        match self.commands.last_mut() {
+            Some(Command::Write { from: start, to, offset: at, len: written })
+                if to == buffer && (*start + *written, *at + *written) == (from, offset) =>
+            {
+                *written += len;
+            }
+            _ => self.commands.push(Command::Write { from, to: buffer.clone(), offset, len }),
         }
         Ok(())
     }
 
-    fn flush(&mut self) {
-        if !self.pending.is_empty() {
-            self.submit(|_, _| {});
-        }
+    /// The place of `len` more outcomes, which [`Self::receive`] gives in order.
+    pub fn expect(&mut self, len: usize) -> usize {
+        self.outcomes += len;
+        self.outcomes - len
     }
 
-    /// Submits the queued dispatches, the tally, and then whatever `copies` records.
-    fn submit(
+    /// Copies all of one buffer to the start of another.
+    pub fn copy(&mut self, from: &Buffer, to: &Buffer) {
+        self.commands.push(Command::Copy { from: from.clone(), to: to.clone() });
+    }
+
+    /// Queues a step that has no tile.
+    pub fn run<P: Step>(&mut self, params: P, buffers: &[&Buffer], size: Size) -> Result<()> {
+        let program = self.program(P::SHADER)?;
+        self.dispatch(&program, params, buffers, size, P::SHADER.stage());
+        Ok(())
+    }
+
+    pub fn dispatch(
         &mut self,
-        copies: impl FnOnce(&mut wgpu::CommandEncoder, &Buffer),
-    ) -> Option<wgpu::SubmissionIndex> {
-        let pending = std::mem::take(&mut self.pending);
-        let mut params = vec![0; pending.len() * PARAMS_STRIDE];
-        for (slot, dispatch) in params.chunks_mut(PARAMS_STRIDE).zip(&pending) {
-            slot[..size_of::<Params>()].copy_from_slice(bytemuck::bytes_of(&dispatch.params));
+        program: &Program,
+        params: impl Pod,
+        buffers: &[&Buffer],
+        size: Size,
+        stage: Stage,
+    ) {
+        if size.groups > 0 {
+            let dispatch = self.prepare(program, params, buffers, size, stage);
+            self.commands.push(Command::Dispatch(dispatch));
         }
-        self.gpu.queue().write_buffer(&self.params, 0, &params);
-
-        let mut encoder = self.gpu.device().create_command_encoder(&Default::default());
-        let is_timed =
-            self.probe.is_on() && self.gpu.adapter().has_timestamps && !pending.is_empty();
-        if is_timed {
-            self.encode_timed(&mut encoder, &pending);
-        }
-        let mut pass = encoder.begin_compute_pass(&Default::default());
-        if !is_timed {
-            pending.iter().for_each(|dispatch| dispatch.encode(&mut pass));
-        }
-        pass.set_pipeline(&self.tally.0);
-        pass.set_bind_group(0, &self.tally.1, &[]);
-        pass.dispatch_workgroups(1, 1, 1);
-        drop(pass);
-        copies(&mut encoder, &self.completed);
-
-        self.probe.record(|tally| tally.dispatches += pending.len() as u64 + 1);
-        (self.pending_work, self.submitted) = (0, self.submitted.wrapping_add(1));
-        self.gpu.queue().submit([encoder.finish()])
     }
 
-    /// Gives each dispatch a pass of its own, between two timestamps.
-    fn encode_timed(&mut self, encoder: &mut wgpu::CommandEncoder, dispatches: &[Dispatch]) {
-        let (ty, count) = (wgpu::QueryType::Timestamp, 2 * dispatches.len() as u32);
-        let set = self.gpu.device().create_query_set(&wgpu::QuerySetDescriptor {
-            label: None,
-            ty,
-            count,
+    /// Sends the parcel.
+    pub fn flush(&mut self) -> Result<()> {
+        if self.commands.is_empty() {
+            return Ok(());
+        }
+        let (program, completed) = (self.program(Shader::Tally)?, self.completed.clone());
+        let tally = self.prepare(
+            &program,
+            Tally { submissions: 1 },
+            &[&completed],
+            Size::threads(1),
+            Stage::Update,
+        );
+        self.courier.send(&Parcel {
+            params: &self.params,
+            feed: bytemuck::cast_slice(&self.feed[..self.sent]),
+            outcome_bytes: self.outcomes * size_of::<T>(),
+            commands: &self.commands,
+            tally: &tally,
+            completed: &completed,
+        })?;
+        self.params.clear();
+        self.commands.clear();
+        (self.sent, self.outcomes) = (0, 0);
+        Ok(())
+    }
+
+    /// Waits for the next `len` outcomes.
+    pub fn receive(&mut self, len: usize) -> Result<Vec<T>> {
+        if !self.courier.expects(len * size_of::<T>()) {
+            self.flush()?;
+        }
+        let mut values = vec![T::zeroed(); len];
+        self.courier.take(bytemuck::cast_slice_mut(&mut values))?;
+        Ok(values)
+    }
+
+    fn program(&mut self, shader: Shader) -> Result<Program> {
+        if let Some(program) = self.programs.get(&shader) {
+            return Ok(program.clone());
+        }
+        let program = self.gpu.compile(shader.source(self.dialect))?;
+        Ok(self.programs.entry(shader).or_insert(program).clone())
+    }
+
+    fn prepare(
+        &mut self,
+        program: &Program,
+        params: impl Pod,
+        buffers: &[&Buffer],
+        size: Size,
+        stage: Stage,
+    ) -> Dispatch {
+        let place = self.params.len();
+        self.params.extend_from_slice(bytemuck::bytes_of(&params));
+        self.params.resize(place + PARAMS_STRIDE, 0);
+        let key = (program.shader, buffers.iter().copied().cloned().collect());
+        let buffers = self.bind_groups.entry(key).or_insert_with(|| {
+            self.courier
+                .bind(&program.layout, buffers.iter().map(|it| it.as_entire_buffer_binding()))
         });
-        for (index, dispatch) in (0..).zip(dispatches) {
-            let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
-                query_set: &set,
-                beginning_of_pass_write_index: Some(2 * index),
-                end_of_pass_write_index: Some(2 * index + 1),
-            });
-            let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
-            dispatch.encode(&mut encoder.begin_compute_pass(&descriptor));
+        let Size { groups, work } = size;
+        Dispatch {
+            program: program.clone(),
+            buffers: buffers.clone(),
+            params: place as u32,
+            groups,
+            work,
+            stage,
         }
-        let usage = BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC;
-        let stamps = allocate(&self.gpu, count as usize * size_of::<u64>(), usage);
-        encoder.resolve_query_set(&set, 0..count, &stamps, 0);
-        self.timings.push((dispatches.iter().map(|dispatch| dispatch.stage).collect(), stamps));
     }
-}
-
-impl Dispatch {
-    fn encode(&self, pass: &mut wgpu::ComputePass<'_>) {
-        let [x, y, z] = self.groups;
-        pass.set_pipeline(&self.pipeline);
-        pass.set_bind_group(0, &self.bindings, &[]);
-        pass.dispatch_workgroups(x, y, z);
-    }
-}
-
-/// A zeroed buffer of `len` elements, for shaders to use.
-pub(super) fn storage<T>(gpu: &Gpu, len: usize) -> Buffer {
-    let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-    allocate(gpu, len * size_of::<T>(), usage)
-}
-
-fn staging(gpu: &Gpu, bytes: usize) -> Buffer {
-    allocate(gpu, bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)
-}
-
-fn allocate(gpu: &Gpu, bytes: usize, usage: BufferUsages) -> Buffer {
-    let size = bytes as u64;
-    gpu.device().create_buffer(&wgpu::BufferDescriptor {
-        label: None,
-        size,
-        usage,
-        mapped_at_creation: false,
-    })
-}
-
-fn bind<'a>(
-    gpu: &Gpu,
-    pipeline: &ComputePipeline,
-    resources: impl IntoIterator<Item = wgpu::BindingResource<'a>>,
-) -> wgpu::BindGroup {
-    let entry = |(binding, resource)| wgpu::BindGroupEntry { binding, resource };
-    let entries: Vec<_> = (0..).zip(resources).map(entry).collect();
-    let layout = pipeline.get_bind_group_layout(0);
-    gpu.device().create_bind_group(&wgpu::BindGroupDescriptor {
-        label: None,
-        layout: &layout,
-        entries: &entries,
-    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::engine::gpu::pages::Pages;
 
     #[test]
     fn work_that_never_completed_is_an_error() {
-        let gpu = Gpu::shared().unwrap();
-        let mut recorder = Recorder::new(&gpu, Probe::default()).unwrap();
-        let buffer = storage::<f32>(&gpu, 4);
-        assert_eq!(recorder.read::<f32>(&buffer, 4).unwrap(), [0.0; 4]);
-        // As if a watchdog had dropped one submission and reported success.
-        recorder.submitted += 1;
-        let error = recorder.read::<f32>(&buffer, 4).unwrap_err();
+        let mut recorder = Recorder::<f32>::new(&Gpu::shared().unwrap(), Probe::default()).unwrap();
+        let mut pages = Pages::new(1, 64);
+        pages.load(&mut recorder, 0..4, |_, values| values.fill(7.0)).unwrap();
+        let read = |recorder: &mut Recorder<f32>| {
+            pages.store(recorder, 0..4, 0..1).and_then(|()| recorder.receive(4))
+        };
+        assert_eq!(read(&mut recorder).unwrap(), [7.0; 4]);
+        recorder.courier.lose_a_submission();
+        let error = read(&mut recorder).unwrap_err();
         assert_eq!(error.to_string(), "the GPU failed: some of its work never completed");
     }
 }

@@ -1,105 +1,154 @@
-//! Assembles each step's WGSL for one job.
+//! Assembles each step's WGSL.
 
-use bytemuck::{Pod, Zeroable};
-
-use super::geometry::Geometry;
-use crate::engine::{Precision, plan::Job, probe::Stage};
+use super::{
+    geometry::Geometry,
+    snippet::{self, Needs},
+};
+use crate::{
+    Result,
+    engine::{Precision, encoding::Encoding, probe::Stage},
+};
 
 macro_rules! wgsl {
-    ($name:literal) => {
-        include_str!(concat!("../../../shaders/", $name, ".wgsl"))
+    ($($name:literal),+) => {
+        concat!($(include_str!(concat!("../../../shaders/", $name, ".wgsl"))),+)
     };
 }
 
-pub(super) const TALLY: &str = wgsl!("tally");
+/// Threads in a workgroup of a step that has no tile: `THREADS` of `shaders/common.wgsl`.
+pub(super) const THREADS: usize = 256;
 
-/// `Params` of `shaders/common.wgsl`, which explains the fields.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Params {
-    pub first_row: u32,
-    pub end_row: u32,
-    pub block_start: u32,
-    pub first_column: u32,
-    pub end_column: u32,
-    pub slice: u32,
-    pub slices: u32,
-    pub continues: u32,
-    pub count: u32,
-    pub slot: u32,
-    pub zero: u32,
-}
-
-#[derive(Clone, Copy, Debug)]
+/// The entry points in `shaders/`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Shader {
-    Evaluate,
-    Gather,
+    Advance,
     Gram,
-    Resolve,
-    Shrink,
     Directions,
+    Gather,
     Integrate,
+    Load,
+    Store,
+    Select,
+    Append,
+    Shrink,
+    Fold,
+    Solve,
+    Settle,
     Update,
     Ceiling,
+    Tally,
+}
+
+/// A whole module.
+pub(super) struct Source {
+    pub shader: Shader,
+    pub wgsl: String,
+    pub needs: Needs,
+}
+
+/// The arithmetic that a module is built for.
+#[derive(Clone, Copy)]
+pub(super) struct Dialect {
+    pub precision: Precision,
+    pub has_fast_exp: bool,
 }
 
 impl Shader {
-    pub fn stage(self) -> Stage {
+    /// Its files, and whether it writes each of its own buffers.
+    fn parts(self) -> (&'static str, &'static [bool]) {
+        const R: bool = false;
+        const W: bool = true;
         match self {
-            Self::Evaluate | Self::Gather | Self::Directions | Self::Integrate => Stage::Evaluate,
-            Self::Gram | Self::Resolve => Stage::Resolve,
-            Self::Shrink | Self::Update | Self::Ceiling => Stage::Update,
+            Self::Advance => (wgsl!("evaluate", "walk", "advance"), &[R, R, R, W, R, R]),
+            Self::Gram => (wgsl!("gram"), &[R, R, W]),
+            Self::Directions => (wgsl!("directions"), &[R, R, W]),
+            Self::Gather => (wgsl!("tree", "gather"), &[R, W]),
+            Self::Integrate => (wgsl!("tree", "integrate"), &[R, R, W]),
+            Self::Load => (wgsl!("load"), &[W]),
+            Self::Store => (wgsl!("store"), &[R]),
+            Self::Select => (wgsl!("select"), &[R, W]),
+            Self::Append => (wgsl!("append"), &[W]),
+            Self::Shrink => (wgsl!("shrink"), &[W]),
+            Self::Fold => (wgsl!("fold"), &[W, W]),
+            Self::Solve => (wgsl!("tree", "solve"), &[R, R, W]),
+            Self::Settle => (wgsl!("settle"), &[R, W]),
+            Self::Update => (wgsl!("tree", "update"), &[R, R, W]),
+            Self::Ceiling => (wgsl!("ceiling"), &[]),
+            Self::Tally => (wgsl!("tally"), &[W]),
         }
     }
 
-    pub fn source(self, job: &Job, geometry: &Geometry) -> String {
-        let (body, pairs_inputs) = match self {
-            Self::Evaluate => (wgsl!("evaluate"), true),
-            Self::Gather => (wgsl!("gather"), false),
-            Self::Gram => (wgsl!("gram"), true),
-            Self::Resolve => (wgsl!("resolve"), false),
-            Self::Shrink => (wgsl!("shrink"), false),
-            Self::Directions => (wgsl!("directions"), true),
-            Self::Integrate => (wgsl!("integrate"), false),
-            Self::Update => (wgsl!("update"), false),
-            Self::Ceiling => (wgsl!("ceiling"), false),
-        };
-        // A shader sees only the sizes that it uses, so that more jobs share it once compiled.
-        let reads_inputs = pairs_inputs || matches!(self, Self::Integrate | Self::Update);
-        let mut constants = vec![
-            ("BLOCK", geometry.block),
-            ("DEPTH", if reads_inputs { geometry.depth } else { 1 }),
-            ("REPLICATES", geometry.layout.replicates),
-            ("LANES", geometry.layout.lanes()),
-        ];
-        if reads_inputs {
-            constants.push(("WORKGROUP", geometry.workgroup));
-        }
-        if pairs_inputs {
-            let formula = job.encoding.formula as usize;
-            constants.extend([
-                ("LANE_GROUP", geometry.lane_group),
-                ("SPAN", geometry.span),
-                ("FORMULA", formula),
-            ]);
-        }
+    pub fn writes(self) -> &'static [bool] {
+        self.parts().1
+    }
 
-        let mut source = prelude(job.precision).to_owned();
-        source.extend(constants.iter().map(|(name, value)| format!("const {name} = {value}u;\n")));
-        source += &format!("const NEGLIGIBLE = {:e};\n", job.precision.negligible());
-        source += wgsl!("common");
-        if pairs_inputs {
-            source += wgsl!("tile");
-            source += &job.encoding.kernel.wgsl();
+    /// The stage that its time counts for. A dispatch that only walks says so itself.
+    pub fn stage(self) -> Stage {
+        match self {
+            Self::Advance | Self::Gather | Self::Directions | Self::Integrate => Stage::Evaluate,
+            Self::Gram => Stage::Resolve,
+            _ => Stage::Update,
         }
-        source + body
+    }
+
+    /// A step that has no tile, and so is the same for every job.
+    pub fn source(self, dialect: Dialect) -> Source {
+        let wgsl = dialect.prelude() + wgsl!("common") + self.parts().0;
+        Source { shader: self, wgsl, needs: Needs::default() }
+    }
+
+    /// A step that computes kernel values.
+    pub fn tiled_source(
+        self,
+        dialect: Dialect,
+        encoding: &Encoding,
+        geometry: &Geometry,
+    ) -> Result<Source> {
+        let mut constants = vec![
+            ("WORKGROUP", geometry.workgroup),
+            ("DEPTH", geometry.depth),
+            ("FORMULA", encoding.formula as usize),
+            ("SPAN", geometry.span),
+            ("DOWN", geometry.down),
+            ("ACROSS", geometry.across()),
+        ];
+        // A shader sees only the sizes that it uses, so that more jobs share it once compiled.
+        constants.extend((self == Self::Advance).then_some(("LANE_GROUP", geometry.lane_group)));
+        constants.extend(geometry.stage.map(|stage| ("STAGE", stage)));
+        let mut source = self.source(dialect);
+        source
+            .wgsl
+            .extend(constants.iter().map(|(name, value)| format!("const {name} = {value}u;\n")));
+        source.wgsl += match geometry.stage {
+            Some(_) => wgsl!("tile/measure", "tile/staged"),
+            None => wgsl!("tile/measure", "tile/resident"),
+        };
+        let profile = encoding.kernel.wgsl();
+        if encoding.kernel.is_custom() {
+            source.needs = snippet::examine(&(dialect.prelude() + &profile))?;
+        }
+        source.wgsl += &profile;
+        Ok(source)
     }
 }
 
-fn prelude(precision: Precision) -> &'static str {
-    match precision {
-        Precision::F32 => wgsl!("f32"),
-        Precision::F64 => wgsl!("f64"),
+impl Dialect {
+    pub fn of<T>(has_fast_exp: bool) -> Self {
+        let is_single = size_of::<T>() == Precision::F32.bytes();
+        Self { precision: if is_single { Precision::F32 } else { Precision::F64 }, has_fast_exp }
+    }
+
+    /// The types and the arithmetic that a kernel's profile may use.
+    fn prelude(self) -> String {
+        let Self { precision, has_fast_exp } = self;
+        let numbers = match precision {
+            Precision::F32 => wgsl!("f32", "numbers"),
+            Precision::F64 => wgsl!("f64", "numbers"),
+        };
+        let negligible = precision.negligible();
+        format!(
+            "{numbers}const NEGLIGIBLE = {negligible:e};\nconst HAS_FAST_EXP = {has_fast_exp};\n"
+        )
     }
 }
 

@@ -132,9 +132,9 @@ impl<'a> Checkpoints<'a> {
         if samples > self.saved_samples { self.save(samples, write) } else { Ok(()) }
     }
 
-    /// The end of a run that was told to stop, and has saved itself and perhaps a `model`.
-    pub fn interruption(&self, samples: u64, model: Option<&Path>) -> Failure {
-        let mut message = format!("interrupted after {samples} samples");
+    /// The end of a run that was cut short, and has saved itself and perhaps a `model`.
+    pub fn early_end(&self, cause: &str, samples: u64, model: Option<&Path>) -> Failure {
+        let mut message = format!("{cause} after {samples} samples");
         if let Some(path) = model {
             message += &format!("; the model so far is in {}", path.display());
         }

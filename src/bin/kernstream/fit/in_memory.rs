@@ -45,10 +45,19 @@ pub(super) fn learn(
         if fit.is_done() {
             break;
         } else if is_interrupted {
-            return Err(checkpoints.interruption(progress.samples, None));
+            return Err(checkpoints.early_end("interrupted", progress.samples, None));
         }
         fit.limit_step(checkpoints.samples_until_due(progress.samples));
-        match trace.write(&fit.advance()?) {
+        let answers = match fit.advance().map_err(Failure::from) {
+            Err(Failure::Gpu(cause)) => {
+                checkpoints.save(progress.samples, |path| fit.save(path))?;
+                let model = fit.salvage()?.zip(args.model.as_deref());
+                model.iter().try_for_each(|(model, path)| model.save(path))?;
+                return Err(checkpoints.early_end(&cause, progress.samples, model.map(|it| it.1)));
+            }
+            answers => answers?,
+        };
+        match trace.write(&answers) {
             // The model is still wanted.
             Err(Failure::ClosedPipe) if args.model.is_some() => trace.close(),
             written => written?,

@@ -203,20 +203,15 @@ fn learn(
 
 /// Reads all of a file, which finds a bad row before any learning, and keeps up to `limit` samples.
 fn measure(samples: &mut Samples, limit: u64, console: &mut Console) -> Outcome<Size> {
-    if let Some(count) = samples.known_count().filter(|&count| count > limit) {
-        return Ok(Size::TooLarge(count));
-    }
-    let rows = samples.gather(limit)?;
-    let mut count = rows.rows as u64;
-    if count <= limit {
+    let is_long = samples.expected_count() > Some(limit);
+    let rows = if is_long { Batch::default() } else { samples.gather(limit)? };
+    let count = rows.rows as u64;
+    if !is_long && count <= limit {
         return Ok(Size::InMemory(rows));
     }
     drop(rows);
-    for batch in samples {
-        count += batch?.rows as u64;
-        console.progress("counting", count, None);
-    }
-    Ok(Size::TooLarge(count))
+    console.progress("counting", count, None);
+    Ok(Size::TooLarge(count + samples.count_remaining()?))
 }
 
 fn test(regressor: &Regressor, mut samples: Samples) -> Outcome<Test> {

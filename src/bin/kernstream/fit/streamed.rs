@@ -2,7 +2,7 @@
 
 use kernstream::{
     data::Batch,
-    tune::{Layout, Regressor, Settings, Stream},
+    tune::{Layout, Regressor, Settings, Stream, Trace},
 };
 
 use super::{Args, Fitted, checkpoint::Checkpoints, trace::TraceFile};
@@ -39,7 +39,7 @@ pub(super) fn learn(
     let mut run =
         Run::start(args, &layout, count, count.map_or(0.0, work), settings, base, console)?;
 
-    let feed = Feed::start(samples)?;
+    let mut feed = Feed::start(samples)?;
     loop {
         let Delivery { batch, schema, notices, end } = feed.receive()?;
         // Ctrl-C ends the pipe's writer too, perhaps in mid-line, so what came last is not learned.
@@ -47,8 +47,10 @@ pub(super) fn learn(
             return Err(run.interrupt(args)?);
         }
         schema.into_iter().try_for_each(|schema| run.stream.set_schema(schema))?;
-        match run.learn(&batch) {
+        let pauses = end.is_some() || (count.is_none() && !feed.has_more());
+        match run.learn(&batch, pauses) {
             Err(Failure::ClosedPipe) => return Err(run.leave(args, console)?),
+            Err(Failure::Gpu(cause)) => return Err(run.salvage(args, &cause)?),
             learned => learned?,
         }
         console.notes(notices);
@@ -112,26 +114,54 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Learns a batch, stopping for each checkpoint that falls due within it.
-    fn learn(&mut self, batch: &Batch) -> Outcome {
+    /// Takes in a batch, stopping for each checkpoint that falls due within it. If the input
+    /// `pauses` after it, every row is answered.
+    fn learn(&mut self, batch: &Batch, pauses: bool) -> Outcome {
         let mut start = 0;
         while start < batch.rows {
-            let learned = self.stream.samples();
-            let to_skip = usize::try_from(learned - self.read).unwrap_or(usize::MAX);
-            let most = self.checkpoints.samples_until_due(learned).saturating_add(to_skip);
+            let (offered, read) = (self.stream.offered(), self.read);
+            let to_skip = usize::try_from(offered - read).unwrap_or(usize::MAX);
+            let most = self.checkpoints.samples_until_due(offered).saturating_add(to_skip);
             let end = batch.rows.min(start.saturating_add(most));
-            let trace = self.stream.learn(rows_of(batch, start..end));
-            let trace = trace.map_err(|error| after_rows(self.read, error))?;
-            (self.read, start) = (self.read + (end - start) as u64, end);
-            let written = self.trace.write(&trace);
-            if matches!(written, Err(Failure::ClosedPipe))
-                || self.checkpoints.is_due(self.stream.samples())
-            {
-                self.save()?;
+            let rows = rows_of(batch, start..end);
+            self.read += (end - start) as u64;
+            self.answer(|stream, trace| {
+                stream.offer(rows, trace).map_err(|it| after_rows(read, it))
+            })?;
+            if end - start == most {
+                self.answer(Stream::catch_up)?;
             }
-            written?;
+            start = end;
         }
-        Ok(())
+        if pauses { self.answer(Stream::catch_up) } else { Ok(()) }
+    }
+
+    /// Writes whatever answers `work` gives, even if it then fails.
+    fn answer(
+        &mut self,
+        work: impl FnOnce(&mut Stream, &mut Trace) -> kernstream::Result<()>,
+    ) -> Outcome {
+        let mut trace = Trace::default();
+        let (worked, written) = (work(&mut self.stream, &mut trace), self.trace.write(&trace));
+        if matches!(written, Err(Failure::ClosedPipe))
+            || self.checkpoints.is_due(self.stream.samples())
+        {
+            self.save()?;
+        }
+        worked?;
+        written
+    }
+
+    /// Ends a run whose GPU has failed, without losing what it had confirmed.
+    fn salvage(mut self, args: &Args, cause: &str) -> Outcome<Failure> {
+        self.save()?;
+        let samples = self.stream.samples();
+        let model = args.model.as_deref().filter(|_| samples > 0 && self.read >= samples);
+        if let Some(path) = model {
+            self.stream.set_compute(kernstream::Compute::cpu())?;
+            self.stream.finish()?.save(path)?;
+        }
+        Ok(self.checkpoints.early_end(cause, samples, model))
     }
 
     fn save(&mut self) -> Outcome {
@@ -141,6 +171,7 @@ impl<'a> Run<'a> {
 
     /// Saves all that can be saved, and says what that was.
     fn interrupt(mut self, args: &Args) -> Outcome<Failure> {
+        self.answer(Stream::catch_up)?;
         self.save()?;
         let samples = self.stream.samples();
         let has_model = args.data.is_stream() && samples > 0 && self.read == samples;
@@ -148,7 +179,7 @@ impl<'a> Run<'a> {
         if let Some(path) = model {
             self.stream.finish()?.save(path)?;
         }
-        Ok(self.checkpoints.interruption(samples, model))
+        Ok(self.checkpoints.early_end("interrupted", samples, model))
     }
 
     /// Ends a run whose trace nobody reads any more, without losing what it learned.

@@ -15,9 +15,9 @@ use super::Samples;
 use crate::failure::{Failure, Outcome};
 
 /// The batches that the reader may be ahead by.
-const READ_AHEAD: usize = 8;
+const READ_AHEAD: usize = 4;
 /// Batches that are waiting are joined up to this many inputs, which the engines take faster.
-const JOINED_VALUES: usize = 1 << 17;
+const JOINED_VALUES: usize = 1 << 15;
 /// How long the caller is kept from its checkpoints and signals while no row arrives.
 const PATIENCE: Duration = Duration::from_millis(100);
 /// How often an endless stream reports what it skipped and imputed.
@@ -34,7 +34,11 @@ pub struct Delivery {
     pub end: Option<Result<()>>,
 }
 
-pub struct Feed(Receiver<Delivery>);
+pub struct Feed {
+    receiver: Receiver<Delivery>,
+    /// One that was only looked at.
+    next: Option<Delivery>,
+}
 
 impl Feed {
     /// The thread is never joined, as it may be waiting on a pipe when the command ends.
@@ -59,26 +63,33 @@ impl Feed {
             }
         };
         match thread::Builder::new().name("reader".into()).spawn(read) {
-            Ok(_) => Ok(Self(receiver)),
+            Ok(_) => Ok(Self { receiver, next: None }),
             Err(error) => Err(Failure::Run(format!("cannot start the reader's thread: {error}"))),
         }
     }
 
     /// Waits briefly for samples, and takes what there is.
-    pub fn receive(&self) -> Outcome<Delivery> {
-        let mut all = match self.0.recv_timeout(PATIENCE) {
-            Ok(delivery) => delivery,
-            Err(RecvTimeoutError::Timeout) => return Ok(Delivery::default()),
-            Err(RecvTimeoutError::Disconnected) => {
-                return Err(Failure::Run("the reader stopped before the input's end".into()));
-            }
-        };
+    pub fn receive(&mut self) -> Outcome<Delivery> {
+        let mut all =
+            match self.next.take().map_or_else(|| self.receiver.recv_timeout(PATIENCE), Ok) {
+                Ok(delivery) => delivery,
+                Err(RecvTimeoutError::Timeout) => return Ok(Delivery::default()),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Failure::Run("the reader stopped before the input's end".into()));
+                }
+            };
         while all.batch.inputs.len() < JOINED_VALUES {
-            let Ok(next) = self.0.try_recv() else { break };
+            let Ok(next) = self.receiver.try_recv() else { break };
             all.batch.append(next.batch);
             all.notices.extend(next.notices);
             (all.schema, all.end) = (next.schema, next.end);
         }
         Ok(all)
+    }
+
+    /// Whether more has arrived already.
+    pub fn has_more(&mut self) -> bool {
+        self.next = self.next.take().or_else(|| self.receiver.try_recv().ok());
+        self.next.is_some()
     }
 }

@@ -132,11 +132,19 @@ impl Samples {
         inputs.with_targets(schema.targets().len()).with_schema(schema.clone())
     }
 
-    /// The number of samples, if that is known without reading them.
-    pub fn known_count(&self) -> Option<u64> {
+    /// The most samples that there can be, if that is known without reading them.
+    pub fn expected_count(&self) -> Option<u64> {
         match self {
-            Self::Read(_) => None,
+            Self::Read(reader) => reader.rows_hint(),
             Self::Simulated(source, _) => Some(source.samples()),
+        }
+    }
+
+    /// Checks and counts the samples that have not been read.
+    pub fn count_remaining(&mut self) -> Result<u64> {
+        match self {
+            Self::Read(reader) => reader.count_remaining(),
+            Self::Simulated(source, _) => Ok(source.samples()),
         }
     }
 

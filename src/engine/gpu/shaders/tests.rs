@@ -1,6 +1,6 @@
 //! Every variant of every shader validates and translates, with no GPU.
 
-use std::mem::offset_of;
+use std::{collections::BTreeMap, mem::offset_of};
 
 use naga::{
     back::{hlsl, msl, spv},
@@ -9,91 +9,153 @@ use naga::{
 
 use super::{Shader::*, *};
 use crate::{
-    Kernel,
-    engine::{Frame, Layout, Shapes, encoding::Encoding},
+    Kernel, Space,
+    engine::{
+        Channels, Frame, Shapes,
+        gpu::{geometry::Allowance, params},
+    },
 };
 
-const ONE: Layout = Layout { replicates: 1, schedules: 1, targets: 1 };
-const MANY: Layout = Layout { replicates: 3, schedules: 7, targets: 3 };
+const UNTILED: [Shader; 13] = [
+    Gather, Integrate, Load, Store, Select, Append, Shrink, Fold, Solve, Settle, Update, Ceiling,
+    Tally,
+];
+const MANY: Channels = Channels { replicates: 3, schedules: 7, targets: 3 };
 
-fn source(shader: Shader, encoding: &Encoding, layout: Layout, precision: Precision) -> String {
-    let geometry = Geometry::new(Shapes::default(), 128 << 20, layout, encoding.depth(), precision);
-    let job = Job { encoding: encoding.clone(), layout, precision, probe: Default::default() };
-    shader.source(&job, &geometry.unwrap())
-}
-
-fn parse(source: &str) -> naga::Module {
-    naga::front::wgsl::parse_str(source).unwrap_or_else(|e| panic!("{}", e.emit_to_string(source)))
-}
-
-fn translate(source: &str, precision: Precision) {
-    let module = parse(source);
-    let is_single = precision == Precision::F32;
-    let capabilities = if is_single { Capabilities::default() } else { Capabilities::FLOAT64 };
-    let info = Validator::new(ValidationFlags::all(), capabilities).validate(&module);
-    let info = info.unwrap_or_else(|error| panic!("{}", error.emit_to_string(source)));
-    assert!(!spv::write_vec(&module, &info, &Default::default(), None).unwrap().is_empty());
-    // Only Vulkan offers f64.
-    if is_single {
-        let options = msl::Options { lang_version: (2, 0), ..Default::default() };
-        let (metal, _) = msl::write_string(&module, &info, &options, &Default::default()).unwrap();
-        assert!(metal.contains("kernel void"));
-        let mut direct_x = String::new();
-        let (options, pipeline) = Default::default();
-        hlsl::Writer::new(&mut direct_x, &options, &pipeline).write(&module, &info, None).unwrap();
-        assert!(direct_x.contains("numthreads"));
-    }
-}
-
-fn translate_all(shaders: &[Shader], encoding: &Encoding, precision: Precision) {
-    for &shader in shaders {
-        for layout in [ONE, MANY] {
-            translate(&source(shader, encoding, layout, precision), precision);
+fn encodings(precision: Precision) -> Vec<Encoding> {
+    let cauchy =
+        Kernel::custom_radial("cauchy", 1.0, |s| 1.0 / (1.0 + s), "return 1.0 / (1.0 + s);");
+    let kernels = Kernel::names().map(|name| Kernel::named(name, None)).chain([cauchy]);
+    let mut encodings = Vec::new();
+    for kernel in kernels.map(Result::unwrap) {
+        for dim in [1, 8, 256].into_iter().filter(|&dim| Space::points(kernel.clone(), dim).is_ok())
+        {
+            let frames = [0.0, 100.0, 1e9].map(|radius_sq| Frame { origin: Vec::new(), radius_sq });
+            encodings.extend(frames.map(|it| Encoding::of_points(&kernel, precision, dim, &it)));
         }
     }
+    encodings.dedup();
+    encodings
 }
 
-fn points(kernel: &Kernel, precision: Precision, dim: usize, radius_sq: f64) -> Encoding {
-    Encoding::of_points(kernel, precision, dim, &Frame { origin: Vec::new(), radius_sq })
+/// Each module by a name such as `advance-gaussian-expansion-9-1`.
+fn modules(precision: Precision) -> BTreeMap<String, String> {
+    let dialect = Dialect { precision, has_fast_exp: true };
+    let named = |shader: Shader| format!("{shader:?}").to_lowercase();
+    let mut modules = BTreeMap::from(UNTILED.map(|it| (named(it), it.source(dialect).wgsl)));
+    let mut add = |shader: Shader, encoding: &Encoding, channels: Channels, dialect: Dialect| {
+        let allowance = Allowance { buffer_bytes: 128 << 20, submission_work: 1 << 34 };
+        let (kernel, formula, depth) =
+            (encoding.kernel.name(), encoding.formula.name(), encoding.depth());
+        let geometry =
+            Geometry::new(Shapes::default(), allowance, channels, depth, precision).unwrap();
+        let exp = if dialect.has_fast_exp { "" } else { "-software" };
+        let name =
+            format!("{}-{kernel}-{formula}-{depth}-{}{exp}", named(shader), channels.count());
+        modules.insert(name, shader.tiled_source(dialect, encoding, &geometry).unwrap().wgsl);
+    };
+    for encoding in encodings(precision) {
+        add(Advance, &encoding, Channels::ONE, dialect);
+        add(Advance, &encoding, MANY, Dialect { has_fast_exp: false, ..dialect });
+        add(Gram, &encoding, Channels::ONE, dialect);
+    }
+    for grid in [2, 256] {
+        add(Directions, &Encoding::weighted(&vec![1.0; grid]), Channels::ONE, dialect);
+    }
+    modules
+}
+
+fn validate(source: &str, capabilities: Capabilities) -> (naga::Module, naga::valid::ModuleInfo) {
+    let module = naga::front::wgsl::parse_str(source);
+    let module = module.unwrap_or_else(|error| panic!("{}", error.emit_to_string(source)));
+    let info = Validator::new(ValidationFlags::all(), capabilities).validate(&module);
+    (module, info.unwrap_or_else(|error| panic!("{}", error.emit_to_string(source))))
+}
+
+/// With `KERNSTREAM_WRITE_SHADERS=FOLDER`, it also leaves the modules there for other compilers.
+#[test]
+fn every_variant_translates_for_every_api() {
+    for (name, source) in modules(Precision::F32) {
+        if let Some(folder) = std::env::var_os("KERNSTREAM_WRITE_SHADERS") {
+            std::fs::write(std::path::Path::new(&folder).join(format!("{name}.wgsl")), &source)
+                .unwrap();
+        }
+        let (module, info) = validate(&source, Capabilities::default());
+        assert!(!spv::write_vec(&module, &info, &Default::default(), None).unwrap().is_empty());
+        let options = msl::Options { lang_version: (2, 0), ..Default::default() };
+        let (metal, _) = msl::write_string(&module, &info, &options, &Default::default()).unwrap();
+        assert!(metal.contains("kernel void"), "{name}");
+        assert!(direct_x(&source).contains("numthreads"), "{name}");
+    }
+    // Only Vulkan offers f64.
+    for source in modules(Precision::F64).values() {
+        let (module, info) = validate(source, Capabilities::FLOAT64);
+        assert!(!spv::write_vec(&module, &info, &Default::default(), None).unwrap().is_empty());
+    }
+}
+
+fn direct_x(source: &str) -> String {
+    let ((module, info), mut text) = (validate(source, Capabilities::default()), String::new());
+    let (options, pipeline) = Default::default();
+    hlsl::Writer::new(&mut text, &options, &pipeline).write(&module, &info, None).unwrap();
+    text
+}
+
+/// The lines that store to a vector or a matrix at a variable index, which FXC cannot compile.
+fn stores_at_variable_index(hlsl: &str) -> Vec<&str> {
+    let is_array = |name: &str| {
+        let declares =
+            |line: &str| line.contains(&format!(" {name}[")) && !line.trim().starts_with(name);
+        hlsl.lines()
+            .find(|line| {
+                line.contains(&format!(" {name}[")) || line.contains(&format!(" {name} ="))
+            })
+            .is_some_and(declares)
+    };
+    let is_faulty = |line: &&str| {
+        let Some((place, _)) = line.trim().split_once(" = ") else { return false };
+        let mut parts = place.split('[');
+        let Some(name) = parts.next().filter(|name| !name.contains(' ')) else { return false };
+        let mut indices = parts.skip(usize::from(is_array(name)));
+        indices.any(|index| !index.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    hlsl.lines().filter(is_faulty).collect()
 }
 
 #[test]
-fn every_variant_validates_and_translates() {
-    let custom =
-        Kernel::custom_radial("cauchy", 1.0, |s| 1.0 / (1.0 + s), "return 1.0 / (1.0 + s);");
-    let kernels: Vec<_> =
-        Kernel::names().map(|name| Kernel::named(name, None)).chain([custom]).collect();
-    translate(TALLY, Precision::F32);
-    for precision in [Precision::F32, Precision::F64] {
-        for kernel in kernels.iter().flatten() {
-            let mut encodings: Vec<_> = [1, 100]
-                .into_iter()
-                .filter(|&dim| crate::Space::points(kernel.clone(), dim).is_ok())
-                .flat_map(|dim| {
-                    [0.0, 100.0, 1e9].map(|radius| points(kernel, precision, dim, radius))
-                })
-                .collect();
-            encodings.dedup();
-            encodings.iter().for_each(|it| translate_all(&[Evaluate, Gram], it, precision));
-        }
-        for grid in [2, 100] {
-            let shaders = [Gather, Gram, Resolve, Shrink, Directions, Integrate, Update, Ceiling];
-            translate_all(&shaders, &Encoding::weighted(&vec![1.0; grid]), precision);
-        }
+fn no_shader_stores_to_a_vector_at_a_variable_index() {
+    for (name, source) in modules(Precision::F32) {
+        assert_eq!(stores_at_variable_index(&direct_x(&source)), [""; 0], "{name}");
     }
+    let faulty = "@compute @workgroup_size(4) fn main(@builtin(local_invocation_index) i: u32) {
+        var quad = vec4(0.0); var quads: array<vec4f, 4>;
+        quad[i] = 1.0; quads[i] = quad; quads[0][i] = 2.0;
+    }";
+    assert_eq!(stores_at_variable_index(&direct_x(faulty)).len(), 2);
+}
+
+/// Each member's name and offset.
+fn members(source: &str, name: &str) -> Vec<(String, usize)> {
+    let (module, _) = validate(source, Capabilities::default());
+    let (_, found) = module.types.iter().find(|(_, it)| it.name.as_deref() == Some(name)).unwrap();
+    let naga::TypeInner::Struct { members, .. } = &found.inner else { panic!("not a struct") };
+    members.iter().map(|it| (it.name.clone().unwrap(), it.offset as usize)).collect()
 }
 
 #[test]
 fn params_have_the_same_layout_on_both_sides() {
-    let module = parse(&source(Gather, &Encoding::weighted(&[1.0]), ONE, Precision::F32));
-    let (_, params) =
-        module.types.iter().find(|(_, it)| it.name.as_deref() == Some("Params")).unwrap();
-    let naga::TypeInner::Struct { members, span } = &params.inner else { panic!("not a struct") };
-    let theirs: Vec<_> =
-        members.iter().map(|it| (it.name.as_deref().unwrap(), it.offset as usize)).collect();
-    macro_rules! offsets {
-        ($($field:ident)*) => { [$((stringify!($field), offset_of!(Params, $field))),*] };
+    let modules = modules(Precision::F32);
+    let source = |shader: &str| modules.range(shader.to_lowercase()..).next().unwrap().1;
+    for &(name, fields) in params::DECLARED {
+        let theirs = match name {
+            "Walk" | "Evaluation" => members(source("advance"), name),
+            _ => members(source(name), "Params"),
+        };
+        let ours = fields.iter().map(|&field| field.to_owned()).zip((0..).step_by(4));
+        assert_eq!(theirs, ours.collect::<Vec<_>>(), "{name}");
     }
-    let ours = offsets!(first_row end_row block_start first_column end_column slice slices continues count slot zero);
-    assert_eq!((theirs.as_slice(), *span as usize), (ours.as_slice(), size_of::<Params>()));
+    macro_rules! offsets {
+        ($($field:ident)*) => { [$((stringify!($field).to_owned(), offset_of!(params::Advance, $field))),*] };
+    }
+    assert_eq!(members(source("advance"), "Params"), offsets!(walkers one walk evaluation));
 }

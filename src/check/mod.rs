@@ -1,6 +1,9 @@
 //! Holds an engine's trajectory against the reference's.
 
+mod spot;
+
 use serde::Serialize;
+pub use spot::{SpotCheck, Spots};
 
 use crate::{Compute, Learner, Result, model::columns_of, space::dot};
 
@@ -41,12 +44,16 @@ pub struct Gap {
 }
 
 impl Gap {
+    /// The gap as a share of its tolerance, which it keeps up to 1.
+    pub(crate) fn share(&self) -> f64 {
+        if self.gap == 0.0 { 0.0 } else { self.gap / self.tolerance }
+    }
+
     /// Takes on this difference if it is the worst so far, and tells whether it was.
     fn widen(&mut self, ours: f64, theirs: f64, tolerance: f64) -> bool {
         let gap = if ours.is_nan() { f64::INFINITY } else { (ours - theirs).abs() };
-        let share = |gap: f64, tolerance: f64| if gap == 0.0 { 0.0 } else { gap / tolerance };
         let is_first = self.gap == 0.0 && self.tolerance == 0.0;
-        let is_worst = is_first || share(gap, tolerance) > share(self.gap, self.tolerance);
+        let is_worst = is_first || Self { gap, tolerance }.share() > self.share();
         if is_worst {
             *self = Self { gap, tolerance };
         }
@@ -121,15 +128,13 @@ impl Run {
     ) -> Result<(Self, Vec<Sizes>)> {
         let mut learner = start.clone();
         // A GPU that fell back would pass on the CPU's results.
-        let mut compute = compute.clone();
-        compute.falls_back = false;
-        learner.set_compute(compute)?;
-        let (space, layout) = (start.space(), start.layout());
-        let len = space.count_rows(rows.inputs, layout.replicates)?;
+        learner.set_compute(compute.pinned())?;
+        let (space, channels) = (start.space(), start.channels());
+        let len = space.count_rows(rows.inputs, channels.replicates)?;
         let kappa_sq =
             if space.grid().is_none() { 1.0 / space.stable_step(rows.inputs)? } else { 0.0 };
 
-        let (mut predictions, mut sizes) = (Vec::new(), vec![Sizes::default(); layout.channels()]);
+        let (mut predictions, mut sizes) = (Vec::new(), vec![Sizes::default(); channels.count()]);
         for first in (0..len.max(1)).step_by(step) {
             // In one piece the rows go in whole, so that their shapes are checked.
             let part = |all| if step >= len { all } else { part(all, len, first, step) };
@@ -145,27 +150,26 @@ impl Run {
                     .max(kappa_sq * dot(&coefficients, &coefficients).sqrt() / 10.0);
             }
         }
-        let targets = columns_of(rows.targets, layout.replicates * layout.targets);
+        let targets = columns_of(rows.targets, channels.replicates * channels.targets);
         for (channel, size) in sizes.iter_mut().enumerate() {
-            let targets =
-                &targets[layout.replicate_of(channel) * layout.targets + channel % layout.targets];
+            let targets = &targets[channels.target_of(channel)];
             size.targets = (dot(targets, targets) / len.max(1) as f64).sqrt();
         }
 
         let mut run = Self {
-            predictions: columns_of(&predictions, layout.channels()),
+            predictions: columns_of(&predictions, channels.count()),
             final_values: Vec::new(),
             norms: Vec::new(),
         };
         let probes = &rows.inputs[rows.inputs.len().saturating_sub(PROBES * space.width())..];
         if space.grid().is_none() {
-            run.final_values = columns_of(&learner.predict(probes)?, layout.channels());
+            run.final_values = columns_of(&learner.predict(probes)?, channels.count());
         }
-        for replicate in 0..layout.replicates {
+        for replicate in 0..channels.replicates {
             let model = learner.model_of(replicate)?;
             run.norms.extend(model.norm()?);
             if space.grid().is_some() {
-                run.final_values.extend(columns_of(&model.slope()?, layout.lanes()));
+                run.final_values.extend(columns_of(&model.slope()?, channels.lanes()));
             }
         }
         Ok((run, sizes))

@@ -1,0 +1,20 @@
+// Load: lays items from the feed out in panels.
+
+struct Params {
+    sent: u32,
+    first: u32,
+    count: u32,
+    width: u32,
+}
+
+@group(1) @binding(0) var<storage, read_write> panels: array<real>;
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(global_invocation_id) id: vec3<u32>) {
+    let item = thread_index(id) % params.count;
+    let row = thread_index(id) / params.count;
+    if row < params.width {
+        let value = feed[params.sent + item * params.width + row];
+        panels[number_at(params.first + item, row, params.width)] = value;
+    }
+}

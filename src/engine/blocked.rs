@@ -1,0 +1,96 @@
+//! What the CPU and GPU engines offer: one ordered queue of work on a state that they keep.
+
+use super::{
+    Channels, Feed, Iterate, Precision, Probe, compaction::Compaction, encoding::Encoding,
+    plan::Plan,
+};
+use crate::Result;
+
+/// An engine that works a block at a time. It may do its work at any time until it is collected,
+/// and after an error it must be dropped.
+pub(super) trait Blocked: Send {
+    /// Queues the learning of these rows, which will have an outcome.
+    fn submit(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()>;
+
+    /// Queues a change of the state. Only a compaction has an outcome.
+    fn apply(&mut self, edit: Edit<'_>) -> Result<()>;
+
+    /// Lets all that is queued start.
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Waits for the oldest outcome alone, while later work goes on.
+    fn collect(&mut self) -> Result<Outcome>;
+
+    /// Points only: every channel's stored sum at each query, by query, then channel.
+    fn evaluate(&mut self, _queries: &[f64]) -> Result<Vec<f64>> {
+        Err(crate::Error::Input("curves are predicted from their slope".into()))
+    }
+}
+
+/// A change of an engine's state, other than learning.
+pub(super) enum Edit<'a> {
+    /// Folds and projects the recent terms onto the settled ones.
+    Compact(&'a Compaction),
+    /// Encodes the support anew, from each replicate's `points`.
+    Reframe { encoding: Encoding, points: &'a [Vec<f64>] },
+    /// Keeps the channels `kept`, which make up `channels`.
+    KeepLanes { channels: Channels, kept: &'a [usize] },
+}
+
+/// What an engine found for one sample in one channel.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Found {
+    pub sum: f64,
+    pub increment: f64,
+}
+
+/// What the host cannot work out for itself. Each list of lists is by channel.
+#[derive(Default)]
+pub(super) struct Outcome {
+    /// Of learning: by sample, then channel.
+    pub found: Vec<Found>,
+    /// Of learning curves: β. Of a compaction: the settled coefficients.
+    pub held: Vec<Vec<f64>>,
+    /// Of learning curves: the coefficients of the open block, if the engine leaves one.
+    pub open: Vec<Vec<f64>>,
+    /// Of a projection with an average: what the sums of iterates gain, in the sums' unit.
+    pub projected_sums: Vec<Vec<f64>>,
+}
+
+/// What an engine's buffers and shaders are built for.
+#[derive(Clone)]
+pub(super) struct Job {
+    pub encoding: Encoding,
+    pub channels: Channels,
+    /// Whether each recent term has an offset for each channel, after its coefficients.
+    pub holds_offsets: bool,
+    pub precision: Precision,
+    pub probe: Probe,
+}
+
+impl Job {
+    /// How many numbers a recent term has, over all replicates.
+    pub fn columns(&self) -> usize {
+        self.channels.count() * (1 + usize::from(self.holds_offsets))
+    }
+
+    /// Those numbers for one term of these iterates.
+    pub fn recent_term(
+        &self,
+        iterates: &[Iterate],
+        term: usize,
+        sum_unit: f64,
+    ) -> impl Iterator<Item = f64> {
+        let offsets = iterates.iter().filter(|_| self.holds_offsets);
+        let coefficients = iterates.iter().map(move |f| f.coefficients[term]);
+        coefficients.chain(offsets.map(move |f| f.sum_offsets[term] / sum_unit))
+    }
+
+    /// The columns that stay of one or two for each channel, when only the channels `kept` do.
+    pub fn kept_columns(&self, kept: &[usize], columns: usize) -> Vec<usize> {
+        let firsts = (0..columns).step_by(self.channels.count());
+        firsts.flat_map(|first| kept.iter().map(move |channel| first + channel)).collect()
+    }
+}

@@ -1,0 +1,120 @@
+//! Decides what becomes of each recent term: a repeated point is folded into its twin, and what
+//! exceeds a budget is projected. That depends on the inputs alone, so it is known before any result.
+
+use std::{
+    collections::HashMap,
+    hash::{BuildHasherDefault, Hasher},
+    sync::Arc,
+};
+
+use super::{Settling, Support, landmarks::InverseFactor};
+use crate::{Kernel, Result};
+
+/// One compaction, which leaves no recent term.
+pub(super) struct Compaction {
+    /// Each recent term that has a settled point, as that point's place and its own, in order.
+    pub folds: Vec<(usize, usize)>,
+    /// How many coordinates the settled points have so far, and the points that join them.
+    pub lasting_values: usize,
+    pub new_points: Vec<f64>,
+    /// The landmarks' factor, if any term has no settled point and is projected.
+    pub projection: Option<Arc<InverseFactor>>,
+    /// For each schedule: the iterates' `sum_multiplier`, in the sums' unit.
+    pub multipliers: Vec<f64>,
+    pub sum_unit: f64,
+}
+
+/// Follows the points that are submitted. The first distinct ones, up to the budget, are settled.
+pub(super) struct Compactor {
+    kernel: Kernel,
+    dim: usize,
+    settling: Settling,
+    /// The settled points and those that will be, and their places by their hashes.
+    distinct: Vec<f64>,
+    places: HashMap<u64, usize, BuildHasherDefault<Hashed>>,
+    recent: usize,
+    folds: Vec<(usize, usize)>,
+    factor: Option<Arc<InverseFactor>>,
+}
+
+impl Compactor {
+    pub fn of(support: &Support) -> Option<Self> {
+        let (settling, dim) = (support.settling.clone()?, support.dim);
+        let (settled, recent) = support.points[0].split_at(settling.settled * dim);
+        let mut compactor = Self {
+            kernel: support.kernel.clone(),
+            dim,
+            settling,
+            distinct: settled.to_vec(),
+            places: settled.chunks(dim).map(hash).zip(0..).collect(),
+            recent: 0,
+            folds: Vec::new(),
+            factor: None,
+        };
+        compactor.follow(recent);
+        Some(compactor)
+    }
+
+    /// How many more terms may gather before a compaction.
+    pub fn room(&self) -> usize {
+        self.stretch().saturating_sub(self.recent)
+    }
+
+    pub fn stretch(&self) -> usize {
+        self.settling.stretch()
+    }
+
+    /// Takes these points as the next recent terms.
+    pub fn follow(&mut self, points: &[f64]) {
+        let (dim, budget) = (self.dim, self.settling.budget.unwrap_or(usize::MAX));
+        for point in points.chunks_exact(dim) {
+            let key = hash(point);
+            let twin =
+                self.places.get(&key).filter(|&&at| self.distinct[at * dim..][..dim] == *point);
+            if let Some(&place) = twin {
+                self.folds.push((place, self.recent));
+            } else if self.distinct.len() < budget.saturating_mul(dim) {
+                let place = self.distinct.len() / dim;
+                self.distinct.extend_from_slice(point);
+                self.places.insert(key, place);
+                self.folds.push((place, self.recent));
+            }
+            self.recent += 1;
+        }
+    }
+
+    pub fn compact(&mut self, multipliers: Vec<f64>, sum_unit: f64) -> Result<Compaction> {
+        let has_strays = self.folds.len() < self.recent;
+        if has_strays && self.factor.is_none() {
+            self.factor =
+                Some(self.settling.last_factor.of(&self.kernel, self.dim, &self.distinct)?);
+        }
+        let mut folds = std::mem::take(&mut self.folds);
+        folds.sort_unstable();
+        let lasting_values = self.settling.settled * self.dim;
+        let new_points = self.distinct[lasting_values..].to_vec();
+        (self.settling.settled, self.recent) = (self.distinct.len() / self.dim, 0);
+        let projection = self.factor.clone().filter(|_| has_strays);
+        Ok(Compaction { folds, lasting_values, new_points, projection, multipliers, sum_unit })
+    }
+}
+
+/// A collision only leaves a repeated point unmerged, so the hash can be quick.
+fn hash(point: &[f64]) -> u64 {
+    // Adding zero makes −0 into 0, which it equals.
+    point.iter().fold(0, |state, x| crate::hash::mix(state, (x + 0.0).to_bits()))
+}
+
+/// Passes on a key that is a hash already.
+#[derive(Default)]
+struct Hashed(u64);
+
+impl Hasher for Hashed {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytemuck::pod_read_unaligned(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}

@@ -1,0 +1,177 @@
+//! Brings the host's state to where a blocked engine has been seen to be. Nothing here can fail, so
+//! a feed is confirmed whole or not at all.
+
+use rayon::prelude::*;
+
+use super::{
+    Basis, Feed, Iterate, Precision, Slopes, State,
+    blocked::{Found, Outcome},
+    compaction::Compaction,
+    plan::{Factors, Plan},
+    planner::Entry,
+};
+use crate::simd::vectorized;
+
+/// Replaying fewer values than this is not worth waking another thread for.
+const WORTH_A_THREAD: usize = 1 << 19;
+
+/// Adds the predictions by sample, then channel; NaN where the update overflowed.
+pub(super) fn add_predictions(plan: &Plan, found: &[Found], predictions: &mut Vec<f64>) {
+    let (first, channels) = (predictions.len(), found.len() / plan.len());
+    predictions.resize(first + found.len(), 0.0);
+    for channel in 0..channels {
+        let places = predictions[first + channel..].iter_mut().step_by(channels);
+        let found = found[channel..].iter().step_by(channels);
+        for ((place, found), factors) in places.zip(found).zip(plan.factors(channel)) {
+            *place = if found.increment.is_finite() { factors.scale * found.sum } else { f64::NAN };
+        }
+    }
+}
+
+impl Entry {
+    pub fn confirm(
+        &self,
+        feed: &Feed<'_>,
+        outcome: Outcome,
+        precision: Precision,
+        state: &mut State,
+    ) {
+        if let Basis::Points(support) = &mut state.basis {
+            self.move_points(feed, &mut support.points);
+            match self {
+                Self::Learn { radius_sq, .. } => support.frame.radius_sq = *radius_sq,
+                Self::Reframe(frame) => support.frame.clone_from(frame),
+                Self::Compact(_) => {}
+            }
+        }
+        match self {
+            Self::Learn { rows, plan, .. } => {
+                replay(plan, &feed.slice(rows.clone()), outcome, precision, state);
+            }
+            Self::Compact(compaction) => compaction.confirm(outcome, state),
+            Self::Reframe(_) => {}
+        }
+    }
+
+    /// Its effect on each replicate's points, which needs no outcome.
+    pub fn move_points(&self, feed: &Feed<'_>, points: &mut [Vec<f64>]) {
+        match self {
+            Self::Learn { rows, .. } => feed.slice(rows.clone()).append_inputs_to(points),
+            Self::Compact(compaction) => compaction.move_points(&mut points[0]),
+            Self::Reframe(_) => {}
+        }
+    }
+}
+
+impl Compaction {
+    pub fn move_points(&self, points: &mut Vec<f64>) {
+        points.truncate(self.lasting_values);
+        points.extend_from_slice(&self.new_points);
+    }
+
+    /// The coefficients are the engine's. The sums of iterates are folded here, in `f64`.
+    pub fn confirm(&self, outcome: Outcome, state: &mut State) {
+        let (before, mut projected_sums) = (state.settled(), outcome.projected_sums.into_iter());
+        for (f, coefficients) in state.iterates.iter_mut().zip(outcome.held) {
+            if state.average.is_some() {
+                f.detach_sum();
+                let recent = f.sum_offsets.split_off(before);
+                f.sum_offsets.resize(coefficients.len(), 0.0);
+                self.folds.iter().for_each(|&(place, term)| f.sum_offsets[place] += recent[term]);
+                for (sum, gain) in
+                    f.sum_offsets.iter_mut().zip(projected_sums.next().iter().flatten())
+                {
+                    *sum += self.sum_unit * gain;
+                }
+            }
+            f.coefficients = coefficients;
+        }
+        if let Basis::Points(support) = &mut state.basis
+            && let Some(settling) = &mut support.settling
+        {
+            settling.settled = state.iterates[0].coefficients.len();
+            settling.has_projected |= self.projection.is_some();
+        }
+    }
+}
+
+fn replay(plan: &Plan, rows: &Feed<'_>, outcome: Outcome, precision: Precision, state: &mut State) {
+    let count = state.channels.count();
+    // The offsets from here on are also an engine's, which rounds them.
+    let shared_offsets = if state.projects_sums() { state.settled() } else { usize::MAX };
+    let (basis, averages) = (&state.basis, state.average.is_some());
+    let replay_channel = |(channel, f): (usize, &mut Iterate)| {
+        let increments = outcome.found[channel..].iter().step_by(count).map(|it| it.increment);
+        let steps = plan.factors(channel).iter().zip(increments);
+        let Basis::Curves(Slopes { curves, .. }) = basis else {
+            return append_terms(f, steps, averages, shared_offsets, precision);
+        };
+        let replicate = rows.channels.replicate_of(channel);
+        let inputs = (0..rows.len()).map(|sample| rows.input(sample, replicate));
+        vectorized(
+            #[inline(always)]
+            || add_directions(f, steps.zip(inputs), curves.grid.weights()),
+        );
+    };
+    let values = rows.len() * if state.support().is_some() { 4 } else { rows.width };
+    let channels = state.iterates.par_iter_mut().enumerate();
+    channels.with_min_len(WORTH_A_THREAD / values + 1).for_each(replay_channel);
+    plan.end.set(state);
+
+    if let Basis::Curves(slopes) = &mut state.basis {
+        let open = outcome.open.first().map_or(0, Vec::len);
+        if open <= rows.len() {
+            slopes.open_curves.iter_mut().for_each(Vec::clear);
+        }
+        rows.slice(rows.len().saturating_sub(open)..rows.len())
+            .append_inputs_to(&mut slopes.open_curves);
+        (slopes.values, slopes.open_coefficients) = (outcome.held, outcome.open);
+        slopes.open_coefficients.resize(count, Vec::new());
+    }
+}
+
+fn append_terms<'a>(
+    f: &mut Iterate,
+    steps: impl Iterator<Item = (&'a Factors, f64)>,
+    averages: bool,
+    shared_offsets: usize,
+    precision: Precision,
+) {
+    for (factors, increment) in steps {
+        if factors.rescale != 1.0 {
+            for (term, (offset, &c)) in f.sum_offsets.iter_mut().zip(&f.coefficients).enumerate() {
+                let rounding = if term < shared_offsets { Precision::F64 } else { precision };
+                *offset = rounding.detached(*offset, factors.multiplier, c);
+            }
+            f.coefficients.iter_mut().for_each(|c| *c = precision.rescaled(*c, factors.rescale));
+        }
+        f.coefficients.push(increment);
+        if averages {
+            f.sum_offsets.push(factors.offset_factor() * increment);
+        }
+    }
+}
+
+/// A direction L_K X has the coefficients w_i X_i.
+#[inline(always)]
+fn add_directions<'a>(
+    f: &mut Iterate,
+    steps: impl Iterator<Item = ((&'a Factors, f64), &'a [f64])>,
+    weights: &[f64],
+) {
+    for ((factors, increment), curve) in steps {
+        if factors.rescale != 1.0 {
+            f.sum_multiplier = factors.multiplier;
+            f.detach_sum();
+            f.coefficients
+                .iter_mut()
+                .for_each(|c| *c = Precision::F64.rescaled(*c, factors.rescale));
+        }
+        let offset = factors.offset_factor() * increment;
+        for (sums, factor) in [(&mut f.coefficients, increment), (&mut f.sum_offsets, offset)] {
+            for ((sum, value), weight) in sums.iter_mut().zip(curve).zip(weights) {
+                *sum += factor * (value * weight);
+            }
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Turns WGSL into pipelines, once for each device.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use wgpu::{BindGroupLayout, BufferBindingType, Device};
+
+use super::shaders::{Shader, Source};
+use crate::{Result, error::device_failure};
+
+/// A compiled shader.
+pub(super) type Program = Arc<Compiled>;
+
+pub(super) struct Compiled {
+    pub shader: Shader,
+    pub pipeline: wgpu::ComputePipeline,
+    /// Of its own buffers, which are group 1.
+    pub layout: BindGroupLayout,
+}
+
+#[derive(Default)]
+pub(super) struct Compiler {
+    programs: Mutex<HashMap<String, Program>>,
+    nanos: AtomicU64,
+}
+
+impl Compiler {
+    pub fn time_spent(&self) -> Duration {
+        Duration::from_nanos(self.nanos.load(Ordering::Relaxed))
+    }
+
+    pub fn compile(&self, device: &Device, source: Source) -> Result<Program> {
+        let mut programs = self.programs.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(program) = programs.get(&source.wgsl) {
+            return Ok(program.clone());
+        }
+        let (started, scope) =
+            (Instant::now(), device.push_error_scope(wgpu::ErrorFilter::Validation));
+        let own = source
+            .shader
+            .writes()
+            .iter()
+            .map(|&writes| BufferBindingType::Storage { read_only: !writes });
+        let layout = layout_of(device, own);
+        let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: None,
+            layout: Some(&device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+                label: None,
+                bind_group_layouts: &[Some(&shared_layout(device)), Some(&layout)],
+                immediate_size: 0,
+            })),
+            module: &module(device, &source),
+            entry_point: Some("main"),
+            compilation_options: wgpu::PipelineCompilationOptions {
+                constants: &[],
+                // Every shader writes its workgroup memory before reading it.
+                zero_initialize_workgroup_memory: false,
+            },
+            cache: None,
+        });
+        self.nanos.fetch_add(started.elapsed().as_nanos() as u64, Ordering::Relaxed);
+        if let Some(error) = pollster::block_on(scope.pop()) {
+            return Err(device_failure(error));
+        }
+        let program = Arc::new(Compiled { shader: source.shader, pipeline, layout });
+        Ok(programs.entry(source.wgsl).or_insert(program).clone())
+    }
+}
+
+/// Of group 0, which `shaders/common.wgsl` declares.
+pub(super) fn shared_layout(device: &Device) -> BindGroupLayout {
+    let [feed, outcomes] = [true, false].map(|read_only| BufferBindingType::Storage { read_only });
+    layout_of(device, [BufferBindingType::Uniform, feed, outcomes])
+}
+
+fn layout_of(
+    device: &Device,
+    buffers: impl IntoIterator<Item = BufferBindingType>,
+) -> BindGroupLayout {
+    let entry = |(binding, ty)| wgpu::BindGroupLayoutEntry {
+        binding,
+        visibility: wgpu::ShaderStages::COMPUTE,
+        ty: wgpu::BindingType::Buffer {
+            ty,
+            has_dynamic_offset: ty == BufferBindingType::Uniform,
+            min_binding_size: None,
+        },
+        count: None,
+    };
+    let entries: Vec<_> = (0..).zip(buffers).map(entry).collect();
+    device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+        label: None,
+        entries: &entries,
+    })
+}
+
+fn module(device: &Device, source: &Source) -> wgpu::ShaderModule {
+    let checks = wgpu::ShaderRuntimeChecks {
+        bounds_checks: source.needs.bounds_checks,
+        force_loop_bounding: source.needs.loop_bounding,
+        ..wgpu::ShaderRuntimeChecks::checked()
+    };
+    let source = wgpu::ShaderSource::Wgsl(source.wgsl.as_str().into());
+    // SAFETY: the checks would stand in the inner loops, and without them a shader must keep within
+    // its buffers and end its loops. Ours count up to bounds from the host, which sizes the buffers
+    // by the same numbers. A user's code keeps each check that `snippet` finds it to need.
+    #[allow(unsafe_code)]
+    unsafe {
+        device.create_shader_module_trusted(
+            wgpu::ShaderModuleDescriptor { label: None, source },
+            checks,
+        )
+    }
+}

@@ -1,0 +1,381 @@
+//! Carries parcels of work to the device, and their outcomes back, through buffers that it reuses.
+//!
+//! The host waits only for a parcel that it needs, or for the oldest when too many are under way.
+//! The device always has the later ones to work on.
+
+use std::{collections::VecDeque, sync::mpsc};
+
+use wgpu::{BindGroup, Buffer, BufferUsages as Usage, MapMode};
+
+use super::{
+    Gpu,
+    compiler::{Program, shared_layout},
+};
+use crate::{
+    Result,
+    engine::probe::{Probe, Stage},
+    error::device_failure,
+};
+
+/// The alignment of a dispatch's parameters that every device accepts.
+pub(super) const PARAMS_STRIDE: usize = 256;
+const MAX_UNDER_WAY: usize = 4;
+/// The most dispatches in a submission, each of which may take two timestamps.
+const MAX_DISPATCHES: usize = 1024;
+/// A download begins with the count of completed submissions.
+const HEADER: usize = 8;
+
+/// Work, with all that it reads from the host.
+pub(super) struct Parcel<'a> {
+    pub params: &'a [u8],
+    pub feed: &'a [u8],
+    pub outcome_bytes: usize,
+    pub commands: &'a [Command],
+    /// What ends each submission, and the count that it keeps.
+    pub tally: &'a Dispatch,
+    pub completed: &'a Buffer,
+}
+
+pub(super) enum Command {
+    Dispatch(Dispatch),
+    /// Copies all of one buffer to the start of another.
+    Copy {
+        from: Buffer,
+        to: Buffer,
+    },
+    /// Copies bytes of the feed to a buffer.
+    Write {
+        from: usize,
+        to: Buffer,
+        offset: usize,
+        len: usize,
+    },
+}
+
+pub(super) struct Dispatch {
+    pub program: Program,
+    pub buffers: BindGroup,
+    /// Its offset among the parcel's parameters.
+    pub params: u32,
+    pub groups: usize,
+    /// About how many operations it takes.
+    pub work: usize,
+    pub stage: Stage,
+}
+
+/// Every call must be made inside [`Gpu::guard`].
+pub(super) struct Courier {
+    gpu: Gpu,
+    probe: Probe,
+    /// Group 0 on the device: the parameters, the feed and the outcomes.
+    shared: Option<([Buffer; 3], BindGroup)>,
+    /// One set of timestamps, since Metal allows few, and the buffer that it is resolved to.
+    stamps: Option<(wgpu::QuerySet, Buffer)>,
+    submitted: u32,
+    under_way: VecDeque<Sent>,
+    spare: Vec<Staging>,
+    /// Outcomes that have come back and not been taken.
+    arrived: VecDeque<u8>,
+}
+
+/// The host's ends of a parcel. While they are spare, `up` is mapped.
+struct Staging {
+    up: Buffer,
+    down: Buffer,
+}
+
+struct Sent {
+    staging: Staging,
+    submission: u64,
+    submitted: u32,
+    outcome_bytes: usize,
+    /// Of the dispatches whose timestamps follow the outcomes.
+    timed: Vec<Stage>,
+    mapped: mpsc::Receiver<bool>,
+}
+
+impl Courier {
+    pub fn new(gpu: &Gpu, probe: Probe) -> Self {
+        let (gpu, (under_way, spare, arrived)) = (gpu.clone(), Default::default());
+        let mut courier = Self {
+            gpu,
+            probe,
+            shared: None,
+            stamps: None,
+            submitted: 0,
+            under_way,
+            spare,
+            arrived,
+        };
+        if courier.probe.is_timing() && courier.gpu.adapter().has_timestamps {
+            let (ty, count) = (wgpu::QueryType::Timestamp, 2 * MAX_DISPATCHES as u32);
+            let set = courier.gpu.device().create_query_set(&wgpu::QuerySetDescriptor {
+                label: None,
+                ty,
+                count,
+            });
+            let resolved =
+                courier.allocate(8 * count as usize, Usage::QUERY_RESOLVE | Usage::COPY_SRC);
+            courier.stamps = Some((set, resolved));
+        }
+        courier
+    }
+
+    pub fn allocate(&self, bytes: usize, usage: Usage) -> Buffer {
+        self.probe.count(|counts| counts.buffers += 1);
+        let (size, mapped_at_creation) = (bytes as u64, usage.contains(Usage::MAP_WRITE));
+        self.gpu.device().create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size,
+            usage,
+            mapped_at_creation,
+        })
+    }
+
+    pub fn bind<'a>(
+        &self,
+        layout: &wgpu::BindGroupLayout,
+        buffers: impl IntoIterator<Item = wgpu::BufferBinding<'a>>,
+    ) -> BindGroup {
+        self.probe.count(|counts| counts.bind_groups += 1);
+        let entry = |(binding, buffer)| wgpu::BindGroupEntry {
+            binding,
+            resource: wgpu::BindingResource::Buffer(buffer),
+        };
+        let entries: Vec<_> = (0..).zip(buffers).map(entry).collect();
+        self.gpu.device().create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout,
+            entries: &entries,
+        })
+    }
+
+    /// Sends a parcel, in submissions that are short enough for any driver's watchdog.
+    pub fn send(&mut self, parcel: &Parcel<'_>) -> Result<()> {
+        let Parcel { params, feed, outcome_bytes, commands, .. } = *parcel;
+        let stamp_bytes = if self.stamps.is_some() { 16 * commands.len() } else { 0 };
+        let staging =
+            self.staging(params.len() + feed.len(), HEADER + outcome_bytes + stamp_bytes)?;
+        let mut view = staging.up.get_mapped_range_mut(..).map_err(device_failure)?;
+        view.slice(..params.len()).copy_from_slice(params);
+        view.slice(params.len()..params.len() + feed.len()).copy_from_slice(feed);
+        drop(view);
+        staging.up.unmap();
+
+        let ([to_params, to_feed, outcomes], shared) =
+            self.shared([params.len(), feed.len(), outcome_bytes]);
+        let (mut rest, mut timed, mut submission) = (commands, Vec::new(), 0);
+        while !rest.is_empty() {
+            let mut encoder = self.gpu.device().create_command_encoder(&Default::default());
+            if rest.len() == commands.len() {
+                copy(&mut encoder, (&staging.up, 0), (&to_params, 0), params.len());
+                copy(&mut encoder, (&staging.up, params.len()), (&to_feed, 0), feed.len());
+            }
+            let next = rest.split_off(..self.affordable(rest)).unwrap_or_default();
+            let stages = self.encode(&mut encoder, next, parcel, &shared, &staging.up);
+            if let Some((set, resolved)) = &self.stamps {
+                encoder.resolve_query_set(set, 0..2 * stages.len() as u32, resolved, 0);
+                let place = HEADER + outcome_bytes + 16 * timed.len();
+                copy(&mut encoder, (resolved, 0), (&staging.down, place), 16 * stages.len());
+                timed.extend(stages);
+            }
+            if rest.is_empty() {
+                copy(&mut encoder, (parcel.completed, 0), (&staging.down, 0), size_of::<u32>());
+                copy(&mut encoder, (&outcomes, 0), (&staging.down, HEADER), outcome_bytes);
+            }
+            self.probe.count(|counts| counts.submissions += 1);
+            (submission, self.submitted) =
+                (self.gpu.submit(&encoder.finish())?, self.submitted.wrapping_add(1));
+        }
+
+        let (sender, mapped) = mpsc::channel();
+        for (buffer, mode) in [(&staging.up, MapMode::Write), (&staging.down, MapMode::Read)] {
+            let sender = sender.clone();
+            buffer
+                .map_async(mode, .., move |result| sender.send(result.is_ok()).unwrap_or_default());
+        }
+        self.probe.count(|counts| counts.readbacks += 1);
+        let submitted = self.submitted;
+        self.under_way.push_back(Sent {
+            staging,
+            submission,
+            submitted,
+            outcome_bytes,
+            timed,
+            mapped,
+        });
+        Ok(())
+    }
+
+    /// Whether this many bytes of outcomes have been sent for.
+    pub fn expects(&self, bytes: usize) -> bool {
+        self.arrived.len() + self.under_way.iter().map(|sent| sent.outcome_bytes).sum::<usize>()
+            >= bytes
+    }
+
+    /// Fills `bytes` with the next outcomes, and waits for no later ones.
+    pub fn take(&mut self, bytes: &mut [u8]) -> Result<()> {
+        while self.arrived.len() < bytes.len() && !self.under_way.is_empty() {
+            self.receive()?;
+        }
+        std::io::Read::read_exact(&mut self.arrived, bytes).map_err(device_failure)
+    }
+
+    fn receive(&mut self) -> Result<()> {
+        let Some(sent) = self.under_way.pop_front() else { return Ok(()) };
+        self.probe.count(|counts| counts.drains += u64::from(self.under_way.is_empty()));
+        self.gpu.wait(sent.submission)?;
+        // On a shared device another thread's wait may be the one that runs the callbacks.
+        if sent.mapped.iter().take(2).filter(|&is_mapped| is_mapped).count() < 2 {
+            return Err(self.gpu.lost());
+        }
+        let view = sent.staging.down.get_mapped_range(..).map_err(device_failure)?;
+        if bytemuck::pod_read_unaligned::<u32>(&view[..size_of::<u32>()]) != sent.submitted {
+            return Err(device_failure("some of its work never completed"));
+        }
+        let (outcomes, stamps) = view[HEADER..].split_at(sent.outcome_bytes);
+        self.arrived.extend(outcomes);
+        for (&stage, stamps) in sent.timed.iter().zip(stamps.chunks(16)) {
+            let [start, end]: [u64; 2] = bytemuck::pod_read_unaligned(stamps);
+            self.probe
+                .add_time(stage, end.saturating_sub(start) as f64 * self.gpu.seconds_per_tick());
+        }
+        drop(view);
+        sent.staging.down.unmap();
+        self.spare.push(sent.staging);
+        Ok(())
+    }
+
+    fn staging(&mut self, up_bytes: usize, down_bytes: usize) -> Result<Staging> {
+        if self.under_way.len() == MAX_UNDER_WAY {
+            self.receive()?;
+        }
+        let (up, down) = self.spare.pop().map(|staging| (staging.up, staging.down)).unzip();
+        Ok(Staging {
+            up: self.at_least(up, up_bytes, usize::MAX, Usage::MAP_WRITE | Usage::COPY_SRC),
+            down: self.at_least(down, down_bytes, usize::MAX, Usage::MAP_READ | Usage::COPY_DST),
+        })
+    }
+
+    /// Group 0, with buffers of at least these sizes.
+    fn shared(&mut self, bytes: [usize; 3]) -> ([Buffer; 3], BindGroup) {
+        let (old, group) = self.shared.take().unzip();
+        let limit = self.gpu.allowance().buffer_bytes;
+        let kinds = [
+            (usize::MAX, Usage::UNIFORM | Usage::COPY_DST),
+            (limit, Usage::STORAGE | Usage::COPY_DST),
+            (limit, Usage::STORAGE | Usage::COPY_SRC),
+        ];
+        let buffers: [Buffer; 3] = std::array::from_fn(|it| {
+            self.at_least(
+                old.as_ref().map(|old| old[it].clone()),
+                bytes[it],
+                kinds[it].0,
+                kinds[it].1,
+            )
+        });
+        let group = group.filter(|_| old.as_ref() == Some(&buffers)).unwrap_or_else(|| {
+            let mut bindings = buffers.each_ref().map(Buffer::as_entire_buffer_binding);
+            bindings[0].size = wgpu::BufferSize::new(PARAMS_STRIDE as u64);
+            self.bind(&shared_layout(self.gpu.device()), bindings)
+        });
+        self.shared.insert((buffers, group)).clone()
+    }
+
+    /// The same buffer if it is large enough, and else one with room to spare.
+    fn at_least(&self, old: Option<Buffer>, bytes: usize, most: usize, usage: Usage) -> Buffer {
+        let roomy = (bytes + bytes / 4).max(1 << 14).next_power_of_two().min(most);
+        old.filter(|old| old.size() >= bytes as u64).unwrap_or_else(|| self.allocate(roomy, usage))
+    }
+
+    /// How many of these commands make one submission.
+    fn affordable(&self, commands: &[Command]) -> usize {
+        let mut left = self.gpu.allowance().submission_work;
+        let fits = |command: &&Command| {
+            let work = if let Command::Dispatch(dispatch) = command { dispatch.work } else { 0 };
+            left.checked_sub(work).inspect(|&rest| left = rest).is_some()
+        };
+        commands.iter().take(MAX_DISPATCHES).take_while(fits).count().max(1)
+    }
+
+    /// Records the commands and the tally, and returns the stages of the dispatches that it timed.
+    fn encode(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        commands: &[Command],
+        parcel: &Parcel<'_>,
+        shared: &BindGroup,
+        up: &Buffer,
+    ) -> Vec<Stage> {
+        let (mut pass, mut stages) = (None, Vec::new());
+        for command in commands {
+            match (command, &self.stamps) {
+                (Command::Dispatch(dispatch), Some((set, _))) => {
+                    let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
+                        query_set: set,
+                        beginning_of_pass_write_index: Some(2 * stages.len() as u32),
+                        end_of_pass_write_index: Some(2 * stages.len() as u32 + 1),
+                    });
+                    let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
+                    dispatch.encode(&mut encoder.begin_compute_pass(&descriptor), shared);
+                    stages.push(dispatch.stage);
+                }
+                (Command::Dispatch(dispatch), None) => {
+                    dispatch.encode(open(&mut pass, encoder), shared)
+                }
+                (Command::Copy { from, to }, _) => {
+                    pass = None;
+                    copy(encoder, (from, 0), (to, 0), from.size() as usize);
+                }
+                (Command::Write { from, to, offset, len }, _) => {
+                    pass = None;
+                    copy(encoder, (up, parcel.params.len() + from), (to, *offset), *len);
+                }
+            }
+        }
+        parcel.tally.encode(open(&mut pass, encoder), shared);
+        let dispatches = commands.iter().filter(|it| matches!(it, Command::Dispatch(_))).count();
+        self.probe.count(|counts| counts.dispatches += dispatches as u64 + 1);
+        stages
+    }
+}
+
+impl Dispatch {
+    /// `GRID_WIDTH` of `shaders/common.wgsl`.
+    const GRID_WIDTH: usize = 1 << 15;
+
+    fn encode(&self, pass: &mut wgpu::ComputePass<'_>, shared: &BindGroup) {
+        pass.set_pipeline(&self.program.pipeline);
+        pass.set_bind_group(0, shared, &[self.params]);
+        pass.set_bind_group(1, &self.buffers, &[]);
+        let (x, y) = (self.groups.min(Self::GRID_WIDTH), self.groups.div_ceil(Self::GRID_WIDTH));
+        pass.dispatch_workgroups(x as u32, y as u32, 1);
+    }
+}
+
+/// The pass that consecutive dispatches share.
+fn open<'a>(
+    pass: &'a mut Option<wgpu::ComputePass<'static>>,
+    encoder: &mut wgpu::CommandEncoder,
+) -> &'a mut wgpu::ComputePass<'static> {
+    pass.get_or_insert_with(|| encoder.begin_compute_pass(&Default::default()).forget_lifetime())
+}
+
+fn copy(
+    encoder: &mut wgpu::CommandEncoder,
+    from: (&Buffer, usize),
+    to: (&Buffer, usize),
+    bytes: usize,
+) {
+    if bytes > 0 {
+        encoder.copy_buffer_to_buffer(from.0, from.1 as u64, to.0, to.1 as u64, bytes as u64);
+    }
+}
+
+#[cfg(test)]
+impl Courier {
+    /// As if a watchdog had dropped one submission and reported success.
+    pub fn lose_a_submission(&mut self) {
+        self.submitted += 1;
+    }
+}

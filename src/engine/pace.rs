@@ -1,0 +1,71 @@
+//! How rows are cut into feeds, and when a long run is worth a GPU. All of it is counted, never timed.
+
+use super::{Basis, Compute, Engine, Settling, Slopes, State, compute::WORTH_A_GPU};
+use crate::space::Gram;
+
+/// About the most numbers in a feed. The host reads it several times, so it should stay in the cache.
+const FEED_VALUES: usize = 1 << 19;
+/// A GPU's feed has at least two blocks, so that they overlap, as long as it has at most this many.
+const MOST_GPU_VALUES: usize = 1 << 22;
+/// About the most operations in a feed of the CPU, which does nothing else in the meantime.
+const CPU_FEED_WORK: u64 = 1 << 35;
+/// A multiple of every engine's block, and of every engine's panel.
+const BLOCK: usize = 1024;
+const PANEL: usize = 64;
+
+/// While the host confirms one feed and prepares another, a GPU has a third to work on.
+pub(super) fn queue_len(compute: &Compute) -> usize {
+    if compute.engine() == Engine::Gpu { 3 } else { 1 }
+}
+
+/// The best length for a feed that follows `waiting` rows. It ends on a block boundary.
+pub(super) fn feed_len(state: &State, compute: &Compute, waiting: usize) -> usize {
+    let (width, position) = match &state.basis {
+        Basis::Points(support) => (support.dim, state.terms() - state.settled()),
+        Basis::Curves(slopes) => (slopes.curves.grid.len(), slopes.open_len()),
+    };
+    let row_values = state.channels.replicates * width + 4 * state.channels.count();
+    let wanted = FEED_VALUES / row_values;
+    let wanted = match (compute.engine(), state.support()) {
+        (Engine::Gpu, _) => wanted.max(2 * BLOCK).min(MOST_GPU_VALUES / row_values),
+        (_, Some(_)) => {
+            let affordable =
+                CPU_FEED_WORK / ((state.terms() + 16 * BLOCK) * (row_values + 8)) as u64;
+            wanted.min((affordable as usize).max(BLOCK))
+        }
+        (_, None) => wanted,
+    };
+    let stretch = state.settling().filter(|it| it.budget.is_some()).map(|it| it.stretch());
+    let period = stretch.into_iter().chain([BLOCK]).find(|&period| period <= wanted);
+    let (wanted, period) = (wanted.max(PANEL), period.unwrap_or(PANEL));
+    let len = wanted - (position + waiting + wanted) % period;
+    match rows_until_gpu(state).saturating_sub(waiting) {
+        until @ 1.. if compute.has_standby() => len.min(until),
+        _ => len,
+    }
+}
+
+/// The rows until the run has done the work that is worth a GPU. It follows from the state alone,
+/// so a resumed run changes its engine at the same sample as an unbroken one.
+pub(super) fn rows_until_gpu(state: &State) -> usize {
+    let exact = (2.0 * WORTH_A_GPU).sqrt() as usize;
+    let samples_until = |needed: f64| (needed as u64).saturating_sub(state.samples) as usize;
+    match (&state.basis, state.settling()) {
+        (Basis::Points(_), None) => exact.saturating_sub(state.terms()),
+        // A sample meets the landmarks, half a stretch, and the landmarks again when it is projected.
+        (Basis::Points(_), Some(&Settling { budget: Some(budget), .. })) => {
+            samples_until(WORTH_A_GPU / (2.5 * budget as f64))
+        }
+        (Basis::Points(_), Some(settling)) if settling.settled >= exact => 0,
+        // Repeats do not count, so this is the earliest that enough points can have been settled.
+        (Basis::Points(_), Some(settling)) => {
+            exact.max(settling.settled + settling.stretch()).saturating_sub(state.terms()) + 1
+        }
+        // A kernel pair is as much work as about twenty multiply-adds of L_K X.
+        (Basis::Curves(Slopes { curves, .. }), _) if curves.gram != Gram::Identity => {
+            samples_until(20.0 * WORTH_A_GPU / (curves.grid.len() as f64).powi(2))
+        }
+        // With the identity kernel, sending a curve costs more than learning it.
+        (Basis::Curves(_), _) => usize::MAX,
+    }
+}

@@ -1,0 +1,103 @@
+//! The reference's own compaction: repeated points by comparison, and projection by a Cholesky solve.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use faer::{
+    Mat, Side,
+    linalg::solvers::{Llt, Solve},
+};
+
+use super::evaluate;
+use crate::{
+    Error, Kernel, Result,
+    engine::{Support, landmarks::JITTER},
+    memory,
+};
+
+/// Keeps the last landmarks and their factor, which takes cubic time.
+#[derive(Clone, Default)]
+pub(super) struct Projector(Arc<Mutex<Option<Factored>>>);
+
+type Factored = (Vec<f64>, Llt<f64>);
+
+impl Projector {
+    /// Rewrites each of `sums`, the coefficients of a function, over the first distinct points.
+    pub fn compact(&self, support: &mut Support, sums: Vec<&mut Vec<f64>>) -> Result<()> {
+        let Support { kernel, dim, points, settling: Some(settling), .. } = support else {
+            return Ok(());
+        };
+        let (mut kept, mut strays, mut places) = (Vec::new(), Vec::new(), BTreeMap::new());
+        let mut homes = Vec::new();
+        for point in points[0].chunks(*dim) {
+            // Adding zero makes −0 into 0, which it equals.
+            let key: Vec<u64> = point.iter().map(|x| (x + 0.0).to_bits()).collect();
+            if !places.contains_key(&key) && settling.budget.is_none_or(|it| places.len() < it) {
+                places.insert(key.clone(), places.len());
+                kept.extend_from_slice(point);
+            }
+            homes.push(places.get(&key).copied());
+            if !places.contains_key(&key) {
+                strays.extend_from_slice(point);
+            }
+        }
+        for sum in sums {
+            let (mut settled, mut stray_terms) = (vec![0.0; places.len()], Vec::new());
+            for (home, &coefficient) in homes.iter().zip(sum.iter()) {
+                match *home {
+                    Some(place) => settled[place] += coefficient,
+                    None => stray_terms.push(coefficient),
+                }
+            }
+            if !strays.is_empty() {
+                let at = |i: usize, _| {
+                    evaluate(kernel, &strays, &stray_terms, &kept[i * *dim..][..*dim])
+                };
+                let projection =
+                    self.solve(kernel, *dim, &kept, Mat::from_fn(places.len(), 1, at))?;
+                settled
+                    .iter_mut()
+                    .zip(projection.col(0).iter())
+                    .for_each(|(sum, part)| *sum += part);
+            }
+            *sum = settled;
+        }
+        (settling.settled, points[0]) = (places.len(), kept);
+        settling.has_projected |= !strays.is_empty();
+        Ok(())
+    }
+
+    /// (K + jitter)⁻¹ `values`, where K is the landmarks' Gram matrix.
+    fn solve(
+        &self,
+        kernel: &Kernel,
+        dim: usize,
+        landmarks: &[f64],
+        values: Mat<f64>,
+    ) -> Result<Mat<f64>> {
+        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let factor = match last.take().filter(|(known, _)| known == landmarks) {
+            Some(factored) => factored,
+            None => (landmarks.to_vec(), factorise(kernel, landmarks.chunks(dim).collect())?),
+        };
+        Ok(last.insert(factor).1.solve(values))
+    }
+}
+
+fn factorise(kernel: &Kernel, landmarks: Vec<&[f64]>) -> Result<Llt<f64>> {
+    let len = landmarks.len();
+    // The matrix and its factor, which faer would claim with no way to fail.
+    memory::reserve(&mut Vec::<f64>::new(), 2 * len * len, &format!("a budget of {len}"))?;
+    let mean_diagonal = landmarks.iter().map(|z| kernel.evaluate(z, z)).sum::<f64>() / len as f64;
+    let jitter = if mean_diagonal > 0.0 { JITTER * mean_diagonal } else { 1.0 };
+    let lower = Mat::from_fn(len, len, |i, j| match i.cmp(&j) {
+        std::cmp::Ordering::Less => 0.0,
+        std::cmp::Ordering::Equal => kernel.evaluate(landmarks[i], landmarks[i]) + jitter,
+        std::cmp::Ordering::Greater => kernel.evaluate(landmarks[i], landmarks[j]),
+    });
+    lower
+        .llt(Side::Lower)
+        .map_err(|_| Error::setting("kernel", "is not positive definite on the landmarks"))
+}

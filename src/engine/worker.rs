@@ -1,0 +1,171 @@
+//! A blocked engine at work, with the entries that it has been given and the host has not confirmed.
+
+use std::collections::VecDeque;
+
+use super::{
+    Basis, Channels, Compute, Feed, Precision, Queue, State, Step, Support,
+    blocked::{Blocked, Edit, Job, Outcome},
+    confirm::add_predictions,
+    cpu,
+    encoding::Encoding,
+    gpu,
+    planner::{Entry, Planner, sum_unit},
+};
+use crate::{Result, simd::Real};
+
+/// Gives the steps of `len` samples from t = `first` on, by sample, then schedule.
+pub(crate) type Steps<'a> = &'a dyn Fn(u64, usize) -> Vec<Step>;
+
+/// After an error it must be dropped; the confirmed state can start another.
+pub(super) struct Worker {
+    engine: Box<dyn Blocked>,
+    precision: Precision,
+    /// Made for the first feed, since an engine that only evaluates needs none.
+    planner: Option<Planner>,
+    /// The entries of each feed that has been submitted: those at the front of the queue.
+    tickets: VecDeque<Vec<Entry>>,
+}
+
+/// A feed's results, which the state has not taken on yet.
+pub(super) struct Collected {
+    /// By sample, then channel.
+    pub predictions: Vec<f64>,
+    entries: Vec<(Entry, Outcome)>,
+    precision: Precision,
+}
+
+impl Worker {
+    pub fn start(state: &State, compute: &Compute) -> Result<Self> {
+        let precision = compute.precision();
+        let engine = match precision {
+            Precision::F32 => engine::<f32>(state, compute)?,
+            Precision::F64 => engine::<f64>(state, compute)?,
+        };
+        Ok(Self { engine, precision, planner: None, tickets: VecDeque::new() })
+    }
+
+    /// Whether the engine's state is the confirmed one.
+    pub fn is_idle(&self) -> bool {
+        self.tickets.is_empty()
+    }
+
+    /// Submits those of the first `count` feeds that the engine does not have yet.
+    pub fn submit(
+        &mut self,
+        state: &State,
+        queue: &Queue<'_>,
+        count: usize,
+        steps: Steps<'_>,
+    ) -> Result<()> {
+        let Self { engine, precision, planner, tickets } = self;
+        let planner = planner.get_or_insert_with(|| Planner::new(state, *precision));
+        for feed in queue.iter().take(count).skip(tickets.len()) {
+            let steps = steps(planner.samples() + 1, feed.len());
+            let (mut entries, mut first) = (Vec::new(), 0);
+            while first < feed.len() {
+                let points =
+                    || points_after(state, queue.iter().zip(tickets.iter().chain([&entries])));
+                let entry = planner.next(feed, first, &steps, points)?;
+                match (&entry, state.support()) {
+                    (Entry::Learn { rows, plan, .. }, _) => {
+                        engine.submit(plan, &feed.slice(rows.clone()))?;
+                        first = rows.end;
+                    }
+                    (Entry::Compact(compaction), _) => engine.apply(Edit::Compact(compaction))?,
+                    (Entry::Reframe(frame), Some(Support { kernel, dim, .. })) => {
+                        let encoding = Encoding::of_points(kernel, *precision, *dim, frame);
+                        engine.apply(Edit::Reframe { encoding, points: &points() })?;
+                    }
+                    (Entry::Reframe(_), None) => {}
+                }
+                entries.push(entry);
+            }
+            engine.flush()?;
+            tickets.push_back(entries);
+        }
+        Ok(())
+    }
+
+    /// Waits for the oldest feed alone.
+    pub fn collect(&mut self) -> Result<Collected> {
+        let (mut predictions, mut entries) = (Vec::new(), Vec::new());
+        for entry in self.tickets.pop_front().unwrap_or_default() {
+            let outcome = match &entry {
+                Entry::Learn { .. } | Entry::Compact(_) => self.engine.collect()?,
+                Entry::Reframe(_) => Outcome::default(),
+            };
+            if let Entry::Learn { plan, .. } = &entry {
+                add_predictions(plan, &outcome.found, &mut predictions);
+            }
+            entries.push((entry, outcome));
+        }
+        Ok(Collected { predictions, entries, precision: self.precision })
+    }
+
+    /// Settles every recent term of the state that the engine started from.
+    pub fn compact(mut self, state: &mut State) -> Result<()> {
+        let Some(compaction) = Planner::new(state, self.precision).compact()? else {
+            return Ok(());
+        };
+        self.engine.apply(Edit::Compact(&compaction))?;
+        let outcome = self.engine.collect()?;
+        if let Basis::Points(support) = &mut state.basis {
+            compaction.move_points(&mut support.points[0]);
+        }
+        compaction.confirm(outcome, state);
+        Ok(())
+    }
+
+    /// Keeps the channels `kept`, which make up `channels` and have these `schedules`.
+    pub fn keep(&mut self, channels: Channels, kept: &[usize], schedules: &[usize]) -> Result<()> {
+        self.planner.iter_mut().for_each(|planner| planner.keep(channels, schedules));
+        self.engine.apply(Edit::KeepLanes { channels, kept })
+    }
+
+    pub fn evaluate(&mut self, queries: &[f64]) -> Result<Vec<f64>> {
+        self.engine.evaluate(queries)
+    }
+}
+
+impl Collected {
+    /// Brings the state to the end of the feed, and returns the predictions.
+    pub fn confirm(self, feed: &Feed<'_>, state: &mut State) -> Vec<f64> {
+        for (entry, outcome) in self.entries {
+            entry.confirm(feed, outcome, self.precision, state);
+        }
+        self.predictions
+    }
+}
+
+/// Each replicate's points once these feeds' entries are confirmed. Only a new frame needs them.
+fn points_after<'a>(
+    state: &State,
+    feeds: impl Iterator<Item = (&'a Feed<'a>, &'a Vec<Entry>)>,
+) -> Vec<Vec<f64>> {
+    let mut points = state.support().map(|support| support.points.clone()).unwrap_or_default();
+    for (feed, entries) in feeds {
+        entries.iter().for_each(|entry| entry.move_points(feed, &mut points));
+    }
+    points
+}
+
+fn engine<T: Real>(state: &State, compute: &Compute) -> Result<Box<dyn Blocked>> {
+    let precision = compute.precision();
+    let encoding = match &state.basis {
+        Basis::Points(it) => Encoding::of_points(&it.kernel, precision, it.dim, &it.frame),
+        Basis::Curves(slopes) => Encoding::weighted(slopes.curves.grid.weights()),
+    };
+    let (channels, holds_offsets) = (state.channels, state.projects_sums());
+    let job = Job { encoding, channels, holds_offsets, precision, probe: compute.probe.clone() };
+    job.probe.note_formula(&job.encoding);
+    Ok(match (&state.basis, compute.device()) {
+        (Basis::Points(support), None) => {
+            Box::new(cpu::Points::<T>::new(job, state, support, sum_unit(state)))
+        }
+        (Basis::Points(support), Some(gpu)) => {
+            Box::new(gpu::Points::<T>::new(gpu, job, state, support, sum_unit(state))?)
+        }
+        (Basis::Curves(slopes), None) => Box::new(cpu::Curves::<T>::new(job, slopes)),
+        (Basis::Curves(slopes), Some(gpu)) => Box::new(gpu::Curves::<T>::new(gpu, job, slopes)?),
+    })
+}
