@@ -2,7 +2,10 @@
 
 mod column;
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 #[cfg(feature = "data")]
 pub(crate) use column::Levels;
@@ -53,6 +56,13 @@ pub(crate) struct Origin {
     #[serde(default)]
     pub missing: Vec<String>,
     pub date_format: Option<String>,
+    /// Whether the user gave the decimal mark as a comma, or as a point.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decimal_comma: Option<bool>,
+    /// Whether durations and times of day are seconds. Version 0.1 took them as they were stored,
+    /// and its models go on doing so.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_seconds: bool,
 }
 
 /// The shape of a file that holds a point of a curve in each row.
@@ -80,7 +90,7 @@ impl Schema {
         if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
             return Err(Error::Input(format!("the column {name:?} is used twice")));
         }
-        let origin = Origin { names, ..Origin::default() };
+        let origin = Origin { names, in_seconds: true, ..Origin::default() };
         Ok(Self { columns, targets, weight: None, grid: None, origin })
     }
 
@@ -220,8 +230,13 @@ impl Names {
     }
 }
 
-/// Lower case, with each run of spaces and underscores as one space.
+/// Lower case and composed, with each run of spaces and underscores as one space.
 pub(crate) fn fold(name: &str) -> String {
     let words = name.split(|c: char| c.is_whitespace() || c == '_').filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join(" ").to_lowercase()
+    composed(&words.collect::<Vec<_>>().join(" ")).to_lowercase()
+}
+
+/// The one spelling of text whose accents may be letters of their own, as macOS writes them.
+fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect() }
 }

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from kernstream import _rows
 from kernstream._core import Compute, Layout, Regressor
 from kernstream._tables import as_table, read_columns, target_names
-from kernstream._types import Array, Batch, Data, Engine, Precision, Record
+from kernstream._types import Array, Batch, Column, Data, Engine, Precision, Record
 
 #: Parameters that say where to compute or what a row holds, and so are not the crate's `Settings`.
 _NOT_SETTINGS = {"engine", "precision", "threads", "adapter", "grid", "grid_weights"}
@@ -190,6 +190,10 @@ class OnlineRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # 
     def _layout(self, width: int, names: list[str] | None, targets: int) -> Layout:
         """What a row of these columns holds."""
 
+    def _candidates(self, columns: list[Column]) -> list[Column]:
+        """The columns of a table that may give inputs."""
+        return columns
+
     def _first_batch(self, X: Data, y: Data, sample_weight: Data | None) -> tuple[Layout, Batch]:
         owner, table = type(self).__name__, as_table(X)
         targets = _rows.targets(y, owner)
@@ -197,9 +201,11 @@ class OnlineRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # 
             X = _rows.matrix(X, "X")
             layout = self._layout(X.shape[1], None, targets.shape[1])
         else:
-            names = [str(label) for label in table.columns]
+            columns = self._candidates(read_columns(table))
+            names = [name for name, _, _ in columns]
             layout = self._layout(len(names), names, targets.shape[1])
-            layout = layout.describe(read_columns(table), target_names(y, layout.targets, names))
+            layout, notices = layout.describe(columns, target_names(y, layout.targets, names))
+            _rows.tell(notices)
         inputs = _rows.inputs(X, layout, owner)
         return layout, (inputs, targets, _rows.weights(sample_weight, len(inputs)))
 

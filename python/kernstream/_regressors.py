@@ -10,7 +10,7 @@ import numpy as np
 from kernstream import _rows
 from kernstream._core import Compute, Layout, Regressor, grid_positions
 from kernstream._estimator import OnlineRegressor
-from kernstream._types import Array, Data, Engine, Precision, Record
+from kernstream._types import Array, Column, Data, Engine, Precision, Record
 
 Estimator = TypeVar("Estimator", bound=OnlineRegressor)
 
@@ -165,6 +165,9 @@ class OnlineFunctionalRegressor(OnlineRegressor):
 
     def _grid(self) -> Record:
         return self._fitted().layout.grid or {}
+
+    def _candidates(self, columns: list[Column]) -> list[Column]:
+        return _rows.curve_points(columns)
 
     def _layout(self, width: int, names: list[str] | None, targets: int) -> Layout:
         if width < 2:

@@ -1,13 +1,15 @@
 """Turns what the user passes into the C-ordered `float64` matrices that the extension borrows."""
 
+import inspect
 import warnings
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from sklearn.utils import check_array
 
-from kernstream._core import Layout
+from kernstream._core import Layout, Notice, grid_positions
 from kernstream._tables import Table, as_table, read_columns
-from kernstream._types import Array, Data
+from kernstream._types import Array, Column, Data
 
 
 def matrix(data: Data, name: str, *, ensure_2d: bool = True) -> Array:
@@ -26,7 +28,7 @@ def inputs(X: Data, layout: Layout, owner: str) -> Array:
     """A table is matched to the layout's columns by name, and anything else by position."""
     table, columns = as_table(X), layout.columns
     if table is not None and columns is not None:
-        return _encode(table, layout)
+        return _encode(table, layout, "X")
     if columns is not None and any(kind == "category" for _, kind in columns):
         names = ", ".join(repr(name) for name, _ in columns)
         raise ValueError(f"{owner} reads categories, so X must be a DataFrame with {names}")
@@ -46,7 +48,7 @@ def landmarks(rows: Data, layout: Layout) -> Array:
     """A table of the source columns, or an array of the inputs that they are encoded as."""
     table = as_table(rows)
     if table is not None and layout.columns is not None:
-        return _encode(table, layout)
+        return _encode(table, layout, "landmarks")
     array = matrix(rows, "landmarks")
     if array.shape[1] != layout.width:
         raise ValueError(f"landmarks: must have {layout.width} columns, not {array.shape[1]}")
@@ -74,19 +76,29 @@ def weights(sample_weight: Data | None, rows: int) -> Array | None:
     return array
 
 
-def _encode(table: Table, layout: Layout) -> Array:
-    expected = layout.columns or []
-    columns = read_columns(table, expected)
-    if layout.grid is not None:
-        # A schema would fill a gap with a constant, which is no point of this curve.
-        points = {name.casefold() for name, _ in expected}
-        for name, _, values in columns:
-            if name.casefold() in points and isinstance(values, np.ndarray):
-                _refuse_gaps(name, values)
-    return matrix(layout.encode(columns).reshape(-1, layout.width), "X")
+def curve_points(columns: Sequence[Column]) -> list[Column]:
+    """Leaves out the text and dates, such as a sample's name, that stand beside a curve."""
+    positions = grid_positions([name for name, _, _ in columns])
+    points = []
+    for column, position in zip(columns, positions, strict=True):
+        if column[1] == "numbers" or position is not None:
+            points.append(column)
+        else:
+            tell([f'left out "{column[0]}": it does not hold numbers'])
+    return points
 
 
-def _refuse_gaps(name: str, values: Array) -> None:
-    gaps = np.flatnonzero(np.isnan(values))
-    if gaps.size:
-        raise ValueError(f"row {gaps[0] + 1} of {name!r} is NaN: fill the gaps in curves first")
+def tell(notices: Iterable[str]) -> None:
+    """Warns of each at the line that called into the package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    for notice in notices:
+        warnings.warn(notice, Notice, stacklevel=level)
+
+
+def _encode(table: Table, layout: Layout, name: str) -> Array:
+    expected = [column for column, _ in layout.columns or []]
+    inputs, notices = layout.encode(name, read_columns(table, expected))
+    tell(notices)
+    return matrix(inputs.reshape(-1, layout.width), name)

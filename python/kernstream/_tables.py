@@ -1,13 +1,14 @@
-"""Reads pandas, Polars and PyArrow tables as the named columns that a schema encodes."""
+"""Hands pandas, Polars and PyArrow tables to the crate's reader, as typed columns."""
 
 from collections.abc import Sequence
+from datetime import time, timedelta
 from numbers import Number
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from kernstream._types import Array, Column, Data, Kind
+from kernstream._types import Array, Column, Data
 
 Table: TypeAlias = nw.DataFrame[Any]
 
@@ -23,26 +24,20 @@ def as_table(data: Data) -> Table | None:
     return None if labels == list(range(len(labels))) else table
 
 
-def read_columns(table: Table, expected: Sequence[tuple[str, Kind]] = ()) -> list[Column]:
-    """The table's columns, each of its `expected` kind where its values allow."""
+def read_columns(table: Table, expected: Sequence[str] = ()) -> list[Column]:
+    """The `expected` columns or, unless all are there under those very names, every column."""
     labels = {str(label): label for label in table.columns}
-    if expected and all(name in labels for name, _ in expected):
-        return [_read(name, table.get_column(labels[name]), kind) for name, kind in expected]
-    # The schema finds the columns under other spellings, or names the one that is missing.
-    kinds = {name.casefold(): kind for name, kind in expected}
-    return [
-        _read(name, table.get_column(label), kinds.get(name.casefold()))
-        for name, label in labels.items()
-    ]
+    names = expected if expected and all(name in labels for name in expected) else labels
+    return [column for name in names for column in _typed(name, table.get_column(labels[name]))]
 
 
 def target_names(y: Data, count: int, inputs: Sequence[str]) -> list[str]:
     """The names that `y` carries, or else `y` or `y1`, `y2`, … made to differ from the inputs'."""
     table, name = as_table(y), getattr(y, "name", None)
     if table is not None:
-        names = [str(label) for label in table.columns]
+        names = [str(label).strip() for label in table.columns]
     elif count == 1:
-        names = [name if name and isinstance(name, str) else "y"]
+        names = [(isinstance(name, str) and name.strip()) or "y"]
     else:
         names = [f"y{number}" for number in range(1, count + 1)]
     while not set(names).isdisjoint(inputs):
@@ -50,28 +45,67 @@ def target_names(y: Data, count: int, inputs: Sequence[str]) -> list[str]:
     return names
 
 
-def _read(name: str, series: nw.Series[Any], expected: Kind | None) -> Column:
-    if expected in ("number", "time") and series.is_null().all():
-        return name, expected, np.full(len(series), np.nan)
-    if expected == "time" and series.dtype == nw.String:
-        series = series.str.to_datetime()
-    if expected != "category":
-        if series.dtype in (nw.Datetime, nw.Date):
-            return name, "time", _numbers(series.dt.timestamp("us")) / 1e6
-        if series.dtype.is_numeric() or (series.dtype == nw.Boolean and expected == "number"):
-            return name, "number", _numbers(series)
+def _typed(name: str, series: nw.Series[Any]) -> list[Column]:
+    """One column or, if it holds lists, one for each place in them."""
+    dtype = series.dtype
+    if dtype.is_numeric():
+        return [(name, "numbers", _numbers(series))]
+    if dtype == nw.Boolean:
+        return [(name, "flags", _numbers(series))]
+    if dtype in (nw.Datetime, nw.Date):
+        return [(name, "times", _numbers(series.dt.timestamp("us")) / 1e6)]
+    if dtype == nw.Duration:
+        return [(name, "numbers", series.to_numpy() / np.timedelta64(1, "s"))]
     cells = zip(series.to_list(), series.is_null().to_list(), strict=True)
     values = [None if is_missing else value for value, is_missing in cells]
-    if expected != "category" and series.dtype == nw.Object and _are_numbers(values):
-        return name, "number", np.array(values, dtype=np.float64)
-    if expected is None and series.dtype == nw.Duration:
-        raise ValueError(f"the column {name!r} holds durations: give them as numbers")
-    return name, "category", [None if value is None else str(value) for value in values]
+    if dtype in (nw.Categorical, nw.Enum):
+        return [(name, "categories", _text(values))]
+    return _objects(name, values)
+
+
+def _objects(name: str, values: Sequence[Any]) -> list[Column]:
+    """Goes by the values' classes, as pandas has no type of its own for most of these."""
+    classes = {type(value) for value in values if value is not None}
+
+    def are(*bases: type) -> bool:
+        return bool(classes) and all(issubclass(found, bases) for found in classes)
+
+    if are(bool, np.bool_):
+        return [(name, "flags", np.array(values, dtype=np.float64))]
+    if are(Number):
+        return [(name, "numbers", np.array(values, dtype=np.float64))]
+    if are(time, timedelta):
+        return [(name, "numbers", np.array([_seconds(value) for value in values]))]
+    if are(list, tuple, np.ndarray) and (items := _list_items(values)) is not None:
+        return [(f"{name}[{place}]", "numbers", item) for place, item in enumerate(items.T)]
+    if are(list, tuple, np.ndarray, dict, bytes):
+        return [(name, "other", [None] * len(values))]
+    return [(name, "text", _text(values))]
+
+
+def _list_items(lists: Sequence[Any]) -> Array | None:
+    """A row for each list, unless their lengths differ or they hold anything but numbers."""
+    filled = [row for row, items in enumerate(lists) if items is not None and len(items)]
+    try:
+        known = np.array([lists[row] for row in filled], dtype=np.float64)
+    except (TypeError, ValueError):
+        return None
+    if known.ndim != 2:
+        return None
+    rows = np.full((len(lists), known.shape[1]), np.nan)
+    rows[filled] = known
+    return rows
+
+
+def _seconds(value: time | timedelta | None) -> float:
+    if isinstance(value, time):
+        return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
+    return np.nan if value is None else value.total_seconds()
 
 
 def _numbers(series: nw.Series[Any]) -> Array:
-    return np.require(series.cast(nw.Float64).to_numpy(), np.float64, ["C", "A"])
+    return np.require(series.cast(nw.Float64).to_numpy(), np.float64, ["A"])
 
 
-def _are_numbers(values: Sequence[object]) -> bool:
-    return all(value is None or isinstance(value, Number) for value in values)
+def _text(values: Sequence[object]) -> list[str | None]:
+    return [None if value is None else str(value) for value in values]

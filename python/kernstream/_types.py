@@ -14,7 +14,9 @@ Engine: TypeAlias = Literal["auto", "gpu", "cpu", "reference"]
 Precision: TypeAlias = Literal["f32", "f64"]
 
 Kind: TypeAlias = Literal["number", "time", "category"]
-#: A column's name, kind and values.
-Column: TypeAlias = tuple[str, Kind, Array | list[str | None]]
+#: How a table stores a column. The crate's reader decides what `Kind` of input that gives.
+Stored: TypeAlias = Literal["numbers", "times", "flags", "text", "categories", "other"]
+#: A column's name, type and values.
+Column: TypeAlias = tuple[str, Stored, Array | list[str | None]]
 #: Inputs, targets and weights, each a matrix with a row for every sample.
 Batch: TypeAlias = tuple[Array, Array, Array | None]

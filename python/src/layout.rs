@@ -2,7 +2,7 @@
 
 use kernstream::{
     Error, Grid, Schema,
-    schema::{Column, Values},
+    data::{Notice, Options, Reader, Series, Source},
     tune,
 };
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
@@ -37,30 +37,44 @@ impl Layout {
         Ok(Self(tune::Layout::curves(grid).with_targets(targets)))
     }
 
-    /// The layout of this table's columns, which for curves are the grid's points.
-    fn describe(&self, table: Vec<Source<'_>>, targets: Vec<String>) -> Result<Self> {
-        let columns = with_values(&table, |table| {
-            table.iter().map(|&(name, values)| Column::describe(name, values)).collect()
-        })?;
-        let schema = Schema::new(columns, &targets)?;
-        Ok(Self(match self.0.grid() {
-            Some(grid) => {
-                let schema = schema.with_grid(grid.clone())?;
-                self.0.clone().with_schema(schema)
-            }
-            None => Self::points(schema.width(), targets.len()).0.with_schema(schema),
-        }))
+    /// The layout of this table's columns, which for curves are the grid's points, and the
+    /// reader's notices.
+    fn describe(
+        &self,
+        py: Python<'_>,
+        table: Vec<Column<'_>>,
+        targets: Vec<String>,
+    ) -> Result<(Self, Vec<String>)> {
+        if let Some(grid) = self.0.grid() {
+            let names: Vec<_> = table.iter().map(|column| &column.0).collect();
+            let schema = Schema::numeric(&names, &targets)?.with_grid(grid.clone())?;
+            return Ok((Self(self.0.clone().with_schema(schema)), Vec::new()));
+        }
+        // The reader needs only the targets' names: their values come as an array of their own.
+        let unknown = Series::Numbers(vec![f64::NAN; table.first().map_or(0, Column::len)]);
+        let mut columns = series(table);
+        columns.extend(targets.iter().map(|name| (name.clone(), unknown.clone())));
+        let mut options = Options::default();
+        options.target = targets;
+        let mut reader = py.detach(|| Reader::new(Source::frame("X", columns), &options))?;
+        let schema = reader.schema().clone();
+        let layout = Self::points(schema.width(), schema.targets().len()).0.with_schema(schema);
+        Ok((Self(layout), notices(&mut reader)))
     }
 
-    /// The table as flat rows of inputs.
+    /// The table as flat rows of inputs, and the reader's notices.
     fn encode<'py>(
         &self,
         py: Python<'py>,
-        table: Vec<Source<'py>>,
-    ) -> Result<Bound<'py, PyArray1<f64>>> {
+        name: &str,
+        table: Vec<Column<'py>>,
+    ) -> Result<(Bound<'py, PyArray1<f64>>, Vec<String>)> {
         let schema =
-            self.0.schema().ok_or_else(|| Error::Input("the columns have no names".into()));
-        Ok(with_values(&table, |table| py.detach(|| schema?.encode(table)))?.into_pyarray(py))
+            self.0.schema().ok_or_else(|| Error::Input("the columns have no names".into()))?;
+        let source = Source::frame(name, series(table));
+        let mut reader = py.detach(|| Reader::inputs(source, &Options::default(), schema))?;
+        let inputs = py.detach(|| reader.read_all())?.inputs;
+        Ok((inputs.into_pyarray(py), notices(&mut reader)))
     }
 
     #[getter]
@@ -107,40 +121,37 @@ pub fn grid_positions(names: Vec<PyBackedStr>) -> Vec<Option<f64>> {
     )
 }
 
-/// A column's name, kind and values.
+/// A column's name, type and values.
 #[derive(FromPyObject)]
-struct Source<'py>(PyBackedStr, PyBackedStr, Cells<'py>);
+struct Column<'py>(String, PyBackedStr, Cells<'py>);
 
 #[derive(FromPyObject)]
 enum Cells<'py> {
     Numbers(PyReadonlyArray1<'py, f64>),
-    Text(Vec<Option<PyBackedStr>>),
+    Text(Vec<Option<String>>),
 }
 
-impl Source<'_> {
-    fn labels(&self) -> Vec<Option<&str>> {
+impl Column<'_> {
+    fn len(&self) -> usize {
         match &self.2 {
-            Cells::Text(labels) => labels.iter().map(Option::as_deref).collect(),
-            Cells::Numbers(_) => Vec::new(),
+            Cells::Numbers(numbers) => numbers.len(),
+            Cells::Text(labels) => labels.len(),
         }
     }
-
-    fn values<'a>(&'a self, labels: &'a [Option<&'a str>]) -> PyResult<(&'a str, Values<'a>)> {
-        let Self(name, kind, cells) = self;
-        let values = match cells {
-            Cells::Numbers(seconds) if kind == "time" => Values::Times(seconds.as_slice()?),
-            Cells::Numbers(numbers) => Values::Numbers(numbers.as_slice()?),
-            Cells::Text(_) => Values::Text(labels),
-        };
-        Ok((name, values))
-    }
 }
 
-fn with_values<T>(
-    table: &[Source<'_>],
-    read: impl FnOnce(&[(&str, Values<'_>)]) -> kernstream::Result<T>,
-) -> Result<T> {
-    let labels: Vec<_> = table.iter().map(Source::labels).collect();
-    let values = table.iter().zip(&labels).map(|(source, labels)| source.values(labels));
-    Ok(read(&values.collect::<PyResult<Vec<_>>>()?)?)
+fn series(table: Vec<Column<'_>>) -> Vec<(String, Series)> {
+    let series = |stored: &str, cells| match (stored, cells) {
+        ("numbers", Cells::Numbers(values)) => Series::Numbers(values.as_array().to_vec()),
+        ("times", Cells::Numbers(values)) => Series::Times(values.as_array().to_vec()),
+        ("flags", Cells::Numbers(values)) => Series::Flags(values.as_array().to_vec()),
+        ("text", Cells::Text(labels)) => Series::Text(labels),
+        ("categories", Cells::Text(labels)) => Series::Categories(labels),
+        _ => Series::Other,
+    };
+    table.into_iter().map(|Column(name, stored, cells)| (name, series(&stored, cells))).collect()
+}
+
+fn notices(reader: &mut Reader) -> Vec<String> {
+    reader.take_notices().iter().map(Notice::to_string).collect()
 }

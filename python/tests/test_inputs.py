@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from kernstream import OnlineFunctionalRegressor, OnlineKernelRegressor, lab, load
+from kernstream import Notice, OnlineFunctionalRegressor, OnlineKernelRegressor, lab, load
 
 
 def raw(**parameters):
@@ -81,9 +81,10 @@ def test_the_names_of_columns_give_the_grid(curves, label):
     assert_array_equal(model.predict(table.iloc[:, ::-1]), model.predict(table))
     with pytest.raises(ValueError, match="'batch' is not named for a position"):
         model.fit(table.assign(batch=1), curves.y)
-    table.iloc[4, 1] = np.nan
-    with pytest.raises(ValueError, match=r"row 5 of '.*998.*' is NaN"):
-        model.predict(table)
+    filled = table.copy()
+    table.iloc[4, 1], filled.iloc[4, 1] = np.nan, (table.iloc[4, 0] + table.iloc[4, 2]) / 2
+    with pytest.warns(Notice, match="interpolated 1 missing value"):
+        assert_allclose(model.predict(table), model.predict(filled), rtol=1e-6)
 
 
 def test_curves_with_no_positions_span_the_unit_interval(curves):

@@ -1,6 +1,10 @@
 //! Samples, and what makes them from records.
 
-use super::{Notice, format::Record, verbatim::Verbatim};
+use super::{
+    Notice,
+    format::{Place, Record},
+    verbatim::Verbatim,
+};
 use crate::{Result, Schema};
 
 /// Samples as flat rows of finite numbers.
@@ -34,8 +38,11 @@ impl Batch {
 pub(super) trait Encoder: Send {
     fn schema(&self) -> &Schema;
 
-    /// Adds to `batch` the sample that `record` completes, if any.
+    /// Adds to `batch` the sample that `record` completes, if any. A bad record adds nothing.
     fn push(&mut self, record: &Record, batch: &mut Batch) -> Result<()>;
+
+    /// Forgets what the bad record at `place` showed of how numbers are written.
+    fn retract(&mut self, place: Place);
 
     /// The columns to copy, if rows of ordinary numbers now become samples as they stand.
     fn verbatim(&self) -> Option<&Verbatim> {

@@ -1,8 +1,10 @@
 //! Turns the cells of one column into values.
 
+use std::{borrow::Cow, fmt::Display};
+
 use super::{
     DecimalMark,
-    format::{Cell, Record},
+    format::{Cell, Medium, Place, Record},
     invalid, quote,
     spelling::{Sense, Spelling, number},
 };
@@ -15,6 +17,8 @@ pub struct Field {
     pub name: String,
     /// `None` until a cell has shown it.
     pub mark: Option<DecimalMark>,
+    /// The row that showed the mark, if the survey did not.
+    pub mark_shown_at: Option<Place>,
     pub spelling: Spelling,
     pub strict: bool,
     /// What to suggest when the column holds a word.
@@ -27,50 +31,78 @@ impl Field {
     pub fn number(&mut self, record: &Record) -> Result<Option<f64>> {
         let value = match record.cell(self.index) {
             Cell::Number(value) => value,
-            Cell::Text(text) => match self.read(text) {
-                Some(value) => value,
-                None if self.spelling.is_missing_value(text) => f64::NAN,
-                None => return Err(self.not_a_number(record, text)),
+            Cell::Flag(flag) => flag.into(),
+            Cell::Missing => return self.missing(record),
+            Cell::Text(text) => match self.read(text, record.place) {
+                Some(value) if !value.is_nan() || record.place.medium == Medium::Text => value,
+                _ if self.spelling.is_missing_value(text) => f64::NAN,
+                _ => return Err(self.not_a_number(record)),
             },
+            Cell::Time(_) => return Err(self.not_a_number(record)),
         };
         if self.spelling.is_missing_number(value) {
             self.missing(record)
         } else if value.abs() <= MAX_MAGNITUDE {
             Ok(Some(value))
         } else {
-            let text = quote(&record.text(self.index));
-            Err(self.error(record, format!("{text} is infinite or beyond ±{MAX_MAGNITUDE:e}")))
+            Err(self.too_large(record))
         }
     }
 
     /// The cell's time in seconds since 1970, or `None` if it is missing.
     pub fn time(&self, record: &Record) -> Result<Option<f64>> {
+        match record.cell(self.index) {
+            Cell::Time(seconds) if seconds.abs() <= MAX_MAGNITUDE => return Ok(Some(seconds)),
+            Cell::Missing => return self.missing(record),
+            _ => {}
+        }
         let text = record.text(self.index);
         match self.spelling.time(&text) {
             Some(seconds) => Ok(Some(seconds)),
             None if self.spelling.is_missing_value(&text) => self.missing(record),
-            None => Err(self.error(record, not_a_date(&text))),
+            None => Err(self.not_a_date(record.place, &text)),
+        }
+    }
+
+    /// The cell as a category's level, or `None` if it is missing.
+    pub fn label<'a>(&self, record: &'a Record) -> Result<Option<Cow<'a, str>>> {
+        let label = self.spelling.label(record, self.index);
+        label.map_or_else(|| self.missing(record), |label| Ok(Some(label)))
+    }
+
+    /// Forgets the mark, if it was the bad row at `place` that showed it.
+    pub fn retract(&mut self, place: Place) {
+        if self.mark_shown_at.take_if(|shown_at| *shown_at == place).is_some() {
+            self.mark = None;
         }
     }
 
     /// What a missing cell reads as: `None`, or an error in strict mode.
-    pub fn missing<T>(&self, record: &Record) -> Result<Option<T>> {
+    fn missing<T>(&self, record: &Record) -> Result<Option<T>> {
         if self.strict {
-            return Err(self.error(record, "the value is missing, which --strict refuses"));
+            return Err(self.error(record, "the value is missing, which `strict` refuses"));
         }
         Ok(None)
     }
 
-    pub fn error(&self, record: &Record, problem: impl std::fmt::Display) -> Error {
-        let (place, column, name) = (record.place, self.index + 1, quote(&self.name));
-        invalid(format!("{place}, column {column} ({name}): {problem}"))
+    pub fn error(&self, record: &Record, problem: impl Display) -> Error {
+        self.error_at(record.place, problem)
+    }
+
+    fn error_at(&self, place: Place, problem: impl Display) -> Error {
+        let (column, name) = (self.index + 1, quote(&self.name));
+        invalid(match place.medium {
+            Medium::Frame => format!("{place} of {name}: {problem}"),
+            _ => format!("{place}, column {column} ({name}): {problem}"),
+        })
     }
 
     #[inline]
-    fn read(&mut self, text: &str) -> Option<f64> {
+    fn read(&mut self, text: &str, place: Place) -> Option<f64> {
         if let Some(mark) = self.mark {
             return number(text, mark);
         }
+        self.mark_shown_at = Some(place);
         if let Ok(value) = text.parse() {
             self.mark = text.contains('.').then_some(DecimalMark::Point);
             return Some(value);
@@ -86,30 +118,53 @@ impl Field {
     }
 
     #[cold]
-    fn not_a_number(&self, record: &Record, text: &str) -> Error {
+    fn too_large(&self, record: &Record) -> Error {
+        let problem = format!("is infinite or beyond ±{MAX_MAGNITUDE:e}");
+        match record.place.medium {
+            Medium::Frame => {
+                invalid(format!("{} of {} {problem}", record.place, quote(&self.name)))
+            }
+            _ => self.error(record, format!("{} {problem}", quote(&record.text(self.index)))),
+        }
+    }
+
+    #[cold]
+    fn not_a_number(&self, record: &Record) -> Error {
+        let text = &*record.text(self.index);
+        if record.place.medium == Medium::Frame {
+            return self.mistyped(record.place, text, "numbers");
+        }
         let shown = quote(text);
         let problem = match (self.spelling.sense(text), self.mark) {
             (Sense::Number { point: Some(point), comma: Some(comma) }, _) => {
                 format!(
-                    "{shown} may be {point} or {comma}: give --decimal point or --decimal comma"
+                    "{shown} may be {point} or {comma}: give `decimal=point` or `decimal=comma`"
                 )
             }
             (Sense::Number { .. }, Some(DecimalMark::Comma)) => {
-                format!("{shown} does not go with decimal commas: correct it, or see --decimal")
+                format!("{shown} does not go with decimal commas: correct it, or see `decimal`")
             }
             (Sense::Number { .. }, _) => {
-                format!("{shown} does not go with decimal points: correct it, or see --decimal")
+                format!("{shown} does not go with decimal points: correct it, or see `decimal`")
             }
             _ => format!("{shown} is not a number: {}", self.remedy),
         };
         self.error(record, problem)
     }
-}
 
-pub fn not_a_date(text: &str) -> String {
-    format!(
-        "{} is not a date such as 2024-01-31: describe it with --date-format, as in '%d/%m/%Y' \
-         or '%d/%m/%y', or leave the column out with --ignore",
-        quote(text)
-    )
+    #[cold]
+    pub fn not_a_date(&self, place: Place, text: &str) -> Error {
+        if place.medium == Medium::Frame {
+            return self.mistyped(place, text, "times, or text such as 2024-01-31");
+        }
+        let problem = "is not a date such as 2024-01-31: describe it with `date_format`, as in \
+                       '%d/%m/%Y' or '%d/%m/%y', or leave the column out with `ignore`";
+        self.error_at(place, format!("{} {problem}", quote(text)))
+    }
+
+    /// A frame is read with no settings: the remedy is to give the column its type.
+    fn mistyped(&self, place: Place, text: &str, expected: &str) -> Error {
+        let (name, text) = (quote(&self.name), quote(text));
+        invalid(format!("the column {name} must hold {expected}, but {place} has {text}"))
+    }
 }

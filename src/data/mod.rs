@@ -3,7 +3,7 @@
 //! A [`Reader`] settles a [`Schema`](crate::Schema) on a counted number of first rows, then hands
 //! over [`Batch`]es of flat numbers in constant memory. Rows that arrive slowly on a pipe are
 //! handed over as they come, and no value depends on their timing. What the reader left out or
-//! filled in comes back as [`Notice`]s; what is ambiguous is an error that names the option which
+//! filled in comes back as [`Notice`]s; what is ambiguous is an error that names the setting which
 //! settles it.
 //!
 //! ```
@@ -27,6 +27,7 @@ mod notice;
 mod options;
 mod points;
 mod reader;
+mod rejects;
 mod roles;
 mod spelling;
 mod survey;
@@ -38,9 +39,11 @@ pub use batch::Batch;
 #[doc(hidden)]
 pub use curves::grid_positions;
 pub use curves::read_grid;
+#[doc(hidden)]
+pub use format::Series;
 pub use format::Source;
 pub use notice::Notice;
-pub use options::{DecimalMark, Options};
+pub use options::{BadRows, DecimalMark, Options};
 pub use reader::Reader;
 #[doc(hidden)]
 pub use write::CsvWriter;

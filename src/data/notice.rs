@@ -32,6 +32,22 @@ pub enum Notice {
         /// How many.
         count: u64,
     },
+    /// Rows that could not be used were skipped, as [`BadRows::Skip`](super::BadRows::Skip) asks.
+    #[non_exhaustive]
+    BadRows {
+        /// How many.
+        count: u64,
+        /// Where the first one is, and what is wrong with it.
+        first: String,
+    },
+    /// So were whole curves that come a point a row.
+    #[non_exhaustive]
+    BadCurves {
+        /// How many.
+        count: u64,
+        /// Where the first one is, and what is wrong with it.
+        first: String,
+    },
     /// Missing inputs were replaced by their column's mean.
     #[non_exhaustive]
     Imputed {
@@ -79,6 +95,12 @@ impl fmt::Display for Notice {
             }
             Self::Skipped { count } => {
                 write!(f, "skipped {} whose target or weight is missing", counted(count, "sample"))
+            }
+            Self::BadRows { count, first } => {
+                write!(f, "skipped {}; the first: {first}", counted(count, "bad row"))
+            }
+            Self::BadCurves { count, first } => {
+                write!(f, "skipped {}; the first: {first}", counted(count, "bad curve"))
             }
             Self::Imputed { count, columns } => {
                 write!(f, "imputed {} in {}", counted(count, "missing value"), list(columns))

@@ -47,6 +47,25 @@ pub struct Options {
     pub strict: bool,
     /// How many first rows settle the kinds of the columns.
     pub survey: Option<usize>,
+    /// What to do with a row that cannot be used. Inputs to predict from are never skipped.
+    pub bad_rows: BadRows,
+}
+
+impl Options {
+    pub(super) fn skips_bad_rows(&self) -> bool {
+        self.bad_rows == BadRows::Skip
+    }
+}
+
+/// What to do with a row that is malformed, or holds a value that cannot be used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BadRows {
+    /// End with an error that names it.
+    #[default]
+    Stop,
+    /// Leave it out, and count it in a [`Notice`](super::Notice).
+    Skip,
 }
 
 /// The mark between a number's whole part and its fraction.

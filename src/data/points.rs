@@ -4,7 +4,7 @@ use super::{
     Batch, MAX_COLUMNS, Notice,
     batch::Encoder,
     field::Field,
-    format::Record,
+    format::{Place, Record},
     invalid, quote,
     roles::{self, Labels, Outcome, Roles},
     survey::{Aim, Survey},
@@ -33,9 +33,19 @@ pub struct Points {
 
 struct Input {
     field: Field,
+    /// Its cell of the row under way, which counts only once the whole row has been read.
+    reading: Reading,
     averaged: u32,
     imputed: u64,
     unseen: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Reading {
+    Value(f64),
+    Level(usize),
+    Missing,
+    Unseen,
 }
 
 impl Points {
@@ -43,15 +53,16 @@ impl Points {
     pub fn new(table: &mut Table) -> Result<Self> {
         let roles = Roles::choose(table, &[])?;
         let categorical = table.select("categorical", &table.options.categorical)?;
-        let mut survey = Survey::take(table, &roles.columns(), Aim::Kinds(&categorical))?;
+        let mut survey = Survey::take(table, &roles, Aim::Kinds(&categorical))?;
         if survey.rows == 0 {
-            return Err(invalid("there are no rows below the header"));
+            let no_rows = || invalid("there are no rows below the header");
+            return Err(survey.first_fault.unwrap_or_else(no_rows));
         }
         let (mut columns, mut fields) = (Vec::new(), Vec::new());
         let mut left_out = std::collections::BTreeMap::<_, Vec<_>>::new();
         for &index in &roles.inputs {
             let field = Field {
-                remedy: "correct it, or see --missing, --categorical and --ignore",
+                remedy: "correct it, or see `missing`, `categorical` and `ignore`",
                 ..survey.field(table, index)
             };
             match survey.describe(&field)? {
@@ -64,6 +75,8 @@ impl Points {
             }
         }
         left_out.iter().for_each(|(reason, columns)| table.leave_out(columns, reason));
+        let roles = Roles { inputs: fields.iter().map(|field| field.index).collect(), ..roles };
+        table.use_only(&roles.columns())?;
         let schema = roles.schema(table, columns)?;
         if schema.width() > MAX_COLUMNS {
             let problem = format!("give more than {MAX_COLUMNS} inputs, which is the limit");
@@ -78,7 +91,7 @@ impl Points {
         roles::name_by_position(table, schema)?;
         let inputs = roles::find_all(table, schema.columns().iter().map(Column::name), "input")?;
         let roles = Roles { inputs, ..Roles::matching(table, schema, with_targets)? };
-        let survey = Survey::take(table, &roles.columns(), Aim::Marks)?;
+        let survey = Survey::take(table, &roles, Aim::Marks)?;
         let fields = roles.inputs.iter().map(|&column| survey.field(table, column)).collect();
         let labels = Labels::new(table, &roles, &survey)?;
         Ok(Self { keeps_blank_rows: !with_targets, ..Self::with(schema.clone(), fields, labels) })
@@ -87,7 +100,8 @@ impl Points {
     fn with(schema: Schema, fields: Vec<Field>, labels: Labels) -> Self {
         let is_numeric = schema.columns.iter().all(|column| column.kind() == ColumnKind::Number);
         let verbatim = labels.verbatim(&fields).filter(|_| is_numeric);
-        let input = |field| Input { field, averaged: 0, imputed: 0, unseen: 0 };
+        let input =
+            |field| Input { field, reading: Reading::Missing, averaged: 0, imputed: 0, unseen: 0 };
         let inputs = fields.into_iter().map(input).collect();
         Self {
             schema,
@@ -138,12 +152,20 @@ impl Encoder for Points {
         if !self.labels.admits(&self.outcome) {
             return Ok(());
         }
+        for (input, column) in self.inputs.iter_mut().zip(&self.schema.columns) {
+            input.read(record, column)?;
+        }
         for (input, column) in self.inputs.iter_mut().zip(&mut self.schema.columns) {
-            input.encode(record, column, self.averaging > 0, &mut batch.inputs)?;
+            input.encode(column, self.averaging > 0, &mut batch.inputs);
         }
         self.averaging = self.averaging.saturating_sub(1);
         self.labels.finish(&self.outcome, self.labels.id(record), batch);
         Ok(())
+    }
+
+    fn retract(&mut self, place: Place) {
+        self.inputs.iter_mut().for_each(|input| input.field.retract(place));
+        self.labels.retract(place);
     }
 
     fn verbatim(&self) -> Option<&Verbatim> {
@@ -164,49 +186,50 @@ impl Encoder for Points {
 
 impl Input {
     #[inline]
-    fn encode(
-        &mut self,
-        record: &Record,
-        column: &mut Column,
-        averaging: bool,
-        inputs: &mut Vec<f64>,
-    ) -> Result<()> {
-        let value = match column.kind() {
-            ColumnKind::Number => self.field.number(record)?,
-            ColumnKind::Time => self.field.time(record)?,
-            ColumnKind::Category => {
-                let start = inputs.len();
-                inputs.resize(start + column.width(), 0.0);
-                column.encode_level(self.level(record, column)?, &mut inputs[start..]);
-                return Ok(());
+    fn read(&mut self, record: &Record, column: &Column) -> Result<()> {
+        self.reading = match column.kind() {
+            ColumnKind::Number => {
+                self.field.number(record)?.map_or(Reading::Missing, Reading::Value)
             }
+            ColumnKind::Time => self.field.time(record)?.map_or(Reading::Missing, Reading::Value),
+            ColumnKind::Category => self.level(record, column)?,
         };
-        let mean = &mut column.imputed[0];
-        match value {
-            Some(value) if averaging => {
-                self.averaged += 1;
-                *mean += (value - *mean) / f64::from(self.averaged);
-            }
-            Some(_) => {}
-            None => self.imputed += 1,
-        }
-        inputs.push(value.unwrap_or(*mean));
         Ok(())
     }
 
-    fn level(&mut self, record: &Record, column: &Column) -> Result<Option<usize>> {
-        let label = record.text(self.field.index);
-        if self.field.spelling.is_missing_label(&label) {
-            self.imputed += 1;
-            return self.field.missing(record);
+    fn level(&self, record: &Record, column: &Column) -> Result<Reading> {
+        let Some(label) = self.field.label(record)? else { return Ok(Reading::Missing) };
+        match column.level(&label) {
+            None if self.field.strict => {
+                let problem = "is an unseen category, which `strict` refuses";
+                Err(self.field.error(record, format!("{} {problem}", quote(&label))))
+            }
+            level => Ok(level.map_or(Reading::Unseen, Reading::Level)),
         }
-        let level = column.level(&label);
-        if level.is_none() && self.field.strict {
-            let problem =
-                format!("{} is an unseen category, which --strict refuses", quote(&label));
-            return Err(self.field.error(record, problem));
+    }
+
+    #[inline]
+    fn encode(&mut self, column: &mut Column, averaging: bool, inputs: &mut Vec<f64>) {
+        match self.reading {
+            Reading::Value(value) => {
+                if averaging {
+                    let mean = &mut column.imputed[0];
+                    self.averaged += 1;
+                    *mean += (value - *mean) / f64::from(self.averaged);
+                }
+                inputs.push(value);
+            }
+            Reading::Level(level) => {
+                inputs.extend((0..column.width()).map(|index| f64::from(index == level)));
+            }
+            Reading::Missing => {
+                self.imputed += 1;
+                inputs.extend_from_slice(column.imputed());
+            }
+            Reading::Unseen => {
+                self.unseen += 1;
+                inputs.extend_from_slice(column.imputed());
+            }
         }
-        self.unseen += u64::from(level.is_none());
-        Ok(level)
     }
 }

@@ -6,11 +6,14 @@ use std::{
 };
 
 use super::{
-    Notice, Options, Source,
+    BadRows, Notice, Options, Source,
     batch::{Batch, Encoder},
     curves,
     format::{Record, Step},
+    invalid,
     points::Points,
+    rejects::Rejects,
+    roles,
     table::Table,
 };
 use crate::{Error, Result, Schema};
@@ -32,6 +35,7 @@ pub struct Reader {
     batch_rows: usize,
     /// The rows still to be read one by one, because their block holds something unusual.
     unusual_rows: usize,
+    bad_rows: Rejects,
     state: State,
 }
 
@@ -76,7 +80,8 @@ impl Reader {
     /// # Errors
     /// If the source cannot be read, or lacks an input of the schema.
     pub fn inputs(source: Source, options: &Options, schema: &Schema) -> Result<Self> {
-        Self::open(source, options, Some(schema), |table| match_schema(table, schema, false))
+        let options = Options { bad_rows: BadRows::Stop, ..options.clone() };
+        Self::open(source, &options, Some(schema), |table| match_schema(table, schema, false))
     }
 
     fn open(
@@ -101,6 +106,7 @@ impl Reader {
             encoder,
             record: Record::default(),
             unusual_rows: 0,
+            bad_rows: Rejects::new(&options),
             state: State::Reading,
         })
     }
@@ -141,7 +147,8 @@ impl Reader {
 
     /// What has been assumed, left out or filled in since the last call.
     pub fn take_notices(&mut self) -> Vec<Notice> {
-        [self.table.take_notices(), self.encoder.take_notices()].concat()
+        let bad_rows = self.bad_rows.take().map(|(count, first)| Notice::BadRows { count, first });
+        [self.table.take_notices(), Vec::from_iter(bad_rows), self.encoder.take_notices()].concat()
     }
 
     /// A batch with room for all its samples, unless they may come one at a time.
@@ -159,7 +166,6 @@ impl Reader {
 
     fn advance(&mut self, mut batch: Batch, keep: Keep) -> Option<Result<Batch>> {
         if let Err(error) = self.fill(&mut batch, keep) {
-            batch.inputs.truncate(batch.rows * self.schema().width());
             self.state = State::Failed(about(&self.name, error));
         }
         if batch.rows > 0 {
@@ -186,13 +192,13 @@ impl Reader {
         Ok(())
     }
 
-    /// Takes the rows of an array that have arrived, if all are ordinary, and says whether it did.
+    /// Takes the rows of numbers that have arrived, if all are ordinary, and says whether it did.
     fn take_block(&mut self, batch: &mut Batch, keep: Keep) -> bool {
         let (0, Some(verbatim)) = (self.unusual_rows, self.encoder.verbatim()) else {
             return false;
         };
         let Some(block) = self.table.block(self.batch_rows - batch.rows) else { return false };
-        let rows = block.rows();
+        let rows = block.rows;
         if !verbatim.admits(block) {
             self.unusual_rows = rows;
             return false;
@@ -208,7 +214,13 @@ impl Reader {
     fn take_row(&mut self, batch: &mut Batch) -> Result<()> {
         self.unusual_rows = self.unusual_rows.saturating_sub(1);
         match self.table.step(&mut self.record)? {
-            Step::Row => self.encoder.push(&self.record, batch)?,
+            Step::Row => {
+                if let Err(cause) = self.encoder.push(&self.record, batch) {
+                    self.encoder.retract(self.record.place);
+                    self.bad_rows.add(cause)?;
+                }
+            }
+            Step::Bad(cause) => self.bad_rows.add(invalid(cause))?,
             Step::Nothing => {}
             Step::End => self.state = State::Flushing,
         }
@@ -235,6 +247,7 @@ fn match_schema(
     schema: &Schema,
     with_targets: bool,
 ) -> Result<Box<dyn Encoder>> {
+    roles::check_list_lengths(table, schema)?;
     match schema.grid() {
         Some(grid) => curves::matching(table, schema, grid, with_targets),
         None => Ok(Box::new(Points::matching(table, schema, with_targets)?)),

@@ -1,8 +1,15 @@
 //! Which columns of a table are inputs, targets and weights.
 
+use std::collections::HashSet;
+
 use super::{
-    Batch, Notice, field::Field, format::Record, invalid, list, quote, survey::Survey,
-    table::Table, verbatim::Verbatim,
+    Batch, DecimalMark, Notice,
+    field::Field,
+    format::{self, Declared, Medium, Place, Record},
+    invalid, list, quote,
+    survey::Survey,
+    table::Table,
+    verbatim::Verbatim,
 };
 use crate::{
     Result, Schema,
@@ -10,6 +17,7 @@ use crate::{
 };
 
 /// The columns of a table by their part in learning.
+#[derive(Clone)]
 pub struct Roles {
     /// The columns that may give inputs.
     pub inputs: Vec<usize>,
@@ -18,11 +26,15 @@ pub struct Roles {
 }
 
 impl Roles {
+    pub fn of_inputs(inputs: Vec<usize>) -> Self {
+        Self { inputs, targets: Vec::new(), weight: None }
+    }
+
     /// The roles that the user's options give. The `reserved` columns have another use.
     pub fn choose(table: &mut Table, reserved: &[usize]) -> Result<Self> {
         let options = &table.options;
         let weight = options.weight.as_ref().map(|w| table.select_one("weight", w)).transpose()?;
-        let id = options.id.as_ref().map(|id| table.select_one("id", id)).transpose()?;
+        let id = table.id_column()?;
         let mut targets = table.select("target", &options.target)?;
         let mut inputs = table.select("inputs", &options.inputs)?;
         let mut is_free = vec![true; table.names.len()];
@@ -32,18 +44,19 @@ impl Roles {
         let row_names = row_names(table);
         if targets.is_empty() {
             let is_left = |c: &usize| is_free[*c] && !inputs.contains(c) && !row_names.contains(c);
-            let last = (0..is_free.len()).rfind(is_left);
-            targets.push(last.ok_or_else(|| invalid("no column is left to be the target"))?);
+            let left: Vec<_> = (0..is_free.len()).filter(is_left).collect();
+            targets.push(last_scalar(table, &left)?);
         }
         if let Some(&both) = targets.iter().find(|&&c| Some(c) == weight || reserved.contains(&c)) {
             let name = quote(&table.names[both]);
-            return Err(invalid(format!("--target: {name} already has another use")));
+            return Err(invalid(format!("`target`: {name} already has another use")));
         }
         targets.iter().for_each(|&column| is_free[column] = false);
         if inputs.is_empty() {
             let row_names: Vec<_> = row_names.into_iter().filter(|&c| is_free[c]).collect();
             table.leave_out(&row_names, "holds row names");
-            inputs = (0..is_free.len()).filter(|column| !row_names.contains(column)).collect();
+            inputs = (0..is_free.len()).filter(|c| is_free[*c] && !row_names.contains(c)).collect();
+            leave_out_unreadable(table, &mut inputs);
         }
         inputs.retain(|&column| is_free[column]);
         Ok(Self { inputs, targets, weight })
@@ -52,7 +65,7 @@ impl Roles {
     /// The targets and weight of `schema`, if the table is to give them, and no inputs yet.
     pub fn matching(table: &Table, schema: &Schema, with_targets: bool) -> Result<Self> {
         if !with_targets {
-            return Ok(Self { inputs: Vec::new(), targets: Vec::new(), weight: None });
+            return Ok(Self::of_inputs(Vec::new()));
         }
         let targets = find_all(table, schema.targets().iter().map(String::as_str), "target")?;
         let weight = match table.options.weight.as_deref() {
@@ -84,9 +97,49 @@ impl Roles {
             unnamed: table.header.is_none(),
             missing: table.options.missing.clone(),
             date_format: table.options.date_format.clone(),
-            ..Origin::default()
+            decimal_comma: table.options.decimal.map(|mark| mark == DecimalMark::Comma),
+            ..schema.origin
         };
         Ok(schema)
+    }
+}
+
+/// The last of `columns` that can be a target, which neither a list nor a map is likely to be.
+fn last_scalar(table: &mut Table, columns: &[usize]) -> Result<usize> {
+    let is_scalar =
+        |&&c: &&usize| !matches!(table.declared[c], Declared::ListItem | Declared::Unreadable(_));
+    let target = columns.iter().rfind(is_scalar);
+    let &target = target.ok_or_else(|| invalid("no column is left to be the target"))?;
+    if columns.last() != Some(&target) {
+        let name = quote(&table.names[target]);
+        table.assume(format!("took {name} as the target, as no later column holds a number a row"));
+    }
+    Ok(target)
+}
+
+/// Takes out of `columns` those whose type is not read, each with a notice.
+pub fn leave_out_unreadable(table: &mut Table, columns: &mut Vec<usize>) {
+    columns.retain(|&column| {
+        let Declared::Unreadable(reason) = table.declared[column] else { return true };
+        table.leave_out(&[column], reason);
+        false
+    });
+}
+
+/// Refuses lists that are longer than the model's, whose ends would pass for further columns.
+pub fn check_list_lengths(table: &Table, schema: &Schema) -> Result<()> {
+    if table.medium == Medium::Text {
+        return Ok(());
+    }
+    let known: HashSet<_> = schema.origin.names.iter().collect();
+    let used: HashSet<_> =
+        schema.columns().iter().filter_map(|it| format::list_of(it.name())).collect();
+    let unknown = table.names.iter().filter(|name| !known.contains(name));
+    match unknown.filter_map(|name| format::list_of(name)).find(|list| used.contains(list)) {
+        Some(list) => {
+            Err(invalid(format!("the lists in {} are longer than the model's", quote(list))))
+        }
+        None => Ok(()),
     }
 }
 
@@ -95,7 +148,9 @@ pub fn row_names(table: &Table) -> Vec<usize> {
     let holds_row_names = |(index, name): &(usize, &String)| {
         let is_first =
             *index == 0 && ["", "Unnamed: 0", "...1", "rownames"].contains(&name.as_str());
-        is_first || name.starts_with("__index_level_")
+        is_first
+            || name.starts_with("__index_level_")
+            || table.declared[*index] == Declared::RowNames
     };
     let header = table.header.iter().flatten().enumerate();
     header.filter(holds_row_names).map(|(index, _)| index).collect()
@@ -108,11 +163,14 @@ pub fn find_all<'a>(
     role: &str,
 ) -> Result<Vec<usize>> {
     let lookup = table.lookup();
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     let find = |name| {
         lookup.find(name).filter(|&column| seen.insert(column)).ok_or_else(|| {
             let (name, found) = (quote(name), list(&table.names));
-            invalid(format!("the model's {role} {name} is not among the columns {found}"))
+            invalid(match table.medium {
+                Medium::Frame => format!("the column {name} is missing"),
+                _ => format!("the model's {role} {name} is not among the columns {found}"),
+            })
         })
     };
     names.map(find).collect()
@@ -126,7 +184,7 @@ pub fn name_by_position(table: &mut Table, schema: &Schema) -> Result<()> {
     if table.header.is_some() && (is_named || !schema.origin.unnamed) {
         return Ok(());
     }
-    let inputs: std::collections::HashSet<_> = schema.columns().iter().map(Column::name).collect();
+    let inputs: HashSet<_> = schema.columns().iter().map(Column::name).collect();
     let is_target = |name: &String| schema.targets().contains(name);
     let is_input = |name: &String| inputs.contains(name.as_str()) || is_long_column(schema, name);
     let shapes: [&dyn Fn(&String) -> bool; 5] = [
@@ -160,6 +218,7 @@ fn is_long_column(schema: &Schema, name: &String) -> bool {
 }
 
 /// Reads what a row says about its sample besides the inputs.
+#[derive(Clone)]
 pub struct Labels {
     targets: Vec<Field>,
     weight: Option<Field>,
@@ -173,13 +232,13 @@ pub type Outcome = Vec<Option<f64>>;
 impl Labels {
     pub fn new(table: &Table, roles: &Roles, survey: &Survey) -> Result<Self> {
         let target = |&column: &usize| Field {
-            remedy: "correct it, or choose a numeric column with --target",
+            remedy: "correct it, or choose a numeric column with `target`",
             ..survey.field(table, column)
         };
         Ok(Self {
             targets: roles.targets.iter().map(target).collect(),
             weight: roles.weight.map(|column| survey.field(table, column)),
-            id: table.options.id.as_ref().map(|id| table.select_one("id", id)).transpose()?,
+            id: table.id_column()?,
             skipped: 0,
         })
     }
@@ -206,6 +265,10 @@ impl Labels {
             }
         }
         Ok(())
+    }
+
+    pub fn retract(&mut self, place: Place) {
+        self.targets.iter_mut().chain(&mut self.weight).for_each(|field| field.retract(place));
     }
 
     /// Whether a sample has all that it needs. One that has not is counted as skipped.

@@ -1,8 +1,13 @@
 //! How people spell numbers, dates and missing values.
 
+use std::borrow::Cow;
+
 use jiff::{Timestamp, civil::DateTime, fmt::strtime, tz::Offset};
 
-use super::{DecimalMark, Options};
+use super::{
+    DecimalMark, Options,
+    format::{Cell, Medium, Record},
+};
 
 /// What a cell holds, judged on its own.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,6 +31,8 @@ pub struct Spelling {
     missing: Vec<String>,
     missing_numbers: Vec<f64>,
     date_format: Option<String>,
+    /// A typed table has nulls, so none of its text is missing unless the user says so.
+    has_nulls: bool,
 }
 
 impl Spelling {
@@ -34,7 +41,12 @@ impl Spelling {
             missing: options.missing.clone(),
             missing_numbers: options.missing.iter().filter_map(|text| text.parse().ok()).collect(),
             date_format: options.date_format.clone(),
+            has_nulls: false,
         }
+    }
+
+    pub fn of(options: &Options, medium: Medium) -> Self {
+        Self { has_nulls: medium != Medium::Text, ..Self::new(options) }
     }
 
     pub fn sense(&self, text: &str) -> Sense {
@@ -47,29 +59,41 @@ impl Spelling {
         match (number(text, DecimalMark::Point), number(text, DecimalMark::Comma)) {
             (None, None) if resembles_date(text) => Sense::OtherDate,
             (None, None) => Sense::Word,
+            (Some(value), _) if value.is_nan() && self.has_nulls => Sense::Word,
             (point, comma) => Sense::Number { point, comma },
         }
     }
 
     /// Whether `text` is missing in a column of any kind.
-    pub fn is_missing_label(&self, text: &str) -> bool {
+    fn is_missing_label(&self, text: &str) -> bool {
         const MARKERS: [&str; 9] = ["", "NA", "N/A", "NaN", "?", "null", "#N/A", "<NA>", "\\N"];
-        MARKERS.iter().any(|marker| marker.eq_ignore_ascii_case(text))
-            || self.missing.iter().any(|marker| marker == text)
+        self.is_among(&MARKERS, text) || self.missing.iter().any(|marker| marker == text)
     }
 
     /// Whether `text` is missing among numbers or dates, though it could be a category's level.
     pub fn is_missing_value(&self, text: &str) -> bool {
         const MARKERS: [&str; 6] = ["None", "NaT", "-nan", "-", "--", "."];
-        self.is_missing_label(text) || MARKERS.iter().any(|m| m.eq_ignore_ascii_case(text))
+        self.is_missing_label(text) || self.is_among(&MARKERS, text)
+    }
+
+    fn is_among(&self, markers: &[&str], text: &str) -> bool {
+        !self.has_nulls && markers.iter().any(|marker| marker.eq_ignore_ascii_case(text))
+    }
+
+    /// The cell as a category's level, unless it is missing.
+    pub fn label<'a>(&self, record: &'a Record, column: usize) -> Option<Cow<'a, str>> {
+        let is_null = matches!(record.cell(column), Cell::Missing);
+        Some(record.text(column)).filter(|label| !is_null && !self.is_missing_label(label))
     }
 
     pub fn missing_numbers(&self) -> &[f64] {
         &self.missing_numbers
     }
 
+    #[inline]
     pub fn is_missing_number(&self, value: f64) -> bool {
-        value.is_nan() || self.missing_numbers.contains(&value)
+        value.is_nan()
+            || (!self.missing_numbers.is_empty() && self.missing_numbers.contains(&value))
     }
 
     /// Seconds since 1970. A time without an offset is taken as UTC.

@@ -3,13 +3,12 @@
 use std::{
     collections::{HashSet, VecDeque},
     ops::ControlFlow,
-    path::PathBuf,
 };
 
 use super::{
-    Notice, Options, Source,
+    DecimalMark, Notice, Options, Source,
     field::Field,
-    format::{self, Block, Expected, Format, Record, Step},
+    format::{self, Block, Declared, Expected, Format, Medium, Record, Step},
     invalid, list, quote,
     spelling::Spelling,
 };
@@ -24,24 +23,35 @@ pub struct Table {
     /// The header as it was written.
     pub header: Option<Vec<String>>,
     pub semicolons: bool,
+    pub medium: Medium,
+    pub declared: Vec<Declared>,
+    /// The mark that the model was trained with, for numbers that leave it in doubt.
+    pub remembered_mark: Option<DecimalMark>,
     pub options: Options,
     pub notices: Vec<Notice>,
     rows: Box<dyn Format>,
-    /// A stream's rows that have been looked at but not read.
-    held: VecDeque<Record>,
+    is_used: Vec<bool>,
+    /// A stream's rows that have been looked at but not read, or what is wrong with them.
+    held: VecDeque<Result<Record, String>>,
     ended: bool,
     /// What it takes to open a file again; `None` for a stream.
-    file: Option<(PathBuf, Option<Schema>)>,
+    file: Option<(Source, Option<Schema>)>,
 }
 
 impl Table {
     pub fn open(source: Source, options: &Options, schema: Option<&Schema>) -> Result<Self> {
-        let file = (!source.is_stream()).then(|| (source.name().into(), schema.cloned()));
+        let file = source.again().map(|source| (source, schema.cloned()));
         let mut opened = format::open(source, Expected { options, schema })?;
+        let comma = schema.and_then(|schema| schema.origin.decimal_comma);
+        let mark = |comma| if comma { DecimalMark::Comma } else { DecimalMark::Point };
         Ok(Self {
             names: distinct_names(opened.header.as_deref(), opened.width),
             header: opened.header,
             semicolons: opened.semicolons,
+            medium: opened.medium,
+            declared: opened.declared,
+            remembered_mark: comma.map(mark).filter(|_| opened.medium == Medium::Text),
+            is_used: vec![true; opened.width],
             options: options.clone(),
             notices: opened.rows.take_notices(),
             rows: opened.rows,
@@ -55,31 +65,81 @@ impl Table {
         self.file.is_none()
     }
 
+    /// Says, before any row is read, which columns will be looked at besides that of the ids.
+    pub fn use_only(&mut self, columns: &[usize]) -> Result<()> {
+        self.is_used.fill(false);
+        for column in columns.iter().copied().chain(self.id_column()?) {
+            if let Declared::Unreadable(reason) = self.declared[column] {
+                let name = quote(&self.names[column]);
+                return Err(invalid(format!("the column {name} cannot be used: it {reason}")));
+            }
+            self.is_used[column] = true;
+        }
+        self.rows.use_only(&self.is_used);
+        Ok(())
+    }
+
+    pub fn id_column(&self) -> Result<Option<usize>> {
+        self.options.id.as_ref().map(|id| self.select_one("id", id)).transpose()
+    }
+
     /// Shows `visit` the rows from the first until it has seen enough, and leaves them unread.
-    pub fn preview(
+    pub fn preview(&mut self, visit: impl FnMut(&Record) -> Result<ControlFlow<()>>) -> Result<()> {
+        let Some((Some(source), schema)) =
+            self.file.as_ref().map(|(it, schema)| (it.again(), schema))
+        else {
+            return self.preview_stream(visit);
+        };
+        let opened =
+            format::open(source, Expected { options: &self.options, schema: schema.as_ref() })?;
+        if opened.width != self.names.len() {
+            return Err(invalid("the file changed while it was being read"));
+        }
+        self.preview_file(opened.rows, visit)
+    }
+
+    fn preview_file(
+        &self,
+        mut rows: Box<dyn Format>,
+        mut visit: impl FnMut(&Record) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        rows.use_only(&self.is_used);
+        let mut record = Record::default();
+        loop {
+            match rows.step(&mut record)? {
+                Step::Row if !record.is_blank() && visit(&record)?.is_break() => return Ok(()),
+                Step::Bad(problem) if !self.options.skips_bad_rows() => {
+                    return Err(invalid(problem));
+                }
+                Step::End => return Ok(()),
+                _ => {}
+            }
+        }
+    }
+
+    fn preview_stream(
         &mut self,
         mut visit: impl FnMut(&Record) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let mut record = Record::default();
-        if let Some((path, schema)) = &self.file {
-            let expected = Expected { options: &self.options, schema: schema.as_ref() };
-            let mut rows = format::open(Source::path(path), expected)?.rows;
-            while next_filled(&mut *rows, &mut record)? && visit(&record)?.is_continue() {}
-            return Ok(());
-        }
-        let mut size = 0;
+        let (mut record, mut size) = (Record::default(), 0);
         for index in 0.. {
             while index == self.held.len() && !self.ended {
                 match self.rows.step(&mut record)? {
-                    Step::Row => self.held.push_back(record.clone()),
+                    Step::Row => self.held.push_back(Ok(record.clone())),
+                    Step::Bad(problem) if self.options.skips_bad_rows() => {
+                        self.held.push_back(Err(problem))
+                    }
+                    Step::Bad(problem) => return Err(invalid(problem)),
                     Step::Nothing => {}
                     Step::End => self.ended = true,
                 }
             }
-            let Some(record) = self.held.get(index) else { break };
-            size += record.size() + size_of::<Record>();
-            if (!record.is_blank() && visit(record)?.is_break()) || size > MAX_HELD {
-                break;
+            let Some(row) = self.held.get(index) else { break };
+            size += row.as_ref().map_or_else(String::len, Record::size) + size_of::<Record>();
+            match row {
+                Ok(record) if !record.is_blank() && visit(record)?.is_break() => break,
+                _ if size > MAX_HELD => break,
+                _ => {}
             }
         }
         Ok(())
@@ -87,7 +147,8 @@ impl Table {
 
     pub fn step(&mut self, record: &mut Record) -> Result<Step> {
         match self.held.pop_front() {
-            Some(held) => *record = held,
+            Some(Ok(held)) => *record = held,
+            Some(Err(problem)) => return Ok(Step::Bad(problem)),
             None if self.ended => return Ok(Step::End),
             None => return self.rows.step(record),
         }
@@ -103,7 +164,7 @@ impl Table {
         self.rows.rows_hint()
     }
 
-    /// Up to `most` of an array's next rows, if any have arrived. They are left unread.
+    /// Up to `most` of the next rows of an array or a frame, if any have arrived. They stay unread.
     pub fn block(&self, most: usize) -> Option<Block<'_>> {
         self.rows.block(most).filter(|_| self.held.is_empty())
     }
@@ -136,20 +197,25 @@ impl Table {
         Names::new(self.names.iter().map(String::as_str))
     }
 
+    pub fn spelling(&self) -> Spelling {
+        Spelling::of(&self.options, self.medium)
+    }
+
     /// A reader of one column, which learns its decimal mark as it goes.
     pub fn field(&self, index: usize) -> Field {
         Field {
             index,
             name: self.names[index].clone(),
             mark: self.options.decimal,
-            spelling: Spelling::new(&self.options),
+            mark_shown_at: None,
+            spelling: self.spelling(),
             strict: self.options.strict,
-            remedy: "correct it, or mark it as missing with --missing",
+            remedy: "correct it, or mark it as missing with `missing`",
         }
     }
 
-    /// The columns that the values of the option `flag` choose, each once.
-    pub fn select(&self, flag: &str, choices: &[String]) -> Result<Vec<usize>> {
+    /// The columns that the values of `setting` choose, each once.
+    pub fn select(&self, setting: &str, choices: &[String]) -> Result<Vec<usize>> {
         let (lookup, width) = (self.lookup(), self.names.len());
         let one = |choice: &str| {
             lookup.find(choice.trim()).or_else(|| match choice.trim().parse::<isize>().ok()? {
@@ -163,7 +229,18 @@ impl Table {
             let (first, last) = (one(first)?, one(last)?);
             Some(first.min(last)..=first.max(last))
         };
-        let part = |choice: &str| one(choice).map(|index| index..=index).or_else(|| range(choice));
+        let items = |choice: &str| {
+            let first = lookup.find(&format::list_item(choice.trim(), 0))?;
+            let list = format::list_of(&self.names[first]);
+            let items = self.names[first..].iter().take_while(|it| format::list_of(it) == list);
+            Some(first..=first + items.count().checked_sub(1)?)
+        };
+        let part = |choice: &str| {
+            one(choice)
+                .map(|index| index..=index)
+                .or_else(|| range(choice))
+                .or_else(|| items(choice))
+        };
         let mut chosen = Vec::new();
         for choice in choices {
             // A comma parts a list, unless it is within a column's name.
@@ -175,7 +252,7 @@ impl Table {
             for choice in parts {
                 chosen.extend(part(choice).ok_or_else(|| {
                     let (choice, names) = (quote(choice), list(&self.names));
-                    invalid(format!("--{flag}: there is no column {choice} among {names}"))
+                    invalid(format!("`{setting}`: there is no column {choice} among {names}"))
                 })?);
             }
         }
@@ -184,21 +261,11 @@ impl Table {
         Ok(chosen)
     }
 
-    /// The one column that the value of the option `flag` chooses.
-    pub fn select_one(&self, flag: &str, choice: &String) -> Result<usize> {
-        match self.select(flag, std::slice::from_ref(choice))?[..] {
+    /// The one column that the value of `setting` chooses.
+    pub fn select_one(&self, setting: &str, choice: &String) -> Result<usize> {
+        match self.select(setting, std::slice::from_ref(choice))?[..] {
             [column] => Ok(column),
-            _ => Err(invalid(format!("--{flag}: {} is more than one column", quote(choice)))),
-        }
-    }
-}
-
-fn next_filled(rows: &mut dyn Format, record: &mut Record) -> Result<bool> {
-    loop {
-        match rows.step(record)? {
-            Step::Row if !record.is_blank() => return Ok(true),
-            Step::End => return Ok(false),
-            _ => {}
+            _ => Err(invalid(format!("`{setting}`: {} is more than one column", quote(choice)))),
         }
     }
 }

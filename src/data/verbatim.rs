@@ -1,4 +1,4 @@
-//! Turns the rows of an array into samples a block at a time, where none needs any attention.
+//! Turns rows of plain numbers into samples a block at a time, where none needs any attention.
 
 use std::ops::Range;
 
@@ -30,7 +30,7 @@ impl Verbatim {
         block.gather(&self.inputs, &mut batch.inputs);
         block.gather(&self.targets, &mut batch.targets);
         block.gather(&self.weight, &mut batch.weights);
-        batch.rows += block.rows();
+        batch.rows += block.rows;
     }
 }
 

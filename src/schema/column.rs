@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::fold;
+use super::{composed, fold};
 use crate::{Error, Result};
 
 /// A column that gives a model one or more inputs.
@@ -164,7 +164,8 @@ impl Column {
     /// The index of a label as it is spelled, or else in another case or spelling of a number.
     pub(crate) fn level(&self, label: &str) -> Option<usize> {
         let label = label.trim();
-        self.levels.iter().position(|level| level == label).or_else(|| {
+        let exactly = |label: &str| self.levels.iter().position(|level| level == label);
+        exactly(label).or_else(|| exactly(&composed(label))).or_else(|| {
             let (folded, number) = (fold(label), label.parse::<f64>().ok());
             let alike = |level: &String| match number {
                 Some(number) => level.parse() == Ok(number),
@@ -175,7 +176,7 @@ impl Column {
         })
     }
 
-    pub(crate) fn encode_level(&self, level: Option<usize>, inputs: &mut [f64]) {
+    fn encode_level(&self, level: Option<usize>, inputs: &mut [f64]) {
         match level {
             Some(level) => {
                 inputs.fill(0.0);
@@ -198,7 +199,7 @@ impl Levels {
     pub const TOO_VARIED: &str = "has too many distinct values to be a category";
 
     pub fn add(&mut self, label: &str) {
-        let label = label.trim();
+        let label = &*composed(label.trim());
         self.total += 1;
         if let Some(count) = self.counts.get_mut(label) {
             *count += 1;

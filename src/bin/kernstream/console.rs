@@ -9,7 +9,7 @@ use std::{
 
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::failure::tell;
+use crate::failure::{tell, with_flags};
 
 const BAR_STEPS: f64 = 1000.0;
 /// A run that is over sooner than this shows no bar.
@@ -44,6 +44,7 @@ impl Console {
     }
 
     pub fn note(&self, notice: impl Display) {
+        let notice = with_flags(&notice.to_string());
         self.bar.suspend(|| tell(format_args!("note: {notice}")));
     }
 

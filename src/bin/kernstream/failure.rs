@@ -6,7 +6,10 @@ use std::{
     process::ExitCode,
 };
 
+use clap::CommandFactory;
 use kernstream::Error;
+
+use crate::Cli;
 
 /// The result of a subcommand.
 pub type Outcome<T = ()> = Result<T, Failure>;
@@ -30,7 +33,7 @@ impl Failure {
             Self::Run(message) | Self::Gpu(message) => (message, 1),
             Self::ClosedPipe => return ExitCode::SUCCESS,
         };
-        tell(format_args!("error: {message}"));
+        tell(format_args!("error: {}", with_flags(&message)));
         ExitCode::from(status)
     }
 }
@@ -38,6 +41,48 @@ impl Failure {
 /// Writes a line to stderr. If that is closed, there is nobody left to tell.
 pub fn tell(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Spells the settings in a message as flags: `` `date_format` `` becomes `--date-format`, and
+/// `` `decimal=comma` `` becomes `--decimal comma`. What is in double quotes is the user's text.
+pub fn with_flags(message: &str) -> String {
+    let (mut spelled, mut rest) = (String::new(), message);
+    while let Some(start) = rest.find(['"', '`']) {
+        let length = enclosed_length(&rest[start..]).unwrap_or(1);
+        let enclosed = &rest[start..start + length];
+        let setting = enclosed.strip_prefix('`').and_then(|inner| inner.strip_suffix('`'));
+        spelled += &rest[..start];
+        spelled += setting.and_then(flag).as_deref().unwrap_or(enclosed);
+        rest = &rest[start + length..];
+    }
+    spelled + rest
+}
+
+/// The bytes of `text` up to the mark that closes its first, which a backslash may escape.
+fn enclosed_length(text: &str) -> Option<usize> {
+    let mut bytes = text.bytes().enumerate();
+    let (_, mark) = bytes.next()?;
+    loop {
+        match bytes.next()? {
+            (_, b'\\') => _ = bytes.next(),
+            (index, byte) if byte == mark => return Some(index + 1),
+            _ => {}
+        }
+    }
+}
+
+/// The flag that gives `name` or `name=value`, if the command has one.
+fn flag(setting: &str) -> Option<String> {
+    let (name, value) = setting.split_once('=').unwrap_or((setting, "true"));
+    let name = name.replace('_', "-");
+    let (name, value) = match value {
+        "true" => (name, String::new()),
+        "false" => (format!("no-{name}"), String::new()),
+        _ => (name, format!(" {value}")),
+    };
+    let command = Cli::command();
+    let mut arguments = command.get_subcommands().flat_map(clap::Command::get_arguments);
+    arguments.any(|argument| argument.get_long() == Some(&name)).then(|| format!("--{name}{value}"))
 }
 
 /// Counts the row of an error about one batch from the start of the input.
@@ -54,9 +99,7 @@ impl From<Error> for Failure {
             InvalidData, InvalidInput, IsADirectory, NotFound, PermissionDenied, UnexpectedEof,
         };
         match &error {
-            Error::Setting { name, problem, .. } => {
-                Self::Usage(format!("--{}: {problem}", name.replace('_', "-")))
-            }
+            Error::Setting { name, problem, .. } => Self::Usage(format!("`{name}`: {problem}")),
             Error::Value { .. } | Error::Input(_) | Error::ModelFile(_) => {
                 Self::Usage(error.to_string())
             }
@@ -94,3 +137,6 @@ impl From<serde_json::Error> for Failure {
         io::Error::from(error).into()
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -8,7 +8,7 @@ use crate::{
         format::{Record, Step},
         invalid,
         reader::about,
-        roles::row_names,
+        roles::{Roles, row_names},
         survey::{Aim, Survey},
         table::Table,
     },
@@ -50,13 +50,14 @@ fn read(source: Source) -> Result<Grid> {
     let (weight, unused) = (table.names.iter().position(is_weight), row_names(&table));
     let columns: Vec<_> =
         (0..table.names.len()).filter(|column| !unused.contains(column)).collect();
-    let survey = Survey::take(&mut table, &columns, Aim::Marks)?;
+    let survey = Survey::take(&mut table, &Roles::of_inputs(columns.clone()), Aim::Marks)?;
     let mut fields: Vec<_> = columns.iter().map(|&column| survey.field(&table, column)).collect();
     let (mut record, mut rows) = (Record::default(), 0);
     let (mut points, mut weights) = (Vec::new(), Vec::new());
     loop {
         match table.step(&mut record)? {
             Step::Row if !record.is_blank() => rows += 1,
+            Step::Bad(problem) => return Err(invalid(problem)),
             Step::End => break,
             _ => continue,
         }

@@ -50,7 +50,7 @@ pub(super) fn matching(
 fn chosen_long_columns(table: &Table) -> Result<Option<[usize; 3]>> {
     let Some(choices) = &table.options.long else { return Ok(None) };
     let columns = table.select("long", choices)?.try_into();
-    columns.map(Some).map_err(|_| invalid("--long needs three columns: id, position and value"))
+    columns.map(Some).map_err(|_| invalid("`long` needs three columns: id, position and value"))
 }
 
 fn check_size(points: usize) -> Result<()> {

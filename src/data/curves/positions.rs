@@ -6,8 +6,9 @@ use std::{
 };
 
 use crate::{
+    Result,
     data::{
-        DecimalMark, Options,
+        DecimalMark, Notice, Options, invalid, quote,
         spelling::{Spelling, number},
     },
     schema::fold,
@@ -21,6 +22,8 @@ pub fn from_names(names: &[&str], options: &Options) -> Vec<Option<f64>> {
     if 2 * times.iter().flatten().count() > names.len() {
         return times;
     }
+    let restored: Vec<_> = with_r_signs(names).into_iter().map(with_leading_minus).collect();
+    let names = &restored.iter().map(String::as_str).collect::<Vec<_>>()[..];
     // The number is last in "x1_850", and first in "4000cm-1".
     let readings = [true, false].map(|last| family(names, last));
     let distinct = |positions: &Vec<Option<f64>>| {
@@ -34,6 +37,51 @@ pub fn from_names(names: &[&str], options: &Options) -> Vec<Option<f64>> {
         named.map(|(name, _)| shape(name)).collect()
     };
     if shapes_of(true).is_disjoint(&shapes_of(false)) { positions } else { vec![None; names.len()] }
+}
+
+/// Respells the negative numbers of accounts, `(2)` and `2-`.
+fn with_leading_minus(name: String) -> String {
+    let inner = name.strip_suffix('-').or_else(|| name.strip_prefix('(')?.strip_suffix(')'));
+    let magnitude = inner.filter(|inner| inner.starts_with(|c: char| c.is_ascii_digit()));
+    magnitude.map(|magnitude| format!("-{magnitude}")).unwrap_or(name)
+}
+
+/// What follows the point in a name such as `X.0.5`, which is what R makes of `-0.5`.
+fn after_r_sign(name: &str) -> Option<&str> {
+    name.strip_prefix("X.").filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+/// Puts back the signs that R turned into points, as in `X.0.5` and `X1e.04`.
+fn with_r_signs(names: &[&str]) -> Vec<String> {
+    let is_unsigned = |name: &str| matches!(name.as_bytes(), [b'X', b'0'..=b'9', ..]);
+    let has_unsigned = names.iter().any(|name| is_unsigned(name));
+    // Beside an X, R calls further columns that had no name X.1, X.2 and so on.
+    let has_nameless = names.contains(&"X");
+    let is_signed = |rest: &&str| has_unsigned && !(has_nameless && rest.parse::<u8>().is_ok());
+    let restore = |name: &&str| match after_r_sign(name).filter(is_signed) {
+        Some(rest) => format!("X-{}", rest.replace("e.", "e-")),
+        None if is_unsigned(name) => name.replace("e.", "e-"),
+        None => name.to_string(),
+    };
+    names.iter().map(restore).collect()
+}
+
+/// R writes both `-5` and `.5` as `X.5`, and both `1e-05` and `1e+05` as `X1e.05`. A reading of such
+/// names is trusted only if it leaves the `placed` columns in order, and is then announced.
+pub fn check_r_signs(placed: &[(f64, &str)]) -> Result<Option<Notice>> {
+    let is_doubtful = |name: &str| {
+        after_r_sign(name).is_some() || (name.starts_with('X') && name.contains("e.0"))
+    };
+    let Some(&(position, name)) = placed.iter().find(|(_, name)| is_doubtful(name)) else {
+        return Ok(None);
+    };
+    let reading =
+        format!("{} as the position {position}, though R drops signs from names", quote(name));
+    if placed.is_sorted_by(|a, b| a.0 < b.0) || placed.is_sorted_by(|a, b| a.0 > b.0) {
+        Ok(Some(Notice::Assumed(format!("took {reading}; `grid` gives other positions"))))
+    } else {
+        Err(invalid(format!("the grid is out of order with {reading}: give it with `grid`")))
+    }
 }
 
 fn family(names: &[&str], last: bool) -> Vec<Option<f64>> {

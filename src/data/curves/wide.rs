@@ -7,7 +7,7 @@ use crate::{
         Batch, Notice,
         batch::Encoder,
         field::Field,
-        format::Record,
+        format::{Place, Record},
         invalid, quote,
         roles::{self, Labels, Outcome, Roles},
         survey::{Aim, Survey},
@@ -42,7 +42,7 @@ impl Wide {
                     roles.inputs.iter().copied().filter(|c| !columns.contains(c)).collect();
                 table.leave_out(&others, "is not named for a position on the grid");
                 roles.inputs = columns;
-                (grid, Survey::take(table, &roles.columns(), Aim::Marks)?)
+                (grid, Survey::take(table, &roles, Aim::Marks)?)
             }
             None => {
                 let survey = keep_numeric(table, &mut roles)?;
@@ -75,7 +75,7 @@ impl Wide {
             roles::name_by_position(table, schema)?;
             let roles =
                 Roles { inputs: by_name(table)?, ..Roles::matching(table, schema, with_targets)? };
-            let survey = Survey::take(table, &roles.columns(), Aim::Marks)?;
+            let survey = Survey::take(table, &roles, Aim::Marks)?;
             return Self::with(table, schema.clone(), model.clone(), &roles, &survey);
         }
         let (grid, inputs) = other_grid(table, schema, given)?;
@@ -87,7 +87,7 @@ impl Wide {
             ));
         }
         let roles = Roles { inputs, ..Roles::matching(table, schema, with_targets)? };
-        let survey = Survey::take(table, &roles.columns(), Aim::Marks)?;
+        let survey = Survey::take(table, &roles, Aim::Marks)?;
         let wide = Self::with(table, schema.clone(), model.clone(), &roles, &survey)?;
         Ok(Self { own_positions: Some(grid.points().to_vec()), ..wide })
     }
@@ -117,7 +117,7 @@ impl Wide {
 }
 
 /// The columns among `candidates` that are named for positions, in ascending order, and their grid.
-fn named_positions(table: &Table, candidates: &[usize]) -> Result<Option<(Grid, Vec<usize>)>> {
+fn named_positions(table: &mut Table, candidates: &[usize]) -> Result<Option<(Grid, Vec<usize>)>> {
     let Some(header) = &table.header else { return Ok(None) };
     let names: Vec<_> = candidates.iter().map(|&column| header[column].as_str()).collect();
     let positions = positions::from_names(&names, &table.options).into_iter().zip(candidates);
@@ -126,6 +126,8 @@ fn named_positions(table: &Table, candidates: &[usize]) -> Result<Option<(Grid, 
         return Ok(None);
     }
     check_size(found.len())?;
+    let placed: Vec<_> = found.iter().map(|&(at, column)| (at, header[column].as_str())).collect();
+    table.notices.extend(positions::check_r_signs(&placed)?);
     found.sort_by(|a, b| a.0.total_cmp(&b.0));
     if let Some(pair) = found.windows(2).find(|pair| pair[0].0 == pair[1].0) {
         let (first, second, position) = (pair[0].1 + 1, pair[1].1 + 1, pair[0].0);
@@ -137,13 +139,13 @@ fn named_positions(table: &Table, candidates: &[usize]) -> Result<Option<(Grid, 
     Ok(Some((Grid::trapezoid(&positions)?, columns)))
 }
 
-fn grid_in_header(table: &Table, roles: &Roles) -> Result<Option<(Grid, Vec<usize>)>> {
+fn grid_in_header(table: &mut Table, roles: &Roles) -> Result<Option<(Grid, Vec<usize>)>> {
     let found = named_positions(table, &roles.inputs)?;
     if let (Some((_, columns)), []) = (&found, &table.options.target[..]) {
         let names = [columns[0], roles.targets[0]].map(|column| table.names[column].as_str());
         if positions::from_names(&names, &table.options).iter().all(Option::is_some) {
             let name = quote(names[1]);
-            let problem = "looks like a point of the curves: name the target with --target";
+            let problem = "looks like a point of the curves: name the target with `target`";
             return Err(invalid(format!("the last column, {name}, {problem}")));
         }
     }
@@ -152,11 +154,12 @@ fn grid_in_header(table: &Table, roles: &Roles) -> Result<Option<(Grid, Vec<usiz
 
 /// Leaves the columns of text and dates out of the inputs.
 fn keep_numeric(table: &mut Table, roles: &mut Roles) -> Result<Survey> {
-    let survey = Survey::take(table, &roles.columns(), Aim::Numbers)?;
+    let survey = Survey::take(table, roles, Aim::Numbers)?;
     let is_numeric = |&column: &usize| survey.kind(column).is_none_or(|k| k == ColumnKind::Number);
     let (numeric, others): (_, Vec<_>) = roles.inputs.iter().copied().partition(is_numeric);
     table.leave_out(&others, "does not hold numbers");
     roles.inputs = numeric;
+    table.use_only(&roles.columns())?;
     Ok(survey)
 }
 
@@ -170,7 +173,7 @@ fn grid_beside(table: &mut Table, count: usize) -> Result<Grid> {
         None => {
             table.assume(format!(
                 "no header gives the grid, so the {count} points are spaced evenly from 0 to 1; \
-                 --grid gives others"
+                 `grid` gives others"
             ));
             Grid::trapezoid(&even_positions(0.0, 1.0, count))
         }
@@ -180,7 +183,7 @@ fn grid_beside(table: &mut Table, count: usize) -> Result<Grid> {
 fn misfit(grid: &Grid, count: usize) -> crate::Error {
     let points = grid.len();
     invalid(format!(
-        "the grid has {points} points, but the curves have {count} columns: see --ignore"
+        "the grid has {points} points, but the curves have {count} columns: see `ignore`"
     ))
 }
 
@@ -200,12 +203,13 @@ fn other_grid(
         others.extend(labels.filter_map(|name| lookup.find(name)));
     }
     let inputs = (0..width).filter(|column| !others.contains(column)).collect();
-    let mut roles = Roles { inputs, targets: Vec::new(), weight: None };
+    let mut roles = Roles::of_inputs(inputs);
     let Some((grid, order)) = given else {
         let problem =
-            "the header gives neither the model's grid nor another: see --grid and --long";
+            "the header gives neither the model's grid nor another: see `grid` and `long`";
         return named_positions(table, &roles.inputs)?.ok_or_else(|| invalid(problem));
     };
+    roles::leave_out_unreadable(table, &mut roles.inputs);
     keep_numeric(table, &mut roles)?;
     if table.header.is_none() {
         table.names = (1..=width).map(|number| format!("value{number}")).collect();
@@ -231,7 +235,7 @@ fn check_range(grid: &Grid, model: &Grid) -> Result<()> {
         (false, _) => "reaches outside",
     };
     Err(invalid(format!(
-        "the grid from {} to {} {problem} the model's range of {} to {}: see --ignore, --grid and --no-header",
+        "the grid from {} to {} {problem} the model's range of {} to {}: see `ignore`, `grid` and `header=false`",
         ours[0], ours[1], theirs[0], theirs[1]
     )))
 }
@@ -274,6 +278,11 @@ impl Encoder for Wide {
         self.gaps += gaps as u64;
         self.labels.finish(&self.outcome, self.labels.id(record), batch);
         Ok(())
+    }
+
+    fn retract(&mut self, place: Place) {
+        self.fields.iter_mut().for_each(|field| field.retract(place));
+        self.labels.retract(place);
     }
 
     fn verbatim(&self) -> Option<&Verbatim> {

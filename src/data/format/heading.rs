@@ -56,7 +56,7 @@ pub fn find(
         if let Some(row) = top.header_row(first)? {
             if top.numbers(row).next().is_some() && !top.may_hold_numbers(row) {
                 let place = rows[row].place;
-                assume(format!("took {place} as the header; if it is data, give --no-header"));
+                assume(format!("took {place} as the header; if it is data, give `header=false`"));
             }
             (header, start, body) = (Some(top.names(row, 0)), row, row + 1);
         } else if first > 0 && top.lacks_row_names(first - 1, sample, delimiter) {
@@ -68,7 +68,7 @@ pub fn find(
             header = commented_header(sample, &rows[first], split, spelling)?;
             if header.is_none() && top.may_be_codes(first) {
                 assume(format!(
-                    "took {} as data; if it is the header, give --header",
+                    "took {} as data; if it is the header, give `header=true`",
                     rows[first].place
                 ));
             }
@@ -80,7 +80,11 @@ pub fn find(
         rows[row].reach() > 1 && (all_values || (header.is_none() && row + 1 == start))
     };
     if let Some(row) = (0..start).filter(|&row| !rows[row].fits(width)).find(suspect) {
-        return Err(ragged(&rows[row], width, delimiter));
+        let is_data = header.is_none() && top.senses[row].iter().any(|&sense| is_value(sense));
+        if !(is_data && expected.options.skips_bad_rows()) {
+            return Err(ragged(&rows[row], width, delimiter));
+        }
+        (start, body) = (row, row);
     }
     if start > 0 {
         assume(format!("skipped the text above {} as a title", rows[start].place));
@@ -153,7 +157,12 @@ impl<'a> Top<'a> {
 
     fn is_units(&self, row: usize) -> bool {
         let more_rows = row + 1 < self.rows.len();
-        more_rows && self.misplaced_words(row) > 1 && self.numbers(row).next().is_none()
+        // One word alone may be a damaged cell, unless it is a sign or stands among dashes.
+        let is_sign = |text: &str| !text.is_empty() && !text.contains(char::is_alphanumeric);
+        let words = self.misplaced_words(row);
+        let has_lone_unit =
+            words == 1 && self.words(row) == 1 && self.rows[row].texts().any(is_sign);
+        more_rows && (words > 1 || has_lone_unit) && self.numbers(row).next().is_none()
     }
 
     /// Whether a row has the name of every input of the model that will read it.
@@ -191,7 +200,8 @@ impl<'a> Top<'a> {
         let even = steps.len() > 2 && steps.iter().all(|step| (step / steps[0] - 1.0).abs() < 0.01);
         if options.curves && options.grid.is_none() && even {
             let place = self.rows[row].place;
-            let problem = "may be the grid's positions or a curve: give --header or --no-header";
+            let problem =
+                "may be the grid's positions or a curve: give `header=true` or `header=false`";
             return Err(invalid(format!("{place} {problem}")));
         }
         Ok(false)

@@ -6,7 +6,7 @@ use csv_core::{ReadRecordResult, ReaderBuilder, Terminator};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{Bytes, Place, Record, too_many_columns, unreadable};
+use super::{Bytes, Medium, Place, Record, unreadable};
 use crate::{
     Error, Result,
     data::{MAX_COLUMNS, MAX_LINE, invalid},
@@ -22,6 +22,8 @@ pub struct Lines {
     count: u64,
     /// A line is handed over at its CR, so an LF that belongs to it may be still to come.
     after_cr: bool,
+    /// Whether the last line was refused for its length before its end had come.
+    is_cut: bool,
 }
 
 impl Lines {
@@ -38,7 +40,12 @@ impl Lines {
             bytes = Box::new(decoder.encoding(encoding).bom_override(true).build(bytes));
         }
         let bytes = BufReader::with_capacity(1 << 20, bytes);
-        Ok(Self { bytes, line: Vec::new(), count: 0, after_cr: false })
+        Ok(Self { bytes, line: Vec::new(), count: 0, after_cr: false, is_cut: false })
+    }
+
+    /// The number of the last line.
+    pub fn number(&self) -> u64 {
+        self.count
     }
 
     /// Whether a whole line has arrived.
@@ -48,10 +55,11 @@ impl Lines {
         memchr::memchr2(b'\n', b'\r', rest).is_some()
     }
 
-    /// The next line's number and text.
+    /// The next line's number and text. What is left of a line that was too long reads as empty.
     pub fn next(&mut self) -> Result<Option<(u64, &str)>> {
         self.line.clear();
-        self.count += 1;
+        let is_rest = std::mem::take(&mut self.is_cut);
+        self.count += u64::from(!is_rest);
         loop {
             let buffer = match self.bytes.fill_buf() {
                 Ok([]) if self.line.is_empty() => return Ok(None),
@@ -62,11 +70,14 @@ impl Lines {
             };
             let start = usize::from(self.after_cr && buffer[0] == b'\n');
             let end = memchr::memchr2(b'\n', b'\r', &buffer[start..]).map(|at| start + at);
-            self.line.extend_from_slice(&buffer[start..end.unwrap_or(buffer.len())]);
+            if !is_rest {
+                self.line.extend_from_slice(&buffer[start..end.unwrap_or(buffer.len())]);
+            }
             self.after_cr = end.is_some_and(|end| buffer[end] == b'\r');
             let used = end.map_or(buffer.len(), |end| end + 1);
             self.bytes.consume(used);
             if self.line.len() > MAX_LINE {
+                self.is_cut = end.is_none();
                 return Err(too_long(self.count));
             } else if end.is_some() {
                 break;
@@ -103,6 +114,12 @@ impl Splitter {
         self.first_line
     }
 
+    /// Drops the record under way.
+    pub fn reset(&mut self) {
+        self.csv.reset();
+        (self.filled, self.first_line) = ((0, 0), None);
+    }
+
     /// Takes a line, and says whether it completed `record`.
     pub fn split(&mut self, number: u64, line: &str, record: &mut Record) -> Result<bool> {
         if self.first_line.is_none()
@@ -131,7 +148,7 @@ impl Splitter {
         }
         let (bytes, cells) = std::mem::take(&mut self.filled);
         self.first_line = None;
-        record.place = Place { number: first_line, in_text: true };
+        record.place = Place { number: first_line, medium: Medium::Text };
         record.text.clear();
         record.text += str::from_utf8(&self.text[..bytes]).map_err(|_| not_text(number))?;
         record.ends.clear();
@@ -148,7 +165,9 @@ impl Splitter {
         let (outcome, _, bytes, cells) = self.csv.read_record(piece.as_bytes(), text, ends);
         self.filled = (self.filled.0 + bytes, self.filled.1 + cells);
         if self.filled.1 > MAX_COLUMNS {
-            return Err(too_many_columns());
+            let line = self.first_line.unwrap_or_default();
+            let problem = format!("has more than {MAX_COLUMNS} columns, which is the limit");
+            return Err(invalid(format!("line {line} {problem}")));
         }
         Ok(outcome == ReadRecordResult::Record)
     }
@@ -162,6 +181,6 @@ fn too_long(line: u64) -> Error {
 fn not_text(line: u64) -> Error {
     invalid(format!(
         "line {line} is not UTF-8 text: save the file as UTF-8, or name its encoding, \
-         as in --encoding windows-1252"
+         as in `encoding=windows-1252`"
     ))
 }

@@ -1,6 +1,7 @@
 //! File formats. Each turns bytes into records of cells, and knows nothing of regression.
 
 mod block;
+mod frame;
 mod heading;
 mod lines;
 #[cfg(feature = "npy")]
@@ -9,61 +10,32 @@ mod npy;
 mod parquet;
 mod record;
 mod sniff;
+mod source;
 mod split;
 mod text;
 
 use std::{
-    fmt,
     fs::File,
     io::{self, BufRead, BufReader, Cursor, Read},
-    path::{Path, PathBuf},
 };
 
 pub(super) use block::Block;
-pub(super) use record::{Cell, Place, Record};
+pub use frame::Series;
+pub(super) use record::{Cell, Medium, Place, Record, Value};
+use source::Content;
+pub use source::Source;
 
 use super::{Notice, Options, invalid};
 use crate::{Error, Result, Schema};
 
 type Bytes = Box<dyn Read + Send>;
 
-/// Where data comes from. Its format is told by its first bytes, never by its name.
-pub struct Source {
-    name: PathBuf,
-    stream: Option<Bytes>,
-}
-
-impl Source {
-    /// A file. A named pipe or a device is read as a stream.
-    pub fn path(path: impl Into<PathBuf>) -> Self {
-        Self { name: path.into(), stream: None }
-    }
-
-    /// Bytes that can be read only once and may arrive slowly. Messages call them `name`.
-    pub fn stream(name: &str, bytes: impl Read + Send + 'static) -> Self {
-        Self { name: name.into(), stream: Some(Box::new(bytes)) }
-    }
-
-    /// Whether the data can be read only once.
-    pub fn is_stream(&self) -> bool {
-        self.stream.is_some() || self.name.metadata().is_ok_and(|found| !found.is_file())
-    }
-
-    pub(super) fn name(&self) -> &Path {
-        &self.name
-    }
-}
-
-impl fmt::Debug for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Source").field("name", &self.name).finish_non_exhaustive()
-    }
-}
-
 /// What one step of reading gave.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Step {
     Row,
+    /// A row that cannot be read, and why. The rows after it still can.
+    Bad(String),
     /// A blank line, a comment, or the start of a longer row.
     Nothing,
     End,
@@ -77,12 +49,15 @@ pub(super) trait Format: Send {
     /// Whether `step` would return without waiting for input.
     fn is_ready(&mut self) -> bool;
 
+    /// Says, before the first row, which columns will be looked at.
+    fn use_only(&mut self, _is_used: &[bool]) {}
+
     /// The rows that the file says it has.
     fn rows_hint(&self) -> Option<u64> {
         None
     }
 
-    /// Up to `most` of an array's next rows, if any have arrived. They are left unread.
+    /// Up to `most` of the next rows of an array or a frame, if any have arrived. They stay unread.
     fn block(&self, _most: usize) -> Option<Block<'_>> {
         None
     }
@@ -102,6 +77,40 @@ pub(super) struct Opened {
     pub header: Option<Vec<String>>,
     /// Whether the separator suggests a country that writes 1.234 for a thousand and more.
     pub semicolons: bool,
+    pub medium: Medium,
+    /// What is said of each column.
+    pub declared: Vec<Declared>,
+}
+
+impl Opened {
+    fn new(rows: Box<dyn Format>, width: usize, medium: Medium) -> Self {
+        let declared = vec![Declared::Plain; width];
+        Self { rows, width, header: None, semicolons: false, medium, declared }
+    }
+}
+
+/// What a typed table says of a column, beyond the types of its cells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+pub(super) enum Declared {
+    Plain,
+    Category,
+    RowNames,
+    /// One place in a column of lists.
+    ListItem,
+    /// Why its type is not read, such as "holds maps".
+    Unreadable(&'static str),
+}
+
+/// The name of one place in a column of lists.
+pub(super) fn list_item(list: &str, index: usize) -> String {
+    format!("{list}[{index}]")
+}
+
+/// The column of lists that `name` would be a place in.
+pub(super) fn list_of(name: &str) -> Option<&str> {
+    let (list, index) = name.strip_suffix(']')?.rsplit_once('[')?;
+    index.parse::<usize>().is_ok().then_some(list)
 }
 
 /// What is known of a file before it is opened, to tell its header from its data.
@@ -113,9 +122,14 @@ pub(super) struct Expected<'a> {
 
 pub(super) fn open(source: Source, expected: Expected<'_>) -> Result<Opened> {
     let file = (!source.is_stream()).then_some(source.name.as_path());
-    let bytes = match source.stream {
-        Some(stream) => stream,
-        None => Box::new(File::open(&source.name).map_err(unreadable)?),
+    let bytes = match source.content {
+        Content::Frame(frame) => return frame::open(frame),
+        Content::Stream(stream) => stream,
+        #[cfg(feature = "parquet")]
+        Content::Named if source.name.is_dir() => {
+            return parquet::open_folder(&source.name, expected.schema);
+        }
+        Content::Named => Box::new(File::open(&source.name).map_err(unreadable)?),
     };
     let (mut magic, mut bytes) = peek(bytes)?;
     let zipped = magic.starts_with(b"\x1f\x8b");
@@ -124,7 +138,7 @@ pub(super) fn open(source: Source, expected: Expected<'_>) -> Result<Opened> {
     }
     match &magic[..] {
         #[cfg(feature = "parquet")]
-        b"PAR1\x15" => parquet::open(file.filter(|_| !zipped)),
+        b"PAR1\x15" => parquet::open_file(file.filter(|_| !zipped), expected.schema),
         #[cfg(feature = "npy")]
         b"\x93NUMP" => npy::open(bytes, file.filter(|_| !zipped)),
         #[cfg(not(feature = "parquet"))]

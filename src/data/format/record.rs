@@ -2,7 +2,9 @@
 
 use std::{borrow::Cow, fmt};
 
-/// The cells of a row, as text or, from a binary format, as numbers.
+use jiff::Timestamp;
+
+/// The cells of a row: a text's, an array's numbers, or a typed table's values.
 #[derive(Clone, Debug, Default)]
 pub struct Record {
     pub place: Place,
@@ -10,53 +12,100 @@ pub struct Record {
     pub(super) text: String,
     /// Where each cell ends in `text`.
     pub(super) ends: Vec<usize>,
-    /// Each cell's number, or NaN where its text counts. Empty for a text file.
     pub(super) numbers: Vec<f64>,
+    pub(super) values: Vec<Value>,
+}
+
+/// A cell of a typed table.
+#[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+pub enum Value {
+    Missing,
+    Number(f64),
+    /// Kept whole, as an id or a level may have more digits than a float.
+    Integer(i128),
+    Flag(bool),
+    /// Seconds since 1970.
+    Time(f64),
+    Text(String),
+    /// Bytes that are not what their type says, which make their row a bad one.
+    Garbled,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Cell<'a> {
-    Text(&'a str),
+    /// A null or a NaN. Text that stands for a missing value is still `Text`.
+    Missing,
     Number(f64),
+    Flag(bool),
+    /// Seconds since 1970.
+    Time(f64),
+    Text(&'a str),
+}
+
+/// What a table is read from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Medium {
+    Text,
+    /// A file whose cells have types.
+    #[default]
+    Typed,
+    /// Typed columns in memory, which have names but no order that the user knows.
+    Frame,
 }
 
 /// Where a record stands in its file, counted from 1.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     pub number: u64,
-    pub(super) in_text: bool,
+    pub medium: Medium,
 }
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", if self.in_text { "line" } else { "row" }, self.number)
+        write!(f, "{} {}", if self.medium == Medium::Text { "line" } else { "row" }, self.number)
     }
 }
 
 impl Record {
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, index: usize) -> Cell<'_> {
         match self.numbers.get(index) {
             Some(&number) if !number.is_nan() => Cell::Number(number),
-            _ => Cell::Text(self.written(index)),
+            _ if self.place.medium == Medium::Text => Cell::Text(self.written(index)),
+            _ => match self.values.get(index) {
+                Some(&Value::Number(number)) if !number.is_nan() => Cell::Number(number),
+                Some(&Value::Integer(integer)) => Cell::Number(integer as f64),
+                Some(&Value::Flag(flag)) => Cell::Flag(flag),
+                Some(&Value::Time(seconds)) => Cell::Time(seconds),
+                Some(Value::Text(text)) => Cell::Text(text.trim()),
+                _ => Cell::Missing,
+            },
         }
     }
 
+    /// The cell as a text file would spell it.
     pub fn text(&self, index: usize) -> Cow<'_, str> {
-        match self.cell(index) {
-            Cell::Text(text) => text.into(),
-            Cell::Number(number) => number.to_string().into(),
+        match (self.cell(index), self.values.get(index)) {
+            (Cell::Text(text), _) => text.into(),
+            (Cell::Missing, _) => "".into(),
+            (_, Some(Value::Integer(integer))) => integer.to_string().into(),
+            (Cell::Number(number), _) => number.to_string().into(),
+            (Cell::Flag(flag), _) => if flag { "true" } else { "false" }.into(),
+            (Cell::Time(seconds), _) => Timestamp::from_microsecond((seconds * 1e6).round() as i64)
+                .map_or_else(|_| seconds.to_string(), |instant| instant.to_string())
+                .into(),
         }
     }
 
-    /// Roughly the memory that the record takes.
+    /// Roughly the memory that a stream's record takes.
     pub fn size(&self) -> usize {
         self.text.len() + 8 * (self.ends.len() + self.numbers.len())
     }
 
     /// Whether a row of text has nothing but separators.
     pub fn is_blank(&self) -> bool {
-        self.place.in_text && self.texts().all(str::is_empty)
+        self.place.medium == Medium::Text && self.texts().all(str::is_empty)
     }
 
     pub(super) fn len(&self) -> usize {
@@ -90,25 +139,5 @@ impl Record {
         let bare = text.trim_matches(padding);
         let quoted = || bare.strip_prefix('"')?.strip_suffix('"');
         text.starts_with(' ').then(quoted).flatten().map_or(bare, str::trim)
-    }
-
-    /// Empties the record, to hold the next row of a binary format.
-    #[cfg(any(feature = "npy", feature = "parquet"))]
-    pub(super) fn start(&mut self, row: u64) {
-        self.place = Place { number: row, in_text: false };
-        self.text.clear();
-        self.ends.clear();
-        self.numbers.clear();
-    }
-
-    #[cfg(feature = "parquet")]
-    pub(super) fn push(&mut self, cell: Cell<'_>) {
-        let (text, number) = match cell {
-            Cell::Text(text) => (text, f64::NAN),
-            Cell::Number(number) => ("", number),
-        };
-        self.text.push_str(text);
-        self.ends.push(self.text.len());
-        self.numbers.push(number);
     }
 }

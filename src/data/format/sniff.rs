@@ -7,7 +7,7 @@ use super::{
     split::{Sample, best_split},
 };
 use crate::{
-    Result,
+    Error, Result,
     data::{invalid, spelling::Spelling},
     schema::fold,
 };
@@ -18,18 +18,53 @@ const SAMPLE_BYTES: usize = 2 << 20;
 /// A stream whose table has not shown itself within this many lines is sampled like a file.
 const LIVE_LINES: usize = 16;
 
-/// Reads until the table's layout is clear. A live stream is read no further than its first row
-/// of data if that settles it, so the outcome depends on the lines alone and never on timing.
+/// A line's number, and its text or why it has none.
+pub type Line = (u64, Result<String, String>);
+
+/// The table's layout, and the lines of its data that were read to find it.
 pub fn find_table(
     lines: &mut Lines,
     expected: Expected<'_>,
     live: bool,
+) -> Result<(Vec<Line>, Layout)> {
+    let mut bad_lines = Vec::new();
+    let found = sample(lines, expected, live, &mut bad_lines);
+    // A line that may be the header is never skipped.
+    if let Some((number, problem)) = bad_lines.first()
+        && !found.as_ref().is_ok_and(|(_, layout)| *number >= layout.first_line)
+    {
+        return Err(invalid(problem));
+    }
+    let (sample, layout) = found?;
+    let good = sample.into_iter().map(|(number, line)| (number, Ok(line)));
+    let bad = bad_lines.into_iter().map(|(number, problem)| (number, Err(problem)));
+    let mut data: Vec<_> = bad.chain(good).filter(|line| line.0 >= layout.first_line).collect();
+    data.sort_by_key(|line| line.0);
+    Ok((data, layout))
+}
+
+/// Reads until the table's layout is clear. A live stream is read no further than its first row
+/// of data if that settles it, so the outcome depends on the lines alone and never on timing.
+fn sample(
+    lines: &mut Lines,
+    expected: Expected<'_>,
+    live: bool,
+    bad_lines: &mut Vec<(u64, String)>,
 ) -> Result<(Sample, Layout)> {
     let spelling = Spelling::new(expected.options);
     let mut delimiter = expected.options.delimiter;
     let (mut sample, mut counted, mut bytes) = (Sample::new(), 0, 0);
     while counted < SAMPLE_LINES && (bytes < SAMPLE_BYTES || sample.len() < 3) {
-        let Some((number, line)) = lines.next()? else { break };
+        let (number, line) = match lines.next() {
+            Ok(Some(line)) => line,
+            Ok(None) => break,
+            Err(Error::Input(problem)) if expected.options.skips_bad_rows() => {
+                bad_lines.push((lines.number(), problem));
+                counted += 1;
+                continue;
+            }
+            Err(error) => return Err(error),
+        };
         if number <= expected.options.skip || (sample.is_empty() && line.trim().is_empty()) {
             continue;
         }

@@ -108,6 +108,6 @@ pub fn ragged(record: &Record, width: usize, delimiter: u8) -> Error {
     let noun = if cells == 1 { "cell" } else { "cells" };
     invalid(format!(
         "{place} has {cells} {noun} where the table, split at {separator}, has {width}: \
-         correct the line, or see --delimiter and --skip"
+         correct the line, or see `delimiter` and `skip`"
     ))
 }

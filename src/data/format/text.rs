@@ -3,19 +3,25 @@
 use std::collections::VecDeque;
 
 use super::{
-    Expected, Format, Opened, Record, Step,
+    Expected, Format, Medium, Opened, Record, Step,
     lines::{Lines, Splitter},
-    sniff,
+    sniff::{self, Line},
     split::{is_comment, ragged},
 };
 use crate::{
-    Result,
+    Error, Result,
     data::{Notice, invalid, spelling::Spelling},
 };
 
+/// Where bad rows are skipped, a quote that stays open for more lines than this is a stray one.
+const MAX_QUOTED_LINES: usize = 1000;
+
 struct Text {
-    /// Lines that were read to find the table, and are data.
-    sampled: VecDeque<(u64, String)>,
+    /// Lines that have been read from `lines`, and are still to be split.
+    waiting: VecDeque<Line>,
+    /// Where bad rows are skipped, the lines that an open quote has run on into. If its row turns
+    /// out bad, they get another chance as rows of their own.
+    quoted: Option<Vec<Line>>,
     lines: Lines,
     splitter: Splitter,
     delimiter: u8,
@@ -39,9 +45,10 @@ enum Totals {
 }
 
 pub fn open(mut lines: Lines, expected: Expected<'_>, live: bool) -> Result<Opened> {
-    let (sample, layout) = sniff::find_table(&mut lines, expected, live)?;
+    let (waiting, layout) = sniff::find_table(&mut lines, expected, live)?;
     let text = Text {
-        sampled: sample.into_iter().filter(|(number, _)| *number >= layout.first_line).collect(),
+        waiting: waiting.into(),
+        quoted: expected.options.skips_bad_rows().then(Vec::new),
         lines,
         splitter: Splitter::new(layout.delimiter),
         delimiter: layout.delimiter,
@@ -55,22 +62,38 @@ pub fn open(mut lines: Lines, expected: Expected<'_>, live: bool) -> Result<Open
         notices: layout.notices,
     };
     let semicolons = layout.delimiter == b';';
-    Ok(Opened { rows: Box::new(text), width: layout.width, header: layout.header, semicolons })
+    let opened = Opened::new(Box::new(text), layout.width, Medium::Text);
+    Ok(Opened { header: layout.header, semicolons, ..opened })
 }
 
 impl Text {
     fn read_line(&mut self, record: &mut Record) -> Result<Step> {
-        let sampled = self.sampled.pop_front();
-        let next = match &sampled {
-            Some((number, line)) => Some((*number, line.as_str())),
+        match self.split_line(record) {
+            Err(Error::Input(problem)) => {
+                self.splitter.reset();
+                let quoted = self.quoted.iter_mut().flat_map(|lines| lines.drain(..));
+                quoted.rev().for_each(|line| self.waiting.push_front(line));
+                Ok(Step::Bad(problem))
+            }
+            step => step,
+        }
+    }
+
+    fn split_line(&mut self, record: &mut Record) -> Result<Step> {
+        let waiting = self.waiting.pop_front();
+        let next = match &waiting {
+            Some((number, line)) => Some((*number, line.as_deref().map_err(invalid)?)),
             None => self.lines.next()?,
         };
         let Some((number, line)) = next else {
-            return match self.splitter.open_quote() {
-                Some(line) => Err(invalid(format!("line {line} opens a quote that never closes"))),
-                None => Ok(Step::End),
-            };
+            return self.splitter.open_quote().map_or(Ok(Step::End), |line| Err(unclosed(line)));
         };
+        if let (Some(quoted), Some(opening)) = (&mut self.quoted, self.splitter.open_quote()) {
+            quoted.push((number, Ok(line.into())));
+            if quoted.len() > MAX_QUOTED_LINES {
+                return Err(unclosed(opening));
+            }
+        }
         if self.splitter.open_quote().is_none()
             && is_comment(line, self.delimiter, Some(self.width), &self.spelling)
         {
@@ -83,11 +106,11 @@ impl Text {
             return Ok(Step::Nothing);
         }
         self.empty_between_rows += std::mem::take(&mut self.empty_since_row);
-        match record.fits(self.width) {
-            true => Ok(Step::Row),
-            false if record.is_blank() => Ok(Step::Nothing),
-            false => Err(ragged(record, self.width, self.delimiter)),
+        if !record.fits(self.width) && !record.is_blank() {
+            return Err(ragged(record, self.width, self.delimiter));
         }
+        self.quoted.iter_mut().for_each(Vec::clear);
+        Ok(if record.fits(self.width) { Step::Row } else { Step::Nothing })
     }
 }
 
@@ -99,7 +122,7 @@ impl Format for Text {
             return Ok(Step::Row);
         }
         let step = self.read_line(record)?;
-        match (&mut self.totals, step) {
+        match (&mut self.totals, &step) {
             (Totals::Unseen, Step::Row) if is_totals(record) => {
                 self.totals = Totals::Held(record.clone());
                 Ok(Step::Nothing)
@@ -119,7 +142,7 @@ impl Format for Text {
     }
 
     fn is_ready(&mut self) -> bool {
-        !self.sampled.is_empty() || self.lines.is_ready()
+        !self.waiting.is_empty() || self.lines.is_ready()
     }
 
     fn take_notices(&mut self) -> Vec<Notice> {
@@ -134,6 +157,10 @@ impl Format for Text {
         }
         std::mem::take(&mut self.notices)
     }
+}
+
+fn unclosed(line: u64) -> Error {
+    invalid(format!("line {line} opens a quote that never closes"))
 }
 
 fn is_totals(record: &Record) -> bool {

@@ -41,6 +41,19 @@ fn bad_usage_and_input_exit_2_and_name_the_cause() {
 }
 
 #[test]
+fn bad_rows_are_skipped_only_in_learning_and_only_when_asked() {
+    let folder = Folder::new();
+    folder.write("clean.csv", "x,y\n1,2\n2,3\n");
+    folder.write("dirty.csv", "x,y\n1,2\nabc,9\n2,3\n");
+    folder.run("fit clean.csv --raw --model clean");
+    let said = folder.run("fit dirty.csv --raw --bad-rows skip --model dirty").err;
+    assert!(said.contains("skipped 1 bad row; the first: line 3") && said.contains("--missing"));
+    assert_eq!(folder.bytes("dirty"), folder.bytes("clean"));
+    folder.fails("fit dirty.csv --raw --bad-rows stop", 2, &["line 3"]);
+    folder.fails("predict clean dirty.csv --bad-rows skip", 2, &["--bad-rows"]);
+}
+
+#[test]
 fn divergence_exits_1_and_writes_no_model() {
     let folder = Folder::new();
     folder.simulate("d.csv", "friedman,samples=500");

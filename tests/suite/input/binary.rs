@@ -9,6 +9,7 @@ const ROWS: &[u8] = include_bytes!("../../fixtures/rows_f64.npy");
 /// The same matrix, big-endian and in Fortran order.
 const COLUMNS: &[u8] = include_bytes!("../../fixtures/columns_f32.npy");
 const PARQUET: &[u8] = include_bytes!("../../fixtures/table.parquet");
+const HINTED: &[u8] = include_bytes!("../../fixtures/parquet/times-polars.parquet");
 
 #[test]
 fn arrays_read_in_either_order_and_precision() {
@@ -35,8 +36,8 @@ proptest! {
     #![proptest_config(seeded(600))]
 
     #[test]
-    fn damaged_files_never_panic(file in 0..3_usize, at: Index, byte: u8) {
-        let mut bytes = [ROWS, COLUMNS, PARQUET][file].to_vec();
+    fn damaged_files_never_panic(file in 0..4_usize, at: Index, byte: u8) {
+        let mut bytes = [ROWS, COLUMNS, PARQUET, HINTED][file].to_vec();
         *at.get_mut(&mut bytes) = byte;
         if let Ok(reading) = read(bytes, &Options::default()) {
             prop_assert!(reading.rows.inputs.iter().all(|value| value.is_finite()));

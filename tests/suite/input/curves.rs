@@ -39,16 +39,17 @@ fn headers_give_the_grid_in_any_spelling_and_order() {
         assert_eq!((reading.rows.inputs, reading.rows.targets), (vec![1.0, 2.0, 3.0], vec![9.0]));
     }
     assert_eq!(positions(&wide("t-1,t0,t1,y\n1,2,3,9\n").unwrap()), [-1.0, 0.0, 1.0]);
+    assert_eq!(positions(&wide("(2),1-,0,1,y\n1,2,3,4,9\n").unwrap()), [-2.0, -1.0, 0.0, 1.0]);
     let unnamed = wide("1,5,2,9\n").unwrap();
     assert_eq!(positions(&unnamed), [0.0, 0.5, 1.0]);
-    assert_says(&unnamed.notices, &["--grid"]);
+    assert_says(&unnamed.notices, &["`grid`"]);
 }
 
 #[test]
 fn doubtful_grids_are_refused() {
     assert_refused(wide("1,2,2,y\n1,2,3,9\n"), &["columns 2 and 3", "position 2"]);
-    assert_refused(wide("nm1,nm2,nm3\n1,2,3\n"), &["--target"]);
-    assert_refused(wide("850,852,854,856,858\n1,5,2,7,9\n"), &["--header or --no-header"]);
+    assert_refused(wide("nm1,nm2,nm3\n1,2,3\n"), &["`target`"]);
+    assert_refused(wide("850,852,854,856,858\n1,5,2,7,9\n"), &["`header=true` or `header=false`"]);
     assert_refused(read("1,5,2,9\n", &with_grid("0\n1\n")), &["2 points", "3 columns"]);
 }
 
@@ -166,4 +167,16 @@ fn dates_are_positions_and_no_part_of_a_curve_is_dropped() {
     let months = wide("2000-12,2001-01,2001-02,2001-03,y\n1,2,3,4,9\n").unwrap();
     assert_eq!(months.rows.inputs, [1.0, 2.0, 3.0, 4.0]);
     assert_says(&months.notices, &["spaced evenly"]);
+}
+
+#[test]
+fn names_that_r_has_mangled_give_the_true_grid_or_name_the_doubt() {
+    let signed = wide("X.1,X.0.5,X0,X1e.04,X0.5,y\n1,2,3,4,5,9\n").unwrap();
+    assert_eq!(positions(&signed), [-1.0, -0.5, 0.0, 1e-4, 0.5]);
+    assert_eq!(signed.rows.inputs, [1.0, 2.0, 3.0, 4.0, 5.0]);
+    assert_says(&signed.notices, &["\"X.1\" as the position -1", "`grid`"]);
+    assert_refused(wide("X0,X.5,X1,y\n1,2,3,9\n"), &["\"X.5\"", "`grid`"]);
+    assert_says(&wide("X.3,X.2,X.1,y\n1,2,3,9\n").unwrap().notices, &["\"X.3\"", "`grid`"]);
+    let saved_twice = wide("X.1,X,X850,X852,X854,y\n1,1,1,2,3,9\n").unwrap();
+    assert_eq!(positions(&saved_twice), [850.0, 852.0, 854.0]);
 }

@@ -1,8 +1,10 @@
 //! The readers.
 
 mod arrays;
+mod bad_rows;
 mod binary;
 mod curves;
+mod parquet;
 mod robustness;
 mod tables;
 

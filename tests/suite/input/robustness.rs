@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 
+use kernstream::data::BadRows;
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
 use super::*;
@@ -118,10 +119,12 @@ proptest! {
         other in near_table(),
         shape in 0..3,
         header: Option<bool>,
+        skip: bool,
         chunk in 1..9_usize,
     ) {
         let options = options(|o| {
             (o.curves, o.header) = (shape == 1, header);
+            o.bad_rows = if skip { BadRows::Skip } else { BadRows::Stop };
             o.long = (shape == 2).then(|| ["1", "2", "3"].map(String::from));
         });
         let trickle = Source::stream("pipe", Trickle(Cursor::new(bytes.clone()), chunk));

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use kernstream::{
-    data::{CsvWriter, DecimalMark},
+    data::{CsvWriter, DecimalMark, Series},
     schema::{Column, Values},
 };
 
@@ -51,6 +51,9 @@ fn every_saved_form_reads_like_the_clean_one() {
         format!("inputs,inputs,output\n{CLEAN}"),
         format!("# a,b,y\n{body}"),
         format!("a,b,y\nm,kg,s\n{body}"),
+        format!("a,b,y\n-,-,$\n{body}"),
+        format!("a,b,y\n,-,kg\n{body}"),
+        format!("a,b,y\n,,%\n{body}"),
         format!("a,b,y\n{}", body.replace('\n', ",\n")),
         "\"a\", \"b\", \"y\"\n\"1.5\",\"-2\",\"10\"\n.25,\"4,000.5\",2e1\n+3,6.,3.0D+01\n".into(),
         "a;b;y\n1,5;−2;10 €\n25%;4.000,5;20 €\n3;6;30 €\n".into(),
@@ -74,19 +77,19 @@ fn every_saved_form_reads_like_the_clean_one() {
 }
 
 #[test]
-fn doubt_is_an_error_that_names_the_place_and_the_flag() {
+fn doubt_is_an_error_that_names_the_place_and_the_setting() {
     let cases: [(&[u8], &[&str]); 13] = [
-        (b"a,y\n1,2\nabout 3,4\n5,6\n", &["line 3, column 1", "about 3", "--missing"]),
+        (b"a,y\n1,2\nabout 3,4\n5,6\n", &["line 3, column 1", "about 3", "`missing`"]),
         (b"a,y\r1,2\r\r3,inf\r", &["line 4, column 2", "infinite"]),
-        (b"a;y\n1,234;2\n5,678;3\n", &["line 2", "1234 or 1.234", "--decimal"]),
-        (b"a;y\n1,5;2\n2,5;3\n0.5;4\n", &["line 4", "--decimal"]),
-        (b"when,y\n01/02/2024,1\n03/04/2024,2\n", &["\"when\"", "--date-format"]),
-        (b"when,y\n31 Jan 2024,1\n1 Feb 2024,2\n", &["\"when\"", "--date-format"]),
+        (b"a;y\n1,234;2\n5,678;3\n", &["line 2", "1234 or 1.234", "`decimal=comma`"]),
+        (b"a;y\n1,5;2\n2,5;3\n0.5;4\n", &["line 4", "`decimal`"]),
+        (b"when,y\n01/02/2024,1\n03/04/2024,2\n", &["\"when\"", "`date_format`"]),
+        (b"when,y\n31 Jan 2024,1\n1 Feb 2024,2\n", &["\"when\"", "`date_format`"]),
         (b"a,b,y\n1,2,3\n4,5\n6,7,8\n", &["line 3 has 2 cells"]),
         (b"a,y\n1,5,2,5\n3,5,4,5\n", &["line 1 has 2 cells"]),
         (b"a,y\n1,2\n\"3,4\n5,6\n", &["line 3", "quote"]),
-        (b"a,y\n1,north\n2,south\n", &["line 2", "--target"]),
-        (b"gr\xf6\xdfe,y\n1,2\n", &["line 1", "--encoding"]),
+        (b"a,y\n1,north\n2,south\n", &["line 2", "`target`"]),
+        (b"gr\xf6\xdfe,y\n1,2\n", &["line 1", "`encoding="]),
         (b"a,y\n", &["no rows"]),
         (b"", &["no data"]),
     ];
@@ -124,12 +127,12 @@ fn what_is_assumed_is_said() {
     assert_says(&totals.notices, &["totals on line 4"]);
     let level = plain("shop,y\nTotal,2\nx,4\nx,5\nTotal,6\n").unwrap();
     assert_eq!(level.rows.targets, [2.0, 4.0, 5.0, 6.0]);
-    assert_says(&plain("2019,2020\n1.5,2.5\n3.5,4.5\n").unwrap().notices, &["--header"]);
+    assert_says(&plain("2019,2020\n1.5,2.5\n3.5,4.5\n").unwrap().notices, &["`header=true`"]);
     let one_input = plain("a,y\n1,2\n").unwrap().schema;
     assert_says(&read_inputs("a\n5\n\n7\n", &one_input).unwrap().notices, &["empty lines", ": 1"]);
     assert_eq!(read_inputs("a\n5\n7\n\n", &one_input).unwrap().notices, "");
-    assert_says(&plain("a;y\n1.234;2\n").unwrap().notices, &["--decimal comma"]);
-    assert_says(&plain("1,x,3\n4,5,6\n7,8,9\n").unwrap().notices, &["--no-header"]);
+    assert_says(&plain("a;y\n1.234;2\n").unwrap().notices, &["`decimal=comma`"]);
+    assert_says(&plain("1,x,3\n4,5,6\n7,8,9\n").unwrap().notices, &["`header=false`"]);
     assert_says(&plain("s,y\nup,1\nUp,2\nup,3\n").unwrap().notices, &["\"Up\" and \"up\" apart"]);
 }
 
@@ -148,7 +151,7 @@ fn columns_are_chosen_by_name_or_position() {
     assert_eq!(range.rows.inputs, [1.0, 2.0, 3.0]);
     assert_refused(
         read(text, &options(|o| o.target = vec!["q".into()])),
-        &["--target", "\"q\"", "\"a\""],
+        &["`target`", "\"q\"", "\"a\""],
     );
     assert_refused(read(text.replace("0.5", "-1"), &chosen), &["line 2", "negative"]);
     assert_eq!(plain("a,a,y\n1,2,3\n").unwrap().schema.input_names(), ["a", "a (2)"]);
@@ -166,7 +169,7 @@ fn text_dates_and_gaps_become_numbers() {
         &reading.notices,
         &["left out \"name\"", "skipped 1 sample", "imputed 1 missing value in \"size\""],
     );
-    assert_refused(read(text, &options(|o| o.strict = true)), &["line 3, column 4", "--strict"]);
+    assert_refused(read(text, &options(|o| o.strict = true)), &["line 3, column 4", "`strict`"]);
 
     let new =
         read_inputs("SIZE,When,Side\n2,1970-01-01,NORTH\n,,\n4,1970-01-01,east\n", &reading.schema)
@@ -255,4 +258,44 @@ fn a_schema_remembers_its_spellings_of_missing_values_and_dates() {
     let reading = read_inputs("a,day\n-999,02/01/1970\n", &schema).unwrap();
     assert_eq!(reading.rows.inputs, [2.0, 86_400.0]);
     assert_refused(read_inputs("a,day\n1,02/01/70\n", &schema), &["line 2", "%y"]);
+}
+
+#[test]
+fn a_schema_remembers_its_decimal_mark_for_numbers_in_doubt() {
+    let comma = options(|o| o.decimal = Some(DecimalMark::Comma));
+    let schema = read("a;b;y\n1,234;2;3\n", &comma).unwrap().schema;
+    let saved = serde_json::to_string(&schema).unwrap();
+    let schema = serde_json::from_str(&saved).unwrap();
+    assert_eq!(read_inputs("a;b\n1,234;5.678\n", &schema).unwrap().rows.inputs, [1.234, 5678.0]);
+    assert_eq!(read_inputs("a,b\n1.234,0.5\n", &schema).unwrap().rows.inputs, [1.234, 0.5]);
+    assert!(!serde_json::to_string(&plain(CLEAN).unwrap().schema).unwrap().contains("decimal"));
+}
+
+#[test]
+fn composed_and_decomposed_text_is_one_level() {
+    let reading = plain("caf\u{e9},y\nZ\u{fc}rich,1\nZu\u{308}rich,2\nBern,3\n").unwrap();
+    assert_eq!(reading.schema.columns()[0].levels(), ["Bern", "Z\u{fc}rich"]);
+    assert_eq!(reading.rows.inputs, [0., 1., 0., 1., 1., 0.]);
+    let new = read_inputs("cafe\u{301},y\nZU\u{308}RICH,0\n", &reading.schema).unwrap();
+    assert_eq!(new.rows.inputs, [0., 1.]);
+}
+
+#[test]
+fn a_frame_reads_as_its_file_does() {
+    let text =
+        |labels: [&str; 3]| labels.map(|it| Some(it.into()).filter(|_| !it.is_empty())).into();
+    let columns = [
+        ("name", Series::Text(text(["Ann", "Bo", "Cy"]))),
+        ("size", Series::Numbers(vec![1.0, f64::NAN, 5.0])),
+        ("side", Series::Text(text(["s", "s", ""]))),
+        ("new", Series::Flags(vec![1.0, 0.0, 1.0])),
+        ("day", Series::Text(text(["1970-01-02", "", "1970-01-04"]))),
+        ("seen", Series::Times(vec![f64::NAN, 60.0, 0.0])),
+        ("y", Series::Numbers(vec![1.0, 2.0, f64::NAN])),
+    ];
+    let frame = Source::frame("frame", columns.map(|(name, it)| (name.into(), it)).into());
+    let found = finish(Reader::new(frame, &Options::default()).unwrap()).unwrap();
+    let file = "name,size,side,new,day,seen,y\nAnn,1,s,true,1970-01-02,,1\n\
+                Bo,,s,false,,1970-01-01 00:01,2\nCy,5,,true,1970-01-04,1970-01-01,\n";
+    assert_eq!(format!("{found:?}"), format!("{:?}", plain(file).unwrap()));
 }

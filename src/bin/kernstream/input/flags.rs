@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use kernstream::{
     Error, Result,
-    data::{DecimalMark, Options, Source, read_grid},
+    data::{BadRows, DecimalMark, Options, Source, read_grid},
 };
+
+const READING: &str = "Reading (rarely needed: the format is detected)";
 
 /// What a fresh model learns from.
 #[derive(clap::Args)]
@@ -31,11 +33,15 @@ pub struct ColumnArgs {
     /// Read each row as a curve, on the grid that the header gives
     #[arg(long)]
     curves: bool,
+
+    /// What to do with a row that is malformed, or holds a value that cannot be used
+    #[arg(long, value_enum, value_name = "ACTION", default_value = "stop", help_heading = READING)]
+    bad_rows: BadRowAction,
 }
 
 /// How a file is written.
 #[derive(clap::Args)]
-#[command(next_help_heading = "Reading (rarely needed: the format is detected)")]
+#[command(next_help_heading = READING)]
 pub struct FormatArgs {
     /// Columns to leave out
     #[arg(long, value_name = "COLUMNS", allow_hyphen_values = true)]
@@ -96,6 +102,14 @@ enum Mark {
     Comma,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum BadRowAction {
+    /// End with an error that names the row
+    Stop,
+    /// Leave it out, and report how many there were
+    Skip,
+}
+
 fn delimiter(text: &str) -> Result<u8, &'static str> {
     match text.as_bytes() {
         b"tab" | b"\\t" | b"\t" => Ok(b'\t'),
@@ -140,6 +154,10 @@ impl ColumnArgs {
         options.categorical.clone_from(&self.categorical);
         options.weight.clone_from(&self.weight);
         options.curves |= self.curves;
+        options.bad_rows = match self.bad_rows {
+            BadRowAction::Stop => BadRows::Stop,
+            BadRowAction::Skip => BadRows::Skip,
+        };
         Ok(options)
     }
 }

@@ -7,9 +7,21 @@ use npyz::{DType, Endianness, TypeChar};
 
 use crate::{
     Result,
-    data::{format::block::Element, invalid},
+    data::{format::block::every, invalid},
     space::MAX_MAGNITUDE,
 };
+
+/// A type of number in one byte order.
+pub trait Element: Send {
+    /// The bytes that one number takes.
+    fn size(&self) -> usize;
+
+    /// Whether every number is within the limit on magnitudes, and none is among `missing`.
+    fn are_ordinary(&self, bytes: &[u8], missing: &[f64]) -> bool;
+
+    /// Appends the `columns` of each row of `width` numbers.
+    fn gather(&self, bytes: &[u8], width: usize, columns: &[Range<usize>], values: &mut Vec<f64>);
+}
 
 pub fn of(dtype: &DType) -> Result<Box<dyn Element>> {
     let refuse = |what| Err(invalid(format!("arrays of {what} ({}) are not read", dtype.descr())));
@@ -50,7 +62,7 @@ pub fn of(dtype: &DType) -> Result<Box<dyn Element>> {
 /// A type that has no infinity and no NaN.
 fn exact<const N: usize>(
     order: Endianness,
-    widen: impl Fn([u8; N]) -> f64 + Send + Sync + 'static,
+    widen: impl Fn([u8; N]) -> f64 + Send + 'static,
 ) -> Box<dyn Element> {
     in_order(order, widen, |_| true)
 }
@@ -58,8 +70,8 @@ fn exact<const N: usize>(
 /// Both functions take little-endian bytes.
 fn in_order<const N: usize>(
     order: Endianness,
-    widen: impl Fn([u8; N]) -> f64 + Send + Sync + 'static,
-    is_bounded: impl Fn([u8; N]) -> bool + Send + Sync + 'static,
+    widen: impl Fn([u8; N]) -> f64 + Send + 'static,
+    is_bounded: impl Fn([u8; N]) -> bool + Send + 'static,
 ) -> Box<dyn Element> {
     let reversed = |mut bytes: [u8; N]| {
         bytes.reverse();
@@ -81,8 +93,8 @@ struct Number<const N: usize, W, B> {
 
 impl<const N: usize, W, B> Element for Number<N, W, B>
 where
-    W: Fn([u8; N]) -> f64 + Send + Sync,
-    B: Fn([u8; N]) -> bool + Send + Sync,
+    W: Fn([u8; N]) -> f64 + Send,
+    B: Fn([u8; N]) -> bool + Send,
 {
     fn size(&self) -> usize {
         N
@@ -119,10 +131,4 @@ where
 /// Compiles `work` for the widest vectors that the processor has.
 fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     pulp::Arch::new().dispatch(work)
-}
-
-/// Unlike `Iterator::all` it never stops early, and so can test many numbers at a time.
-#[inline(always)]
-fn every<T: Copy>(numbers: &[T], holds: impl Fn(T) -> bool) -> bool {
-    numbers.iter().fold(true, |all, &number| all & holds(number))
 }

@@ -6,14 +6,16 @@ mod transposed;
 use std::{
     fs::File,
     io::{self, BufRead, BufReader, Cursor, Read},
+    ops::Range,
     path::Path,
 };
 
 use npyz::{NpyHeader, Order};
 
-use self::transposed::Transposed;
+use self::{element::Element, transposed::Transposed};
 use super::{
-    Block, Bytes, Format, Opened, Record, Step, block::Element, too_many_columns, unreadable,
+    Block, Bytes, Format, Medium, Opened, Place, Record, Step, block::Numeric, too_many_columns,
+    unreadable,
 };
 use crate::{
     Result,
@@ -58,7 +60,7 @@ pub fn open(mut bytes: Bytes, file: Option<&Path>) -> Result<Opened> {
     let row = vec![0; width * item_size];
     let bytes = BufReader::with_capacity(BUFFER.max(2 * row.len()), bytes);
     let rows = Box::new(Npy { bytes, element, row, width, rows, done: 0 });
-    Ok(Opened { rows, width, header: None, semicolons: false })
+    Ok(Opened::new(rows, width, Medium::Typed))
 }
 
 /// The header and its size, which is checked first because the parser allocates it unseen.
@@ -87,7 +89,8 @@ impl Format for Npy {
         }
         self.bytes.read_exact(&mut self.row).map_err(cut_short)?;
         self.done += 1;
-        record.start(self.done);
+        record.place = Place { number: self.done, medium: Medium::Typed };
+        record.numbers.clear();
         let all = 0..self.width;
         self.element.gather(&self.row, self.width, &[all], &mut record.numbers);
         Ok(Step::Row)
@@ -104,13 +107,23 @@ impl Format for Npy {
     fn block(&self, most: usize) -> Option<Block<'_>> {
         let arrived = (self.bytes.buffer().len() / self.row.len()).min(most);
         let rows = (self.rows - self.done).min(arrived as u64) as usize;
-        let bytes = &self.bytes.buffer()[..rows * self.row.len()];
-        (rows > 0).then_some(Block { bytes, width: self.width, element: &*self.element })
+        (rows > 0).then_some(Block { rows, table: self })
     }
 
     fn pass(&mut self, rows: usize) {
         self.bytes.consume(rows * self.row.len());
         self.done += rows as u64;
+    }
+}
+
+impl Numeric for Npy {
+    fn are_ordinary(&self, rows: usize, missing: &[f64]) -> bool {
+        self.element.are_ordinary(&self.bytes.buffer()[..rows * self.row.len()], missing)
+    }
+
+    fn gather(&self, rows: usize, columns: &[Range<usize>], values: &mut Vec<f64>) {
+        let bytes = &self.bytes.buffer()[..rows * self.row.len()];
+        self.element.gather(bytes, self.width, columns, values);
     }
 }
 

@@ -1,0 +1,164 @@
+//! Looks at a table's first rows, to settle what each column holds.
+
+mod profile;
+
+use std::ops::ControlFlow;
+
+use self::profile::Profile;
+use super::{
+    DecimalMark,
+    field::Field,
+    format::Record,
+    quote,
+    roles::{Labels, Roles},
+    table::Table,
+};
+use crate::{
+    Error, Result,
+    schema::{Column, ColumnKind},
+};
+
+/// The rows, and the cells, after which the survey of a file stops.
+const FILE_ROWS: usize = 100_000;
+const FILE_CELLS: usize = 1_000_000;
+/// The rows after which the survey of a stream stops, if it is not settled sooner.
+const STREAM_ROWS: usize = 1000;
+
+/// How much a survey must find out.
+#[derive(Clone, Copy)]
+pub enum Aim<'a> {
+    /// The kind, mean and levels of each column; the ones listed are categories by request.
+    Kinds(&'a [usize]),
+    /// Which columns hold numbers.
+    Numbers,
+    /// The decimal marks alone.
+    Marks,
+}
+
+/// What a table's first rows hold.
+pub struct Survey {
+    profiles: Vec<Profile>,
+    /// The mark of the table as a whole, if its columns agree.
+    mark: Option<DecimalMark>,
+    pub rows: usize,
+    /// Why the first row that was passed over is bad.
+    pub first_fault: Option<Error>,
+}
+
+impl Survey {
+    /// Surveys the columns that have a role. A stream is held up no longer than until each has
+    /// shown a clear value.
+    pub fn take(table: &mut Table, roles: &Roles, aim: Aim<'_>) -> Result<Self> {
+        let columns = roles.columns();
+        table.use_only(&columns)?;
+        let mut survey = Self::of_rows(table, &columns, aim, |_| Ok(()))?;
+        if table.options.skips_bad_rows() {
+            // The kinds tell which rows are bad, and nothing that is settled may depend on those.
+            let screen = survey.screen(table, roles, aim)?;
+            survey = Self::of_rows(table, &columns, aim, screen)?;
+        }
+        let doubtful = columns.iter().find(|&&column| survey.profiles[column].doubts[0]);
+        if let (Some(&column), None, true) =
+            (doubtful, survey.mark.or(table.options.decimal), table.semicolons)
+        {
+            let name = quote(&table.names[column]);
+            table.assume(format!(
+                "read the points in {name} as decimal points; if they mark thousands, give `decimal=comma`"
+            ));
+        }
+        Ok(survey)
+    }
+
+    /// Surveys the rows that pass `check`.
+    fn of_rows(
+        table: &mut Table,
+        columns: &[usize],
+        aim: Aim<'_>,
+        mut check: impl FnMut(&Record) -> Result<()>,
+    ) -> Result<Self> {
+        let profile = |column| Profile::new(table, column, aim);
+        let mut profiles: Vec<_> = (0..table.names.len()).map(profile).collect();
+        let (spelling, is_stream) = (table.spelling(), table.is_stream());
+        let file_rows = (FILE_CELLS / columns.len().max(1)).clamp(100, FILE_ROWS);
+        let limit = table.options.survey.unwrap_or(if is_stream { STREAM_ROWS } else { file_rows });
+        let is_hasty = is_stream && table.options.survey.is_none();
+        let mark_is_given = table.options.decimal.or(table.remembered_mark).is_some();
+        let (mut rows, mut categories, mut first_fault) = (0, Vec::new(), None);
+        table.preview(|record| {
+            if let Err(fault) = check(record) {
+                first_fault.get_or_insert(fault);
+                return Ok(ControlFlow::Continue(()));
+            }
+            rows += 1;
+            if rows <= limit.max(1) {
+                columns.iter().for_each(|&c| profiles[c].add(record, c, &spelling));
+            } else {
+                // A sorted file may keep a level for its last rows.
+                categories
+                    .iter()
+                    .for_each(|&c: &usize| profiles[c].add_label(record, c, &spelling));
+            }
+            if rows == limit && !is_stream {
+                categories =
+                    columns.iter().copied().filter(|&c| profiles[c].is_category()).collect();
+            }
+            categories.retain(|&column| profiles[column].has_room());
+            let all = || columns.iter().map(|&column| &profiles[column]);
+            let is_settled = is_hasty
+                && all().all(|profile| profile.is_clear(aim))
+                && (mark_is_given
+                    || all().all(|profile| !profile.doubts[1])
+                    || all().any(|profile| profile.mark().is_some()));
+            let is_done = is_settled || (rows >= limit && categories.is_empty());
+            Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        let mut marks = profiles
+            .iter()
+            .filter(|p| p.kind() == Some(ColumnKind::Number))
+            .filter_map(Profile::mark);
+        let mark = marks.next().filter(|&first| marks.all(|mark| mark == first));
+        Ok(Self { profiles, mark: mark.or(table.remembered_mark), rows, first_fault })
+    }
+
+    /// Tells whether a row can be read, with the columns' kinds as this survey found them.
+    fn screen(
+        &self,
+        table: &Table,
+        roles: &Roles,
+        aim: Aim<'_>,
+    ) -> Result<impl FnMut(&Record) -> Result<()> + use<>> {
+        let settles_kinds = matches!(aim, Aim::Kinds(_));
+        let checked = |&column: &usize| match self.kind(column)? {
+            ColumnKind::Category if self.profiles[column].is_too_varied() => None,
+            ColumnKind::Time if !settles_kinds => None,
+            kind => Some((self.field(table, column), kind)),
+        };
+        let mut inputs: Vec<_> = roles.inputs.iter().filter_map(checked).collect();
+        let (mut labels, mut outcome) = (Labels::new(table, roles, self)?, Vec::new());
+        Ok(move |record: &Record| {
+            labels.read(record, &mut outcome)?;
+            inputs.iter_mut().try_for_each(|(field, kind)| match kind {
+                ColumnKind::Number => field.number(record).map(drop),
+                ColumnKind::Time => field.time(record).map(drop),
+                ColumnKind::Category => field.label(record).map(drop),
+            })
+        })
+    }
+
+    /// A reader of one column.
+    pub fn field(&self, table: &Table, column: usize) -> Field {
+        let mut field = table.field(column);
+        field.mark = field.mark.or(self.profiles[column].mark()).or(self.mark);
+        field
+    }
+
+    /// What a column holds, or `None` if it has no values.
+    pub fn kind(&self, column: usize) -> Option<ColumnKind> {
+        self.profiles[column].kind()
+    }
+
+    /// A column as an input, or why it is none.
+    pub fn describe(&mut self, field: &Field) -> Result<Result<Column, &'static str>> {
+        std::mem::take(&mut self.profiles[field.index]).describe(field)
+    }
+}

@@ -1,0 +1,201 @@
+//! What the surveyed cells of one column hold.
+
+use super::Aim;
+use crate::{
+    Result,
+    data::{
+        DecimalMark,
+        field::Field,
+        format::{Cell, Declared, Medium, Place, Record},
+        invalid, quote,
+        spelling::{Sense, Spelling},
+        table::Table,
+    },
+    schema::{Column, ColumnKind, Levels},
+};
+
+#[derive(Default)]
+pub struct Profile {
+    numbers: u64,
+    times: u64,
+    other_dates: u64,
+    words: u64,
+    /// The numbers that only a decimal point can read, and those that only a comma can.
+    evidence: [u64; 2],
+    /// Whether a number such as 1.234, and one such as 1,234, could be read either way.
+    pub doubts: [bool; 2],
+    /// The sum of the numbers under each mark.
+    sums: [f64; 2],
+    time_sum: f64,
+    first_other_date: Option<(Place, String)>,
+    /// Up to a few distinct words.
+    vocabulary: Vec<String>,
+    /// Counted only where they may be needed.
+    levels: Option<Levels>,
+    /// Whether the user or the table says that it is a category, and whether the user does.
+    is_categorical: bool,
+    is_requested: bool,
+    /// Whether text has been stored as text, and so is no misspelled number.
+    is_typed: bool,
+}
+
+impl Profile {
+    /// The distinct words that a column of numbers may hold as strays, however often.
+    const STRAYS: usize = 3;
+
+    pub fn new(table: &Table, column: usize, aim: Aim<'_>) -> Self {
+        let Aim::Kinds(requested) = aim else { return Self::default() };
+        let is_requested = requested.contains(&column);
+        Self {
+            levels: Some(Levels::default()),
+            is_categorical: is_requested || table.declared[column] == Declared::Category,
+            is_requested,
+            is_typed: table.medium != Medium::Text,
+            ..Self::default()
+        }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, record: &Record, column: usize, spelling: &Spelling) {
+        match record.cell(column) {
+            Cell::Number(value) if !self.is_categorical => self.add_number([value; 2], spelling),
+            cell => self.add_other(cell, record, column, spelling),
+        }
+    }
+
+    #[inline(never)]
+    fn add_other(&mut self, cell: Cell<'_>, record: &Record, column: usize, spelling: &Spelling) {
+        match cell {
+            Cell::Missing => {}
+            Cell::Time(seconds) if !self.is_categorical => self.add_time(seconds),
+            Cell::Number(_) | Cell::Time(_) => self.add_label(record, column, spelling),
+            Cell::Text(_) | Cell::Flag(_) => {
+                self.add_label(record, column, spelling);
+                self.add_text(&record.text(column), record.place, spelling);
+            }
+        }
+    }
+
+    fn add_text(&mut self, text: &str, place: Place, spelling: &Spelling) {
+        match spelling.sense(text) {
+            Sense::Missing => {}
+            Sense::Number { point, comma } => {
+                match (point, comma) {
+                    (Some(_), None) => self.evidence[0] += 1,
+                    (None, Some(_)) => self.evidence[1] += 1,
+                    _ if point != comma => self.doubts[usize::from(text.contains(','))] = true,
+                    _ => {}
+                }
+                let values = [point.or(comma), comma.or(point)];
+                self.add_number(values.map(|value| value.unwrap_or(f64::NAN)), spelling);
+            }
+            Sense::Time(seconds) => self.add_time(seconds),
+            Sense::OtherDate => {
+                self.other_dates += 1;
+                self.first_other_date.get_or_insert_with(|| (place, text.into()));
+            }
+            Sense::Word => {
+                self.words += 1;
+                if self.vocabulary.len() <= Self::STRAYS
+                    && !self.vocabulary.iter().any(|w| w == text)
+                {
+                    self.vocabulary.push(text.into());
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn add_number(&mut self, values: [f64; 2], spelling: &Spelling) {
+        if !values.iter().any(|&value| spelling.is_missing_number(value)) {
+            self.numbers += 1;
+            self.sums = [self.sums[0] + values[0], self.sums[1] + values[1]];
+        }
+    }
+
+    fn add_time(&mut self, seconds: f64) {
+        self.times += 1;
+        self.time_sum += seconds;
+    }
+
+    pub fn add_label(&mut self, record: &Record, column: usize, spelling: &Spelling) {
+        if let Some(levels) = self.levels.as_mut().filter(|levels| !levels.overflowed())
+            && let Some(label) = spelling.label(record, column)
+        {
+            levels.add(&label);
+        }
+    }
+
+    pub fn kind(&self) -> Option<ColumnKind> {
+        let dates = self.times + self.other_dates;
+        let distinct = self.levels.as_ref().map_or(0, Levels::distinct);
+        let words_are_strays =
+            self.vocabulary.len() <= Self::STRAYS && distinct > 2 * self.vocabulary.len() + 1;
+        if self.is_categorical {
+            (distinct > 0).then_some(ColumnKind::Category)
+        } else if (self.words > self.numbers + dates && !words_are_strays)
+            || (self.is_typed && self.words > 0 && !self.is_too_varied())
+        {
+            Some(ColumnKind::Category)
+        } else if dates > self.numbers {
+            Some(ColumnKind::Time)
+        } else {
+            (self.numbers > 0).then_some(ColumnKind::Number)
+        }
+    }
+
+    pub fn is_category(&self) -> bool {
+        self.kind() == Some(ColumnKind::Category)
+    }
+
+    pub fn is_too_varied(&self) -> bool {
+        self.levels.as_ref().is_none_or(|levels| levels.overflowed() || levels.name_rows())
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.levels.as_ref().is_some_and(|levels| !levels.overflowed())
+    }
+
+    /// The column as an input, or why it is none.
+    pub fn describe(self, field: &Field) -> Result<Result<Column, &'static str>> {
+        let name = &field.name;
+        let mean = |sum: f64, count: u64| if sum.is_finite() { sum / count as f64 } else { 0.0 };
+        Ok(match self.kind() {
+            None => Err("has no values"),
+            Some(ColumnKind::Number) => {
+                let sum = self.sums[usize::from(field.mark == Some(DecimalMark::Comma))];
+                Ok(Column::number(name, mean(sum, self.numbers)))
+            }
+            Some(ColumnKind::Time) => match &self.first_other_date {
+                Some((place, text)) => return Err(field.not_a_date(*place, text)),
+                None => Ok(Column::scalar(name, ColumnKind::Time, mean(self.time_sum, self.times))),
+            },
+            Some(ColumnKind::Category) if self.is_requested && !self.has_room() => {
+                let (name, limit) = (quote(name), Column::MAX_LEVELS);
+                let problem = format!("has more than {limit} levels, which is the limit");
+                return Err(invalid(format!("`categorical`: {name} {problem}")));
+            }
+            Some(ColumnKind::Category) if !self.is_requested && self.is_too_varied() => {
+                Err(Levels::TOO_VARIED)
+            }
+            Some(ColumnKind::Category) => Ok(self.levels.unwrap_or_default().into_column(name)),
+        })
+    }
+
+    /// Whether further rows of a stream would tell little that is needed.
+    pub fn is_clear(&self, aim: Aim<'_>) -> bool {
+        match aim {
+            Aim::Kinds(_) if self.is_category() => !self.has_room(),
+            Aim::Kinds(_) | Aim::Numbers => self.kind().is_some(),
+            Aim::Marks => true,
+        }
+    }
+
+    pub fn mark(&self) -> Option<DecimalMark> {
+        match self.evidence {
+            [0, 0] => None,
+            [point, comma] if point >= comma => Some(DecimalMark::Point),
+            _ => Some(DecimalMark::Comma),
+        }
+    }
+}
