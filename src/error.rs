@@ -86,6 +86,32 @@ impl Error {
         Self::Setting { name, problem: problem.to_string() }
     }
 
+    /// Counts the row of an error about one batch from the start of the input.
+    #[doc(hidden)]
+    pub fn after_rows(mut self, rows: u64) -> Self {
+        if let Self::Value { row, .. } = &mut self {
+            *row += rows as usize;
+        }
+        self
+    }
+
+    /// Whether the reader of some output has gone away.
+    #[doc(hidden)]
+    pub fn is_broken_pipe(&self) -> bool {
+        matches!(self, Self::Io { source, .. } if source.kind() == io::ErrorKind::BrokenPipe)
+    }
+
+    /// Names the model file that an error in loading is about.
+    #[doc(hidden)]
+    pub fn in_file(self, path: &std::path::Path) -> Self {
+        match self {
+            Self::ModelFile(_) | Self::Input(_) => {
+                Self::Input(format!("{}: {self}", path.display()))
+            }
+            other => other,
+        }
+    }
+
     /// An error about reading or writing `path`.
     #[doc(hidden)]
     pub fn io(path: impl Into<PathBuf>, source: io::Error) -> Self {

@@ -7,6 +7,7 @@
 //! | to | use |
 //! |---|---|
 //! | fit data with no settings | [`tune::Regressor`] |
+//! | fit or cross-check a file or a pipe, with checkpoints | `job::Job` |
 //! | run the recursion itself | [`Learner`], with a [`Space`], a [`Kernel`] and a [`Schedule`] |
 //! | choose an engine, and prove it right | [`Compute`], [`cross_check`] |
 //! | measure the theorems' rates | [`lab`] |
@@ -37,12 +38,16 @@ mod archive;
 #[doc(hidden)]
 pub mod bench;
 mod check;
+#[doc(hidden)]
+pub mod count;
 #[cfg(feature = "data")]
 pub mod data;
 mod engine;
 mod error;
 mod grid;
 mod hash;
+#[cfg(all(feature = "data", feature = "model-file"))]
+pub mod job;
 mod kernel;
 pub mod lab;
 mod learner;

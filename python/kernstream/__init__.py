@@ -1,6 +1,6 @@
 """Exact online kernel regression on points and curves, as scikit-learn estimators."""
 
-from kernstream._core import VERSION, Notice
+from kernstream._core import VERSION, Notice, devices
 from kernstream._estimator import Interval
 from kernstream._regressors import OnlineFunctionalRegressor, OnlineKernelRegressor, load, merge
 
@@ -9,6 +9,7 @@ __all__ = [
     "Notice",
     "OnlineFunctionalRegressor",
     "OnlineKernelRegressor",
+    "devices",
     "load",
     "merge",
 ]

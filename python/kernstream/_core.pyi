@@ -12,12 +12,15 @@ __all__ = [
     "Regressor",
     "case",
     "catalog",
+    "check",
     "decompose",
+    "devices",
     "figures",
     "grid_positions",
     "phase_transition",
     "read_source",
     "report",
+    "settings",
     "simulate",
     "study",
     "theorem",
@@ -48,6 +51,7 @@ class Layout:
         self, table: Sequence[Column], targets: Sequence[str]
     ) -> tuple[Layout, list[str]]: ...
     def encode(self, name: str, table: Sequence[Column]) -> tuple[Array, list[str]]: ...
+    def fill_gaps(self, curves: Array) -> tuple[Array, list[str]]: ...
     @property
     def width(self) -> int: ...
     @property
@@ -65,7 +69,12 @@ class Regressor:
     def __getnewargs__(self) -> tuple[bytes, bool, Compute]: ...
     @staticmethod
     def fit(
-        layout: Layout, arrays: Batch, settings: Record, compute: Compute
+        layout: Layout,
+        arrays: Batch,
+        settings: Record,
+        compute: Compute,
+        like: Regressor | None,
+        checkpoint: str | PathLike[str] | None,
     ) -> tuple[Regressor, tuple[Array, Array]]: ...
     @staticmethod
     def stream(
@@ -107,6 +116,16 @@ class Regressor:
     @property
     def engine(self) -> str: ...
 
+def check(
+    layout: Layout,
+    arrays: Batch,
+    settings: Record,
+    compute: Compute,
+    samples: int | None,
+    spot: int | None,
+) -> Record: ...
+def devices() -> list[Record]: ...
+def settings() -> list[Record]: ...
 def grid_positions(names: Sequence[str]) -> list[float | None]: ...
 def catalog(name: str) -> list[Record]: ...
 def theorem(theorem: str, problem: str) -> Record: ...

@@ -13,14 +13,11 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from kernstream import _rows
-from kernstream._core import Compute, Layout, Regressor
+from kernstream._core import Compute, Layout, Regressor, check
+from kernstream._forms import FORMS, SETTINGS
+from kernstream._settings import SharedSettings
 from kernstream._tables import as_table, read_columns, target_names
 from kernstream._types import Array, Batch, Column, Data, Engine, Precision, Record
-
-#: Parameters that say where to compute or what a row holds, and so are not the crate's `Settings`.
-_NOT_SETTINGS = {"engine", "precision", "threads", "adapter", "grid", "grid_weights"}
-_LISTS = {"step", "step_decay", "reg", "reg_decay", "t0"}
-_SWITCHES = {"raw", "nonlinear", "warp", "mix", "average", "shuffle", "uncapped"}
 
 
 class Interval(NamedTuple):
@@ -32,44 +29,65 @@ class Interval(NamedTuple):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class OnlineRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
+class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """The parameters and methods of both estimators."""
 
-    raw: bool = False
-    kernel: str | None = None
-    length_scale: float | None = None
-    step: float | Sequence[float] | None = None
-    step_decay: float | Sequence[float] | None = None
-    reg: float | Sequence[float] | None = None
-    reg_decay: float | Sequence[float] | None = None
-    t0: float | Sequence[float] | None = None
-    schedule: str | None = None
-    epochs: int | None = None
-    average: bool | None = None
-    shuffle: bool | None = None
-    budget: int | None = None
-    landmarks: Data | None = None
-    warm_up: int | None = None
-    seed: int = 0
-    uncapped: bool = False
     engine: Engine = "auto"
     precision: Precision = "f32"
     threads: int | None = None
     adapter: int | str | None = None
 
-    def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data | None = None,
+        *,
+        like: Self | None = None,
+        checkpoint: str | PathLike[str] | None = None,
+    ) -> Self:
         """Choose whatever the parameters leave open, and learn the rows afresh.
 
         A weight multiplies its row's step. An error or Ctrl-C leaves the estimator as it was.
+
+        `like` is a fitted estimator whose columns and choices are used, so that the two can be
+        merged. `checkpoint` is a file that the fit saves itself to every minute and on Ctrl-C,
+        and carries on from if it exists.
         """
-        layout, batch = self._first_batch(X, y, sample_weight)
+        if like is None:
+            model, (layout, batch) = None, self._first_batch(X, y, sample_weight)
+        else:
+            self._require_choices_of(like)
+            model, batch = like._fitted(), like._next_batch(X, y, sample_weight)
+            layout = model.layout
         if batch[2] is not None and not batch[2].any():
             raise ValueError("sample_weight must hold a weight above zero")
-        settings = self._settings(layout)
-        model, answers = Regressor.fit(layout, batch, settings, self._compute())
+        settings, compute = self._settings(layout), self._compute()
+        model, answers = Regressor.fit(layout, batch, settings, compute, model, checkpoint)
         self._adopt(model, is_flat=_rows.is_vector(y))
         self._record(*answers)
         return self
+
+    def cross_check(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data | None = None,
+        *,
+        samples: int | None = None,
+        spot: int | None = None,
+    ) -> Record:
+        """Hold the engines against the papers' formulas, on the first pass that `fit` would make.
+
+        They learn the first `samples` rows beside the reference, by default 20,000. With `spot`
+        they learn all rows, and that many steps are recomputed. The engine "auto" stands for both
+        the GPU and the CPU. The result is that of `kernstream check --json`.
+        """
+        for name, count in {"samples": samples, "spot": spot}.items():
+            if count is not None and count < 1:
+                raise ValueError(f"{name}: must be at least 1, not {count}")
+        layout, batch = self._first_batch(X, y, sample_weight)
+        return check(layout, batch, self._settings(layout), self._compute(), samples, spot)
 
     def partial_fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
         """Learn further rows, once and in order. How rows are split into calls changes nothing.
@@ -126,7 +144,7 @@ class OnlineRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # 
         """The parameters with every choice filled in. On the same rows they reproduce the fit."""
         model = self._fitted()
         chosen = model.chosen
-        for name in _LISTS:
+        for name in (name for name, form in SETTINGS.items() if form == "lanes"):
             (chosen[name],) = chosen[name] or [None]
         if chosen["landmarks"] is not None:
             chosen["landmarks"] = np.reshape(chosen["landmarks"], (-1, model.layout.width))
@@ -228,7 +246,7 @@ class OnlineRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # 
         return tuned
 
     def _setting_names(self) -> list[str]:
-        return [field.name for field in fields(self) if field.name not in _NOT_SETTINGS]
+        return [field.name for field in fields(self) if field.name in SETTINGS]
 
     def _settings(self, layout: Layout) -> Record:
         given = {name: getattr(self, name) for name in self._setting_names()}
@@ -236,13 +254,18 @@ class OnlineRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # 
         for name, value in given.items():
             if value is None:
                 continue
-            if name in _SWITCHES and not isinstance(value, bool | np.bool_):
-                raise ValueError(f"{name}: must be True or False, not {value!r}")
             if name == "landmarks":
                 value = _rows.landmarks(value, layout)
-            is_list = name in _LISTS or name in ("landmarks", "input_scales")
-            settings[name] = np.ravel(value).tolist() if is_list else value
+            settings[name] = np.ravel(value).tolist() if FORMS[SETTINGS[name]].is_list else value
         return settings
+
+    def _require_choices_of(self, like: Self) -> None:
+        if type(like) is not type(self):
+            raise ValueError(f"like: must be an {type(self).__name__}, not {type(like).__name__}")
+        for name, chosen in like.chosen_.items():
+            allowed = (FORMS[SETTINGS[name]].default, getattr(like, name), chosen)
+            if not any(np.array_equal(getattr(self, name), value) for value in allowed):  # type: ignore[arg-type]
+                raise ValueError(f"like: the model brings its own settings, so leave out {name}")
 
     def _compute(self) -> Compute:
         return Compute(self.engine, self.precision, self.threads, self.adapter)

@@ -1,56 +1,33 @@
 """The two estimators, and the functions that make one from files or from others."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from kernstream import _rows
 from kernstream._core import Compute, Layout, Regressor, grid_positions
 from kernstream._estimator import OnlineRegressor
+from kernstream._forms import documenting
+from kernstream._settings import CurveSettings, PointSettings
 from kernstream._types import Array, Column, Data, Engine, Precision, Record
 
 Estimator = TypeVar("Estimator", bound=OnlineRegressor)
 
 
+@documenting("both", "points")
 @dataclass(kw_only=True, eq=False, repr=False)
-class OnlineKernelRegressor(OnlineRegressor):
+class OnlineKernelRegressor(PointSettings, OnlineRegressor):
     """Online kernel regression on points.
 
     Each parameter is the command's flag of the same name. One that is None is chosen from the
-    training rows, and one that is given is never overridden.
+    training rows, and one that is given is never overridden. Sequences among the schedule's five
+    numbers run every combination in one pass, and keep the one with the least progressive error.
 
     Parameters
     ----------
-    raw : bool, default=False
-        Run the recursion exactly as written: rows in order, one pass, and no scaling, centring,
-        tuning or averaging.
-    kernel : str, optional
-        "gaussian", "laplace", "matern32", "matern52", "linear", "brownian", "spline1" or "spline2".
-    length_scale : float, optional
-        The kernel's length scale, in transformed units.
-    step, step_decay, reg, reg_decay, t0 : float or sequence of float, optional
-        The step is ``step * (t + t0) ** -step_decay`` and the regularization
-        ``reg * (t + t0) ** -reg_decay``. Sequences run every combination in one pass, and the
-        one with the least progressive error is kept.
-    schedule : str, optional
-        A theorem's schedule, such as "B,r=1,a=2".
-    epochs : int, optional
-        The number of passes that `fit` makes.
-    average, shuffle : bool, optional
-        Whether the model is the average of the iterates, and whether `fit` reorders the rows.
-    budget : int, optional
-        The most support points, which makes the model approximate and its memory constant.
-    landmarks : array-like or DataFrame, optional
-        Rows of inputs to serve as the only support points.
-    warm_up : int, optional
-        How many of its first rows `partial_fit` tunes a fresh estimator on.
-    seed : int, default=0
-        The seed of every random choice.
-    uncapped : bool, default=False
-        Lift the cap on the work of a default fit.
     engine : {"auto", "gpu", "cpu", "reference"}, default="auto"
         Where to compute. "auto" takes a discrete GPU for a large job or a run that proves long,
         and otherwise the CPU.
@@ -61,11 +38,6 @@ class OnlineKernelRegressor(OnlineRegressor):
     adapter : int or str, optional
         The GPU to use, by its index or a part of its name. By default it is the one that the
         process has as KERNSTREAM_ADAPTER in its environment, or else the fastest.
-    input_scales : sequence of float, optional
-        A factor for each input, once it is standardised.
-    warp, mix : bool, optional
-        Whether each input is reshaped by a learned increasing map, and whether the inputs pass
-        through a learned matrix.
 
     Attributes
     ----------
@@ -84,10 +56,6 @@ class OnlineKernelRegressor(OnlineRegressor):
     True
     """
 
-    input_scales: Sequence[float] | None = None
-    warp: bool | None = None
-    mix: bool | None = None
-
     @property
     def relevance_(self) -> Array | None:
         """Each column's share of the learned distance, or None for a raw fit."""
@@ -101,12 +69,13 @@ class OnlineKernelRegressor(OnlineRegressor):
         return Layout.points(width, targets)
 
 
+@documenting("curves")
 @dataclass(kw_only=True, eq=False, repr=False)
-class OnlineFunctionalRegressor(OnlineRegressor):
+class OnlineFunctionalRegressor(CurveSettings, OnlineRegressor):
     """Online functional linear regression: each row of X is a curve, sampled on one grid.
 
     It has the parameters and attributes of `OnlineKernelRegressor`, with these in place of
-    `input_scales`, `warp` and `mix`. Its `length_scale` is in the grid's units.
+    `input_scales`, `warp` and `mix`. NaN in a curve is a gap, which is interpolated.
 
     Parameters
     ----------
@@ -115,10 +84,6 @@ class OnlineFunctionalRegressor(OnlineRegressor):
         are read from the columns' names, as in "nm850", or else spaced evenly from 0 to 1.
     grid_weights : array-like, optional
         The quadrature weights, by default the trapezoid rule's.
-    whitening : float, optional
-        Directions whose variance is above this share of the largest are whitened.
-    nonlinear : bool, default=False
-        Treat each curve as a point under the L² distance. There is then no slope function.
 
     Examples
     --------
@@ -130,8 +95,6 @@ class OnlineFunctionalRegressor(OnlineRegressor):
 
     grid: Data | None = None
     grid_weights: Data | None = None
-    whitening: float | None = None
-    nonlinear: bool = False
 
     @property
     def grid_(self) -> Array:
@@ -156,6 +119,11 @@ class OnlineFunctionalRegressor(OnlineRegressor):
         """The prediction for the curve that is 0 everywhere."""
         intercept: Array | float = self._by_target([intercept for intercept, _ in self._slopes()])
         return intercept
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def _slopes(self) -> list[tuple[float, list[float]]]:
         model = self._fitted()

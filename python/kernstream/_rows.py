@@ -41,6 +41,10 @@ def inputs(X: Data, layout: Layout, owner: str) -> Array:
     if columns is not None:
         problem = f"X has no column names, but {owner} has: it is read in the order of"
         warnings.warn(f"{problem} feature_names_in_", UserWarning, stacklevel=3)
+    if layout.grid is not None and np.isnan(array).any():
+        filled, notices = layout.fill_gaps(array)
+        tell(notices)
+        return filled.reshape(array.shape)
     return array
 
 

@@ -19,7 +19,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::error::Result;
 
 /// How long a wait lasts before it looks for Ctrl-C.
-const PATIENCE: Duration = Duration::from_millis(50);
+pub const PATIENCE: Duration = Duration::from_millis(50);
 
 /// The parameters `engine`, `precision`, `threads` and `adapter`.
 #[pyclass(module = "kernstream._core", frozen, eq, from_py_object)]
@@ -76,10 +76,9 @@ impl Compute {
 }
 
 impl Compute {
-    /// The engine for a job of about this many kernel pairs.
-    pub fn open(&self, kernel_pairs: f64) -> kernstream::Result<kernstream::Compute> {
+    pub fn open(&self) -> kernstream::Result<kernstream::Compute> {
         let compute = kernstream::Compute::select(self.engine, self.adapter.as_deref())?;
-        Ok(compute.with_precision(self.precision).expecting(kernel_pairs))
+        Ok(compute.with_precision(self.precision))
     }
 
     /// Runs a brief job without the GIL.
@@ -115,7 +114,7 @@ impl Compute {
 
     /// Each Python thread keeps a pool. Rayon's global one would hang in a forked process, which
     /// inherits it without its threads.
-    fn pool(&self) -> PyResult<Arc<ThreadPool>> {
+    pub fn pool(&self) -> PyResult<Arc<ThreadPool>> {
         thread_local!(static KEPT: RefCell<Option<KeptPool>> = const { RefCell::new(None) });
         KEPT.with_borrow_mut(|kept| {
             let (process, threads) = (process::id(), self.threads);

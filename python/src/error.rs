@@ -4,7 +4,9 @@ use std::ffi::CString;
 
 use kernstream::Error;
 use pyo3::{
-    exceptions::{PyFloatingPointError, PyRuntimeError, PyUserWarning, PyValueError},
+    exceptions::{
+        PyFloatingPointError, PyMemoryError, PyRuntimeError, PyUserWarning, PyValueError,
+    },
     prelude::*,
 };
 use pythonize::PythonizeError;
@@ -51,6 +53,7 @@ fn exception(error: &Error) -> PyErr {
             PyValueError::new_err(message)
         }
         Error::Diverged { .. } => PyFloatingPointError::new_err(message),
+        Error::Memory { .. } => PyMemoryError::new_err(message),
         Error::Io { source, .. } => std::io::Error::new(source.kind(), message).into(),
         _ => PyRuntimeError::new_err(message),
     }
@@ -65,14 +68,5 @@ pyo3::create_exception!(
 
 /// Raises a [`Notice`] at the line that called the estimator's method.
 pub fn warn(py: Python<'_>, notice: &str) -> PyResult<()> {
-    PyErr::warn(py, &py.get_type::<Notice>(), &CString::new(with_parameters(notice))?, 2)
-}
-
-/// Notices name the command's flags: `--warm-up` is `warm_up` here.
-fn with_parameters(notice: &str) -> String {
-    let word = |word: &str| match word.strip_prefix("--") {
-        Some(flag) => format!("`{}`", flag.replace('-', "_")),
-        None => word.to_owned(),
-    };
-    notice.split(' ').map(word).collect::<Vec<_>>().join(" ")
+    PyErr::warn(py, &py.get_type::<Notice>(), &CString::new(notice)?, 2)
 }

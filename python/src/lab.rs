@@ -58,7 +58,7 @@ pub fn simulate<'py>(
     compute: Compute,
 ) -> Result<Record<'py>> {
     let (py, study): (_, Study) = (study.py(), depythonize(study)?);
-    let engine = compute.run(py, || compute.open(study.kernel_pairs()))?;
+    let engine = compute.run(py, || Ok(compute.open()?.expecting(study.kernel_pairs())))?;
     let runs = study.cases.chunks(1).map(|cases| {
         let (mut part, engine) = (study.clone(), engine.clone());
         part.cases = cases.to_vec();

@@ -57,9 +57,7 @@ impl Layout {
         let mut options = Options::default();
         options.target = targets;
         let mut reader = py.detach(|| Reader::new(Source::frame("X", columns), &options))?;
-        let schema = reader.schema().clone();
-        let layout = Self::points(schema.width(), schema.targets().len()).0.with_schema(schema);
-        Ok((Self(layout), notices(&mut reader)))
+        Ok((Self(tune::Layout::of_schema(reader.schema())), notices(&mut reader)))
     }
 
     /// The table as flat rows of inputs, and the reader's notices.
@@ -71,10 +69,22 @@ impl Layout {
     ) -> Result<(Bound<'py, PyArray1<f64>>, Vec<String>)> {
         let schema =
             self.0.schema().ok_or_else(|| Error::Input("the columns have no names".into()))?;
-        let source = Source::frame(name, series(table));
-        let mut reader = py.detach(|| Reader::inputs(source, &Options::default(), schema))?;
-        let inputs = py.detach(|| reader.read_all())?.inputs;
-        Ok((inputs.into_pyarray(py), notices(&mut reader)))
+        read(py, Source::frame(name, series(table)), schema)
+    }
+
+    /// Curves with each NaN filled in as the reader fills a gap, and its notices.
+    fn fill_gaps<'py>(
+        &self,
+        curves: PyReadonlyArray2<'py, f64>,
+    ) -> Result<(Bound<'py, PyArray1<f64>>, Vec<String>)> {
+        let grid = self.0.grid().ok_or_else(|| Error::Input("only curves have gaps".into()))?;
+        let (schema, array) = (tune::Layout::curves(grid.clone()).columns()?, curves.as_array());
+        let points = array.columns().into_iter().map(|it| Series::Numbers(it.to_vec()));
+        read(
+            curves.py(),
+            Source::frame("X", schema.input_names().into_iter().zip(points).collect()),
+            &schema,
+        )
     }
 
     #[getter]
@@ -150,6 +160,16 @@ fn series(table: Vec<Column<'_>>) -> Vec<(String, Series)> {
         _ => Series::Other,
     };
     table.into_iter().map(|Column(name, stored, cells)| (name, series(&stored, cells))).collect()
+}
+
+fn read<'py>(
+    py: Python<'py>,
+    source: Source,
+    schema: &Schema,
+) -> Result<(Bound<'py, PyArray1<f64>>, Vec<String>)> {
+    let mut reader = py.detach(|| Reader::inputs(source, &Options::default(), schema))?;
+    let inputs = py.detach(|| reader.read_all())?.inputs;
+    Ok((inputs.into_pyarray(py), notices(&mut reader)))
 }
 
 fn notices(reader: &mut Reader) -> Vec<String> {

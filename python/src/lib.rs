@@ -7,6 +7,7 @@
 
 mod compute;
 mod error;
+mod job;
 mod lab;
 mod layout;
 mod regressor;
@@ -18,6 +19,7 @@ mod _core {
     use crate::{
         compute::Compute,
         error::Notice,
+        job::{check, devices, settings},
         lab::{
             case, catalog, decompose, figures, phase_transition, read_source, report, simulate,
             study, theorem,

@@ -1,28 +1,28 @@
 //! The model inside an estimator.
 
-mod batch;
+mod arrays;
 mod state;
 
 use std::path::PathBuf;
 
 use kernstream::{
     Error,
-    tune::{self, Fit, Notice, Settings, Stream, Trace},
+    job::{Data, Job, Start},
+    tune::{self, Notice, Stream, Trace},
 };
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
 use pyo3::{
     prelude::*,
-    types::{IntoPyDict, PyBytes, PyDict},
+    types::{PyBytes, PyDict},
 };
-use pythonize::{depythonize, pythonize};
+use pythonize::pythonize;
 
-use self::{
-    batch::{Arrays, Matrix},
-    state::State,
-};
+pub use self::arrays::Arrays;
+use self::{arrays::Matrix, state::State};
 use crate::{
     compute::Compute,
     error::{Result, warn},
+    job::{self, read_settings},
     layout::Layout,
     steps::{FIRST_ROWS, over_rows},
 };
@@ -46,7 +46,7 @@ impl Regressor {
     /// Unpickles.
     #[new]
     fn from_bytes(py: Python<'_>, bytes: &[u8], is_stream: bool, compute: Compute) -> Result<Self> {
-        let state = compute.run(py, || State::from_bytes(bytes, is_stream, &compute.open(0.0)?))?;
+        let state = compute.run(py, || State::from_bytes(bytes, is_stream, &compute.open()?))?;
         Ok(Self::new(state, compute))
     }
 
@@ -59,31 +59,26 @@ impl Regressor {
         ))
     }
 
-    /// The model, and the first pass's answers.
+    /// The model, and the first pass's answers. A model that it is `like` brings the settings.
     #[staticmethod]
     fn fit<'py>(
         layout: &Layout,
         arrays: Arrays<'py>,
         settings: &Bound<'py, PyDict>,
         compute: Compute,
+        like: Option<PyRef<'_, Self>>,
+        checkpoint: Option<PathBuf>,
     ) -> Result<(Self, Answers<'py>)> {
-        let (py, batch, settings) = (settings.py(), arrays.batch()?, read_settings(settings)?);
-        let mut fit = compute.run(py, || {
-            let engine = compute.open(settings.kernel_pairs(&layout.0, batch.len() as u64))?;
-            Fit::new(layout.0.clone(), batch.rows(0..batch.len()), &settings, &engine)
-        })?;
-        let mut traces = Vec::new();
-        loop {
-            fit.take_notices().iter().try_for_each(|notice| warn(py, &notice.to_string()))?;
-            if fit.is_done() {
-                break;
-            }
-            py.check_signals()?;
-            traces.push(compute.run(py, || fit.advance())?);
-        }
-        let mut fitted = Self::new(compute.run(py, || fit.finish())?.into(), compute);
-        fitted.give_notices(py)?;
-        Ok((fitted, answers(py, &traces)))
+        let (py, rows) = (settings.py(), arrays.matrices()?);
+        let mut job = Job::new(Data::rows(layout.0.clone(), rows.rows(0..rows.len())));
+        job.start = match like {
+            Some(like) => Start::Like(like.read(py, tune::Regressor::unlearned)?.into()),
+            None => Start::Fresh(read_settings(settings)?.into()),
+        };
+        job.checkpoints.resume = checkpoint;
+        let (fitted, traces) = job::run(py, &compute, job)?;
+        let told = fitted.regressor.engine_notices().len();
+        Ok((Self { state: fitted.regressor.into(), compute, told }, answers(py, &traces)))
     }
 
     /// A stream that has learned nothing. `rows` is its length if `is_exact`, and else its least.
@@ -100,7 +95,7 @@ impl Regressor {
             Stream::new(
                 layout.0.clone(),
                 &settings,
-                &compute.open(settings.kernel_pairs(&layout.0, rows))?,
+                &compute.open()?.expecting(settings.kernel_pairs(&layout.0, rows)),
             )
         })?;
         if is_exact {
@@ -111,7 +106,7 @@ impl Regressor {
 
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf, compute: Compute) -> Result<Self> {
-        let loaded = compute.run(py, || tune::Regressor::load(path, &compute.open(0.0)?))?;
+        let loaded = compute.run(py, || tune::Regressor::load(path, &compute.open()?))?;
         Ok(Self::new(loaded.into(), compute))
     }
 
@@ -137,7 +132,7 @@ impl Regressor {
 
     /// An error or Ctrl-C changes nothing.
     fn partial_fit<'py>(&mut self, py: Python<'py>, arrays: Arrays<'py>) -> Result<Answers<'py>> {
-        let batch = arrays.batch()?;
+        let batch = arrays.matrices()?;
         // One step fails as a whole, so only more than one needs a copy to work on.
         let mut copy = (batch.len() > FIRST_ROWS).then(|| self.state.clone());
         let state = copy.as_mut().unwrap_or(&mut self.state);
@@ -190,7 +185,7 @@ impl Regressor {
     }
 
     fn set_compute(&mut self, py: Python<'_>, compute: Compute) -> Result<()> {
-        compute.run(py, || self.state.set_compute(compute.open(0.0)?))?;
+        compute.run(py, || self.state.set_compute(compute.open()?))?;
         self.compute = compute;
         Ok(())
     }
@@ -278,16 +273,4 @@ fn answers<'py>(py: Python<'py>, traces: &[Trace]) -> Answers<'py> {
         traces.iter().flat_map(part).copied().collect::<Vec<_>>().into_pyarray(py)
     };
     (joined(|trace| &trace.targets), joined(|trace| &trace.predictions))
-}
-
-/// Tries each parameter alone first, so that an error can name it.
-fn read_settings(parameters: &Bound<'_, PyDict>) -> Result<Settings> {
-    for (name, value) in parameters {
-        if let Err(error) =
-            depythonize::<Settings>(&[(&name, &value)].into_py_dict(name.py())?.into_any())
-        {
-            Err(Error::Input(format!("{name}: cannot be {value:?} ({error})")))?;
-        }
-    }
-    Ok(depythonize(parameters)?)
 }

@@ -5,13 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use kernstream::Error;
 use pyo3::prelude::*;
 
-use crate::{
-    compute::Compute,
-    error::{Failure, Result},
-};
+use crate::{compute::Compute, error::Result};
 
 /// The rows of the first step.
 pub const FIRST_ROWS: usize = 2048;
@@ -29,8 +25,9 @@ pub fn over_rows<T: Send>(
     while start < rows {
         py.check_signals()?;
         let (end, started) = (rows.min(start + len), Instant::now());
-        let part = compute.run(py, || step(start..end));
-        joined.extend(part.map_err(|failure| counted_from(start, failure))?);
+        joined.extend(
+            compute.run(py, || step(start..end).map_err(|it| it.after_rows(start as u64)))?,
+        );
         if started.elapsed() < LONG_ENOUGH {
             len *= 2;
         } else if started.elapsed() > 4 * LONG_ENOUGH {
@@ -39,12 +36,4 @@ pub fn over_rows<T: Send>(
         start = end;
     }
     Ok(joined)
-}
-
-/// Makes an error name a row of the whole batch.
-fn counted_from(start: usize, mut failure: Failure) -> Failure {
-    if let Failure::Crate(Error::Value { row, .. }) = &mut failure {
-        *row += start;
-    }
-    failure
 }

@@ -54,6 +54,7 @@ def test_every_setting_of_the_crate_is_a_parameter(points):
         "engine",
         "precision",
         "threads",
+        "adapter",
         "grid",
         "grid_weights",
     }

@@ -148,6 +148,10 @@ fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = tempfile::Builder::new()
         .prefix(".kernstream-")
         .make_in(folder, |path| File::create_new(path))?;
+    if let Ok(replaced) = path.metadata() {
+        // Some file systems have no modes, which is no reason to lose a model.
+        let _ = file.as_file().set_permissions(replaced.permissions());
+    }
     file.as_file_mut().write_all(bytes)?;
     file.as_file().sync_all()?;
     file.persist(path).map(drop).map_err(|failure| failure.error)

@@ -5,7 +5,7 @@ mod spot;
 use serde::Serialize;
 pub use spot::{SpotCheck, Spots};
 
-use crate::{Compute, Learner, Result, model::columns_of, space::dot};
+use crate::{Compute, Learner, Result, engine::Feed, model::columns_of, space::dot};
 
 /// The reference's coefficients are measured after each run of this many samples.
 const RUN: usize = 256;
@@ -87,7 +87,7 @@ pub fn cross_check(
     weights: Option<&[f64]>,
     engines: &[Compute],
 ) -> Result<Vec<Agreement>> {
-    let rows = Rows { inputs, targets, weights };
+    let rows = &learner.check(inputs.into(), targets.into(), weights.map(Into::into))?;
     let runs = engines.iter().map(|compute| Ok(Run::new(learner, compute, rows, usize::MAX)?.0));
     let runs: Vec<Run> = runs.collect::<Result<_>>()?;
     let (reference, sizes) = Run::new(learner, &Compute::reference(), rows, RUN)?;
@@ -95,13 +95,6 @@ pub fn cross_check(
         run.against(&reference, &sizes, compute.precision().tolerance())
     };
     Ok(runs.iter().zip(engines).map(compare).collect())
-}
-
-#[derive(Clone, Copy)]
-struct Rows<'a> {
-    inputs: &'a [f64],
-    targets: &'a [f64],
-    weights: Option<&'a [f64]>,
 }
 
 /// What one engine did, for each channel.
@@ -123,34 +116,29 @@ impl Run {
     fn new(
         start: &Learner,
         compute: &Compute,
-        rows: Rows<'_>,
+        rows: &Feed<'_>,
         step: usize,
     ) -> Result<(Self, Vec<Sizes>)> {
         let mut learner = start.clone();
         // A GPU that fell back would pass on the CPU's results.
         learner.set_compute(compute.pinned())?;
         let (space, channels) = (start.space(), start.channels());
-        let len = space.count_rows(rows.inputs, channels.replicates)?;
+        let len = rows.len();
         let kappa_sq =
-            if space.grid().is_none() { 1.0 / space.stable_step(rows.inputs)? } else { 0.0 };
+            if space.grid().is_none() { 1.0 / space.stable_step(&rows.inputs)? } else { 0.0 };
 
         let (mut predictions, mut sizes) = (Vec::new(), vec![Sizes::default(); channels.count()]);
         for first in (0..len.max(1)).step_by(step) {
-            // In one piece the rows go in whole, so that their shapes are checked.
-            let part = |all| if step >= len { all } else { part(all, len, first, step) };
-            predictions.extend(match rows.weights {
-                Some(weights) => {
-                    learner.learn_weighted(part(rows.inputs), part(rows.targets), part(weights))?
-                }
-                None => learner.learn(part(rows.inputs), part(rows.targets))?,
-            });
+            predictions.extend(
+                learner.learn_whole(&rows.slice(first..len.min(first.saturating_add(step))))?,
+            );
             for (size, coefficients) in sizes.iter_mut().zip(learner.coefficients()) {
                 size.coefficients = size
                     .coefficients
                     .max(kappa_sq * dot(&coefficients, &coefficients).sqrt() / 10.0);
             }
         }
-        let targets = columns_of(rows.targets, channels.replicates * channels.targets);
+        let targets = columns_of(&rows.targets, channels.replicates * channels.targets);
         for (channel, size) in sizes.iter_mut().enumerate() {
             let targets = &targets[channels.target_of(channel)];
             size.targets = (dot(targets, targets) / len.max(1) as f64).sqrt();
@@ -200,10 +188,4 @@ impl Run {
         }
         found
     }
-}
-
-/// Up to `count` of `len` rows, from `first` on.
-fn part(all: &[f64], len: usize, first: usize, count: usize) -> &[f64] {
-    let width = all.len() / len;
-    &all[first * width..len.min(first + count) * width]
 }

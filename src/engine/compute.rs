@@ -162,9 +162,25 @@ impl Compute {
         if let Device::Gpu(gpu) = &self.device { Some(gpu) } else { None }
     }
 
-    /// Whether the device can work in the precision.
+    /// The engines to check or time: this one or, if it is automatic, the GPU of any kind and the
+    /// CPU. If the GPU is left out, it also says why.
     #[doc(hidden)]
-    pub fn has_precision(&self) -> bool {
+    pub fn candidates(&self) -> Result<(Vec<Self>, Option<String>)> {
+        let gpu = match &self.standby {
+            Standby::None => return Ok((vec![self.pinned()], None)),
+            Standby::Fastest(shapes) => Gpu::shared().map(|gpu| gpu.with_shapes(*shapes)),
+            Standby::Given(gpu) => Ok(gpu.clone()),
+        };
+        let cpu = self.pinned();
+        match gpu.map(|gpu| Self { device: Device::Gpu(gpu), ..self.pinned() }) {
+            Ok(gpu) if gpu.has_precision() => Ok((vec![gpu, cpu], None)),
+            Ok(_) => Ok((vec![cpu], Some("the adapter has no f64".into()))),
+            Err(error @ Error::NoAdapter) => Ok((vec![cpu], Some(error.to_string()))),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn has_precision(&self) -> bool {
         self.precision == Precision::F32 || self.device().is_none_or(|gpu| gpu.adapter().has_f64)
     }
 

@@ -32,20 +32,29 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
-    /// Centres a frame on these supports.
+    /// Centres a frame on these supports: on their mean or, if some point is far from that, on
+    /// their median, which a wild point cannot drag away from the rest.
     pub fn around(kernel: &Kernel, dim: usize, supports: &[Vec<f64>]) -> Self {
-        let points = || supports.iter().flat_map(|support| support.chunks(dim));
-        let count = points().count() as f64;
-        if count == 0.0 {
+        let coordinates =
+            |k: usize| supports.iter().flat_map(move |it| it.iter().skip(k).step_by(dim).copied());
+        let count = coordinates(0).count();
+        if count == 0 {
             return Self::default();
         }
-        let mean = |k: usize| points().map(|point| point[k]).sum::<f64>() / count;
-        let mut frame = Self { origin: (0..dim).map(mean).collect(), radius_sq: 0.0 };
-        if let Some(length) = kernel.length_scale() {
-            frame.radius_sq =
-                supports.iter().map(|it| frame.reach_sq(it, length)).fold(0.0, f64::max);
+        let centred = |origin| {
+            let frame = Self { origin, radius_sq: 0.0 };
+            let reach =
+                |length| supports.iter().map(|it| frame.reach_sq(it, length)).fold(0.0, f64::max);
+            Self { radius_sq: kernel.length_scale().map_or(0.0, reach), ..frame }
+        };
+        let frame = centred((0..dim).map(|k| coordinates(k).sum::<f64>() / count as f64).collect());
+        let median =
+            |k| *Vec::from_iter(coordinates(k)).select_nth_unstable_by(count / 2, f64::total_cmp).1;
+        if frame.is_too_wide(Precision::F64) {
+            centred((0..dim).map(median).collect())
+        } else {
+            frame
         }
-        frame
     }
 
     /// The largest squared distance of these points from the origin, in length scales.
@@ -57,14 +66,18 @@ impl Frame {
         (farthest / length_scale / length_scale).min(f64::MAX)
     }
 
-    /// Whether even the most careful formula may miss the tolerance.
     pub fn is_too_wide(&self, precision: Precision) -> bool {
-        let limit = match precision {
-            Precision::F32 => DIFFERENCES_LIMIT * f64::from(1 << 23),
-            Precision::F64 => DIFFERENCES_LIMIT * F64_HEADROOM,
-        };
-        self.radius_sq > limit * limit
+        is_too_wide(self.radius_sq, precision)
     }
+}
+
+/// Whether even the most careful formula may miss the tolerance at this radius.
+pub(super) fn is_too_wide(radius_sq: f64, precision: Precision) -> bool {
+    let limit = match precision {
+        Precision::F32 => DIFFERENCES_LIMIT * f64::from(1 << 23),
+        Precision::F64 => DIFFERENCES_LIMIT * F64_HEADROOM,
+    };
+    radius_sq > limit * limit
 }
 
 /// How two encoded inputs give their measure. The shaders number these in the same order.

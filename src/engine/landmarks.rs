@@ -59,7 +59,7 @@ impl InverseFactor {
         let len = landmarks.len() / dim;
         let tiles = || (0..len).step_by(TILE).map(|first| (first, TILE.min(len - first)));
         // All memory is claimed before any work, so that a lack of it shows at once.
-        let lacking = || memory::exhausted(format!("a budget of {len}"), len * (len + TILE));
+        let lacking = || memory::exhausted(&format!("a budget of {len}"), factor_values(len));
         let panels = tiles().map(|(first, width)| reserved(len - first, width).ok_or_else(lacking));
         let mut panels = panels.collect::<Result<Vec<_>>>()?;
         let bands =
@@ -109,6 +109,11 @@ impl InverseFactor {
         let sums: Vec<Mat<f64>> = (0..parts).into_par_iter().map(part).collect();
         sums.into_iter().reduce(|total, sum| total + sum).unwrap_or_else(Mat::new)
     }
+}
+
+/// The numbers that are held while the factor of this many landmarks is formed.
+pub(crate) fn factor_values(landmarks: usize) -> usize {
+    landmarks.saturating_mul(landmarks + TILE)
 }
 
 fn reserved(rows: usize, columns: usize) -> Option<Mat<f64>> {

@@ -31,6 +31,7 @@ pub use compute::{Compute, Engine};
 pub(crate) use encoding::Frame;
 pub(crate) use feed::{Channels, Feed, Queue, Step};
 pub use gpu::{Adapter, AdapterKind, Gpu, Shapes};
+pub(crate) use landmarks::factor_values;
 pub use precision::Precision;
 pub use probe::Counts;
 pub(crate) use probe::Probe;

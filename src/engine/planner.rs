@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::{
     Channels, Feed, Frame, Precision, State, Step,
     compaction::{Compaction, Compactor},
-    encoding::Formula,
+    encoding::{Formula, is_too_wide},
     plan::{Clock, Plan},
     state::keep,
 };
@@ -44,7 +44,8 @@ struct Framing {
     dim: usize,
     precision: Precision,
     frame: Frame,
-    is_recentred: bool,
+    /// The sample before which the origin was last chosen by this planner.
+    centred_before: Option<u64>,
 }
 
 impl Planner {
@@ -54,7 +55,7 @@ impl Planner {
             dim: support.dim,
             precision,
             frame: support.frame.clone(),
-            is_recentred: state.samples > RECENTRE_AT,
+            centred_before: None,
         });
         let sum_precision = if state.projects_sums() { precision } else { Precision::F64 };
         Self {
@@ -88,15 +89,19 @@ impl Planner {
         }
         let mut count = room.min(feed.len() - first);
         if let Some(framing) = &mut self.framing {
-            if !framing.is_recentred {
-                count = count.min((RECENTRE_AT - self.clock.samples) as usize);
+            let samples = self.clock.samples;
+            // The first point may have been a wild one, so until there are enough, each has a say.
+            let is_in_doubt = samples < RECENTRE_AT && framing.frame.is_too_wide(framing.precision);
+            if (samples == RECENTRE_AT || is_in_doubt) && framing.centred_before != Some(samples) {
+                let mut points = support();
+                feed.slice(first..first + usize::from(is_in_doubt)).append_inputs_to(&mut points);
+                framing.frame = Frame::around(&framing.kernel, framing.dim, &points);
+                framing.centred_before = Some(samples);
+                return Ok(Entry::Reframe(framing.frame.clone()));
+            } else if samples < RECENTRE_AT {
+                count = count.min(if is_in_doubt { 1 } else { (RECENTRE_AT - samples) as usize });
             }
-            if count == 0 {
-                framing.frame = Frame::around(&framing.kernel, framing.dim, &support());
-                framing.is_recentred = true;
-            } else {
-                count = framing.admit(&feed.slice(first..first + count));
-            }
+            count = framing.admit(&feed.slice(first..first + count));
             if count == 0 {
                 return Ok(Entry::Reframe(framing.frame.clone()));
             }
@@ -147,7 +152,12 @@ impl Framing {
             return 0;
         }
         let Some(length) = kernel.length_scale() else { return rows.len() };
-        let formula = |radius_sq| Formula::choose(kernel, *precision, *dim, radius_sq);
+        let formula = |radius_sq| {
+            (
+                Formula::choose(kernel, *precision, *dim, radius_sq),
+                is_too_wide(radius_sq, *precision),
+            )
+        };
         for (index, row) in rows.inputs.chunks_exact(*dim * rows.channels.replicates).enumerate() {
             let radius_sq = frame.reach_sq(row, length);
             if radius_sq > frame.radius_sq {

@@ -122,7 +122,7 @@ impl Learner {
         let (mut notices, precision) = (self.runner.notices(), self.compute().precision());
         if precision == Precision::F32 && self.watch.reach > 0.0 && self.watch.reach < TINY_TARGETS
         {
-            notices.push("the targets are too small for f32: use --precision f64".to_owned());
+            notices.push("the targets are too small for f32: use `precision=f64`".to_owned());
         }
         notices
     }
@@ -157,6 +157,12 @@ impl Learner {
 
     pub(crate) fn channels(&self) -> Channels {
         self.runner.state().channels
+    }
+
+    /// The largest size of any target so far, or of the starting function.
+    #[cfg(all(feature = "data", feature = "model-file"))]
+    pub(crate) fn reach(&self) -> f64 {
+        self.watch.reach
     }
 
     /// Each channel's coefficients as they stand, with nothing compacted.

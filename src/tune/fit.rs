@@ -4,13 +4,13 @@ use std::fmt;
 
 use super::{
     Layout, Notice, Progress, Regressor, Rows, Settings, Stage, Trace,
-    course::Course,
     passes::Passes,
+    plan::{Extent, FitPlan},
     recipe::Recipe,
     rows::View,
     split::{Folds, Sample},
+    training::TrainingSet,
     tuning::Tuning,
-    work::Work,
 };
 use crate::{Compute, Error, Result, engine::Stopwatch};
 
@@ -33,15 +33,13 @@ use crate::{Compute, Error, Result, engine::Stopwatch};
 /// ```
 pub struct Fit<'a> {
     pub(super) data: View<'a>,
-    pub(super) layout: Layout,
-    pub(super) settings: Settings,
+    pub(super) plan: FitPlan,
     /// `None` for a raw fit, and for one like another model.
     pub(super) tuning: Option<Tuning>,
     /// The choices of the model that this fit is like.
     borrowed: Option<Recipe>,
     /// `None` until the tuning is over.
     pub(super) passes: Option<Passes>,
-    work: Work,
     pub(super) compute: Compute,
     step_limit: usize,
     /// The notices that have been taken.
@@ -78,23 +76,22 @@ impl<'a> Fit<'a> {
         borrowed: Option<Recipe>,
         compute: &Compute,
     ) -> Result<Self> {
-        settings.validate_for(&layout)?;
-        let data = settings.admit(&layout, rows)?;
+        let extent = Extent::Held(rows.len(&layout));
+        let plan = FitPlan::resolve(layout, settings, extent)?;
+        let data = plan.admit(rows)?;
         if data.len() == 0 {
             return Err(Error::Input("there are no rows to learn from".into()));
         }
-        let (stopwatch, work) =
-            (Stopwatch::start(compute), Work::new(&layout, settings, data.len()));
-        let tuning =
-            || Tuning::new(&layout, &work.bounded(settings), data, Some(data.len() as u64));
+        plan.require_memory()?;
+        let stopwatch = Stopwatch::start(compute);
         let mut fit = Self {
-            tuning: (!settings.raw && borrowed.is_none()).then(tuning).transpose()?,
+            tuning: (!settings.raw && borrowed.is_none())
+                .then(|| Tuning::new(&plan, data))
+                .transpose()?,
             borrowed,
             data,
-            layout,
-            settings: settings.clone(),
+            plan,
             passes: None,
-            work,
             compute: compute.clone(),
             step_limit: usize::MAX,
             told: 0,
@@ -151,14 +148,15 @@ impl<'a> Fit<'a> {
 
     /// How far it has come.
     pub fn progress(&self) -> Progress {
-        let tuning = if self.tuning.is_none() { 0.0 } else { self.work.tuning() };
-        let total = tuning + self.work.total();
+        let work = self.plan.work();
+        let tuning = if self.tuning.is_none() { 0.0 } else { work.tuning() };
+        let total = tuning + work.total();
         let (stage, done) = match self.passes.as_ref().map(|passes| &passes.position) {
             None => (Stage::Tuning, tuning * self.tuning.as_ref().map_or(0.0, Tuning::fraction)),
             Some(at) if at.is_done => (Stage::Done, total),
             Some(at) => (
                 Stage::Learning { pass: at.passes + 1 },
-                tuning + self.work.until(at.passes, at.samples),
+                tuning + work.until(at.passes, at.samples),
             ),
         };
         Progress {
@@ -207,7 +205,7 @@ impl<'a> Fit<'a> {
         let (recipe, folds, unseen_rows) = match (&self.tuning, &self.borrowed) {
             (Some(tuning), _) => (tuning.choice(data)?, tuning.folds(data), tuning.unseen_rows()),
             (None, Some(recipe)) => {
-                let chosen = self.work.bounded(&self.settings);
+                let chosen = self.plan.settings().clone();
                 let folds = if chosen.raw {
                     Folds::none()
                 } else {
@@ -215,19 +213,15 @@ impl<'a> Fit<'a> {
                 };
                 (Recipe { chosen, ..recipe.clone() }, folds, usize::MAX)
             }
-            (None, None) => (
-                Recipe::raw(&self.layout, &self.settings, data, Some(data.len() as u64))?,
-                Folds::none(),
-                0,
-            ),
+            (None, None) => (Recipe::raw(&self.plan, data)?, Folds::none(), 0),
         };
-        let course = Course::whole(recipe, data, folds);
-        self.passes = Some(Passes::new(course, self.work, unseen_rows, &self.compute)?);
+        let training = TrainingSet::whole(recipe, data, folds);
+        self.passes = Some(Passes::new(training, self.plan.work(), unseen_rows, &self.compute)?);
         Ok(())
     }
 
     fn notices(&self) -> Vec<Notice> {
-        self.work
+        self.plan
             .notice()
             .into_iter()
             .chain(self.passes.as_ref().and_then(Passes::notice))

@@ -72,7 +72,7 @@ fn other_columns(number: usize, ours: &Layout, first: &Layout) -> Error {
     let odd = ours.iter().chain(&first).find(|name| !(ours.contains(name) && first.contains(name)));
     let example = odd.map(|name| format!(" (only one has {name:?})")).unwrap_or_default();
     Error::Input(format!(
-        "model {number} has other columns than the first{example}: fit the shards --like one model"
+        "model {number} has other columns than the first{example}: fit the shards `like` one model"
     ))
 }
 

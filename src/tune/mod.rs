@@ -20,13 +20,14 @@
 
 mod backlog;
 mod calibration;
-mod course;
+mod first_pass;
 mod fit;
 mod further;
 mod merge;
 mod metric;
 mod numbers;
 mod passes;
+mod plan;
 mod recipe;
 mod regressor;
 mod report;
@@ -35,20 +36,22 @@ mod rows;
 mod saved;
 mod search;
 mod settings;
-mod settled;
 mod split;
 mod stream;
 mod tally;
+mod training;
 mod transform;
 mod tuning;
 mod whitening;
 mod work;
 
+#[doc(hidden)]
+pub use first_pass::{FirstPass, FirstPass as Settled};
 pub use fit::Fit;
 pub use regressor::Regressor;
 pub use report::{CurvePoint, Interval, Lane, Notice, Progress, Score, Slope, Stage, Trace};
 pub use rows::{Layout, Rows};
 pub use settings::Settings;
 #[doc(hidden)]
-pub use settled::Settled;
+pub use settings::{Declaration, Form, Scope, Section};
 pub use stream::Stream;

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::{
     CurvePoint, Lane, Notice, Regressor, Trace,
     calibration::Errors,
-    course::{Course, Stopping},
     regressor::History,
     rows::View,
     tally::Tally,
+    training::{Stopping, TrainingSet},
     work::Work,
 };
 use crate::{
@@ -34,7 +34,7 @@ pub(super) struct Position {
 }
 
 pub(super) struct Passes {
-    pub course: Course,
+    pub training: TrainingSet,
     pub position: Position,
     pub learner: Learner,
     /// The learner as it was at the best check, without its folds.
@@ -52,21 +52,26 @@ pub(super) struct Passes {
 }
 
 impl Passes {
-    pub fn new(course: Course, work: Work, unseen_rows: usize, compute: &Compute) -> Result<Self> {
+    pub fn new(
+        training: TrainingSet,
+        work: Work,
+        unseen_rows: usize,
+        compute: &Compute,
+    ) -> Result<Self> {
         let position = Position {
             passes: 0,
             samples: 0,
             is_done: false,
-            tally: Tally::new(course.recipe.schedules.len(), course.recipe.layout.targets()),
+            tally: Tally::new(training.recipe.schedules.len(), training.recipe.layout.targets()),
             winner: None,
             lanes: Vec::new(),
             stopping: Stopping::new(),
             held_out: Vec::new(),
             best_passes: 0,
         };
-        let (learner, errors) = (course.learner(compute)?, Errors::default());
+        let (learner, errors) = (training.learner(compute)?, Errors::default());
         Ok(Self {
-            course,
+            training,
             position,
             learner,
             best: None,
@@ -100,9 +105,9 @@ impl Passes {
             return Ok(Trace::default());
         }
         let targets = targets_of(data, &self.order(0)[samples..][..feed.len()]);
-        let predictions = self.course.recipe.restore(self.course.first_copy(predictions));
+        let predictions = self.training.recipe.restore(self.training.first_copy(predictions));
         let answers = self.position.tally.record(&targets, &predictions);
-        if self.course.folds.held_out.is_empty() {
+        if self.training.folds.held_out.is_empty() {
             self.errors.extend(&targets, &answers, data.outputs, self.position.tally.samples);
         }
         if self.learner.schedules().len() > 1 {
@@ -122,7 +127,7 @@ impl Passes {
 
     pub fn finish(self, notices: Vec<Notice>) -> Regressor {
         let Position { tally, lanes, held_out, best_passes, .. } = self.position;
-        let mut recipe = self.course.recipe;
+        let mut recipe = self.training.recipe;
         if !recipe.chosen.raw {
             recipe.chosen.epochs = Some(best_passes);
         }
@@ -160,7 +165,7 @@ impl Passes {
                 self.learner.feed_len(&self.queue).min(limit - queued).min(data.len() - first);
             self.order(pass);
             let rows = self.order.as_ref().map_or(&[][..], |(_, order)| &order[first..][..count]);
-            self.queue.push_back(self.course.feed(&self.learner, data, rows)?);
+            self.queue.push_back(self.training.feed(&self.learner, data, rows)?);
         }
         Ok(())
     }
@@ -170,13 +175,13 @@ impl Passes {
     }
 
     fn is_checked_after(&self, passes: usize) -> bool {
-        !self.course.folds.held_out.is_empty()
+        !self.training.folds.held_out.is_empty()
             && (passes >= self.work.passes() || Stopping::is_due(passes))
     }
 
     fn order(&mut self, pass: usize) -> &[usize] {
         self.order.take_if(|(known, _)| *known != pass);
-        &self.order.get_or_insert_with(|| (pass, self.course.order(pass))).1
+        &self.order.get_or_insert_with(|| (pass, self.training.order(pass))).1
     }
 
     /// Ends the first pass for all but the schedule with the least progressive error.
@@ -186,9 +191,9 @@ impl Passes {
         if schedules > 1 {
             self.learner.keep_schedule(leader)?;
         }
-        (*winner, *lanes) = (Some(leader), tally.score(&self.course.recipe.schedules).lanes);
+        (*winner, *lanes) = (Some(leader), tally.score(&self.training.recipe.schedules).lanes);
         tally.keep_schedule(leader);
-        self.course.recipe.keep_schedule(leader);
+        self.training.recipe.keep_schedule(leader);
         if schedules == 1 {
             return Ok(Trace::default());
         }
@@ -204,12 +209,12 @@ impl Passes {
     fn end_pass(&mut self, data: View<'_>) -> Result<()> {
         let passes = self.position.passes + 1;
         let is_last = passes >= self.work.passes();
-        if self.course.folds.held_out.is_empty() {
+        if self.training.folds.held_out.is_empty() {
             self.position.best_passes = passes;
         } else if self.is_checked_after(passes) {
             self.check(data, passes)?;
         }
-        let may_stop = self.course.recipe.chosen.epochs.is_none();
+        let may_stop = self.training.recipe.chosen.epochs.is_none();
         self.position.is_done = is_last || (may_stop && self.position.stopping.has_stalled());
         (self.position.passes, self.position.samples) = (passes, 0);
         Ok(())
@@ -217,8 +222,8 @@ impl Passes {
 
     /// Scores the folds, and keeps the learner if it is the one to finish with so far.
     fn check(&mut self, data: View<'_>, passes: usize) -> Result<()> {
-        let (recipe, samples) = (&self.course.recipe, self.samples());
-        let validation = self.course.validate(&self.learner, data)?.swap_remove(0);
+        let (recipe, samples) = (&self.training.recipe, self.samples());
+        let validation = self.training.validate(&self.learner, data)?.swap_remove(0);
         let is_least = self.position.stopping.observe(validation.rmse());
         let validation = validation.restored(recipe);
         if is_least || recipe.chosen.epochs.is_some() || self.best.is_none() {

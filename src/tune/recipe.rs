@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Layout, Settings,
     numbers::Standard,
+    plan::FitPlan,
     rows::{Table, View},
     transform::Transform,
 };
@@ -35,12 +36,8 @@ pub(super) struct Recipe {
 
 impl Recipe {
     /// The papers' recursion, with the defaults that need no search.
-    pub fn raw(
-        layout: &Layout,
-        settings: &Settings,
-        first: View<'_>,
-        rows: Option<u64>,
-    ) -> Result<Self> {
+    pub fn raw(plan: &FitPlan, first: View<'_>) -> Result<Self> {
+        let (layout, settings) = (plan.layout(), plan.settings());
         let name = settings.kernel.as_deref().unwrap_or("gaussian");
         let default_length = Kernel::named(name, None)?
             .length_scale()
@@ -51,7 +48,7 @@ impl Recipe {
         if Self::needs_first_rows(layout, settings) {
             recipe.kappa_sq = 1.0 / recipe.space()?.stable_step(first.inputs)?;
         }
-        recipe.schedules = settings.schedules(recipe.kappa_sq, rows)?;
+        recipe.schedules = settings.schedules(recipe.kappa_sq, plan.horizon())?;
         Ok(recipe)
     }
 

@@ -209,6 +209,13 @@ impl Regressor {
         }
     }
 
+    /// About the largest size of any target that it has learned; 0 if it has learned none.
+    #[cfg(all(feature = "data", feature = "model-file"))]
+    pub(crate) fn reach(&self) -> f64 {
+        let standards = self.recipe.targets.iter().filter(|_| self.samples() > 0);
+        standards.map(|it| it.mean.abs() + it.spread * self.learner.reach()).fold(0.0, f64::max)
+    }
+
     /// Itself, then its addends.
     pub(super) fn parts(&self) -> impl Iterator<Item = &Self> {
         std::iter::once(self).chain(&self.addends)

@@ -56,24 +56,24 @@ impl fmt::Display for Notice {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&match self {
             Self::PassesCapped { passes } => format!(
-                "the cap on work stopped the fit after pass {passes}; more may help, and --uncapped lifts the cap"
+                "the cap on work stopped the fit after pass {passes}; more may help, and `uncapped` lifts the cap"
             ),
             Self::BudgetForced { budget } => format!(
-                "the cap on work limits the model to {budget} landmarks, so it is approximate; --uncapped lifts the cap"
+                "the cap on work limits the model to {budget} landmarks, so it is approximate; `uncapped` lifts the cap"
             ),
-            Self::BudgetUnneeded => "--budget and --landmarks have no effect here: a slope is exact in constant memory".into(),
-            Self::LongRun => "this run will take hours, as each row costs more than the last; --budget 1024 bounds its time and memory".into(),
+            Self::BudgetUnneeded => "`budget` and `landmarks` have no effect here: a slope is exact in constant memory".into(),
+            Self::LongRun => "this run will take hours, as each row costs more than the last; `budget=1024` bounds its time and memory".into(),
             Self::Growing { rows } => format!(
-                "after {rows} rows, time and memory keep growing with each one; --budget 1024 bounds both"
+                "after {rows} rows, time and memory keep growing with each one; `budget=1024` bounds both"
             ),
             Self::WarmingUp { rows } => format!(
-                "the first {rows} rows settle the model, and are predicted by their running mean; --warm-up changes their number"
+                "the first {rows} rows settle the model, and are predicted by their running mean; `warm_up` changes their number"
             ),
             Self::AwaitingStep { rows } => format!(
-                "the first {rows} rows set the step, so their predictions wait for the last of them; --step has each answered at once"
+                "the first {rows} rows set the step, so their predictions wait for the last of them; `step` has each answered at once"
             ),
             Self::ConstantInputs { count } => format!(
-                "{count} of the inputs did not vary in the first rows, and will be ignored; a longer --warm-up may see them vary"
+                "{count} of the inputs did not vary in the first rows, and will be ignored; a longer `warm_up` may see them vary"
             ),
         })
     }

@@ -63,6 +63,26 @@ impl Layout {
         self.schema.as_ref()
     }
 
+    /// The layout of the samples that a schema encodes.
+    pub fn of_schema(schema: &Schema) -> Self {
+        let inputs = schema.grid().cloned().map_or(Self::points(schema.width()), Self::curves);
+        inputs.with_targets(schema.targets().len()).with_schema(schema.clone())
+    }
+
+    /// The source columns or, if none were recorded, columns that are read by position.
+    #[doc(hidden)]
+    pub fn columns(&self) -> Result<Schema> {
+        if let Some(schema) = &self.schema {
+            return Ok(schema.clone());
+        }
+        let numbered =
+            |letter: &str, count| (1..=count).map(|it| format!("{letter}{it}")).collect::<Vec<_>>();
+        let targets =
+            if self.targets == 1 { vec!["y".into()] } else { numbered("y", self.targets) };
+        let schema = Schema::numeric(&numbered("x", self.width), &targets)?.positional();
+        self.grid.iter().try_fold(schema, |schema, grid| schema.with_grid(grid.clone()))
+    }
+
     /// Whether the other layout's rows mean the same.
     pub(super) fn takes_rows_of(&self, other: &Self) -> bool {
         let names = |layout: &Self| layout.schema().map(Schema::input_names);
@@ -70,7 +90,7 @@ impl Layout {
             && names(self) == names(other)
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         if self.width == 0 || self.targets == 0 {
             return Err(Error::Input("at least one input and one target are needed".into()));
         }
@@ -97,7 +117,7 @@ impl Layout {
     }
 
     /// Checks rows, and counts them.
-    pub(super) fn count(&self, rows: Rows<'_>) -> Result<usize> {
+    pub(crate) fn count(&self, rows: Rows<'_>) -> Result<usize> {
         let count = self.count_inputs(rows.inputs)?;
         let require = |what: &str, found: usize, each: usize| {
             let needed = count.saturating_mul(each);
@@ -131,6 +151,21 @@ impl<'a> Rows<'a> {
     /// Gives each row a weight of at least 0, which multiplies its step.
     pub fn with_weights(self, weights: &'a [f64]) -> Self {
         Self { weights: Some(weights), ..self }
+    }
+
+    /// How many whole rows of this layout the inputs make.
+    pub(crate) fn len(&self, layout: &Layout) -> usize {
+        self.inputs.len() / layout.width.max(1)
+    }
+
+    /// Some of these rows, which must fit the layout.
+    #[doc(hidden)]
+    pub fn part(&self, layout: &Layout, Range { start, end }: Range<usize>) -> Self {
+        Self {
+            inputs: &self.inputs[start * layout.width..end * layout.width],
+            targets: &self.targets[start * layout.targets..end * layout.targets],
+            weights: self.weights.map(|weights| &weights[start..end]),
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use super::{
     calibration::{Audit, Errors},
     metric::Descent,
     passes::{Passes, Position},
+    plan::{Extent, FitPlan},
     recipe::Recipe,
     regressor::History,
     rows::View,
@@ -136,8 +137,8 @@ impl Fit<'_> {
     /// Writes a checkpoint, atomically. It does not hold the rows.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let mut archive = Kind::Fit.archive()?;
-        archive.put("settings", &self.settings)?;
-        archive.put("data", &(&self.layout, self.data.fingerprint(0)))?;
+        archive.put("settings", self.plan.request())?;
+        archive.put("data", &(self.plan.layout(), self.data.fingerprint(0)))?;
         if let Some(tuning) = &self.tuning {
             archive.nest("tuning", tuning.to_archive()?);
         }
@@ -152,8 +153,9 @@ impl Fit<'_> {
     pub fn resume(mut self, path: impl AsRef<Path>) -> Result<Self> {
         let archive = Archive::load(path)?;
         Kind::Fit.require(&archive)?;
-        self.settings.require_same(&archive.get("settings")?)?;
-        if archive.get::<(Layout, u64)>("data")? != (self.layout.clone(), self.data.fingerprint(0))
+        self.plan.request().require_same(&archive.get("settings")?)?;
+        if archive.get::<(Layout, u64)>("data")?
+            != (self.plan.layout().clone(), self.data.fingerprint(0))
         {
             return Err(Error::Input("the rows differ from those of the checkpoint".into()));
         }
@@ -207,18 +209,18 @@ impl Passes {
     }
 
     fn restore(&mut self, archive: &Archive, compute: &Compute) -> Result<()> {
-        let (position, course): (Position, _) = (archive.get("position")?, &mut self.course);
+        let (position, training): (Position, _) = (archive.get("position")?, &mut self.training);
         if let Some(winner) = position.winner {
-            ensure(winner < course.recipe.schedules.len(), "position")?;
-            course.recipe.keep_schedule(winner);
+            ensure(winner < training.recipe.schedules.len(), "position")?;
+            training.recipe.keep_schedule(winner);
         }
-        let (recipe, outputs) = (&course.recipe, course.recipe.layout.targets());
+        let (recipe, outputs) = (&training.recipe, training.recipe.layout.targets());
         ensure(
-            position.samples <= course.len()
+            position.samples <= training.len()
                 && position.tally.fits(recipe.schedules.len(), outputs),
             "position",
         )?;
-        self.learner = read_learner(archive.child("learner")?, recipe, course.copies(), compute)?;
+        self.learner = read_learner(archive.child("learner")?, recipe, training.copies(), compute)?;
         self.best = archive
             .child("best")
             .ok()
@@ -272,16 +274,17 @@ impl Stream {
     fn from_archive(archive: &Archive, compute: &Compute) -> Result<Self> {
         Kind::Stream.require(archive)?;
         let log: Log = archive.get("log")?;
-        log.settings.clone().unwrap_or_default().validate_for(&log.layout)?;
+        log.layout.check()?;
+        let plan = log.plan()?;
         ensure(log.tally.fits(1, log.layout.targets()), "log")?;
         if archive.child("learner").is_ok() {
             let regressor = Regressor::read_state(archive, compute)?;
             ensure(*regressor.layout() == log.layout, "log")?;
-            return Ok(Self::with(log, Some(regressor), compute.clone()));
+            return Ok(Self::with(log, plan, Some(regressor), compute.clone()));
         }
         let rows = Rows::new(archive.array("inputs")?, archive.array("targets")?);
         let rows = View::new(&log.layout, rows.with_weights(archive.array("weights")?))?;
-        let mut stream = Self::with(log, None, compute.clone());
+        let mut stream = Self::with(log, plan, None, compute.clone());
         ensure(rows.len() < stream.warm_up().max(1), "warm-up")?;
         stream.first_rows.extend(rows);
         Ok(stream)
@@ -292,7 +295,8 @@ fn read_recipe(archive: &Archive) -> Result<Recipe> {
     let mut recipe: Recipe = archive.get("recipe")?;
     recipe.transform.matrix = archive.array("matrix")?.to_vec();
     let Recipe { layout, chosen, transform, targets, relevance, .. } = &recipe;
-    chosen.validate_for(layout).map_err(|error| Error::ModelFile(error.to_string()))?;
+    FitPlan::resolve(layout.clone(), chosen, Extent::Held(0))
+        .map_err(|error| Error::ModelFile(error.to_string()))?;
     let has_relevance_for_each =
         relevance.as_ref().is_none_or(|shares| shares.len() == layout.width());
     ensure(

@@ -7,17 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::{
     Layout, Notice, Regressor, Rows, Score, Settings, Trace,
     backlog::{Answered, Backlog},
-    recipe::{RAW_FIRST_ROWS, Recipe},
+    plan::{Extent, FitPlan},
+    recipe::Recipe,
     rows::{Table, View},
-    settings::refuse,
     tally::Tally,
-    tuning::Tuning,
-    work::Work,
 };
 use crate::{Compute, Error, Result, engine::Stopwatch};
 
-/// The first rows that a stream is tuned on, unless the settings say otherwise.
-const WARM_UP: usize = 4000;
 /// An unbounded stream of unknown length gets a notice at this many rows.
 const GROWING: u64 = 200_000;
 
@@ -48,6 +44,8 @@ const GROWING: u64 = 200_000;
 #[derive(Clone)]
 pub struct Stream {
     pub(super) log: Log,
+    /// `None` where it continues a model.
+    plan: Option<FitPlan>,
     /// The rows of the warm-up, until there is a regressor.
     pub(super) first_rows: Table,
     pub(super) regressor: Option<Regressor>,
@@ -75,13 +73,10 @@ pub(super) struct Log {
 impl Stream {
     /// A stream that has learned nothing.
     pub fn new(layout: Layout, settings: &Settings, compute: &Compute) -> Result<Self> {
-        settings.validate_for(&layout)?;
-        let rereads =
-            [("epochs", settings.epochs > Some(1)), ("shuffle", settings.shuffle == Some(true))];
-        refuse(&rereads, "a stream is learned once, in order")?;
-        let mut stream =
-            Self::with(Log::new(layout, Some(settings.clone())), None, compute.clone());
-        stream.notices.extend(Work::new(stream.layout(), settings, 0).notice());
+        let plan = FitPlan::resolve(layout.clone(), settings, Extent::Streamed(None))?;
+        let (log, notice) = (Log::new(layout, Some(settings.clone())), plan.notice());
+        let mut stream = Self::with(log, Some(plan), None, compute.clone());
+        stream.notices.extend(notice);
         if let rows @ 1.. = stream.warm_up() {
             let raw = settings.raw.then_some(Notice::AwaitingStep { rows });
             stream.notices.push(raw.unwrap_or(Notice::WarmingUp { rows }));
@@ -92,19 +87,18 @@ impl Stream {
     /// A stream that teaches a fitted model further rows, with no warm-up.
     pub fn continuing(regressor: Regressor) -> Self {
         let (log, compute) = (Log::new(regressor.layout().clone(), None), regressor.compute());
-        Self::with(log, Some(regressor), compute)
+        Self::with(log, None, Some(regressor), compute)
     }
 
     /// Says how many rows will come, before the first of them. That gives presets their horizon,
     /// and lets the cap on work apply.
     pub fn expect_rows(&mut self, rows: u64) {
-        let Some(settings) = self.log.settings.as_ref().filter(|_| self.samples() == 0) else {
+        let is_fresh = self.samples() == 0;
+        let Some(plan) = self.plan.take_if(|_| is_fresh).map(|plan| plan.expecting(rows)) else {
             return;
         };
-        let one_pass = Settings { epochs: Some(1), ..settings.clone() };
-        let notice = Work::new(self.layout(), &one_pass, rows as usize).notice();
-        self.notices.extend(notice.filter(|notice| *notice != Notice::BudgetUnneeded));
-        self.log.expected_rows = Some(rows);
+        self.notices.extend(plan.notice().filter(|notice| *notice != Notice::BudgetUnneeded));
+        (self.plan, self.log.expected_rows) = (Some(plan), Some(rows));
     }
 
     /// Learns rows, and returns the prediction that was made before each. Where lists give several
@@ -228,6 +222,9 @@ impl Stream {
     /// Replaces the layout's schema by one of the same shape, as a reader refines what it imputes.
     #[doc(hidden)]
     pub fn set_schema(&mut self, schema: crate::Schema) -> Result<()> {
+        if self.layout().schema() == Some(&schema) {
+            return Ok(());
+        }
         let layout = self.layout().clone().with_schema(schema);
         layout.check()?;
         self.regressor.iter_mut().for_each(|regressor| regressor.recipe.layout = layout.clone());
@@ -235,10 +232,22 @@ impl Stream {
         Ok(())
     }
 
-    pub(super) fn with(log: Log, regressor: Option<Regressor>, compute: Compute) -> Self {
+    /// Whether it has been resumed, and has yet to see all the rows that it had learned.
+    #[cfg(all(feature = "data", feature = "model-file"))]
+    pub(crate) fn is_replaying(&self) -> bool {
+        self.replay.is_some()
+    }
+
+    pub(super) fn with(
+        log: Log,
+        plan: Option<FitPlan>,
+        regressor: Option<Regressor>,
+        compute: Compute,
+    ) -> Self {
         let first_rows = Table::new(log.layout.width(), log.layout.targets());
         Self {
             log,
+            plan,
             first_rows,
             regressor,
             replay: None,
@@ -251,19 +260,11 @@ impl Stream {
 
     /// The rows that must be seen before learning starts.
     pub(super) fn warm_up(&self) -> usize {
-        match &self.log.settings {
-            Some(settings) if Recipe::needs_first_rows(self.layout(), settings) => {
-                settings.warm_up.unwrap_or(if settings.raw { RAW_FIRST_ROWS } else { WARM_UP })
-            }
-            _ => 0,
-        }
+        self.plan.as_ref().map_or(0, FitPlan::warm_up)
     }
 
     fn admit<'a>(&self, rows: Rows<'a>) -> Result<View<'a>> {
-        match &self.log.settings {
-            Some(settings) => settings.admit(self.layout(), rows),
-            None => View::new(self.layout(), rows),
-        }
+        self.plan.as_ref().map_or_else(|| View::new(self.layout(), rows), |plan| plan.admit(rows))
     }
 
     fn work_off(
@@ -324,7 +325,7 @@ impl Stream {
     fn end_warm_up(&mut self, last: View<'_>, rest: View<'_>) -> Result<Trace> {
         let (mut first_rows, mut tally) = (self.first_rows.clone(), self.log.tally.clone());
         first_rows.extend(last);
-        let mut regressor = Regressor::fresh(self.recipe(first_rows.view())?, &self.compute)?;
+        let mut regressor = self.first_regressor(first_rows.view())?;
         let learned = regressor.learn(first_rows.view())?;
         let first = tally.samples + 1;
         let (mut targets, mut predictions) = if self.is_raw() {
@@ -346,16 +347,13 @@ impl Stream {
         Ok(Trace { first, targets, predictions })
     }
 
-    fn recipe(&self, first_rows: View<'_>) -> Result<Recipe> {
-        let Log { layout, expected_rows, .. } = &self.log;
-        let settings = self.log.settings.clone().unwrap_or_default();
-        if settings.raw {
-            return Recipe::raw(layout, &settings, first_rows, *expected_rows);
-        }
-        let one_pass = Settings { epochs: Some(1), shuffle: Some(false), ..settings };
-        let work = Work::new(layout, &one_pass, expected_rows.unwrap_or(0) as usize);
-        Tuning::new(layout, &work.bounded(&one_pass), first_rows, *expected_rows)?
-            .finish(first_rows)
+    fn first_regressor(&self, first_rows: View<'_>) -> Result<Regressor> {
+        let plan =
+            self.plan.as_ref().ok_or_else(|| Error::ModelFile("it holds no learner".into()))?;
+        plan.require_memory()?;
+        // A reader may have refined the schema since the plan was made.
+        let recipe = Recipe { layout: self.layout().clone(), ..plan.choose(first_rows)? };
+        Regressor::fresh(recipe, &self.compute)
     }
 
     /// Says so if the rows from sample `first` on have made an unbounded stream long.
@@ -373,6 +371,14 @@ impl Stream {
 }
 
 impl Log {
+    #[cfg(feature = "model-file")]
+    pub fn plan(&self) -> Result<Option<FitPlan>> {
+        let resolve = |settings| {
+            FitPlan::resolve(self.layout.clone(), settings, Extent::Streamed(self.expected_rows))
+        };
+        self.settings.as_ref().map(resolve).transpose()
+    }
+
     fn new(layout: Layout, settings: Option<Settings>) -> Self {
         Self {
             tally: Tally::new(1, layout.targets()),

@@ -1,14 +1,15 @@
 //! Chooses the settings that were not given: first the distance, then the kernel and the step.
 
 use super::{
-    Layout, Settings,
-    course::{Course, Stopping, Validation},
+    Settings,
     metric::{Descent, Form, Pool},
     numbers::{Standard, positive_quantile, squared_distance, tidy},
+    plan::FitPlan,
     recipe::{Recipe, grid_length},
     rows::View,
     search::{Point, Rung, Search, Trial},
     split::{Folds, Sample},
+    training::{Stopping, TrainingSet, Validation},
     transform::Transform,
     whitening::Components,
     work::Work,
@@ -52,12 +53,8 @@ pub(super) struct Tuning {
 }
 
 impl Tuning {
-    pub fn new(
-        layout: &Layout,
-        settings: &Settings,
-        data: View<'_>,
-        horizon: Option<u64>,
-    ) -> Result<Self> {
+    pub fn new(plan: &FitPlan, data: View<'_>) -> Result<Self> {
+        let (layout, settings, horizon) = (plan.layout(), plan.settings(), plan.horizon());
         settings.schedules(1.0, horizon)?;
         let sample = Sample::new(data, settings.seed);
         if sample.rows.is_empty() {
@@ -170,18 +167,18 @@ impl Tuning {
         let (rows, passes) = Work::new(layout, chosen, data.len()).trial(rung);
         let steps = self.search.steps(rung, point);
         let rows = data.gather(self.sample.first(rows));
-        let course = Course::trial(self.recipe(data, point, &steps)?, rows.view());
-        let mut learner = course.learner(&Compute::cpu())?;
+        let training = TrainingSet::trial(self.recipe(data, point, &steps)?, rows.view());
+        let mut learner = training.learner(&Compute::cpu())?;
         let mut trial =
             Trial { rung, point, step: steps[0], error: f64::MAX, beats_the_mean: false };
         let mut stopping = Stopping::new();
         for pass in 1..=passes {
-            match course.learn_pass(&mut learner, rows.view(), pass - 1) {
+            match training.learn_pass(&mut learner, rows.view(), pass - 1) {
                 Err(Error::Diverged { .. }) => break,
                 other => other?,
             };
             if pass == passes || (chosen.epochs.is_none() && Stopping::is_due(pass)) {
-                let validations = course.validate(&learner, rows.view())?;
+                let validations = training.validate(&learner, rows.view())?;
                 let errors = validations.iter().map(Validation::rmse);
                 let (error, lane) =
                     errors.zip(0..).fold((f64::MAX, 0), |a, b| if b.0 < a.0 { b } else { a });

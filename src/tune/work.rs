@@ -33,7 +33,7 @@ pub(super) struct Work {
     epochs: Option<usize>,
     capped: bool,
     /// The budget that the cap forces on the fit.
-    forced_budget: Option<usize>,
+    pub forced_budget: Option<usize>,
     ignores_budget: bool,
 }
 
@@ -74,11 +74,6 @@ impl Work {
     /// Whether the cap on work is what limits the passes.
     pub fn caps_passes(&self) -> bool {
         self.capped && self.epochs.is_none()
-    }
-
-    /// The settings, with any budget that the cap forces.
-    pub fn bounded(&self, settings: &Settings) -> Settings {
-        Settings { budget: settings.budget.or(self.forced_budget), ..settings.clone() }
     }
 
     pub fn total(&self) -> f64 {

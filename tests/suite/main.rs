@@ -4,6 +4,7 @@ mod budget;
 #[cfg(feature = "cli")]
 mod command;
 mod common;
+mod edits;
 #[cfg(feature = "model-file")]
 mod formats;
 mod golden;

@@ -2,7 +2,7 @@
 
 use kernstream::{
     Compute, Error, Kernel, Learner, Schedule, Space,
-    tune::{Fit, Layout, Notice, Regressor, Rows, Settings, Settled, Stream},
+    tune::{FirstPass, Fit, Layout, Notice, Regressor, Rows, Settings, Stream},
 };
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 use rand_distr::StandardNormal;
@@ -298,9 +298,9 @@ fn every_engine_gives_the_same_tuned_fit() {
 }
 
 #[test]
-fn the_settled_arrays_are_the_first_pass() {
+fn the_arrays_for_a_check_are_the_first_pass() {
     let (data, given) = (wave(1, 200), settings(|s| s.epochs = Some(1)));
-    let settled = Settled::new(Layout::points(3), rows(&data), &given, usize::MAX).unwrap();
+    let settled = FirstPass::new(Layout::points(3), rows(&data), &given, usize::MAX).unwrap();
     let mut learner = settled.learner(&Compute::cpu()).unwrap();
     learner.learn(&settled.inputs, &settled.targets).unwrap();
     let (ours, fitted) = (learner.averaged_model().unwrap(), fit(&data, &given));

@@ -8,12 +8,12 @@ use std::{
 use kernstream::{
     Compute, Engine, Error,
     bench::{Bench, Case, Measurement, Report},
+    count,
 };
 use serde_json::json;
 
 use crate::{
     console::write_json,
-    count,
     engine::{EngineArgs, EngineChoice},
     failure::{Failure, Outcome, tell},
     files::{self, Output},
@@ -117,7 +117,7 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 fn sweep(args: &Args) -> Outcome {
-    let bench = Bench::new(args.engine.compute_with(EngineChoice::Gpu, 0.0)?)?;
+    let bench = Bench::new(args.engine.compute_with(EngineChoice::Gpu)?)?;
     let gpu = bench.compute().device().ok_or(Error::NoAdapter)?;
     let case = args.cases(bench.compute()).remove(0);
     tell(title(&bench));
@@ -137,7 +137,7 @@ fn sweep(args: &Args) -> Outcome {
 
 fn report(args: &Args, path: &Path) -> Outcome {
     files::check_outputs(&[], &[("report", Some(path))])?;
-    let compute = args.engine.compute_with(EngineChoice::Gpu, 0.0)?;
+    let compute = args.engine.compute_with(EngineChoice::Gpu)?;
     let report = Report::new(&compute, |step| tell(step))?;
     Output::create(path)?.write(|out| write_json(out, &report))?;
     tell(format_args!("wrote {}, which holds none of your data and no path", path.display()));
@@ -149,18 +149,11 @@ fn report(args: &Args, path: &Path) -> Outcome {
 
 impl Args {
     fn engines(&self) -> Outcome<Vec<Compute>> {
-        if self.engine.engine != EngineChoice::Auto {
-            return Ok(vec![self.engine.compute(0.0)?]);
-        }
-        let mut engines = vec![self.engine.compute_with(EngineChoice::Cpu, 0.0)?];
-        match self.engine.compute_with(EngineChoice::Gpu, 0.0) {
-            Ok(gpu) if !gpu.has_precision() => {
-                tell("the gpu engine is not measured: the adapter has no f64")
-            }
-            Ok(gpu) => engines.push(gpu),
-            Err(error @ Error::Setting { .. }) => return Err(error.into()),
-            Err(error) => tell(format_args!("the gpu engine is not measured: {error}")),
-        }
+        let (mut engines, gpu_unmeasured) = self.engine.compute()?.candidates()?;
+        gpu_unmeasured
+            .iter()
+            .for_each(|why| tell(format_args!("the gpu engine is not measured: {why}")));
+        engines.reverse();
         Ok(engines)
     }
 

@@ -9,6 +9,8 @@ use std::{
 
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use kernstream::job::Observer;
+
 use crate::failure::{tell, with_flags};
 
 const BAR_STEPS: f64 = 1000.0;
@@ -94,6 +96,16 @@ impl Console {
         let (since, from) = self.first_report?;
         let seconds = since.elapsed().as_secs_f64() * (1.0 - fraction) / (fraction - from);
         Duration::try_from_secs_f64(seconds).ok()
+    }
+}
+
+impl Observer for Console {
+    fn notice(&mut self, notice: &dyn Display) {
+        self.note(notice);
+    }
+
+    fn progress(&mut self, stage: &dyn Display, samples: u64, fraction: Option<f64>) {
+        Console::progress(self, stage, samples, fraction);
     }
 }
 

@@ -58,24 +58,21 @@ impl EngineArgs {
             .map_err(|error| Failure::Run(format!("cannot start {threads} threads: {error}")))
     }
 
-    /// The chosen engine, for a job of about this many kernel pairs.
-    pub fn compute(&self, kernel_pairs: f64) -> Result<Compute, Error> {
-        self.compute_with(self.engine, kernel_pairs)
+    /// The chosen engine.
+    pub fn compute(&self) -> Result<Compute, Error> {
+        self.compute_with(self.engine)
     }
 
     /// Another engine than the chosen one, with the other flags applied.
-    pub fn compute_with(&self, engine: EngineChoice, kernel_pairs: f64) -> Result<Compute, Error> {
+    pub fn compute_with(&self, engine: EngineChoice) -> Result<Compute, Error> {
         let kind = match engine {
             EngineChoice::Auto => None,
             EngineChoice::Gpu => Some(Engine::Gpu),
             EngineChoice::Cpu => Some(Engine::Cpu),
             EngineChoice::Reference => Some(Engine::Reference),
         };
-        // The CPU that is checked or timed beside a GPU has no adapter.
-        let is_beside = engine == EngineChoice::Cpu && self.engine == EngineChoice::Auto;
-        let compute = Compute::select(kind, self.adapter.as_deref().filter(|_| !is_beside))?;
-        let compute =
-            compute.with_shapes(self.gpu_shapes.unwrap_or_default()).expecting(kernel_pairs);
+        let compute = Compute::select(kind, self.adapter.as_deref())?;
+        let compute = compute.with_shapes(self.gpu_shapes.unwrap_or_default());
         Ok(compute.with_precision(match self.precision {
             PrecisionChoice::F32 => Precision::F32,
             PrecisionChoice::F64 => Precision::F64,

@@ -20,17 +20,24 @@ pub enum Failure {
     Usage(String),
     /// A run that failed: exit 1.
     Run(String),
-    /// A run whose GPU failed, which may still save what it had: exit 1.
-    Gpu(String),
     /// Whoever read the output has gone, which is no error.
     ClosedPipe,
 }
 
 impl Failure {
+    /// The same failure, with more to say.
+    pub fn and(self, more: &str) -> Self {
+        match self {
+            Self::Usage(message) => Self::Usage(message + more),
+            Self::Run(message) => Self::Run(message + more),
+            Self::ClosedPipe => self,
+        }
+    }
+
     pub fn report(self) -> ExitCode {
         let (message, status) = match self {
             Self::Usage(message) => (message, 2),
-            Self::Run(message) | Self::Gpu(message) => (message, 1),
+            Self::Run(message) => (message, 1),
             Self::ClosedPipe => return ExitCode::SUCCESS,
         };
         tell(format_args!("error: {}", with_flags(&message)));
@@ -73,24 +80,19 @@ fn enclosed_length(text: &str) -> Option<usize> {
 
 /// The flag that gives `name` or `name=value`, if the command has one.
 fn flag(setting: &str) -> Option<String> {
-    let (name, value) = setting.split_once('=').unwrap_or((setting, "true"));
-    let name = name.replace('_', "-");
-    let (name, value) = match value {
-        "true" => (name, String::new()),
-        "false" => (format!("no-{name}"), String::new()),
-        _ => (name, format!(" {value}")),
-    };
+    let (name, value) =
+        setting.split_once('=').map_or((setting, None), |(name, value)| (name, Some(value)));
     let command = Cli::command();
-    let mut arguments = command.get_subcommands().flat_map(clap::Command::get_arguments);
-    arguments.any(|argument| argument.get_long() == Some(&name)).then(|| format!("--{name}{value}"))
-}
-
-/// Counts the row of an error about one batch from the start of the input.
-pub fn after_rows(rows: u64, mut error: Error) -> Error {
-    if let Error::Value { row, .. } = &mut error {
-        *row += rows as usize;
+    let find = |long: &str| {
+        let mut arguments = command.get_subcommands().flat_map(clap::Command::get_arguments);
+        arguments.find(|argument| argument.get_long() == Some(long))
+    };
+    let name = name.replace('_', "-");
+    match (find(&name)?.get_action().takes_values(), value) {
+        (true, Some(value)) => Some(format!("--{name} {value}")),
+        (false, Some("false")) => find(&format!("no-{name}")).map(|_| format!("--no-{name}")),
+        _ => Some(format!("--{name}")),
     }
-    error
 }
 
 impl From<Error> for Failure {
@@ -99,6 +101,7 @@ impl From<Error> for Failure {
             InvalidData, InvalidInput, IsADirectory, NotFound, PermissionDenied, UnexpectedEof,
         };
         match &error {
+            _ if error.is_broken_pipe() => Self::ClosedPipe,
             Error::Setting { name, problem, .. } => Self::Usage(format!("`{name}`: {problem}")),
             Error::Value { .. } | Error::Input(_) | Error::ModelFile(_) => {
                 Self::Usage(error.to_string())
@@ -116,7 +119,6 @@ impl From<Error> for Failure {
             {
                 Self::Usage(error.to_string())
             }
-            Error::Device(_) => Self::Gpu(error.to_string()),
             _ => Self::Run(error.to_string()),
         }
     }

@@ -3,7 +3,6 @@
 mod bench;
 mod check;
 mod console;
-mod count;
 mod devices;
 mod engine;
 mod failure;

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use kernstream::tune::Regressor;
+use kernstream::{count, tune::Regressor};
 
-use crate::{console::write_json, count, failure::Outcome, files, summary::Summary};
+use crate::{console::write_json, failure::Outcome, files, summary::Summary};
 
 /// Average models that learned separate shards, each weighted by its samples
 #[derive(clap::Args)]

@@ -5,15 +5,16 @@ use std::{io, path::PathBuf};
 use kernstream::{
     Result,
     data::{Batch, CsvWriter},
+    job::{Delivery, Prefetch, Purpose},
     tune::Regressor,
 };
 
 use crate::{
     console::Console,
     engine::EngineArgs,
-    failure::{Outcome, after_rows},
+    failure::Outcome,
     files,
-    input::{Data, Delivery, Feed, FormatArgs, Purpose},
+    input::{DataArg, FormatArgs},
 };
 
 /// About the bytes that a file spends on a value, to judge its rows by its size.
@@ -33,7 +34,7 @@ pub struct Args {
     model: PathBuf,
 
     /// A file, - for standard input, or a built-in problem such as sim:friedman
-    data: Data,
+    data: DataArg,
 
     /// Add the bounds of an interval that holds the target with this probability, such as 0.9
     #[arg(long, value_name = "LEVEL", value_parser = probability)]
@@ -63,10 +64,12 @@ pub fn run(args: &Args) -> Outcome {
     args.interval.map(|level| regressor.predict_interval(&[], level)).transpose()?;
     let mut options = args.format.options()?;
     options.id.clone_from(&args.id);
-    let mut samples = args.data.open(&options, Purpose::Predicting(&schema))?;
+    let mut samples = args.data.data(&options).open(Purpose::Predicting(&schema))?;
     let bytes = args.data.path().metadata().map_or(0, |found| found.len());
     let rows = samples.expected_count().unwrap_or(bytes / BYTES_PER_VALUE / schema.width() as u64);
-    regressor.set_compute(args.engine.compute(rows as f64 * regressor.support_size() as f64)?)?;
+    regressor.set_compute(
+        args.engine.compute()?.expecting(rows as f64 * regressor.support_size() as f64),
+    )?;
 
     let mut console = Console::new();
     console.notes(samples.take_notices());
@@ -82,12 +85,12 @@ pub fn run(args: &Args) -> Outcome {
         csv.end_row()
     })?;
 
-    let (mut feed, mut answered) = (Feed::start(samples)?, 0);
+    let (mut feed, mut answered) = (Prefetch::start(samples)?, 0);
     loop {
         let Delivery { batch, notices, end, .. } = feed.receive()?;
         if batch.rows > 0 {
             let values = predict(&regressor, &batch, args.interval)
-                .map_err(|error| after_rows(answered, error))?;
+                .map_err(|error| error.after_rows(answered))?;
             answered += batch.rows as u64;
             out.write(|out| write_rows(CsvWriter::new(out), &batch.ids, &values, columns.len()))?;
         }

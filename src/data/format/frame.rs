@@ -34,7 +34,7 @@ pub enum Series {
 /// Named columns.
 pub type Frame = Arc<[(String, Series)]>;
 
-struct Rows {
+struct FrameRows {
     frame: Frame,
     rows: usize,
     done: usize,
@@ -51,7 +51,7 @@ pub fn open(frame: Frame) -> Result<Opened> {
     }
     let header = Some(frame.iter().map(|(name, _)| name.clone()).collect());
     let declared = frame.iter().map(|(_, series)| series.declared()).collect();
-    let (width, rows) = (frame.len(), Box::new(Rows { frame, rows, done: 0 }));
+    let (width, rows) = (frame.len(), Box::new(FrameRows { frame, rows, done: 0 }));
     Ok(Opened { header, declared, ..Opened::new(rows, width, Medium::Frame) })
 }
 
@@ -86,7 +86,7 @@ impl Series {
     }
 }
 
-impl Format for Rows {
+impl Format for FrameRows {
     fn step(&mut self, record: &mut Record) -> Result<Step> {
         if self.done == self.rows {
             return Ok(Step::End);
@@ -116,7 +116,7 @@ impl Format for Rows {
     }
 }
 
-impl Rows {
+impl FrameRows {
     /// The next `rows` of a column, if it holds numbers.
     fn numbers(&self, column: usize, rows: usize) -> Option<&[f64]> {
         let Series::Numbers(numbers) = &self.frame[column].1 else { return None };
@@ -124,7 +124,7 @@ impl Rows {
     }
 }
 
-impl Numeric for Rows {
+impl Numeric for FrameRows {
     fn are_ordinary(&self, rows: usize, missing: &[f64]) -> bool {
         (0..self.frame.len()).all(|column| {
             self.numbers(column, rows).is_some_and(|numbers| {

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Where a table's data starts, and what its columns are called.
-pub struct Layout {
+pub struct Heading {
     pub delimiter: u8,
     pub width: usize,
     pub header: Option<Vec<String>>,
@@ -42,7 +42,7 @@ pub fn find(
     split: &Split,
     expected: Expected<'_>,
     spelling: &Spelling,
-) -> Result<Layout> {
+) -> Result<Heading> {
     let top = Top::new(split, expected, spelling);
     let (rows, width, delimiter) = (top.rows, top.width, split.delimiter);
     let Some(first) = rows.iter().position(|row| row.fits(width)) else {
@@ -98,7 +98,7 @@ pub fn find(
         Some(above) if body > start => rows[above].place.number + 1 + line_breaks(&rows[above]),
         _ => rows[body].place.number,
     };
-    Ok(Layout { delimiter, width, header, first_line, is_certain, notices })
+    Ok(Heading { delimiter, width, header, first_line, is_certain, notices })
 }
 
 fn line_breaks(record: &Record) -> u64 {
@@ -238,7 +238,7 @@ impl<'a> Top<'a> {
         (0..self.width).all(stands_out)
     }
 
-    /// Whether the first row of data leaves no doubt of the layout.
+    /// Whether the first row of data leaves no doubt of the heading.
     fn settles(&self, row: usize, has_header: bool) -> bool {
         let least_width = self.expected.schema.map_or(2, |schema| schema.columns().len().min(2));
         let is_plain = self.senses[row].iter().all(|&sense| is_value(sense));

@@ -2,7 +2,7 @@
 
 use super::{
     Expected,
-    heading::{self, Layout},
+    heading::{self, Heading},
     lines::Lines,
     split::{Sample, best_split},
 };
@@ -21,36 +21,36 @@ const LIVE_LINES: usize = 16;
 /// A line's number, and its text or why it has none.
 pub type Line = (u64, Result<String, String>);
 
-/// The table's layout, and the lines of its data that were read to find it.
+/// The table's heading, and the lines of its data that were read to find it.
 pub fn find_table(
     lines: &mut Lines,
     expected: Expected<'_>,
     live: bool,
-) -> Result<(Vec<Line>, Layout)> {
+) -> Result<(Vec<Line>, Heading)> {
     let mut bad_lines = Vec::new();
     let found = sample(lines, expected, live, &mut bad_lines);
     // A line that may be the header is never skipped.
     if let Some((number, problem)) = bad_lines.first()
-        && !found.as_ref().is_ok_and(|(_, layout)| *number >= layout.first_line)
+        && !found.as_ref().is_ok_and(|(_, heading)| *number >= heading.first_line)
     {
         return Err(invalid(problem));
     }
-    let (sample, layout) = found?;
+    let (sample, heading) = found?;
     let good = sample.into_iter().map(|(number, line)| (number, Ok(line)));
     let bad = bad_lines.into_iter().map(|(number, problem)| (number, Err(problem)));
-    let mut data: Vec<_> = bad.chain(good).filter(|line| line.0 >= layout.first_line).collect();
+    let mut data: Vec<_> = bad.chain(good).filter(|line| line.0 >= heading.first_line).collect();
     data.sort_by_key(|line| line.0);
-    Ok((data, layout))
+    Ok((data, heading))
 }
 
-/// Reads until the table's layout is clear. A live stream is read no further than its first row
+/// Reads until the table's heading is clear. A live stream is read no further than its first row
 /// of data if that settles it, so the outcome depends on the lines alone and never on timing.
 fn sample(
     lines: &mut Lines,
     expected: Expected<'_>,
     live: bool,
     bad_lines: &mut Vec<(u64, String)>,
-) -> Result<(Sample, Layout)> {
+) -> Result<(Sample, Heading)> {
     let spelling = Spelling::new(expected.options);
     let mut delimiter = expected.options.delimiter;
     let (mut sample, mut counted, mut bytes) = (Sample::new(), 0, 0);
@@ -88,10 +88,10 @@ fn sample(
         counted += 1;
         if live && counted <= LIVE_LINES {
             let split = best_split(&sample, delimiter, &spelling)?;
-            if let Ok(layout @ Layout { is_certain: true, .. }) =
+            if let Ok(heading @ Heading { is_certain: true, .. }) =
                 heading::find(&sample, &split, expected, &spelling)
             {
-                return Ok((sample, layout));
+                return Ok((sample, heading));
             }
         }
     }
@@ -102,6 +102,6 @@ fn sample(
             None => "there is no data".into(),
         }));
     }
-    let layout = heading::find(&sample, &split, expected, &spelling)?;
-    Ok((sample, layout))
+    let heading = heading::find(&sample, &split, expected, &spelling)?;
+    Ok((sample, heading))
 }

@@ -55,7 +55,7 @@ impl Source {
     }
 
     /// The same data, to be read once more; `None` for a stream.
-    pub(in crate::data) fn again(&self) -> Option<Self> {
+    pub(crate) fn again(&self) -> Option<Self> {
         let content = match &self.content {
             _ if self.is_stream() => return None,
             Content::Frame(frame) => Content::Frame(frame.clone()),

@@ -45,25 +45,25 @@ enum Totals {
 }
 
 pub fn open(mut lines: Lines, expected: Expected<'_>, live: bool) -> Result<Opened> {
-    let (waiting, layout) = sniff::find_table(&mut lines, expected, live)?;
+    let (waiting, heading) = sniff::find_table(&mut lines, expected, live)?;
     let text = Text {
         waiting: waiting.into(),
         quoted: expected.options.skips_bad_rows().then(Vec::new),
         lines,
-        splitter: Splitter::new(layout.delimiter),
-        delimiter: layout.delimiter,
-        width: layout.width,
+        splitter: Splitter::new(heading.delimiter),
+        delimiter: heading.delimiter,
+        width: heading.width,
         spelling: Spelling::new(expected.options),
         // Looking ahead would keep a live row waiting.
         totals: if live { Totals::Ordinary } else { Totals::Unseen },
         comments: 0,
         empty_since_row: 0,
         empty_between_rows: 0,
-        notices: layout.notices,
+        notices: heading.notices,
     };
-    let semicolons = layout.delimiter == b';';
-    let opened = Opened::new(Box::new(text), layout.width, Medium::Text);
-    Ok(Opened { header: layout.header, semicolons, ..opened })
+    let semicolons = heading.delimiter == b';';
+    let opened = Opened::new(Box::new(text), heading.width, Medium::Text);
+    Ok(Opened { header: heading.header, semicolons, ..opened })
 }
 
 impl Text {

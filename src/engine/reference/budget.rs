@@ -89,7 +89,7 @@ impl Projector {
 fn factorise(kernel: &Kernel, landmarks: Vec<&[f64]>) -> Result<Llt<f64>> {
     let len = landmarks.len();
     // The matrix and its factor, which faer would claim with no way to fail.
-    memory::reserve(&mut Vec::<f64>::new(), 2 * len * len, &format!("a budget of {len}"))?;
+    memory::require(&format!("a budget of {len}"), 2 * len * len)?;
     let mean_diagonal = landmarks.iter().map(|z| kernel.evaluate(z, z)).sum::<f64>() / len as f64;
     let jitter = if mean_diagonal > 0.0 { JITTER * mean_diagonal } else { 1.0 };
     let lower = Mat::from_fn(len, len, |i, j| match i.cmp(&j) {

@@ -1,7 +1,10 @@
 //! The real command, run as a user runs it.
 
+mod checking;
 mod failures;
 mod fitting;
+#[cfg(unix)]
+mod losses;
 #[cfg(unix)]
 mod streams;
 

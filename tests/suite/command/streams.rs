@@ -12,32 +12,36 @@ use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 use super::*;
 
 /// A running command that is written to and read from line by line.
-struct Live {
-    child: Child,
-    input: ChildStdin,
-    output: Lines<BufReader<ChildStdout>>,
+pub struct Live {
+    pub child: Child,
+    pub input: ChildStdin,
+    pub output: Lines<BufReader<ChildStdout>>,
 }
 
 impl Live {
-    fn start(folder: &Folder, line: &str) -> Self {
-        let mut child = folder.command(line).stdin(Stdio::piped()).spawn().unwrap();
+    pub fn start(folder: &Folder, line: &str) -> Self {
+        Self::of(&mut folder.command(line))
+    }
+
+    pub fn of(command: &mut Command) -> Self {
+        let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
         let (input, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
         Self { child, input, output: BufReader::new(output).lines() }
     }
 
     /// Writes `text`, and waits for this many lines in answer.
-    fn ask(&mut self, text: &str, lines: usize) -> Vec<String> {
+    pub fn ask(&mut self, text: &str, lines: usize) -> Vec<String> {
         self.input.write_all(text.as_bytes()).unwrap();
         self.output.by_ref().take(lines).map(Result::unwrap).collect()
     }
 
-    fn close(self) -> Printed {
+    pub fn close(self) -> Printed {
         drop(self.input);
         Printed::expect(self.child.wait_with_output().unwrap(), 0)
     }
 }
 
-fn signal(child: &Child, name: &str) {
+pub fn signal(child: &Child, name: &str) {
     let script = format!("kill -{name} {}", child.id());
     assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
 }

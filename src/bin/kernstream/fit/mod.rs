@@ -1,28 +1,29 @@
 //! `kernstream fit`.
 
 mod checkpoint;
-mod in_memory;
-mod streamed;
+mod signals;
 mod trace;
+mod watcher;
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
 use kernstream::{
-    Compute, Schema,
-    data::{Batch, Options},
-    tune::{Regressor, Score},
+    Schema,
+    job::{Ending, Fitted, Purpose, Samples, Start, Stopped},
+    tune::Regressor,
 };
 use serde::Serialize;
 
+use self::watcher::Watcher;
 use crate::{
     console::{Console, fact, figure, write_json},
-    engine::{EngineArgs, EngineChoice},
+    engine::EngineArgs,
     failure::{Failure, Outcome},
     files,
-    input::{ColumnArgs, Data, FormatArgs, Purpose, Samples},
+    input::{ColumnArgs, DataArg, FormatArgs},
     settings::SettingsArgs,
     summary::Summary,
 };
@@ -39,7 +40,7 @@ Examples:
   tail -f log.csv | kernstream fit - --budget 1024 --trace -          # predict live, for ever")]
 pub struct Args {
     /// A file, - for standard input, or a built-in problem such as sim:friedman
-    data: Data,
+    data: DataArg,
 
     /// Save the model here
     #[arg(long, value_name = "FILE")]
@@ -47,7 +48,7 @@ pub struct Args {
 
     /// Report the model's error on these samples
     #[arg(long, value_name = "DATA")]
-    test: Option<Data>,
+    test: Option<DataArg>,
 
     /// Write the prediction made before each sample as CSV; - writes it live to stdout
     #[arg(long, value_name = "FILE")]
@@ -77,22 +78,6 @@ pub struct Args {
     format: FormatArgs,
 }
 
-/// What learning gave.
-struct Fitted {
-    regressor: Regressor,
-    /// Of this run's samples alone.
-    score: Score,
-    passes: usize,
-    seconds: f64,
-}
-
-/// How a file is best learned.
-enum Size {
-    InMemory(Batch),
-    /// Its number of samples.
-    TooLarge(u64),
-}
-
 #[derive(Serialize)]
 struct Report {
     #[serde(flatten)]
@@ -116,102 +101,53 @@ struct Test {
 pub fn run(args: &Args) -> Outcome {
     args.check()?;
     args.engine.start_threads()?;
-    // A missing driver is reported at once, and not after a long read.
-    args.engine.compute(0.0)?;
-    let mut options = args.columns.options(&args.format)?;
-    options.curves |= args.settings.nonlinear;
-    let mut console = Console::new();
-    if args.traces_to_stdout() && io::stdout().is_terminal() {
-        console.hide_bar();
+    let options = args.columns.options(&args.format)?;
+    let mut job = args.settings.job(args.data.data(&options))?;
+    (job.compute, job.checkpoints) = (args.engine.compute()?, args.checkpoint.checkpoints());
+    if let Some(path) = args.from.as_ref().or(args.like.as_ref()) {
+        let model = files::load_model(path)?.0.into();
+        job.start = if args.from.is_some() { Start::From(model) } else { Start::Like(model) };
     }
 
-    let base = args.from.as_ref().or(args.like.as_ref()).map(|path| files::load_model(path));
-    let (base, base_schema) = base.transpose()?.unzip();
-    base_schema.iter().try_for_each(|schema| check_same_targets(&options, schema))?;
-    let purpose = base_schema.as_ref().map_or(Purpose::Training, Purpose::Matching);
-    let mut samples = args.data.open(&options, purpose)?;
-    console.notes(samples.take_notices());
-    let schema = samples.schema().clone();
-    let open_test =
-        |schema| args.test.as_ref().map(|test| test.open(&options, Purpose::Matching(schema)));
-    // A file is tried now, so that a wrong name costs no learning.
-    if !args.test.as_ref().is_some_and(Data::is_stream) {
-        open_test(&schema).transpose()?;
-    }
-
-    let fitted = learn(args, samples, (&options, purpose), base, &mut console)?;
-    drop(console);
-    args.model.iter().try_for_each(|path| fitted.regressor.save(path))?;
-    let schema = fitted.regressor.layout().schema().unwrap_or(&schema);
-    let test = open_test(schema).map(|samples| test(&fitted.regressor, samples?)).transpose()?;
-    report(args, &fitted, schema, test)
-}
-
-/// A model brings its own targets, which `--target` may only repeat.
-fn check_same_targets(options: &Options, schema: &Schema) -> Outcome {
-    let (given, own) = (options.target.join(","), schema.targets().join(","));
-    if given.is_empty() || given.to_lowercase() == own.to_lowercase() {
-        return Ok(());
-    }
-    Err(Failure::Usage(format!("--target: the model predicts {own:?}, so leave the flag out")))
-}
-
-/// Learns in memory if the data is a file that fits there, and otherwise as a stream.
-fn learn(
-    args: &Args,
-    mut samples: Samples,
-    (options, purpose): (&Options, Purpose<'_>),
-    base: Option<Regressor>,
-    console: &mut Console,
-) -> Outcome<Fitted> {
-    let settings = args.settings.resolve(samples.schema())?;
-    let base = base
-        .map(|model| if args.like.is_some() { model.unlearned() } else { Ok(model) })
-        .transpose()?;
-    if args.data.is_stream() {
-        return streamed::learn(args, samples, None, &settings, base, console);
-    }
-    let rereads = settings.epochs > Some(1) || settings.shuffle == Some(true);
-    let limit = match () {
-        _ if args.from.is_some() => 0,
-        _ if rereads => u64::MAX,
-        _ => samples.memory_limit(),
+    let mut watcher = Watcher::new(args, &options, job.data.is_stream());
+    let fitted = match job.run(&mut watcher)? {
+        Ending::Finished(fitted) => fitted,
+        Ending::Stopped(stopped) => return Err(leave(args, stopped, &watcher)?),
     };
-    match measure(&mut samples, limit, console)? {
-        Size::InMemory(Batch { rows: 0, .. }) => {
-            let targets = samples.schema().targets().join(", ");
-            Err(Failure::Usage(format!(
-                "there are no rows with a value of {targets:?} to learn from: see --target"
-            )))
-        }
-        Size::InMemory(rows) => {
-            console.notes(samples.take_notices());
-            in_memory::learn(args, samples.layout(), &rows, &settings, base.as_ref(), console)
-        }
-        Size::TooLarge(count) => {
-            if args.from.is_none() && !base.as_ref().map_or(&settings, Regressor::chosen).raw {
-                let remedy =
-                    if base.is_none() { "; --shuffle true or --epochs 2 loads them" } else { "" };
-                console.note(format_args!("{count} samples are too many to hold, so they are learned in order, in one pass{remedy}"));
-            }
-            let mut samples = args.data.open(options, purpose)?;
-            samples.take_notices();
-            streamed::learn(args, samples, Some(count), &settings, base, console)
-        }
-    }
+    args.model.iter().try_for_each(|path| fitted.regressor.save(path))?;
+    drop(watcher);
+    let schema = fitted.regressor.layout().columns()?;
+    let score = |data: &DataArg| {
+        test(&fitted.regressor, data.data(&options).open(Purpose::Matching(&schema))?)
+    };
+    report(args, &fitted, &schema, args.test.as_ref().map(score).transpose()?)
 }
 
-/// Reads all of a file, which finds a bad row before any learning, and keeps up to `limit` samples.
-fn measure(samples: &mut Samples, limit: u64, console: &mut Console) -> Outcome<Size> {
-    let is_long = samples.expected_count() > Some(limit);
-    let rows = if is_long { Batch::default() } else { samples.gather(limit)? };
-    let count = rows.rows as u64;
-    if !is_long && count <= limit {
-        return Ok(Size::InMemory(rows));
+/// Saves the model of a run that ended early, and says where all that it learned is.
+fn leave(args: &Args, stopped: Stopped, watcher: &Watcher<'_>) -> Outcome<Failure> {
+    // A file can be learned again, so an interruption leaves its model as it was.
+    let path = args.model.as_deref().filter(|_| stopped.cause.is_some() || watcher.is_endless);
+    let save = |path: &Path| stopped.model()?.map(|model| model.save(path)).transpose();
+    let mut fate = format!(" after {} samples", stopped.samples);
+    match path.map(|path| (path.display(), save(path))) {
+        Some((path, Ok(Some(())))) => fate += &format!("; the model so far is in {path}"),
+        Some((_, Err(error))) if stopped.cause.as_ref().is_some_and(|it| it.is_broken_pipe()) => {
+            return Err(error.into());
+        }
+        Some((_, Err(error))) => fate += &format!("; the model could not be saved: {error}"),
+        _ => {}
     }
-    drop(rows);
-    console.progress("counting", count, None);
-    Ok(Size::TooLarge(count + samples.count_remaining()?))
+    if let Some(path) = args.checkpoint.checkpoints().destination().filter(|path| path.exists()) {
+        fate += &format!("; repeat the command with --resume {} to carry on", path.display());
+    }
+    Ok(match stopped.cause.map(Failure::from) {
+        None => Failure::Run(format!("interrupted{fate}")),
+        Some(Failure::ClosedPipe) => {
+            watcher.console.notes(path.map(|_| format!("the output closed{fate}")));
+            Failure::ClosedPipe
+        }
+        Some(failure) => failure.and(&format!("; stopped{fate}")),
+    })
 }
 
 fn test(regressor: &Regressor, mut samples: Samples) -> Outcome<Test> {
@@ -271,7 +207,6 @@ fn report(args: &Args, fitted: &Fitted, schema: &Schema, test: Option<Test>) -> 
 
 impl Args {
     fn check(&self) -> Outcome {
-        self.settings.validate()?;
         let given = self.settings.given();
         if !given.is_empty() && (self.from.is_some() || self.like.is_some()) {
             let flag = if self.from.is_some() { "from" } else { "like" };
@@ -279,39 +214,33 @@ impl Args {
                 "--{flag}: the model brings its own settings, so leave out {given}"
             )));
         }
-        if self.data.is_stdin() && self.test.as_ref().is_some_and(Data::is_stdin) {
+        if self.data.is_stdin() && self.test.as_ref().is_some_and(DataArg::is_stdin) {
             return Err(Failure::Usage(
                 "--test: standard input already holds the training data".into(),
             ));
         }
         let mut inputs: Vec<&Path> =
-            std::iter::once(&self.data).chain(&self.test).map(Data::path).collect();
-        // A continued model may replace the one that it came from.
-        inputs.extend(
-            self.from
-                .iter()
-                .chain(&self.like)
-                .filter(|&base| Some(base) != self.model.as_ref())
-                .map(PathBuf::as_path),
-        );
+            std::iter::once(&self.data).chain(&self.test).map(DataArg::path).collect();
+        inputs
+            .extend(self.settings.landmarks.iter().chain(&self.format.grid).map(PathBuf::as_path));
+        // A model may replace the one that it came from, and a checkpoint likewise.
+        let checkpoints = self.checkpoint.checkpoints();
+        let (base, destination) =
+            (self.from.as_deref().or(self.like.as_deref()), checkpoints.destination());
+        for (old, new) in
+            [(base, self.model.as_deref()), (checkpoints.resume.as_deref(), destination)]
+        {
+            inputs.extend(old.filter(|old| !new.is_some_and(|new| files::are_one_file(old, new))));
+        }
         let outputs = [
             ("model", self.model.as_deref()),
             ("trace", self.trace.as_deref()),
-            (self.checkpoint.flag(), self.checkpoint.destination()),
+            (if checkpoints.save.is_some() { "checkpoint" } else { "resume" }, destination),
         ];
         files::check_outputs(&inputs, &outputs)
     }
 
     fn traces_to_stdout(&self) -> bool {
         self.trace.as_deref().is_some_and(files::is_stdout)
-    }
-
-    /// The engine for a job of about this many kernel pairs. If it was left open, says which.
-    fn compute(&self, kernel_pairs: f64, console: &Console) -> Outcome<Compute> {
-        let compute = self.engine.compute(kernel_pairs)?;
-        if self.engine.engine == EngineChoice::Auto {
-            console.note(format_args!("using the engine {compute}"));
-        }
-        Ok(compute)
     }
 }

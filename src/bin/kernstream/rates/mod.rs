@@ -12,7 +12,7 @@ use std::{
 use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressFinish, ProgressIterator};
 use kernstream::{
-    Error,
+    Error, count,
     lab::{Case, Figure, Report, Study},
     plot,
 };
@@ -21,7 +21,6 @@ use serde_json::json;
 
 use self::cases::CaseArgs;
 use crate::{
-    count,
     engine::EngineArgs,
     failure::{Failure, Outcome, tell},
 };
@@ -212,7 +211,7 @@ impl Args {
 
     /// Runs the study a case at a time, so that there is progress to show.
     fn report(&self, study: &Study) -> Outcome<(Report, serde_json::Value)> {
-        let compute = self.engine.compute(study.kernel_pairs())?;
+        let compute = self.engine.compute()?.expecting(study.kernel_pairs());
         if study.replicates > 0 {
             tell(format_args!("simulating {} replicates on {compute}", study.replicates));
         }

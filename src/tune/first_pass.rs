@@ -1,14 +1,17 @@
 //! A fit's first pass as plain arrays, for holding engines against each other.
 
 use super::{
-    Layout, Rows, Settings, recipe::Recipe, rows::Table, split::learning_order, tuning::Tuning,
-    work::Work,
+    Layout, Rows, Settings,
+    plan::{Extent, FitPlan},
+    recipe::Recipe,
+    rows::Table,
+    split::learning_order,
 };
 use crate::{Compute, Learner, Result, Schedule, Space};
 
 /// The rows of a fit's first pass as an engine sees them: transformed, and in learning order.
 #[derive(Clone, Debug)]
-pub struct Settled {
+pub struct FirstPass {
     /// The space that they are learned in.
     pub space: Space,
     /// The schedules.
@@ -26,7 +29,7 @@ pub struct Settled {
     recipe: Recipe,
 }
 
-impl Settled {
+impl FirstPass {
     /// Tunes as a [`Fit`](super::Fit) of these rows would, and keeps the first `max_samples`.
     pub fn new(
         layout: Layout,
@@ -34,14 +37,10 @@ impl Settled {
         settings: &Settings,
         max_samples: usize,
     ) -> Result<Self> {
-        settings.validate_for(&layout)?;
-        let data = settings.admit(&layout, rows)?;
-        let (work, horizon) = (Work::new(&layout, settings, data.len()), Some(data.len() as u64));
-        let mut recipe = if settings.raw {
-            Recipe::raw(&layout, settings, data, horizon)?
-        } else {
-            Tuning::new(&layout, &work.bounded(settings), data, horizon)?.finish(data)?
-        };
+        let extent = Extent::Held(rows.len(&layout));
+        let plan = FitPlan::resolve(layout, settings, extent)?;
+        let data = plan.admit(rows)?;
+        let mut recipe = plan.choose(data)?;
         if recipe.schedules.len() == 1 {
             recipe.keep_schedule(0);
         }
@@ -52,8 +51,18 @@ impl Settled {
 
     /// Further rows, in their own order, under the same choices.
     pub fn then(&self, rows: Rows<'_>) -> Result<Self> {
-        let rows = self.chosen.admit(&self.recipe.layout, rows)?;
+        let rows = super::rows::View::new(&self.recipe.layout, rows)?;
         Self::of(self.recipe.prepare(rows), self.recipe.clone())
+    }
+
+    /// How many rows there are.
+    pub fn samples(&self) -> usize {
+        self.targets.len() / self.targets_per_sample
+    }
+
+    /// A fresh learner for these rows, with the fit's averaging and budget.
+    pub fn learner(&self, compute: &Compute) -> Result<Learner> {
+        self.recipe.learner(1, compute)
     }
 
     fn of(table: Table, recipe: Recipe) -> Result<Self> {
@@ -68,10 +77,5 @@ impl Settled {
             chosen: recipe.chosen.clone(),
             recipe,
         })
-    }
-
-    /// A fresh learner for these rows, with the fit's averaging and budget.
-    pub fn learner(&self, compute: &Compute) -> Result<Learner> {
-        self.recipe.learner(1, compute)
     }
 }

@@ -6,13 +6,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use kernstream::{
-    Result, Schema,
+use super::Samples;
+use crate::{
+    Error, Result, Schema,
     data::{Batch, Notice},
 };
-
-use super::Samples;
-use crate::failure::{Failure, Outcome};
 
 /// The batches that the reader may be ahead by.
 const READ_AHEAD: usize = 4;
@@ -24,25 +22,29 @@ const PATIENCE: Duration = Duration::from_millis(100);
 const NOTICE_PERIOD: Duration = Duration::from_secs(600);
 
 /// The samples that had arrived, possibly none.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Delivery {
+    /// The samples.
     pub batch: Batch,
     /// The schema, whose imputed values follow a stream's first rows.
     pub schema: Option<Schema>,
+    /// What the reader has to say.
     pub notices: Vec<Notice>,
     /// Set when no more will come: whether the input ended or failed after these samples.
     pub end: Option<Result<()>>,
 }
 
-pub struct Feed {
+/// Samples that are being read ahead.
+#[derive(Debug)]
+pub struct Prefetch {
     receiver: Receiver<Delivery>,
     /// One that was only looked at.
     next: Option<Delivery>,
 }
 
-impl Feed {
-    /// The thread is never joined, as it may be waiting on a pipe when the command ends.
-    pub fn start(mut samples: Samples) -> Outcome<Self> {
+impl Prefetch {
+    /// The thread is never joined, as it may be waiting on a pipe when the process ends.
+    pub fn start(mut samples: Samples) -> Result<Self> {
         let (sender, receiver) = mpsc::sync_channel(READ_AHEAD);
         let read = move || {
             let mut reported = Instant::now();
@@ -64,18 +66,18 @@ impl Feed {
         };
         match thread::Builder::new().name("reader".into()).spawn(read) {
             Ok(_) => Ok(Self { receiver, next: None }),
-            Err(error) => Err(Failure::Run(format!("cannot start the reader's thread: {error}"))),
+            Err(error) => Err(Error::io("the reader's thread", error)),
         }
     }
 
     /// Waits briefly for samples, and takes what there is.
-    pub fn receive(&mut self) -> Outcome<Delivery> {
+    pub fn receive(&mut self) -> Result<Delivery> {
         let mut all =
             match self.next.take().map_or_else(|| self.receiver.recv_timeout(PATIENCE), Ok) {
                 Ok(delivery) => delivery,
                 Err(RecvTimeoutError::Timeout) => return Ok(Delivery::default()),
                 Err(RecvTimeoutError::Disconnected) => {
-                    return Err(Failure::Run("the reader stopped before the input's end".into()));
+                    return Err(Error::Input("the reader stopped before the input's end".into()));
                 }
             };
         while all.batch.inputs.len() < JOINED_VALUES {
@@ -88,7 +90,7 @@ impl Feed {
     }
 
     /// Whether more has arrived already.
-    pub fn has_more(&mut self) -> bool {
+    pub(super) fn has_more(&mut self) -> bool {
         self.next = self.next.take().or_else(|| self.receiver.try_recv().ok());
         self.next.is_some()
     }

@@ -17,7 +17,7 @@ pub struct Arrays<'py>(
 );
 
 impl Arrays<'_> {
-    pub fn batch(&self) -> Result<Batch<'_>> {
+    pub fn matrices(&self) -> Result<Matrices<'_>> {
         let (inputs, targets) = (Matrix::new(&self.0)?, Matrix::new(&self.1)?);
         let weights = self.2.as_ref().map(Matrix::new).transpose()?;
         for (name, matrix) in [("y", Some(targets)), ("sample_weight", weights)] {
@@ -25,18 +25,23 @@ impl Arrays<'_> {
                 Err(Error::Input(format!("X has {} rows, but {name} has {len}", inputs.len)))?;
             }
         }
-        Ok(Batch { inputs, targets, weights })
+        Ok(Matrices { inputs, targets, weights })
+    }
+
+    pub fn to_vectors(&self) -> Result<(Vec<f64>, Vec<f64>, Option<Vec<f64>>)> {
+        let Matrices { inputs, targets, weights } = self.matrices()?;
+        Ok((inputs.values.into(), targets.values.into(), weights.map(|it| it.values.into())))
     }
 }
 
 /// [`Arrays`] in a form that other threads may read.
-pub struct Batch<'a> {
+pub struct Matrices<'a> {
     inputs: Matrix<'a>,
     targets: Matrix<'a>,
     weights: Option<Matrix<'a>>,
 }
 
-impl<'a> Batch<'a> {
+impl<'a> Matrices<'a> {
     pub fn len(&self) -> usize {
         self.inputs.len
     }

@@ -1,14 +1,47 @@
-//! The flags that say how to read a file.
+//! The DATA argument, and the flags that say how to read it.
 
-use std::path::PathBuf;
+use std::{
+    ffi::OsString,
+    io,
+    path::{Path, PathBuf},
+};
 
 use clap::ValueEnum;
 use kernstream::{
     Error, Result,
     data::{BadRows, DecimalMark, Options, Source, read_grid},
+    job::Data,
 };
 
 const READING: &str = "Reading (rarely needed: the format is detected)";
+
+/// A file, `-` for standard input, or a built-in problem.
+#[derive(Clone)]
+pub struct DataArg(PathBuf);
+
+impl From<OsString> for DataArg {
+    fn from(argument: OsString) -> Self {
+        Self(argument.into())
+    }
+}
+
+impl DataArg {
+    pub fn is_stdin(&self) -> bool {
+        self.0.as_os_str() == "-"
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn data(&self, options: &Options) -> Data<'static> {
+        match self.0.to_str().and_then(|text| text.strip_prefix("sim:")) {
+            Some(problem) => Data::simulated(problem, options),
+            None if self.is_stdin() => Data::new(Source::stream("stdin", io::stdin()), options),
+            None => Data::new(Source::path(&self.0), options),
+        }
+    }
+}
 
 /// What a fresh model learns from.
 #[derive(clap::Args)]
@@ -49,7 +82,7 @@ pub struct FormatArgs {
 
     /// Where the curves are sampled: a row for each point, with an optional weight column
     #[arg(long, value_name = "FILE")]
-    grid: Option<PathBuf>,
+    pub grid: Option<PathBuf>,
 
     /// Read curves that come a point a row, from these three columns
     #[arg(long, value_name = "ID,POSITION,VALUE", value_delimiter = ',')]

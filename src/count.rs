@@ -1,4 +1,4 @@
-//! Counts as people type them in flags.
+//! Counts as people type them.
 
 /// A whole number, which may be written as `1e6`.
 pub fn whole<T: TryFrom<u64>>(text: &str) -> Result<T, &'static str> {

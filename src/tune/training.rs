@@ -16,7 +16,7 @@ use crate::{Compute, Learner, Result, engine::Feed};
 const PATIENCE: usize = 2;
 const WORTHWHILE: f64 = 0.002;
 
-pub(super) struct Course {
+pub(super) struct TrainingSet {
     pub recipe: Recipe,
     pub folds: Folds,
     /// The rows as the engine sees them; `None` in a raw fit, where they are the user's own.
@@ -26,7 +26,7 @@ pub(super) struct Course {
     whole: usize,
 }
 
-impl Course {
+impl TrainingSet {
     /// For a trial, which needs the folds alone.
     pub fn trial(recipe: Recipe, rows: View<'_>) -> Self {
         Self { whole: 0, ..Self::whole(recipe, rows, Folds::leading(rows.len())) }
@@ -55,7 +55,7 @@ impl Course {
         learning_order(&self.recipe.chosen, pass, self.len())
     }
 
-    /// These of the `data` that the course was made from, with every copy's targets.
+    /// These of the `data` that it was made from, with every copy's targets.
     pub fn feed(&self, learner: &Learner, data: View<'_>, rows: &[usize]) -> Result<Feed<'static>> {
         let (data, copies) = (self.view(data), self.copies());
         let mut table = Table::new(data.width, copies * data.outputs);

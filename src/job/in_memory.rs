@@ -1,0 +1,70 @@
+//! A job whose rows are all in memory: tuned, shuffled, and in as many passes as help.
+
+use super::{Beginning, Context, Ending, Fitted, Start, Stopped};
+use crate::{
+    Error, Result,
+    tune::{Fit, Layout, Rows, Stream},
+};
+
+pub(super) fn learn(layout: Layout, rows: Rows<'_>, context: Context<'_>) -> Result<Ending> {
+    let Context { start, compute, mut keeper, mut herald } = context;
+    let samples = rows.len(&layout) as u64;
+    let compute = compute.expecting(start.settings().kernel_pairs(&layout, samples));
+    let mut fit = match &start {
+        Start::Fresh(settings) => Fit::new(layout.clone(), rows, settings, &compute)?,
+        Start::Like(model) | Start::From(model) => Fit::like(model, rows, &compute)?,
+    };
+    let saved = keeper.to_resume(&mut herald);
+    if let Some(path) = &saved {
+        fit = fit.resume(path).map_err(|error| error.in_file(path))?;
+    }
+    let (samples, is_resumed) = (Some(samples), saved.is_some());
+    herald.observer.begin(&Beginning {
+        layout: &layout,
+        compute: &compute,
+        samples,
+        is_streamed: false,
+        is_resumed,
+    })?;
+    keeper.start_at(fit.progress().samples);
+
+    let cause = loop {
+        let progress = fit.progress();
+        herald.notices(fit.take_notices());
+        herald.new_notices(fit.engine_notices());
+        herald.observer.progress(&progress.stage, progress.samples, Some(progress.fraction));
+        if !fit.is_done() && herald.observer.wants_to_stop() {
+            break None;
+        } else if (fit.is_done() || keeper.is_due(progress.samples))
+            && let Err(error) = keeper.save(progress.samples, |path| fit.save(path))
+        {
+            return stop(fit, Some(error), true);
+        }
+        if fit.is_done() {
+            let (seconds, regressor) = (fit.seconds(), fit.finish()?);
+            let (score, passes) = (regressor.score(), regressor.passes());
+            return Ok(Ending::Finished(Fitted { regressor, score, passes, seconds }.into()));
+        }
+        fit.limit_step(keeper.samples_until_due(progress.samples));
+        match fit.advance().and_then(|trace| herald.answers(&trace)) {
+            Ok(()) => {}
+            Err(error @ Error::Diverged { .. }) => return Err(error),
+            Err(error) => break Some(error),
+        }
+    };
+    let saved = if herald.is_behind {
+        Ok(())
+    } else {
+        keeper.save(fit.progress().samples, |path| fit.save(path))
+    };
+    let salvages = saved.is_err() || matches!(cause, Some(Error::Device(_)));
+    stop(fit, saved.err().or(cause), salvages)
+}
+
+/// A fit that can simply be repeated hands back no model: half of a pass is seldom wanted.
+fn stop(fit: Fit<'_>, cause: Option<Error>, salvages: bool) -> Result<Ending> {
+    let samples = fit.progress().samples;
+    let learned =
+        if salvages { fit.salvage()?.map(|model| Stream::continuing(model).into()) } else { None };
+    Ok(Ending::Stopped(Stopped { cause, samples, learned }))
+}

@@ -1,0 +1,234 @@
+//! The one path from rows to a model, which the command and the Python package both take.
+//!
+//! A [`Job`] reads its [`Data`], learns it in memory if it fits there and otherwise as a stream,
+//! keeps checkpoints, and tells an [`Observer`] how it goes. Whatever ends it early, what it had
+//! learned is handed back.
+//!
+//! ```
+//! use kernstream::data::{Options, Source};
+//! use kernstream::job::{Data, Ending, Job};
+//!
+//! let text = "x,y\n1,2\n2,4\n3,6\noops,8\n";
+//! let data = Data::new(Source::stream("log", text.as_bytes()), &Options::default());
+//! let Ending::Stopped(stopped) = Job::new(data).run(&mut ())? else { unreachable!() };
+//!
+//! assert!(stopped.cause.as_ref().is_some_and(|cause| cause.to_string().contains("line 5")));
+//! assert_eq!(stopped.model()?.map(|model| model.samples()), Some(3));
+//! # Ok::<(), kernstream::Error>(())
+//! ```
+
+mod check;
+mod checkpoints;
+mod data;
+mod in_memory;
+mod observer;
+mod prefetch;
+mod sieve;
+mod streamed;
+#[cfg(test)]
+mod tests;
+
+pub use check::{Check, Verdict};
+pub use checkpoints::Checkpoints;
+pub use data::Data;
+#[doc(hidden)]
+pub use data::{Purpose, Samples};
+pub use observer::{Beginning, Ending, Fitted, Observer, Stopped};
+#[doc(hidden)]
+pub use prefetch::{Delivery, Prefetch};
+
+use self::{checkpoints::Keeper, observer::Herald, sieve::Sieve};
+use crate::{
+    Compute, Error, Result, Schema,
+    data::{Batch, Options, Reader, Source},
+    tune::{Regressor, Settings},
+};
+
+/// A fit, or its cross-check, that has yet to run.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Job<'a> {
+    /// The samples to learn.
+    pub data: Data<'a>,
+    /// What it starts from; by default nothing, with every setting open.
+    pub start: Start,
+    /// Inputs to read as the [landmarks](Settings::landmarks) of a fresh start.
+    pub landmarks: Option<Source>,
+    /// Where it runs. An [automatic](Compute::auto) engine is told the size of the job.
+    pub compute: Compute,
+    /// Where and when it saves itself; by default nowhere.
+    pub checkpoints: Checkpoints,
+}
+
+/// What a job starts from.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Start {
+    /// Nothing: whatever these settings leave open is chosen from the data.
+    Fresh(Box<Settings>),
+    /// Zero, with this model's columns and choices, so that the two can be merged.
+    Like(Box<Regressor>),
+    /// This model, which learns the data in one more pass.
+    From(Box<Regressor>),
+}
+
+/// How a file is best learned.
+enum Size {
+    InMemory(Batch),
+    /// Its number of samples.
+    TooLarge(u64),
+}
+
+/// What both ways of learning work with.
+struct Context<'a> {
+    start: Start,
+    compute: Compute,
+    keeper: Keeper,
+    herald: Herald<'a>,
+}
+
+impl<'a> Job<'a> {
+    /// The default fit of this data, on the CPU.
+    pub fn new(data: Data<'a>) -> Self {
+        let (start, compute) = (Start::Fresh(Box::default()), Compute::default());
+        Self { data, start, landmarks: None, compute, checkpoints: Checkpoints::default() }
+    }
+
+    /// Learns the data. An error means that nothing was learned that is worth keeping; any other
+    /// early end is an [`Ending::Stopped`].
+    pub fn run(mut self, observer: &mut dyn Observer) -> Result<Ending> {
+        let (keeper, mut herald) = (Keeper::claim(&self.checkpoints)?, Herald::new(observer));
+        let model_schema = self.prepare()?;
+        if let Some((layout, rows)) = self.data.held() {
+            self.read_landmarks(|| layout.columns())?;
+            let context = Context { start: self.start, compute: self.compute, keeper, herald };
+            return match context.start {
+                Start::From(_) => streamed::learn_held(&layout, rows, context),
+                _ => in_memory::learn(layout, rows, context),
+            };
+        }
+        let purpose = model_schema.as_ref().map_or(Purpose::Training, Purpose::Matching);
+        let (is_stream, mut samples) = (self.data.is_stream(), self.data.open(purpose)?);
+        herald.notices(samples.take_notices());
+        self.read_landmarks(|| Ok(samples.schema().clone()))?;
+        let sieve = Sieve::new(&samples.layout(), &self.start, self.data.options())?;
+        let size = (!is_stream).then(|| self.measure(&mut samples, purpose, &sieve, &mut herald));
+        let size = size.transpose()?;
+        let mut context = Context { start: self.start, compute: self.compute, keeper, herald };
+        match size {
+            None => streamed::learn(samples, None, sieve, context),
+            Some(Size::InMemory(batch)) => {
+                in_memory::learn(samples.layout(), data::rows_of(&batch), context)
+            }
+            Some(Size::TooLarge(count)) => {
+                context.herald.notices(context.start.too_many(count));
+                let mut samples = self.data.open(purpose)?;
+                samples.take_notices();
+                streamed::learn(samples, Some(count), sieve, context)
+            }
+        }
+    }
+
+    /// Checks what needs no data, and returns the columns of the model that it starts from.
+    fn prepare(&mut self) -> Result<Option<Schema>> {
+        let model = match &self.start {
+            Start::Fresh(settings) => {
+                self.data.options_mut().curves |= settings.nonlinear;
+                return settings.validate().map(|()| None);
+            }
+            Start::Like(model) | Start::From(model) => model,
+        };
+        if self.landmarks.is_some() {
+            return Err(Error::setting("landmarks", "the model brings its own settings"));
+        }
+        let schema = model.layout().columns()?;
+        let (given, own) = (self.data.options().target.join(","), schema.targets().join(","));
+        if !given.is_empty() && given.to_lowercase() != own.to_lowercase() {
+            return Err(Error::setting(
+                "target",
+                format!("the model predicts {own:?}, so leave it out"),
+            ));
+        }
+        Ok(Some(schema))
+    }
+
+    fn read_landmarks(&mut self, schema: impl FnOnce() -> Result<Schema>) -> Result<()> {
+        let (Some(source), Start::Fresh(settings)) = (self.landmarks.take(), &mut self.start)
+        else {
+            return Ok(());
+        };
+        let strict = Options { strict: true, ..Options::default() };
+        let landmarks = Reader::inputs(source, &strict, &schema()?)?.read_all()?;
+        if landmarks.rows == 0 {
+            return Err(Error::setting("landmarks", "the file has no rows"));
+        }
+        settings.landmarks = Some(landmarks.inputs);
+        Ok(())
+    }
+
+    /// Reads all of a file, which finds a bad row before any learning, and keeps it if it should.
+    fn measure(
+        &mut self,
+        samples: &mut Samples,
+        purpose: Purpose<'_>,
+        sieve: &Sieve,
+        herald: &mut Herald<'_>,
+    ) -> Result<Size> {
+        let limit = match &self.start {
+            Start::From(_) => 0,
+            Start::Fresh(it) if it.epochs > Some(1) || it.shuffle == Some(true) => u64::MAX,
+            _ => samples.memory_limit(),
+        };
+        if samples.expected_count() > Some(limit) {
+            herald.observer.progress(&"counting", 0, None);
+            match samples.count_remaining()? {
+                count if count > limit => return Ok(Size::TooLarge(count)),
+                // Many of its rows have no target.
+                _ => *samples = self.data.open(purpose)?,
+            }
+            samples.take_notices();
+        }
+        let mut batch = samples.gather(limit)?;
+        if let count = batch.rows as u64
+            && count > limit
+        {
+            drop(batch);
+            herald.observer.progress(&"counting", count, None);
+            return Ok(Size::TooLarge(count + samples.count_remaining()?));
+        }
+        let mut sieve = sieve.clone();
+        sieve.sift(&mut batch)?;
+        herald.notices(samples.take_notices());
+        herald.notices(sieve.take_notices(true));
+        if batch.rows == 0 {
+            let targets = samples.schema().targets().join(", ");
+            let problem = format!(
+                "there are no rows with a value of {targets:?} to learn from: see `target`"
+            );
+            return Err(Error::Input(problem));
+        }
+        Ok(Size::InMemory(batch))
+    }
+}
+
+impl Start {
+    /// The settings that were given, or that the model chose.
+    fn settings(&self) -> &Settings {
+        match self {
+            Self::Fresh(settings) => settings,
+            Self::Like(model) | Self::From(model) => model.chosen(),
+        }
+    }
+
+    /// Says that a file which would have been shuffled is not.
+    fn too_many(&self, count: u64) -> Option<String> {
+        let remedy = match self {
+            Self::Fresh(settings) if !settings.raw => "; `shuffle=true` or `epochs=2` loads them",
+            Self::Like(model) if !model.chosen().raw => "",
+            _ => return None,
+        };
+        Some(format!(
+            "{count} samples are too many to hold, so they are learned in order, in one pass{remedy}"
+        ))
+    }
+}

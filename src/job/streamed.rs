@@ -1,0 +1,202 @@
+//! A job whose rows are learned as they come: in order, in one pass, and without keeping them.
+
+use super::{
+    Beginning, Context, Delivery, Ending, Fitted, Prefetch, Samples, Start, Stopped,
+    checkpoints::Keeper, data::rows_of, observer::Herald, sieve::Sieve,
+};
+use crate::{
+    Error, Result, Schema,
+    tune::{Layout, Rows, Settings, Stream, Trace},
+};
+
+/// Rows in memory are offered about this many values at a time.
+const HELD_VALUES: usize = 1 << 17;
+
+/// Why a run ends early: an error, or `None` if the observer asked.
+type Halt = Option<Error>;
+
+struct Run<'a> {
+    stream: Stream,
+    keeper: Keeper,
+    herald: Herald<'a>,
+    count: Option<u64>,
+    /// The power of the samples that the work grows as: 1 with a budget, and 2 without.
+    growth: f64,
+    /// The samples read, which after resuming start out behind those learned.
+    read: u64,
+}
+
+/// Learns `samples`, of which there are `count` if that is known.
+pub(super) fn learn(
+    samples: Samples,
+    count: Option<u64>,
+    sieve: Sieve,
+    context: Context<'_>,
+) -> Result<Ending> {
+    let mut run = Run::start(&samples.layout(), count, context)?;
+    let taken = run.take_all(Prefetch::start(samples)?, sieve);
+    run.end(taken)
+}
+
+/// Learns rows that are in memory.
+pub(super) fn learn_held(layout: &Layout, rows: Rows<'_>, context: Context<'_>) -> Result<Ending> {
+    let count = layout.check().and_then(|()| layout.count(rows))?;
+    let (mut run, step) =
+        (Run::start(layout, Some(count as u64), context)?, HELD_VALUES.div_ceil(layout.width()));
+    let taken = (0..count).step_by(step).try_for_each(|first| {
+        let end = count.min(first + step);
+        run.heed()?;
+        Ok(run.take(rows.part(layout, first..end), end == count)?)
+    });
+    run.end(taken)
+}
+
+impl<'a> Run<'a> {
+    fn start(layout: &Layout, count: Option<u64>, context: Context<'a>) -> Result<Self> {
+        let Context { start, compute, mut keeper, mut herald } = context;
+        let one_pass = Settings { epochs: Some(1), ..start.settings().clone() };
+        let work = |rows| one_pass.kernel_pairs(layout, rows);
+        let growth =
+            count.map_or(1.0, |count| (work(count) / work(count / 2)).log2().clamp(1.0, 2.0));
+        let (compute, saved) =
+            (compute.expecting(count.map_or(0.0, work)), keeper.to_resume(&mut herald));
+        let continuing = |mut model: crate::tune::Regressor| {
+            model.set_compute(compute.clone()).map(|()| Stream::continuing(model))
+        };
+        let mut stream = match (&saved, start) {
+            (Some(path), start) => {
+                let settings =
+                    if let Start::Fresh(settings) = start { settings } else { Box::default() };
+                Stream::resume(path, &settings, &compute).map_err(|error| error.in_file(path))?
+            }
+            (None, Start::Fresh(settings)) => Stream::new(layout.clone(), &settings, &compute)?,
+            (None, Start::Like(model)) => continuing(model.unlearned()?)?,
+            (None, Start::From(model)) => continuing(*model)?,
+        };
+        let columns = |it: &Layout| (it.schema().map(names), it.grid().cloned());
+        if saved.is_some() && columns(layout) != columns(stream.layout()) {
+            return Err(Error::setting("resume", "the columns differ from the checkpoint's"));
+        }
+        count.into_iter().for_each(|count| stream.expect_rows(count));
+        let is_resumed = saved.is_some();
+        herald.observer.begin(&Beginning {
+            layout,
+            compute: &compute,
+            samples: count,
+            is_streamed: true,
+            is_resumed,
+        })?;
+        herald.notices(stream.take_notices());
+        keeper.start_at(stream.samples());
+        Ok(Self { stream, keeper, herald, count, growth, read: 0 })
+    }
+
+    fn take_all(&mut self, mut samples: Prefetch, mut sieve: Sieve) -> Result<(), Halt> {
+        loop {
+            let Delivery { mut batch, schema, notices, end } = samples.receive()?;
+            // Ctrl-C ends the pipe's writer too, perhaps in mid-line, so what came last is not learned.
+            self.heed()?;
+            schema.into_iter().try_for_each(|schema| self.stream.set_schema(schema))?;
+            let end = sieve.sift(&mut batch).err().map(Err).or(end);
+            self.take(
+                rows_of(&batch),
+                end.is_some() || (self.count.is_none() && !samples.has_more()),
+            )?;
+            self.herald.notices(sieve.take_notices(end.is_some() || !notices.is_empty()));
+            self.herald.notices(notices);
+            if let Some(end) = end {
+                return Ok(end?);
+            }
+        }
+    }
+
+    /// Halts, with every row answered, if the observer asks for it.
+    fn heed(&mut self) -> Result<(), Halt> {
+        if !self.herald.observer.wants_to_stop() {
+            return Ok(());
+        }
+        Err(self.answer(Stream::catch_up).err())
+    }
+
+    /// Takes in rows, stopping for each checkpoint that falls due among them. If the input `pauses`
+    /// after them, every row is answered.
+    fn take(&mut self, rows: Rows<'_>, pauses: bool) -> Result<()> {
+        let (len, mut start) = (rows.len(self.stream.layout()), 0);
+        while start < len {
+            let (offered, read) = (self.stream.offered(), self.read);
+            let to_skip = usize::try_from(offered - read).unwrap_or(usize::MAX);
+            let most = self.keeper.samples_until_due(offered).saturating_add(to_skip);
+            let end = len.min(start.saturating_add(most));
+            let rows = rows.part(self.stream.layout(), start..end);
+            self.read += (end - start) as u64;
+            self.answer(|stream, trace| {
+                stream.offer(rows, trace).map_err(|error| error.after_rows(read))
+            })?;
+            if end - start == most {
+                self.answer(Stream::catch_up)?;
+            }
+            start = end;
+        }
+        if pauses {
+            self.answer(Stream::catch_up)?;
+        }
+        self.herald.notices(self.stream.take_notices());
+        self.herald.new_notices(self.stream.engine_notices());
+        let is_skipping = self.stream.is_replaying();
+        let share = self
+            .count
+            .filter(|_| !is_skipping)
+            .map(|all| (self.read as f64 / all as f64).powf(self.growth));
+        let stage = if is_skipping { "skipping what was learned" } else { "learning" };
+        self.herald.observer.progress(&stage, self.read, share);
+        Ok(())
+    }
+
+    /// Passes on whatever answers `work` gives, even if it then fails.
+    fn answer(&mut self, work: impl FnOnce(&mut Stream, &mut Trace) -> Result<()>) -> Result<()> {
+        let mut trace = Trace::default();
+        work(&mut self.stream, &mut trace).and(self.herald.answers(&trace))?;
+        if self.keeper.is_due(self.stream.samples()) { self.save() } else { Ok(()) }
+    }
+
+    fn save(&mut self) -> Result<()> {
+        let (stream, samples) = (&self.stream, self.stream.samples());
+        if self.herald.is_behind || self.keeper.has_saved(samples) {
+            return Ok(());
+        }
+        self.keeper.save(samples, |path| stream.save(path))
+    }
+
+    fn end(mut self, taken: Result<(), Halt>) -> Result<Ending> {
+        let flush = |run: &mut Self| {
+            run.save().and_then(|()| run.stream.flush()).and_then(|it| run.herald.answers(&it))
+        };
+        let Err(cause) = taken.and_then(|()| Ok(flush(&mut self)?)) else { return self.finish() };
+        let (samples, is_replaying) = (self.stream.samples(), self.stream.is_replaying());
+        let cause = match cause {
+            Some(error)
+                if samples == 0 || is_replaying || matches!(error, Error::Diverged { .. }) =>
+            {
+                return Err(error);
+            }
+            cause => cause,
+        };
+        // The model is still worth handing back if the checkpoint cannot be written.
+        let cause = self.save().err().or(cause);
+        let learned = (samples > 0 && !is_replaying).then(|| self.stream.into());
+        Ok(Ending::Stopped(Stopped { cause, samples, learned }))
+    }
+
+    fn finish(mut self) -> Result<Ending> {
+        self.herald.notices(self.stream.take_notices());
+        self.herald.new_notices(self.stream.engine_notices());
+        let (score, seconds) = (self.stream.score(), self.stream.seconds());
+        let regressor = self.stream.finish()?;
+        let score = if regressor.samples() == score.samples { regressor.score() } else { score };
+        Ok(Ending::Finished(Fitted { regressor, score, passes: 1, seconds }.into()))
+    }
+}
+
+fn names(schema: &Schema) -> (Vec<String>, Vec<String>) {
+    (schema.input_names(), schema.targets().to_vec())
+}

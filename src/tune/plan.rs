@@ -1,0 +1,172 @@
+//! A request for a fit, checked and sized. Nothing learns without one.
+
+use super::{
+    Layout, Notice, Rows, Settings,
+    recipe::{RAW_FIRST_ROWS, Recipe},
+    rows::View,
+    settings::refuse,
+    tuning::Tuning,
+    work::Work,
+};
+use crate::{Error, Result, engine::factor_values, memory};
+
+/// The first rows that a stream is tuned on, unless the settings say otherwise.
+const WARM_UP: usize = 4000;
+/// The most inputs that may be mixed on request; the matrix is their square.
+const MAX_MIXED: usize = 1024;
+/// What a row in memory costs beyond its values: its places in orders, folds and the search for copies.
+const VALUES_TO_INDEX_A_ROW: usize = 12;
+
+/// How the rows come.
+#[derive(Clone, Copy)]
+pub(super) enum Extent {
+    /// So many, all in memory.
+    Held(usize),
+    /// One after another, and perhaps it is known how many.
+    Streamed(Option<u64>),
+}
+
+#[derive(Clone)]
+pub(super) struct FitPlan {
+    layout: Layout,
+    request: Settings,
+    /// The request, with whatever the extent and the cap on work force.
+    settings: Settings,
+    extent: Extent,
+    work: Work,
+}
+
+impl FitPlan {
+    /// Refuses settings that are out of range, contradict each other, or do not suit these rows.
+    pub fn resolve(layout: Layout, request: &Settings, extent: Extent) -> Result<Self> {
+        request.validate()?;
+        layout.check()?;
+        check_against(request, &layout)?;
+        if let Extent::Streamed(_) = extent {
+            let rereads =
+                [("epochs", request.epochs > Some(1)), ("shuffle", request.shuffle == Some(true))];
+            refuse(&rereads, "a stream is learned once, in order")?;
+        }
+        Ok(Self::sized(layout, request.clone(), extent))
+    }
+
+    /// The plan of a stream whose length has become known.
+    pub fn expecting(self, rows: u64) -> Self {
+        Self::sized(self.layout, self.request, Extent::Streamed(Some(rows)))
+    }
+
+    fn sized(layout: Layout, request: Settings, extent: Extent) -> Self {
+        let mut settings = request.clone();
+        let rows = match extent {
+            Extent::Held(rows) => rows,
+            Extent::Streamed(rows) => rows.unwrap_or(0) as usize,
+        };
+        if matches!(extent, Extent::Streamed(_)) && !settings.raw {
+            (settings.epochs, settings.shuffle) = (Some(1), Some(false));
+        }
+        let work = Work::new(&layout, &settings, rows);
+        settings.budget = settings.budget.or(work.forced_budget);
+        Self { layout, request, settings, extent, work }
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The settings as the user gave them.
+    pub fn request(&self) -> &Settings {
+        &self.request
+    }
+
+    /// The settings that tuning must keep to.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn work(&self) -> Work {
+        self.work
+    }
+
+    /// The rows that will be learned, if that is known.
+    pub fn horizon(&self) -> Option<u64> {
+        match self.extent {
+            Extent::Held(rows) => Some(rows as u64),
+            Extent::Streamed(rows) => rows,
+        }
+    }
+
+    /// The rows of a stream that must be seen before learning starts.
+    pub fn warm_up(&self) -> usize {
+        let usual = if self.settings.raw { RAW_FIRST_ROWS } else { WARM_UP };
+        let is_needed = Recipe::needs_first_rows(&self.layout, &self.settings);
+        if is_needed { self.settings.warm_up.unwrap_or(usual) } else { 0 }
+    }
+
+    /// What the user should know before the fit starts.
+    pub fn notice(&self) -> Option<Notice> {
+        self.work.notice()
+    }
+
+    /// Checks rows against the layout and the kernel's domain, while they are in the user's order.
+    pub fn admit<'a>(&self, rows: Rows<'a>) -> Result<View<'a>> {
+        let rows = View::new(&self.layout, rows)?;
+        self.settings
+            .domain(&self.layout)?
+            .map(|space| space.count_rows(rows.inputs, 1))
+            .transpose()?;
+        Ok(rows)
+    }
+
+    /// Refuses, before any work, a fit that the machine has no room for.
+    pub fn require_memory(&self) -> Result<()> {
+        let Self { layout, settings, .. } = self;
+        let bound = settings.bound(layout).filter(|_| !settings.learns_slope(layout));
+        if let Some(budget) = bound.filter(|&budget| self.horizon() > Some(budget as u64)) {
+            memory::require(&format!("a budget of {budget}"), factor_values(budget))?;
+        }
+        let Extent::Held(rows) = self.extent else { return Ok(()) };
+        let own = if settings.raw {
+            2
+        } else {
+            layout.width() + layout.targets() + VALUES_TO_INDEX_A_ROW
+        };
+        memory::require(&format!("a fit of {rows} rows in memory"), rows.saturating_mul(own))
+    }
+
+    /// Makes every choice that is open, on these rows.
+    pub fn choose(&self, rows: View<'_>) -> Result<Recipe> {
+        if self.settings.raw {
+            Recipe::raw(self, rows)
+        } else {
+            Tuning::new(self, rows)?.finish(rows)
+        }
+    }
+}
+
+fn check_against(settings: &Settings, layout: &Layout) -> Result<()> {
+    let width = layout.width();
+    if layout.grid().is_some() {
+        refuse(&settings.for_points(), "applies to points, not to curves")?;
+    } else {
+        refuse(&settings.for_curves(), "applies to curves, not to points")?;
+    }
+    if settings.needs_inputs_as_given() {
+        refuse(&settings.for_points(), "this kernel takes its input as it is")?;
+        refuse(&[("nonlinear", settings.nonlinear)], "this kernel takes one input, not a curve")?;
+        settings.domain(layout)?;
+    }
+    if let Some(scales) = settings.input_scales.as_ref().filter(|scales| scales.len() != width) {
+        let problem = format!("must be {width} numbers, one an input, not {}", scales.len());
+        return Err(Error::setting("input_scales", problem));
+    }
+    if settings.mix == Some(true) && width > MAX_MIXED {
+        return Err(Error::setting(
+            "mix",
+            format!("takes at most {MAX_MIXED} inputs, not {width}"),
+        ));
+    }
+    if let Some(landmarks) = &settings.landmarks {
+        layout.count_inputs(landmarks).map_err(|error| Error::setting("landmarks", error))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,261 @@
+//! What the user fixes. Whatever is left open is chosen from the training rows.
+
+mod declaration;
+
+use std::fmt;
+
+pub use declaration::{Declaration, Form, Scope, Section};
+use declaration::{Spelled, settings};
+use serde::{Deserialize, Serialize};
+
+use super::{Layout, work::Work};
+use crate::{
+    Error, Kernel, Preset, Result, Schedule, Space,
+    engine::check_budget,
+    error::{non_negative, positive},
+};
+
+// A line here is all that the command, Python, the model file and the printed settings need.
+// `scripts/python-settings.py` then writes the estimators' typed parameters.
+settings! {
+    /// The settings of a fit. Each one is optional, and one that is given is never overridden.
+    ///
+    /// They print as the command's flags.
+    ///
+    /// ```
+    /// let mut settings = kernstream::tune::Settings::default();
+    /// settings.kernel = Some("laplace".into());
+    /// settings.step = vec![0.5, 1.0];
+    /// assert_eq!(settings.to_string(), "--kernel laplace --step 0.5,1");
+    /// ```
+    #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+    #[serde(default)]
+    #[non_exhaustive]
+    pub struct Settings {
+        /// The papers' recursion exactly: rows in order, one pass, no scaling, tuning or averaging.
+        raw: bool = Switch(""), Common, Both;
+        /// Treat each curve as a point under the L² distance, for relations that are not linear.
+        nonlinear: bool = Switch(""), Common, Curves;
+        /// The kernel: gaussian, laplace, matern32, matern52, linear, brownian, spline1 or spline2.
+        kernel: Option<String> = Text("NAME"), Common, Both;
+        /// The kernel's length scale: in transformed units for points, in the grid's for curves.
+        length_scale: Option<f64> = Number("L"), Common, Both;
+        /// Curves: directions whose variance is above this share of the largest are whitened.
+        whitening: Option<f64> = Number("SHARE"), Rare, Curves;
+        /// A theorem's schedule, such as B,r=1,a=2.
+        ///
+        /// See [`Preset`]. Any of the five numbers that is given replaces its own.
+        schedule: Option<String> = Text("PRESET"), Schedule, Both;
+        /// A in the step A·(t + T)^-P.
+        ///
+        /// Every combination of the five lists runs as a lane, and the one with the least
+        /// progressive error is kept. Once a list is given, an empty one stands for 0, or here for
+        /// the largest stable step.
+        step: Vec<f64> = Lanes("A"), Schedule, Both;
+        /// P, how fast the step decays.
+        step_decay: Vec<f64> = Lanes("P"), Schedule, Both;
+        /// B in the regularisation B·(t + T)^-Q.
+        reg: Vec<f64> = Lanes("B"), Schedule, Both;
+        /// Q, how fast the regularisation decays.
+        reg_decay: Vec<f64> = Lanes("Q"), Schedule, Both;
+        /// T, the offset of the sample count t.
+        t0: Vec<f64> = Lanes("T"), Schedule, Both;
+        /// The number of passes over rows that are all at hand.
+        epochs: Option<usize> = Count("N"), Common, Both;
+        /// Whether the model is the average of the iterates, or the last of them.
+        average: Option<bool> = YesOrNo("BOOL"), Rare, Both;
+        /// Whether each pass takes the rows in a new order.
+        shuffle: Option<bool> = YesOrNo("BOOL"), Rare, Both;
+        /// The most support points: constant time and memory, and an approximate model.
+        budget: Option<usize> = Count("M"), Common, Both;
+        /// Rows of inputs to serve as the only support points.
+        landmarks: Option<Vec<f64>> = Inputs("FILE"), Common, Both;
+        /// How many of a stream's first rows it is tuned on.
+        warm_up: Option<usize> = Count("ROWS"), Rare, Both;
+        /// The seed of the shuffling and of every other random choice, by default 0.
+        seed: u64 = Seed("N"), Common, Both;
+        /// Lift the cap on the work of a default fit.
+        uncapped: bool = Switch(""), Common, Both;
+        /// Points: whether each input is reshaped by a learned increasing map.
+        warp: Option<bool> = YesOrNo("BOOL"), Rare, Points;
+        /// Points: whether the scaled inputs pass through a learned matrix.
+        mix: Option<bool> = YesOrNo("BOOL"), Rare, Points;
+        /// Points: a factor for each input, once it is standardised.
+        ///
+        /// Giving them turns [`warp`](Self::warp) and [`mix`](Self::mix) off, unless those are
+        /// given too.
+        input_scales: Option<Vec<f64>> = PerInput("LIST"), Rare, Points;
+    }
+}
+
+impl Settings {
+    /// Refuses a setting that is out of range or contradicts another. Every fit calls it.
+    pub fn validate(&self) -> Result<()> {
+        Kernel::named(self.kernel.as_deref().unwrap_or("gaussian"), self.length_scale)?;
+        self.preset()?;
+        if let Some(whitening) = self.whitening {
+            positive("whitening", whitening)?;
+        }
+        for &scale in self.input_scales.iter().flatten() {
+            non_negative("input_scales", scale)?;
+        }
+        for &step in &self.step {
+            positive("step", step)?;
+        }
+        for (name, list) in self.lists() {
+            list.iter().try_for_each(|&value| non_negative(name, value).map(drop))?;
+        }
+        Schedule::constant(1.0).combinations(self.numbers())?;
+        let zeros = [("epochs", self.epochs), ("warm_up", self.warm_up)];
+        refuse(&zeros.map(|(name, count)| (name, count == Some(0))), "must be at least 1, not 0")?;
+        self.budget.map(check_budget).transpose()?;
+        let both = self.budget.is_some() && self.landmarks.is_some();
+        refuse(&[("budget", both)], "cannot be given with landmarks, whose number it is")?;
+        if self.raw {
+            let problem = "cannot be given with raw, which leaves the inputs as they are";
+            refuse(&self.for_points(), problem)?;
+            refuse(&self.for_curves(), problem)?;
+        }
+        Ok(())
+    }
+
+    /// Roughly how many kernel values a fit on this many rows needs, for
+    /// [`Compute::auto`](crate::Compute::auto).
+    pub fn kernel_pairs(&self, layout: &Layout, rows: u64) -> f64 {
+        Work::new(layout, self, rows as usize).total()
+    }
+
+    /// The space of points of a kernel that [takes its inputs as given](Self::needs_inputs_as_given).
+    pub(crate) fn domain(&self, layout: &Layout) -> Result<Option<Space>> {
+        let applies = self.needs_inputs_as_given() && layout.grid().is_none();
+        let name = self.kernel.as_deref().filter(|_| applies);
+        name.map(|name| Space::points(Kernel::named(name, None)?, layout.width())).transpose()
+    }
+
+    /// Refuses to carry on a run that was started with other settings.
+    #[cfg(feature = "model-file")]
+    pub(super) fn require_same(&self, saved: &Self) -> Result<()> {
+        if self == saved {
+            return Ok(());
+        }
+        let [theirs, ours] = [saved, self].map(|settings| {
+            let named: Vec<_> =
+                settings.given().map(|(it, value)| format!("`{}={value}`", it.name)).collect();
+            if named.is_empty() { "none".into() } else { named.join(" ") }
+        });
+        let problem = if theirs == ours {
+            "the checkpoint has other landmarks".into()
+        } else {
+            format!("the checkpoint has other settings: {theirs}, where this run has {ours}")
+        };
+        Err(Error::setting("resume", problem))
+    }
+
+    /// Whether the kernel is defined on a fixed domain, which scaling or centring would leave.
+    pub(super) fn needs_inputs_as_given(&self) -> bool {
+        ["brownian", "spline1", "spline2"].into_iter().any(|name| self.kernel_is(name))
+    }
+
+    pub(super) fn kernel_is(&self, name: &str) -> bool {
+        self.kernel.as_ref().is_some_and(|kernel| kernel.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether the state is a slope of fixed size, and not a growing sum over support points.
+    pub(super) fn learns_slope(&self, layout: &Layout) -> bool {
+        layout.grid().is_some() && !self.nonlinear
+    }
+
+    /// The most support points, if a budget or landmarks limit them.
+    pub(super) fn bound(&self, layout: &Layout) -> Option<usize> {
+        self.budget.or(self.landmarks.as_ref().map(|rows| rows.len() / layout.width().max(1)))
+    }
+
+    pub(super) fn averages(&self) -> bool {
+        self.average.unwrap_or(!self.raw)
+    }
+
+    pub(super) fn shuffles(&self) -> bool {
+        self.shuffle.unwrap_or(!self.raw)
+    }
+
+    pub(super) fn has_schedule(&self) -> bool {
+        self.schedule.is_some() || self.lists().iter().any(|(_, list)| !list.is_empty())
+    }
+
+    /// How many schedules the lists multiply out to.
+    pub(super) fn lanes(&self) -> usize {
+        Schedule::count_combinations(self.numbers())
+    }
+
+    /// Every combination of the lists, where κ² is the largest ⟨sample, direction⟩.
+    pub(super) fn schedules(&self, kappa_sq: f64, rows: Option<u64>) -> Result<Vec<Schedule>> {
+        let samples = rows.map(|rows| rows.saturating_mul(self.epochs.unwrap_or(1) as u64));
+        let base = match self.preset()? {
+            Some(preset) => preset.schedule(kappa_sq, samples)?,
+            None => Schedule::constant(1.0 / kappa_sq),
+        };
+        base.combinations(self.numbers())
+    }
+
+    /// Replaces the lists and the preset by one schedule's numbers.
+    pub(super) fn fix_schedule(&mut self, schedule: Schedule) {
+        let unless_zero = |value: f64| if value == 0.0 { Vec::new() } else { vec![value] };
+        self.schedule = None;
+        self.step = vec![schedule.step];
+        self.step_decay = unless_zero(schedule.step_decay);
+        self.reg = unless_zero(schedule.reg);
+        self.reg_decay = unless_zero(schedule.reg_decay);
+        self.t0 = unless_zero(schedule.t0);
+    }
+
+    fn preset(&self) -> Result<Option<Preset>> {
+        self.schedule.as_deref().map(str::parse).transpose()
+    }
+
+    fn lists(&self) -> [(&'static str, &[f64]); 5] {
+        [
+            ("step", &self.step),
+            ("step_decay", &self.step_decay),
+            ("reg", &self.reg),
+            ("reg_decay", &self.reg_decay),
+            ("t0", &self.t0),
+        ]
+    }
+
+    fn numbers(&self) -> [&[f64]; 5] {
+        self.lists().map(|(_, list)| list)
+    }
+
+    /// The settings in use that need points.
+    pub(super) fn for_points(&self) -> Vec<(&'static str, bool)> {
+        self.within(Scope::Points)
+    }
+
+    /// The settings in use that need curves.
+    pub(super) fn for_curves(&self) -> Vec<(&'static str, bool)> {
+        self.within(Scope::Curves)
+    }
+
+    fn within(&self, scope: Scope) -> Vec<(&'static str, bool)> {
+        self.given().map(|(it, value)| (it.name, it.scope == scope && value != "false")).collect()
+    }
+}
+
+/// Fails on the first of these settings that is at fault.
+pub(super) fn refuse(settings: &[(&'static str, bool)], problem: &str) -> Result<()> {
+    match settings.iter().find(|(_, at_fault)| *at_fault) {
+        Some((name, _)) => Err(Error::setting(name, problem)),
+        None => Ok(()),
+    }
+}
+
+/// The flags that are set, apart from the landmarks, which the command reads from a file.
+impl fmt::Display for Settings {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let flags = self.given().map(|(it, value)| match (it.form, it.name.replace('_', "-")) {
+            (Form::Switch, name) => format!("--{name}"),
+            (_, name) => format!("--{name} {value}"),
+        });
+        formatter.write_str(&flags.collect::<Vec<_>>().join(" "))
+    }
+}

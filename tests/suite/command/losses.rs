@@ -1,0 +1,249 @@
+//! Nothing that was learned, or given, is lost.
+
+use std::os::unix::fs::PermissionsExt;
+
+use super::{
+    streams::{Live, signal},
+    *,
+};
+
+const CURVES: &str = "fit --curves --raw --step 0.1 --engine cpu";
+
+impl Folder {
+    /// Runs the command under a shell's `limits`.
+    fn limited(&self, limits: &str, line: &str) -> Output {
+        let script = format!("trap '' XFSZ; {limits}; exec \"$0\" {line}");
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", &script, env!("CARGO_BIN_EXE_kernstream")])
+            .current_dir(&self.0)
+            .output()
+            .unwrap()
+    }
+}
+
+#[test]
+fn no_output_replaces_an_input_under_any_name() {
+    let (folder, text) = (Folder::new(), "x,z,y\n1,2,3\n2,3,5\n");
+    folder.write("d.csv", text);
+    folder.write("marks.csv", text);
+    folder.write("grid.csv", "0\n1\n");
+    fs::hard_link(folder.path("d.csv"), folder.path("hard")).unwrap();
+    std::os::unix::fs::symlink("d.csv", folder.path("soft")).unwrap();
+    folder.run("fit d.csv --raw --checkpoint c --model m");
+    for line in [
+        "fit - --model d.csv < d.csv",
+        "fit sim:friedman --test - --trace d.csv < d.csv",
+        "fit d.csv --landmarks marks.csv --model marks.csv",
+        "fit d.csv --grid grid.csv --checkpoint grid.csv",
+        "fit d.csv --model hard",
+        "fit hard --trace soft",
+        "fit d.csv --raw --resume c --checkpoint new --model c",
+        "fit d.csv --from m --trace ./m",
+    ] {
+        folder.fails(line, 2, &["overwrite"]);
+    }
+    assert_eq!(
+        [folder.text("d.csv"), folder.text("marks.csv"), folder.text("grid.csv")],
+        [text, text, "0\n1\n"]
+    );
+    folder.run("fit d.csv --from ./m --model m");
+}
+
+#[test]
+fn a_replaced_file_keeps_its_mode() {
+    let folder = Folder::new();
+    for mode in [0o600, 0o664] {
+        for name in ["m", "c"] {
+            folder.write(name, "old");
+            fs::set_permissions(folder.path(name), fs::Permissions::from_mode(mode)).unwrap();
+        }
+        folder.run("fit sim:friedman,samples=9 --raw --model m --checkpoint c");
+        assert_eq!(
+            ["m", "c"].map(|it| folder.path(it).metadata().unwrap().permissions().mode() & 0o777),
+            [mode; 2]
+        );
+    }
+}
+
+#[test]
+fn a_trace_that_closes_during_the_warm_up_leaves_a_model() {
+    let folder = Folder::new();
+    for (flags, lines_read) in [("", 0), ("", 1), ("--raw --kernel linear", 1)] {
+        let _ = fs::remove_file(folder.path("m"));
+        let mut fit = Live::start(&folder, &format!("fit - {flags} --trace - --model m"));
+        if lines_read > 0 {
+            fit.ask("x,y\n1,2\n", lines_read);
+        }
+        drop(fit.output);
+        // The command may have left already, with the first row.
+        let _ = std::io::Write::write_all(&mut fit.input, b"2,4\n3,6\n");
+        drop(fit.input);
+        let said = Printed::expect(fit.child.wait_with_output().unwrap(), 0).err;
+        assert!(
+            said.contains("the output closed")
+                && number(&folder.json("inspect m"), "samples") > 0.0,
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn a_bad_row_of_a_pipe_is_named_and_the_rows_before_it_are_saved() {
+    let folder = Folder::new();
+    let good: String =
+        (0..5000).map(|t| format!("{},{}\n", f64::from(t % 97) / 97.0, t % 7)).collect();
+    folder.write("good.csv", format!("x,y\n{good}"));
+    folder.write("more.csv", format!("x,y\n{good}0.5,1\n"));
+    for engine in ["cpu", "gpu"] {
+        let fit = format!("fit - --raw --kernel brownian --step 0.5 --budget 50 --engine {engine}");
+        folder.run(&format!("{fit} --model good < good.csv"));
+        folder.run(&format!("{fit} --model more < more.csv"));
+        for (row, place) in [
+            ("1,2,3", "line 5002"),
+            ("1e300,1", "line 5002"),
+            ("x,1", "line 5002"),
+            ("-1,1", "row 5001"),
+        ] {
+            folder.write("d.csv", format!("x,y\n{good}{row}\n0.5,1\n"));
+            folder.fails(
+                &format!("{fit} --model m < d.csv"),
+                2,
+                &[place, "after 5000 samples", "is in m"],
+            );
+            assert!(folder.bytes("m") == folder.bytes("good"), "{row}");
+            let said = folder.run(&format!("{fit} --bad-rows skip --model m < d.csv")).err;
+            assert!(said.contains("skipped 1 bad row") && said.contains(place), "{said}");
+            assert!(folder.bytes("m") == folder.bytes("more"), "{row}");
+        }
+    }
+}
+
+#[test]
+fn a_hangup_saves_the_model_unless_the_run_was_meant_to_outlive_it() {
+    let folder = Folder::new();
+    let mut fit = Live::start(&folder, "fit - --raw --trace - --model m");
+    fit.ask("x,y\n1,2\n2,3\n", 3);
+    signal(&fit.child, "HUP");
+    Printed::expect(fit.child.wait_with_output().unwrap(), 1).assert_error(&["after 2 samples"]);
+    assert_eq!(folder.json("inspect m")["samples"], 2);
+
+    let mut nohup = Command::new("nohup");
+    nohup.args([
+        env!("CARGO_BIN_EXE_kernstream"),
+        "fit",
+        "-",
+        "--raw",
+        "--trace",
+        "-",
+        "--model",
+        "m",
+    ]);
+    let mut fit =
+        Live::of(nohup.current_dir(&folder.0).stdout(Stdio::piped()).stderr(Stdio::piped()));
+    fit.ask("x,y\n1,2\n2,3\n", 3);
+    signal(&fit.child, "HUP");
+    fit.ask("3,4\n", 1);
+    fit.close();
+    assert_eq!(folder.json("inspect m")["samples"], 3);
+}
+
+#[test]
+fn a_wild_target_never_ruins_a_model_in_silence() {
+    let folder = Folder::new();
+    let good: String = (0..200).map(|t| format!("{t},{}\n", t % 7)).collect();
+    folder.write("good.csv", format!("x,y\n{good}"));
+    folder.write("wild.csv", "x,y\n1,2\n2,1e30\n3,1\n");
+    for flags in ["--raw", "--epochs 1"] {
+        for data in ["wild.csv", "- < wild.csv"] {
+            folder.run(&format!("fit good.csv {flags} --model m"));
+            folder.fails(
+                &format!("fit --from m --model m {data}"),
+                2,
+                &["row 2", "1e30", "after 1 samples"],
+            );
+            folder.run(&format!("fit --from m --model m --bad-rows skip {data}"));
+            assert!(
+                column(&folder.run("predict m good.csv").out, "prediction")
+                    .iter()
+                    .all(|it| it.abs() < 20.0)
+            );
+        }
+    }
+    folder.write("both.csv", format!("x,y\n{good}2,1e30\n"));
+    assert!(folder.run("fit both.csv --raw").err.contains("row 201, column 2: the target 1e30"));
+}
+
+#[test]
+fn a_trace_that_filled_the_disk_ends_as_an_unbroken_one() {
+    let folder = Folder::new();
+    folder.simulate("d.csv", "curves,samples=4000,grid=3");
+    for data in ["d.csv", "- < d.csv"] {
+        folder.run(&format!("{CURVES} --trace whole.csv {data}"));
+        for blocks in [20, 37, 100] {
+            let line = format!("{CURVES} --trace t.csv --resume c --checkpoint-every 150 {data}");
+            Printed::expect(folder.limited(&format!("ulimit -f {blocks}"), &line), 1)
+                .assert_error(&["t.csv"]);
+            assert!(folder.run(&line).err.contains("resuming"));
+            assert!(folder.text("t.csv") == folder.text("whole.csv"), "{data}, {blocks}");
+            fs::remove_file(folder.path("c")).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_second_run_on_one_checkpoint_is_refused() {
+    let folder = Folder::new();
+    folder.write("d.csv", "x,y\n1,2\n2,3\n");
+    let mut first = Live::start(&folder, "fit - --raw --trace - --resume c --checkpoint-every 1");
+    first.ask("x,y\n1,2\n", 2);
+    for flag in ["--resume c", "--checkpoint ./c"] {
+        folder.fails(&format!("fit - --raw {flag} < d.csv"), 2, &["another run"]);
+    }
+    first.child.kill().and_then(|()| first.child.wait()).unwrap();
+    folder.run("fit - --raw --resume c < d.csv");
+    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 2, "no lock is left");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn memory_that_cannot_be_had_is_an_error_with_the_bytes_needed() {
+    let folder = Folder::new();
+    for (line, words) in [
+        (
+            "sim:friedman,samples=99999 --raw --budget 16384",
+            "a budget of 16384 needs 2164260864 bytes",
+        ),
+        (
+            "sim:friedman,samples=1e9,dim=99 --shuffle true",
+            "1000000000 samples needs 800000000000 bytes",
+        ),
+        ("sim:friedman,samples=9e6,dim=1 --shuffle true", "9000000 rows in memory needs"),
+    ] {
+        let output =
+            folder.limited("ulimit -v 700000", &format!("fit --engine cpu --threads 1 {line}"));
+        Printed::expect(output, 1).assert_error(&["not enough memory", words]);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_budgeted_stream_stays_the_same_size() {
+    let folder = Folder::new();
+    for flags in ["--raw --engine cpu", "--warm-up 200 --engine cpu", "--raw --engine gpu"] {
+        let mut fit = Live::start(
+            &folder,
+            &format!("fit sim:friedman,samples=1e12,dim=4 --budget 32 --trace - {flags}"),
+        );
+        let mut peak_after = |rows: usize| {
+            fit.output.nth(rows).unwrap().unwrap();
+            let status = fs::read_to_string(format!("/proc/{}/status", fit.child.id())).unwrap();
+            let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
+            line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() << 10
+        };
+        let (early, late) = (peak_after(500_000), peak_after(2_000_000));
+        // Keeping one number for each row would add 16 MB.
+        assert!(late - early < 12 << 20, "{flags}: {early} bytes, then {late}");
+        fit.child.kill().and_then(|()| fit.child.wait()).unwrap();
+    }
+}
