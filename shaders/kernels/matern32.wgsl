@@ -1,5 +1,6 @@
 // (1 + a) exp(−a), where a = √3 r = √s ln 2.
 fn profile(s: Quad) -> Quad {
-    let root = sqrt(s);
+    // `half_power` levels off beyond 100, so the polynomial must too.
+    let root = min(sqrt(s), Quad(100.0));
     return (1.0 + LN_2 * root) * half_power(root);
 }

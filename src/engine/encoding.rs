@@ -62,7 +62,7 @@ impl Frame {
     pub fn reach_sq(&self, points: &[f64], length_scale: f64) -> f64 {
         let distance_sq =
             |x: &[f64]| x.iter().zip(&self.origin).map(|(x, o)| (x - o) * (x - o)).sum();
-        let farthest = points.chunks(self.origin.len()).map(distance_sq).fold(0.0, f64::max);
+        let farthest = points.chunks_exact(self.origin.len()).map(distance_sq).fold(0.0, f64::max);
         (farthest / length_scale / length_scale).min(f64::MAX)
     }
 
@@ -200,8 +200,11 @@ impl Encoding {
                 narrow_into(encoded, clamped.flat_map(|x| [x, x - T::narrow(x).into()]));
             }
             Formula::Expansion => {
-                narrow_into(&mut encoded[1..], clamped);
-                let norm_sq: f64 = encoded[1..].iter().map(|&x| x.into() * x.into()).sum();
+                let mut norm_sq = 0.0;
+                for (encoded, x) in encoded[1..].iter_mut().zip(clamped) {
+                    *encoded = T::narrow(x);
+                    norm_sq += (*encoded).into() * (*encoded).into();
+                }
                 encoded[0] = T::narrow(norm_sq / 2.0);
             }
         }

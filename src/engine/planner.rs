@@ -158,6 +158,11 @@ impl Framing {
                 is_too_wide(radius_sq, *precision),
             )
         };
+        let radius_sq = frame.radius_sq.max(frame.reach_sq(&rows.inputs, length));
+        if formula(radius_sq) == formula(frame.radius_sq) {
+            frame.radius_sq = radius_sq;
+            return rows.len();
+        }
         for (index, row) in rows.inputs.chunks_exact(*dim * rows.channels.replicates).enumerate() {
             let radius_sq = frame.reach_sq(row, length);
             if radius_sq > frame.radius_sq {

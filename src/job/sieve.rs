@@ -48,6 +48,11 @@ impl Sieve {
 
     /// Takes the bad rows out of a batch or, unless they are to be skipped, ends it at the first.
     pub fn sift(&mut self, batch: &mut Batch) -> Result<()> {
+        let largest = batch.targets.iter().fold(self.reach, |most, it| most.max(it.abs()));
+        if self.domain.is_none() && largest <= WILD * self.reach {
+            (self.reach, self.rows) = (largest, self.rows + batch.rows as u64);
+            return Ok(());
+        }
         let (mut kept, mut verdict) = (0, Ok(()));
         let widths = [self.width, self.targets, batch.weights.len().min(1)];
         for row in 0..batch.rows {

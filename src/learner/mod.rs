@@ -2,6 +2,7 @@
 
 mod advance;
 mod builder;
+mod rounding;
 #[cfg(feature = "model-file")]
 mod saved;
 mod watch;
@@ -124,6 +125,13 @@ impl Learner {
         {
             notices.push("the targets are too small for f32: use `precision=f64`".to_owned());
         }
+        if precision == Precision::F32 && self.watch.rounding.exceeds_tolerance(self) {
+            notices.push(
+                "at this step, rounding in f32 may add up to more than the tolerance: \
+                 use a smaller step, or `precision=f64`"
+                    .to_owned(),
+            );
+        }
         notices
     }
 
@@ -165,6 +173,14 @@ impl Learner {
         self.watch.reach
     }
 
+    /// The support size of its model and whether that is approximate, if no compaction is needed to
+    /// tell. Making the model would copy the whole support.
+    pub(crate) fn outline(&self) -> Option<(usize, bool)> {
+        let state = self.runner.state();
+        let size = state.support().map_or(0, |_| state.terms());
+        state.settling().is_none().then_some((size, self.starts_approximate))
+    }
+
     /// Each channel's coefficients as they stand, with nothing compacted.
     pub(crate) fn coefficients(&self) -> impl Iterator<Item = Vec<f64>> {
         self.runner.state().iterates.iter().map(Iterate::current)
@@ -183,6 +199,10 @@ impl Learner {
                 return Err(Error::setting(name, format!("cannot keep {kept:?} of {count}")));
             }
         }
+        self.watch.rounding.keep(|channel| {
+            schedules.contains(&all.schedule_of(channel))
+                && targets.contains(&(channel % all.targets))
+        });
         self.runner.keep_lanes(schedules.clone(), targets);
         self.schedules = self.schedules[schedules.clone()].to_vec();
         self.watch.diverged = self.watch.diverged[schedules].to_vec();

@@ -134,12 +134,12 @@ impl Regressor {
 
     /// The number of support points; 0 for a linear model of curves.
     pub fn support_size(&self) -> usize {
-        self.models().map(|model| model.support().len() / model.space().width()).sum()
+        self.parts().map(|part| part.outline().0).sum()
     }
 
     /// Whether a budget has made the model differ from the exact recursion's.
     pub fn is_approximate(&self) -> bool {
-        self.models().any(Model::is_approximate)
+        self.parts().any(|part| part.outline().1)
     }
 
     /// Each target's norm in the RKHS, in that target's units. A merge of shards that were tuned
@@ -230,8 +230,10 @@ impl Regressor {
         Ok(sums)
     }
 
-    fn models(&self) -> impl Iterator<Item = &Model> {
-        self.parts().filter_map(|part| part.model().ok())
+    /// The model's support size, and whether it is approximate.
+    fn outline(&self) -> (usize, bool) {
+        let of = |it: &Model| (it.support().len() / it.space().width(), it.is_approximate());
+        self.learner.outline().or_else(|| self.model().ok().map(of)).unwrap_or_default()
     }
 
     fn own_slope(&self) -> Result<Vec<Slope>> {

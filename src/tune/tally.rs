@@ -51,6 +51,12 @@ impl Tally {
     /// those of the schedule that was ahead before it.
     pub fn record(&mut self, targets: &[f64], predictions: &[f64]) -> Vec<f64> {
         let outputs = self.means.len();
+        if let ([Some(squares)], [mean]) = (&self.squares[..], &self.means[..])
+            && predictions.iter().all(|prediction| prediction.is_finite())
+        {
+            self.record_one_lane((*squares, *mean), targets, predictions);
+            return predictions.to_vec();
+        }
         let mut answers = Vec::with_capacity(targets.len());
         for (row, lanes) in
             targets.chunks(outputs).zip(predictions.chunks(outputs * self.squares.len()))
@@ -160,10 +166,32 @@ impl Tally {
         for (mean, target) in self.means.iter_mut().zip(row) {
             *mean += (target - *mean) / self.samples as f64;
         }
-        let last = self.marks.last().map_or(0, |(samples, _)| *samples);
-        if self.samples >= last + (last / MARK_EVERY).max(FIRST_MARK) {
+        if self.samples >= self.next_mark() {
             self.marks.push((self.samples, self.squares.clone()));
         }
+    }
+
+    /// [`Self::record_row`] with its sums in registers: a GPU leaves the host a few cycles a row.
+    fn record_one_lane(&mut self, sums: (f64, f64), targets: &[f64], predictions: &[f64]) {
+        let ((mut squares, mut mean), mut next_mark) = (sums, self.next_mark());
+        for (target, prediction) in targets.iter().zip(predictions) {
+            squares += (target - prediction).powi(2);
+            if self.samples > 0 {
+                self.mean_squares += (target - mean).powi(2);
+            }
+            self.samples += 1;
+            mean += (target - mean) / self.samples as f64;
+            if self.samples >= next_mark {
+                self.marks.push((self.samples, vec![Some(squares)]));
+                next_mark = self.next_mark();
+            }
+        }
+        (self.squares[0], self.means[0]) = (Some(squares), mean);
+    }
+
+    fn next_mark(&self) -> u64 {
+        let last = self.marks.last().map_or(0, |(samples, _)| *samples);
+        last + (last / MARK_EVERY).max(FIRST_MARK)
     }
 
     fn least_squares(&self) -> f64 {

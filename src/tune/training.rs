@@ -61,6 +61,16 @@ impl TrainingSet {
         let mut table = Table::new(data.width, copies * data.outputs);
         table.inputs.reserve_exact(rows.len() * data.width);
         table.targets.reserve_exact(rows.len() * table.outputs);
+        if let (&[first, .., last], true) = (rows, self.folds.held_out.is_empty())
+            && last.checked_sub(first) == Some(rows.len() - 1)
+            && rows.is_sorted()
+        {
+            let rows = data.slice(first..last + 1);
+            table.inputs.extend_from_slice(rows.inputs);
+            table.targets.extend_from_slice(rows.targets);
+            table.weights.extend(rows.weights.into_iter().flatten());
+            return table.into_feed(learner);
+        }
         for &row in rows {
             table.inputs.extend_from_slice(data.input(row));
             for copy in 0..copies {

@@ -358,7 +358,7 @@ fn the_cap_on_work_is_announced_and_can_be_lifted() {
     };
     let capped = notices(Settings::default());
     assert!(matches!(capped[..], [Notice::BudgetForced { .. }]));
-    assert!(capped[0].to_string().contains("--uncapped"));
+    assert!(capped[0].to_string().contains("`uncapped`"));
     assert_eq!(notices(settings(|s| s.uncapped = true)), [Notice::LongRun]);
     assert_eq!(notices(settings(|s| s.budget = Some(100))), []);
 }

@@ -101,7 +101,7 @@ fn resuming_refuses_other_rows_and_settings() {
         Fit::new(layout.clone(), rows(data), given, &cpu).unwrap().resume(&path).unwrap_err()
     };
     assert!(refusal(&altered, &given).to_string().contains("rows differ"));
-    assert!(refusal(&data, &other).to_string().contains("other settings: --raw"));
+    assert!(refusal(&data, &other).to_string().contains("other settings: `raw=true`"));
     assert!(Regressor::load(&path, &cpu).unwrap_err().to_string().contains("unfinished"));
 
     let mut stream = Stream::new(layout, &given, &cpu).unwrap();

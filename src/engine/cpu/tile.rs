@@ -13,6 +13,8 @@ use crate::{
 
 /// How many queries share a tile.
 pub(super) const QUERIES: usize = 4;
+/// Up to this many lanes, the extra addition of [`contract_apart`] is lost among the kernel values.
+const FEW_LANES: usize = 4;
 
 /// Pairs every encoded query with every point of some panels.
 pub(super) struct Pairs<'a, T> {
@@ -104,6 +106,12 @@ impl<T: Real> Loop<'_, T> {
                 let mut tile = measure::<S, T, Q, V>(simd, encoding.formula, group, panel, column);
                 encoding.kernel.apply_profile(&mut tile);
                 match &mut self.sink {
+                    Sink::Sums { coefficients, stride, lanes, .. } if *lanes <= FEW_LANES => {
+                        for (sums, row) in partial.iter_mut().zip(&coefficients[index * *stride..])
+                        {
+                            contract_apart(&tile, load(simd, row, column), sums);
+                        }
+                    }
                     Sink::Sums { coefficients, stride, .. } => {
                         for (sums, row) in partial.iter_mut().zip(&coefficients[index * *stride..])
                         {
@@ -190,6 +198,20 @@ fn contract<S: Simd, T: Real, const Q: usize, const V: usize>(
     sums: &mut [Vector<S, T>; QUERIES],
 ) {
     unroll!(q in Q => unroll!(v in V => sums[q] = tile[q][v].mul_add(coefficients[v], sums[q])));
+}
+
+/// Like [`contract`], but the running sum is rounded once a tile, which halves the error.
+#[inline(always)]
+fn contract_apart<S: Simd, T: Real, const Q: usize, const V: usize>(
+    tile: &Tile<S, T, Q, V>,
+    coefficients: [Vector<S, T>; V],
+    sums: &mut [Vector<S, T>; QUERIES],
+) {
+    unroll!(q in Q => {
+        let mut sum = tile[q][0] * coefficients[0];
+        unroll!(v in V => if v > 0 { sum = tile[q][v].mul_add(coefficients[v], sum) });
+        sums[q] = sums[q] + sum;
+    });
 }
 
 #[inline(always)]

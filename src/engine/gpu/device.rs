@@ -160,7 +160,7 @@ impl Gpu {
         Allowance {
             // Some APIs address a buffer's bytes in 32 bits.
             buffer_bytes: bytes.min(u32::MAX.into()) as usize,
-            submission_work: if is_slow { 1 << 31 } else { 1 << 34 },
+            submission_work: if is_slow { 1 << 31 } else { 1 << 35 },
         }
     }
 

@@ -39,3 +39,19 @@ fn an_adapter_is_chosen_by_index_by_name_or_by_the_environment() {
         .output();
     Printed::expect(output.unwrap(), 2).assert_error(&["no adapter \"none such\""]);
 }
+
+#[test]
+fn a_run_says_when_f32_may_not_keep_the_tolerance() {
+    let (folder, data) = (Folder::new(), "sim:friedman,dim=3,samples=20000 --raw --engine cpu");
+    let warns =
+        |flags: &str| folder.run(&format!("fit {data} {flags}")).err.contains("--precision f64");
+    for flags in ["--step 1.99", "--step 1.95 --budget 128", "--step 1.9 --length-scale 10"] {
+        assert!(warns(flags) && !warns(&format!("{flags} --precision f64")), "{flags}");
+    }
+    for flags in
+        ["--step 1", "--step 1.5 --budget 128", "--step 1.9 --length-scale 0.1", "--step 1,1.99"]
+    {
+        assert!(!warns(flags), "{flags}");
+    }
+    folder.run("check sim:friedman,dim=3,samples=8000 --raw --engine cpu --step 1.95");
+}

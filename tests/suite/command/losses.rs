@@ -99,6 +99,7 @@ fn a_bad_row_of_a_pipe_is_named_and_the_rows_before_it_are_saved() {
         let fit = format!("fit - --raw --kernel brownian --step 0.5 --budget 50 --engine {engine}");
         folder.run(&format!("{fit} --model good < good.csv"));
         folder.run(&format!("{fit} --model more < more.csv"));
+        let answers = |model: &str| folder.run(&format!("predict {model} good.csv")).out;
         for (row, place) in [
             ("1,2,3", "line 5002"),
             ("1e300,1", "line 5002"),
@@ -111,10 +112,10 @@ fn a_bad_row_of_a_pipe_is_named_and_the_rows_before_it_are_saved() {
                 2,
                 &[place, "after 5000 samples", "is in m"],
             );
-            assert!(folder.bytes("m") == folder.bytes("good"), "{row}");
+            assert!(answers("m") == answers("good"), "{row}");
             let said = folder.run(&format!("{fit} --bad-rows skip --model m < d.csv")).err;
             assert!(said.contains("skipped 1 bad row") && said.contains(place), "{said}");
-            assert!(folder.bytes("m") == folder.bytes("more"), "{row}");
+            assert!(answers("m") == answers("more"), "{row}");
         }
     }
 }
