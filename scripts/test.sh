@@ -25,4 +25,6 @@ if [[ $devices == *'"adapters":[]'* ]]; then
 fi
 
 cargo test --locked
+# Lavapipe hides a missing barrier within one vector, so the engines also run with its shortest.
+LP_NATIVE_VECTOR_WIDTH=128 MESA_SHADER_CACHE_DISABLE=true cargo test --locked --test suite -- golden:: edits:: on_the_gpu
 scripts/test-python.sh

@@ -202,14 +202,14 @@ impl Real for f64 {
     }
 }
 
-/// Repeats a block for each index below a constant of at most 4. An array stays in registers only
+/// Repeats a block for each index below a constant of at most 6. An array stays in registers only
 /// if every index into it is a constant, and the compiler will not unroll a long body by itself.
 macro_rules! unroll {
     ($index:ident in $count:expr => $body:expr) => {
-        unroll!($index in $count => $body; 0 1 2 3)
+        unroll!($index in $count => $body; 0 1 2 3 4 5)
     };
     ($index:ident in $count:expr => $body:expr; $($value:literal)*) => {{
-        const { assert!($count <= 4) };
+        const { assert!($count <= 6) };
         $(if $value < $count {
             let $index: usize = std::convert::identity($value);
             $body;

@@ -7,7 +7,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use faer::{
-    Accum, Mat, MatRef, Par, Side,
+    Accum, Mat, Par, Side,
     linalg::{
         matmul::matmul,
         triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place},
@@ -16,7 +16,8 @@ use faer::{
 };
 use rayon::prelude::*;
 
-use crate::{Error, Kernel, Result, memory};
+use super::cpu::Sum;
+use crate::{Error, Kernel, Result, memory, simd::vectorized};
 
 /// Added to the diagonal of the landmarks' Gram matrix, relative to its mean. Less would inflate the
 /// coefficients until `f32` could not evaluate them.
@@ -24,6 +25,8 @@ pub(super) const JITTER: f64 = 1e-4;
 const TILE: usize = 128;
 /// Rows of L⁻¹ that stay in the cache from the first product to the second.
 const STRIP: usize = 16;
+/// With up to this many columns, a matrix product would spend longer packing than multiplying.
+const FEW_COLUMNS: usize = 4;
 /// The most threads that share a projection.
 const PARTS: usize = 16;
 
@@ -91,13 +94,21 @@ impl InverseFactor {
     }
 
     /// L⁻ᵀ(L⁻¹v) for each column v: the twin of `solve.wgsl`.
-    pub fn solve(&self, values: MatRef<'_, f64>) -> Mat<f64> {
+    pub fn solve(&self, values: &Mat<f64>) -> Mat<f64> {
         let (len, columns) = values.shape();
         let parts = (len / TILE / 2).clamp(1, PARTS);
         let part = |part: usize| {
             let (mut sum, mut halfway) = (Mat::zeros(len, columns), Mat::zeros(STRIP, columns));
             for first in (part * STRIP..len).step_by(parts * STRIP) {
                 let (count, end) = (STRIP.min(len - first), len.min(first + STRIP));
+                if columns <= FEW_COLUMNS {
+                    let rows = (first..end).map(|row| self.row(row));
+                    vectorized(
+                        #[inline(always)]
+                        || add_through_rows(rows, values, &mut sum),
+                    );
+                    continue;
+                }
                 let strip = self.bands[first / TILE].submatrix(0, first % TILE, end, count);
                 let mut halfway = halfway.subrows_mut(0, count);
                 let values = values.subrows(0, end);
@@ -108,6 +119,25 @@ impl InverseFactor {
         };
         let sums: Vec<Mat<f64>> = (0..parts).into_par_iter().map(part).collect();
         sums.into_iter().reduce(|total, sum| total + sum).unwrap_or_else(Mat::new)
+    }
+}
+
+/// Adds (row · v) row to the sum of each column v, while the row is in the cache.
+#[inline(always)]
+fn add_through_rows<'a>(
+    rows: impl Iterator<Item = &'a [f64]>,
+    values: &Mat<f64>,
+    sums: &mut Mat<f64>,
+) {
+    for row in rows {
+        for column in 0..values.ncols() {
+            let mut product = Sum::default();
+            product.add_products(row, &values.col_as_slice(column)[..row.len()]);
+            let product = product.total();
+            for (sum, entry) in sums.col_as_slice_mut(column).iter_mut().zip(row) {
+                *sum += product * entry;
+            }
+        }
     }
 }
 

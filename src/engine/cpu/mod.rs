@@ -42,11 +42,11 @@ fn interleave(mut by_channel: Vec<Vec<Found>>) -> Vec<Found> {
 
 /// A dot product in `f64`, spread over enough accumulators for the compiler to vectorise it.
 #[derive(Default)]
-struct Sum([f64; 16]);
+pub(super) struct Sum([f64; 16]);
 
 impl Sum {
     #[inline(always)]
-    fn add_products<A: Real, B: Real>(&mut self, a: &[A], b: &[B]) {
+    pub fn add_products<A: Real, B: Real>(&mut self, a: &[A], b: &[B]) {
         let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
         for (a, b) in a.iter().zip(b) {
             for ((sum, &a), &b) in self.0.iter_mut().zip(a).zip(b) {
@@ -59,7 +59,7 @@ impl Sum {
     }
 
     #[inline(always)]
-    fn total(mut self) -> f64 {
+    pub fn total(mut self) -> f64 {
         for half in [8, 4, 2, 1] {
             for i in 0..half {
                 self.0[i] += self.0[i + half];

@@ -11,8 +11,11 @@ use crate::{
     simd::{Real, Tile, Vector, instruction_set, unroll},
 };
 
-/// How many queries share a tile.
+/// How many queries share a tile, and how many where long inputs meet few registers.
 pub(super) const QUERIES: usize = 4;
+const MOST_QUERIES: usize = 6;
+/// Inputs of this many numbers spend nearly all their time in the product.
+const LONG: usize = 32;
 /// Up to this many lanes, the extra addition of [`contract_apart`] is lost among the kernel values.
 const FEW_LANES: usize = 4;
 
@@ -76,13 +79,19 @@ impl<T: Real> Loop<'_, T> {
     #[inline(always)]
     fn run<S: Simd, const V: usize>(&mut self, simd: S) {
         let count = self.pairs.queries.len() / self.pairs.encoding.depth();
-        let grouped = count - count % QUERIES;
         let lanes = if let Sink::Sums { lanes, .. } = self.sink { lanes } else { 0 };
-        let mut partial = vec![[Vector::zero(simd); QUERIES]; lanes];
-        for first in (0..grouped).step_by(QUERIES) {
-            self.group::<S, QUERIES, V>(simd, first, &mut partial);
+        let mut partial = vec![[Vector::zero(simd); MOST_QUERIES]; lanes];
+        let mut first = 0;
+        // Eight accumulators only just cover a multiply-add's latency.
+        while V < 4 && self.pairs.encoding.depth() >= LONG && is_worth_six(count - first) {
+            self.group::<S, MOST_QUERIES, V>(simd, first, &mut partial);
+            first += MOST_QUERIES;
         }
-        for first in grouped..count {
+        while count - first >= QUERIES {
+            self.group::<S, QUERIES, V>(simd, first, &mut partial);
+            first += QUERIES;
+        }
+        for first in first..count {
             self.group::<S, 1, V>(simd, first, &mut partial);
         }
     }
@@ -93,7 +102,7 @@ impl<T: Real> Loop<'_, T> {
         &mut self,
         simd: S,
         first: usize,
-        partial: &mut [[Vector<S, T>; QUERIES]],
+        partial: &mut [[Vector<S, T>; MOST_QUERIES]],
     ) {
         let Pairs { encoding, queries, points } = self.pairs;
         let depth = encoding.depth();
@@ -134,6 +143,11 @@ impl<T: Real> Loop<'_, T> {
             }
         }
     }
+}
+
+/// Whether a tile of six leaves no more queries on their own than tiles of four would.
+fn is_worth_six(queries: usize) -> bool {
+    queries >= MOST_QUERIES && queries != 2 * QUERIES
 }
 
 /// The measure between `Q` queries and `V` registers of a panel's points.
@@ -195,7 +209,7 @@ fn measure<S: Simd, T: Real, const Q: usize, const V: usize>(
 fn contract<S: Simd, T: Real, const Q: usize, const V: usize>(
     tile: &Tile<S, T, Q, V>,
     coefficients: [Vector<S, T>; V],
-    sums: &mut [Vector<S, T>; QUERIES],
+    sums: &mut [Vector<S, T>; MOST_QUERIES],
 ) {
     unroll!(q in Q => unroll!(v in V => sums[q] = tile[q][v].mul_add(coefficients[v], sums[q])));
 }
@@ -205,7 +219,7 @@ fn contract<S: Simd, T: Real, const Q: usize, const V: usize>(
 fn contract_apart<S: Simd, T: Real, const Q: usize, const V: usize>(
     tile: &Tile<S, T, Q, V>,
     coefficients: [Vector<S, T>; V],
-    sums: &mut [Vector<S, T>; QUERIES],
+    sums: &mut [Vector<S, T>; MOST_QUERIES],
 ) {
     unroll!(q in Q => {
         let mut sum = tile[q][0] * coefficients[0];

@@ -67,12 +67,12 @@ impl<T: Real> Replicate<T> {
         let task = task_size(len, self.recent.len(), depth);
         let mut values = vec![0.0; len * columns];
         values.par_chunks_mut(task * columns).enumerate().for_each(|(index, values)| {
-            let landmarks = (index * task..).take(values.len() / columns);
-            let coordinates =
-                |landmark| (0..depth).map(move |k| self.settled.points.get(landmark, k));
-            let queries: Vec<T> = landmarks.flat_map(coordinates).collect();
+            let mut queries = vec![T::zeroed(); values.len() / columns * depth];
+            for (landmark, query) in (index * task..).zip(queries.chunks_exact_mut(depth)) {
+                (0..depth).for_each(|k| query[k] = self.settled.points.get(landmark, k));
+            }
             self.recent.evaluate(encoding, &queries, self.recent.len(), values);
         });
-        factor.solve(Mat::from_fn(len, columns, |i, column| values[i * columns + column]).as_ref())
+        factor.solve(&Mat::from_fn(len, columns, |i, column| values[i * columns + column]))
     }
 }
