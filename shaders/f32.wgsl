@@ -1,6 +1,7 @@
 // Single precision.
 
 alias real = f32;
+const IS_DOUBLE = false;
 
 // 2^−s.
 fn half_power(s: Quad) -> Quad {

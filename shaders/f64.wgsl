@@ -3,6 +3,7 @@
 enable wgpu_f64;
 
 alias real = f64;
+const IS_DOUBLE = true;
 
 // 2^−s, from the Taylor series of the fractional part. Its next term is below 2e-16.
 fn half_power(s: Quad) -> Quad {

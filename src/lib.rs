@@ -35,6 +35,7 @@
 
 #[cfg(feature = "model-file")]
 mod archive;
+mod averaging;
 #[doc(hidden)]
 pub mod bench;
 mod check;
@@ -44,6 +45,7 @@ pub mod count;
 pub mod data;
 mod engine;
 mod error;
+mod expression;
 mod grid;
 mod hash;
 #[cfg(all(feature = "data", feature = "model-file"))]
@@ -64,6 +66,7 @@ mod simd;
 mod space;
 pub mod tune;
 
+pub use averaging::Averaging;
 pub use check::{Agreement, Gap, SpotCheck, Spots, cross_check};
 pub use engine::{Adapter, AdapterKind, Compute, Engine, Gpu, Precision, Setup, Shapes};
 pub use error::{Error, Result};

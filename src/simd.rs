@@ -221,6 +221,27 @@ pub(crate) use unroll;
 /// `Q` queries by `V` registers of support points.
 pub(crate) type Tile<S, T, const Q: usize, const V: usize> = [[Vector<S, T>; V]; Q];
 
+/// Has a function in `f64` replace all numbers of a tile. It takes the tile by value, so that the
+/// caller's can stay in registers.
+#[inline(never)]
+pub(crate) fn map_tile<S: Simd, T: Real, const Q: usize, const V: usize>(
+    mut tile: Tile<S, T, Q, V>,
+    function: &dyn Fn(&mut [f64]),
+) -> Tile<S, T, Q, V> {
+    let registers = tile.as_flattened().iter().map(|it| std::slice::from_ref(&it.register));
+    let mut values = Vec::with_capacity(Q * V * Vector::<S, T>::LEN);
+    registers
+        .for_each(|it| values.extend(bytemuck::cast_slice::<_, T>(it).iter().map(|&it| it.into())));
+    function(&mut values);
+    for (vector, values) in
+        tile.as_flattened_mut().iter_mut().zip(values.chunks(Vector::<S, T>::LEN))
+    {
+        let places: &mut [T] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut vector.register));
+        places.iter_mut().zip(values).for_each(|(place, &value)| *place = T::narrow(value));
+    }
+    tile
+}
+
 /// One register of `T`, with ordinary operators.
 #[derive(Clone, Copy)]
 pub(crate) struct Vector<S: Simd, T: Real> {
@@ -309,16 +330,6 @@ impl<S: Simd, T: Real> Vector<S, T> {
         let fraction = (rounder - rounded) - argument;
         let power = fraction.polynomial(T::EXP2);
         Self::new(self.simd, T::times_power_of_two(self.simd, power.register, rounded.register))
-    }
-
-    /// Applies a scalar function to each number.
-    #[inline(always)]
-    pub fn map(mut self, function: &dyn Fn(f64) -> f64) -> Self {
-        let values: &mut [T] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut self.register));
-        for value in values {
-            *value = T::narrow(function((*value).into()));
-        }
-        self
     }
 
     #[inline(always)]

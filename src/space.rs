@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use faer::{Mat, Side, linalg::solvers::LltError};
 use rayon::prelude::*;
 
 use crate::{Error, Grid, Kernel, Result, kernel::Measure, simd::vectorized};
@@ -69,6 +70,12 @@ impl Space {
     /// Like [`Space::curves`], for a kernel that is known only on the grid: `gram` is its
     /// symmetric, positive semi-definite matrix. It may be singular.
     pub fn tabulated(gram: &[f64], grid: Grid) -> Result<Self> {
+        let space = Self::known_to_be_definite(gram, grid)?;
+        check_definite(gram, space.width()).map(|()| space)
+    }
+
+    /// [`Space::tabulated`], without the check that takes cubic time.
+    pub(crate) fn known_to_be_definite(gram: &[f64], grid: Grid) -> Result<Self> {
         let len = grid.len();
         check_width(len, MAX_GRID)?;
         if gram.len() != len * len {
@@ -77,8 +84,12 @@ impl Space {
         }
         check_values(gram, len, 0, false).map_err(|error| Error::setting("gram", error))?;
         let slack = 1e-9 * gram.iter().fold(0.0, |largest, value| value.abs().max(largest));
-        if (0..len).any(|i| (0..i).any(|j| (gram[i * len + j] - gram[j * len + i]).abs() > slack)) {
-            return Err(Error::setting("gram", "must be symmetric"));
+        let differs =
+            |&(i, j): &(usize, usize)| (gram[i * len + j] - gram[j * len + i]).abs() > slack;
+        if let Some((i, j)) = (0..len).flat_map(|i| (0..i).map(move |j| (i, j))).find(differs) {
+            let (row, column) = (i + 1, j + 1);
+            let problem = format!("must be symmetric, and is not in row {row}, column {column}");
+            return Err(Error::setting("gram", problem));
         }
         Ok(Self::on_grid(grid, Gram::Table(gram.to_vec())))
     }
@@ -238,6 +249,19 @@ pub(crate) fn check_width(width: usize, limit: usize) -> Result<()> {
         return Ok(());
     }
     Err(Error::Input(format!("an input must have from 1 to {limit} values, not {width}")))
+}
+
+/// The slack lets a singular matrix pass that was saved with six digits.
+fn check_definite(gram: &[f64], len: usize) -> Result<()> {
+    let slack = 1e-6 * gram.iter().step_by(len + 1).map(|it| it.abs()).sum::<f64>() + 1e-300;
+    let lifted = Mat::from_fn(len, len, |i, j| gram[i * len + j] + f64::from(i == j) * slack);
+    lifted.llt(Side::Lower).map(drop).map_err(|LltError::NonPositivePivot { index }| {
+        let problem = format!(
+            "must be positive semi-definite, but has a negative eigenvalue by row and column {}",
+            index + 1
+        );
+        Error::setting("gram", problem)
+    })
 }
 
 fn check_dimension(kernel: &Kernel, dim: usize) -> Result<()> {

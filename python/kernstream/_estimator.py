@@ -19,6 +19,13 @@ from kernstream._settings import SharedSettings
 from kernstream._tables import as_table, read_columns, target_names
 from kernstream._types import Array, Batch, Column, Data, Engine, Precision, Record
 
+# A longer list of lanes was more likely meant as a sequence in time.
+_LONGEST_LIST = 32
+_NOT_A_SEQUENCE = (
+    "{name}: its {count} values run side by side, and the best is kept. For a step that changes "
+    "from row to row, give raw=True, step=1 and the steps as sample_weight, or use lab.case"
+)
+
 
 class Interval(NamedTuple):
     """Predictions, and bounds on their targets. Each has the shape that `predict` returns."""
@@ -144,10 +151,12 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         """The parameters with every choice filled in. On the same rows they reproduce the fit."""
         model = self._fitted()
         chosen = model.chosen
-        for name in (name for name, form in SETTINGS.items() if form == "lanes"):
-            (chosen[name],) = chosen[name] or [None]
-        if chosen["landmarks"] is not None:
-            chosen["landmarks"] = np.reshape(chosen["landmarks"], (-1, model.layout.width))
+        for name, form in SETTINGS.items():
+            if form == "lanes":
+                (chosen[name],) = chosen[name] or [None]
+            elif form == "inputs" and chosen[name] is not None:
+                chosen[name] = np.reshape(chosen[name], (-1, model.layout.width))
+        chosen["average"] = chosen.get("averaging", chosen["average"])
         return {name: chosen[name] for name in self._setting_names()}
 
     @property
@@ -254,8 +263,13 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         for name, value in given.items():
             if value is None:
                 continue
-            if name == "landmarks":
-                value = _rows.landmarks(value, layout)
+            if SETTINGS[name] == "inputs":
+                value = _rows.setting(value, layout, name)
+            elif name == "average" and isinstance(value, str):
+                settings["averaging"] = value
+                continue
+            elif SETTINGS[name] == "lanes" and np.size(value) > _LONGEST_LIST:
+                _rows.tell([_NOT_A_SEQUENCE.format(name=name, count=np.size(value))])
             settings[name] = np.ravel(value).tolist() if FORMS[SETTINGS[name]].is_list else value
         return settings
 

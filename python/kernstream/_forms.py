@@ -21,6 +21,7 @@ class Form(NamedTuple):
 FORMS = {
     "switch": Form("bool", False, "bool, default=False"),
     "yes_or_no": Form("bool | None", None, "bool, optional"),
+    "average": Form("bool | str | None", None, "bool or str, optional"),
     "text": Form("str | None", None, "str, optional"),
     "number": Form("float | None", None, "float, optional"),
     "count": Form("int | None", None, "int, optional"),

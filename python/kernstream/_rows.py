@@ -48,14 +48,14 @@ def inputs(X: Data, layout: Layout, owner: str) -> Array:
     return array
 
 
-def landmarks(rows: Data, layout: Layout) -> Array:
+def setting(rows: Data, layout: Layout, name: str) -> Array:
     """A table of the source columns, or an array of the inputs that they are encoded as."""
     table = as_table(rows)
     if table is not None and layout.columns is not None:
-        return _encode(table, layout, "landmarks")
-    array = matrix(rows, "landmarks")
+        return _encode(table, layout, name)
+    array = matrix(rows, name)
     if array.shape[1] != layout.width:
-        raise ValueError(f"landmarks: must have {layout.width} columns, not {array.shape[1]}")
+        raise ValueError(f"{name}: must have {layout.width} columns, not {array.shape[1]}")
     return array
 
 

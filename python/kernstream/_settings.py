@@ -18,7 +18,7 @@ class SharedSettings:
     reg_decay: float | Sequence[float] | None = None
     t0: float | Sequence[float] | None = None
     epochs: int | None = None
-    average: bool | None = None
+    average: bool | str | None = None
     shuffle: bool | None = None
     budget: int | None = None
     landmarks: Data | None = None
@@ -37,4 +37,5 @@ class PointSettings:
 @dataclass(kw_only=True, eq=False, repr=False)
 class CurveSettings:
     nonlinear: bool = False
+    gram: Data | None = None
     whitening: float | None = None

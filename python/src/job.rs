@@ -126,7 +126,9 @@ pub fn read_settings(parameters: &Bound<'_, PyDict>) -> Result<Settings> {
         };
         let form = Settings::DECLARED.iter().find(is_named).map(|it| it.form);
         // Anything at all would pass for a truth value below.
-        if matches!(form, Some(Form::Switch | Form::YesOrNo)) && value.extract::<bool>().is_err() {
+        if matches!(form, Some(Form::Switch | Form::YesOrNo | Form::Average))
+            && value.extract::<bool>().is_err()
+        {
             Err(Error::Input(format!("{name}: must be True or False, not {value:?}")))?;
         }
         if let Err(error) =

@@ -44,7 +44,9 @@ impl Space {
         match archive.get("description")? {
             Description::Points { kernel, dim } => Self::points(kernel, dim),
             Description::Curves { kernel, grid } => Self::curves(kernel, grid),
-            Description::Tabulated { grid } => Self::tabulated(archive.array("gram")?, grid),
+            Description::Tabulated { grid } => {
+                Self::known_to_be_definite(archive.array("gram")?, grid)
+            }
             Description::Euclidean { dim } => Self::euclidean(dim),
         }
     }

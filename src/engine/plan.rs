@@ -14,6 +14,9 @@ use std::ops::{Range, RangeInclusive};
 use super::{Average, Channels, Precision, State, Step};
 
 const SAFE_SCALES: RangeInclusive<f64> = 1.0 / (1 << 24) as f64..=(1 << 24) as f64;
+/// A sum of iterates is a difference of terms that grow as the scale shrinks, until a rescale
+/// detaches it. Where an engine holds those in `f32`, that must come soon.
+const SAFE_SCALES_FOR_NARROW_SUMS: RangeInclusive<f64> = 0.125..=8.0;
 
 /// The part of the state that follows from the schedules alone, and so is known ahead of any result.
 #[derive(Clone)]
@@ -85,7 +88,7 @@ impl Clock {
     /// within the range of `f32`, and changes none of their digits.
     pub fn sum_unit(&self, stretch: usize) -> f64 {
         let weight = self.average.map_or(1.0, |it| it.weight_at(self.samples + stretch as u64));
-        libm::scalbn(1.0, libm::ilogb(weight))
+        libm::scalbn(1.0, libm::ilogb(weight.max(1.0)))
     }
 }
 
@@ -121,10 +124,14 @@ impl Plan {
             average.total_weight = weights.iter().fold(average.total_weight, |sum, it| sum + it);
         }
         let (mut factors, mut rescaling) = (Vec::with_capacity(steps.len()), Vec::new());
+        let safe = match sum_precision {
+            Precision::F32 => SAFE_SCALES_FOR_NARROW_SUMS,
+            Precision::F64 => SAFE_SCALES,
+        };
         for schedule in 0..channels.schedules {
             let (mut scale, mut multiplier) = (start.scales[schedule], start.multipliers[schedule]);
             for (sample, step) in steps[schedule..].iter().step_by(channels.schedules).enumerate() {
-                let (rescale, next_scale) = split(scale * step.shrink);
+                let (rescale, next_scale) = split(scale * step.shrink, &safe);
                 factors.push(Factors {
                     scale: amplitude * scale,
                     gain: step.size / next_scale,
@@ -172,8 +179,8 @@ impl Plan {
 
 /// Writes a scale as `rescale · rest`, where the rest is safe to divide by.
 #[inline(always)]
-fn split(scale: f64) -> (f64, f64) {
-    if SAFE_SCALES.contains(&scale.abs()) {
+fn split(scale: f64, safe: &RangeInclusive<f64>) -> (f64, f64) {
+    if safe.contains(&scale.abs()) {
         (1.0, scale)
     } else if scale == 0.0 {
         (0.0, 1.0)

@@ -151,9 +151,9 @@ impl Runner {
         retired.for_each(|channel| self.state.clear(channel));
     }
 
-    pub fn restart_average(&mut self, power: f64) {
+    pub fn restart_average(&mut self, power: f64, since: u64) {
         self.abandon();
-        self.state.begin_average(power);
+        self.state.begin_average(power, since);
     }
 
     pub fn keep_lanes(&mut self, schedules: Range<usize>, targets: Range<usize>) {

@@ -149,9 +149,9 @@ impl State {
         self.support().map_or(1.0, |support| support.kernel.amplitude())
     }
 
-    /// Begins a new average, of the iterates from the next sample on.
-    pub fn begin_average(&mut self, power: f64) {
-        self.average = Some(Average { power, since: self.samples, total_weight: 0.0 });
+    /// Begins a new average, of the iterates after sample `since`, which may be yet to come.
+    pub fn begin_average(&mut self, power: f64, since: u64) {
+        self.average = Some(Average { power, since, total_weight: 0.0 });
         for iterate in &mut self.iterates {
             (iterate.sum_offsets, iterate.sum_multiplier) =
                 (vec![0.0; iterate.coefficients.len()], 0.0);
@@ -250,6 +250,9 @@ impl Slopes {
 impl Average {
     /// The weight of the iterate that follows sample `t`.
     pub fn weight_at(&self, t: u64) -> f64 {
+        if t <= self.since {
+            return 0.0;
+        }
         let age = (t - self.since) as f64;
         // The default fit's power, for which `powf` would cost as much as the rest of a sample's plan.
         if self.power == 2.0 { age * age } else { age.powf(self.power) }

@@ -104,7 +104,7 @@ impl Job<'_> {
         herald: &mut Herald<'_>,
     ) -> Result<(FirstPass, Option<Samples>)> {
         if let Some((layout, rows)) = self.data.held() {
-            self.read_landmarks(|| layout.columns())?;
+            self.read_settings(|| layout.columns())?;
             return Ok((FirstPass::new(layout, rows, self.start.settings(), wanted)?, None));
         }
         let (is_stream, mut samples) = (self.data.is_stream(), self.data.open(Purpose::Training)?);
@@ -113,7 +113,7 @@ impl Job<'_> {
         let limit = if is_long { 0 } else { samples.memory_limit() }.max(first as u64 - 1);
         let batch = samples.gather(limit)?;
         herald.notices(samples.take_notices());
-        self.read_landmarks(|| Ok(samples.schema().clone()))?;
+        self.read_settings(|| Ok(samples.schema().clone()))?;
         let (settings, layout, rows) = (self.start.settings(), samples.layout(), rows_of(&batch));
         if batch.rows as u64 <= limit {
             return Ok((FirstPass::new(layout, rows, settings, wanted)?, None));

@@ -41,7 +41,7 @@ use self::{checkpoints::Keeper, observer::Herald, sieve::Sieve};
 use crate::{
     Compute, Error, Result, Schema,
     data::{Batch, Options, Reader, Source},
-    tune::{Regressor, Settings},
+    tune::{Layout, Regressor, Settings},
 };
 
 /// A fit, or its cross-check, that has yet to run.
@@ -54,6 +54,8 @@ pub struct Job<'a> {
     pub start: Start,
     /// Inputs to read as the [landmarks](Settings::landmarks) of a fresh start.
     pub landmarks: Option<Source>,
+    /// A table of numbers to read as its [Gram matrix](Settings::gram).
+    pub gram: Option<Source>,
     /// Where it runs. An [automatic](Compute::auto) engine is told the size of the job.
     pub compute: Compute,
     /// Where and when it saves itself; by default nowhere.
@@ -91,7 +93,14 @@ impl<'a> Job<'a> {
     /// The default fit of this data, on the CPU.
     pub fn new(data: Data<'a>) -> Self {
         let (start, compute) = (Start::Fresh(Box::default()), Compute::default());
-        Self { data, start, landmarks: None, compute, checkpoints: Checkpoints::default() }
+        Self {
+            data,
+            start,
+            landmarks: None,
+            gram: None,
+            compute,
+            checkpoints: Checkpoints::default(),
+        }
     }
 
     /// Learns the data. An error means that nothing was learned that is worth keeping; any other
@@ -100,7 +109,7 @@ impl<'a> Job<'a> {
         let (keeper, mut herald) = (Keeper::claim(&self.checkpoints)?, Herald::new(observer));
         let model_schema = self.prepare()?;
         if let Some((layout, rows)) = self.data.held() {
-            self.read_landmarks(|| layout.columns())?;
+            self.read_settings(|| layout.columns())?;
             let context = Context { start: self.start, compute: self.compute, keeper, herald };
             return match context.start {
                 Start::From(_) => streamed::learn_held(&layout, rows, context),
@@ -110,7 +119,7 @@ impl<'a> Job<'a> {
         let purpose = model_schema.as_ref().map_or(Purpose::Training, Purpose::Matching);
         let (is_stream, mut samples) = (self.data.is_stream(), self.data.open(purpose)?);
         herald.notices(samples.take_notices());
-        self.read_landmarks(|| Ok(samples.schema().clone()))?;
+        self.read_settings(|| Ok(samples.schema().clone()))?;
         let sieve = Sieve::new(&samples.layout(), &self.start, self.data.options())?;
         let size = (!is_stream).then(|| self.measure(&mut samples, purpose, &sieve, &mut herald));
         let size = size.transpose()?;
@@ -138,8 +147,9 @@ impl<'a> Job<'a> {
             }
             Start::Like(model) | Start::From(model) => model,
         };
-        if self.landmarks.is_some() {
-            return Err(Error::setting("landmarks", "the model brings its own settings"));
+        if self.landmarks.is_some() || self.gram.is_some() {
+            let name = if self.gram.is_some() { "gram" } else { "landmarks" };
+            return Err(Error::setting(name, "the model brings its own settings"));
         }
         let schema = model.layout().columns()?;
         let (given, own) = (self.data.options().target.join(","), schema.targets().join(","));
@@ -152,17 +162,24 @@ impl<'a> Job<'a> {
         Ok(Some(schema))
     }
 
-    fn read_landmarks(&mut self, schema: impl FnOnce() -> Result<Schema>) -> Result<()> {
-        let (Some(source), Start::Fresh(settings)) = (self.landmarks.take(), &mut self.start)
-        else {
-            return Ok(());
-        };
+    /// Reads the settings that are rows of inputs.
+    fn read_settings(&mut self, schema: impl Fn() -> Result<Schema>) -> Result<()> {
+        let Start::Fresh(settings) = &mut self.start else { return Ok(()) };
         let strict = Options { strict: true, ..Options::default() };
-        let landmarks = Reader::inputs(source, &strict, &schema()?)?.read_all()?;
-        if landmarks.rows == 0 {
-            return Err(Error::setting("landmarks", "the file has no rows"));
+        for (name, source, setting) in [
+            ("landmarks", self.landmarks.take(), &mut settings.landmarks),
+            ("gram", self.gram.take(), &mut settings.gram),
+        ] {
+            let Some(source) = source else { continue };
+            let columns = schema()?;
+            let columns =
+                if name == "gram" { Layout::points(columns.width()).columns()? } else { columns };
+            let read = Reader::inputs(source, &strict, &columns)?.read_all()?;
+            if read.rows == 0 {
+                return Err(Error::setting(name, "the file has no rows"));
+            }
+            *setting = Some(read.inputs);
         }
-        settings.landmarks = Some(landmarks.inputs);
         Ok(())
     }
 

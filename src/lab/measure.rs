@@ -83,7 +83,7 @@ impl Population {
                     let rows = gram.chunks_exact_mut(grid).zip(root);
                     rows.for_each(|(row, &height)| add_scaled(row, height, root));
                 }
-                Space::tabulated(&gram, Grid::trapezoid(&positions(grid))?)
+                Space::known_to_be_definite(&gram, Grid::trapezoid(&positions(grid))?)
             }
         }
     }

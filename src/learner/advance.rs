@@ -37,6 +37,21 @@ impl Learner {
         Ok(self.learn(input, &[target])?[0])
     }
 
+    /// Learns rows under a step of the caller's for each, in place of the one schedule.
+    pub(crate) fn learn_under(
+        &mut self,
+        inputs: &[f64],
+        targets: &[f64],
+        own: &[Step],
+    ) -> Result<()> {
+        let (rows, start) = (self.check(inputs.into(), targets.into(), None)?, self.samples() + 1);
+        let steps = |first: u64, len: usize| own[(first - start) as usize..][..len].to_vec();
+        let judge =
+            |feed: &Feed<'_>, predictions: &[f64]| self.watch.after(feed, start, predictions);
+        self.watch = self.runner.confirm(&mut Queue::from([rows]), &steps, judge)?.2;
+        Ok(())
+    }
+
     /// Makes rows into a feed, if they can be learned.
     pub(crate) fn check<'a>(
         &self,

@@ -2,14 +2,12 @@
 
 use super::{Learner, watch::Watch};
 use crate::{
-    Compute, Error, Model, Result, Schedule, Space,
+    Averaging, Compute, Error, Model, Result, Schedule, Space,
     engine::{Channels, Runner, Settling, State, check_budget},
 };
 
 /// The most recursions that can run side by side.
 const MAX_CHANNELS: usize = 16_384;
-/// Weights of t^8 already leave the first half of a run 0.2% of the average.
-const MAX_AVERAGING_POWER: f64 = 8.0;
 
 /// Settings for a [`Learner`], from [`Learner::builder`]. Only the schedule has no default.
 #[derive(Clone, Debug)]
@@ -20,7 +18,8 @@ pub struct LearnerBuilder {
     schedules: Vec<Schedule>,
     targets: usize,
     replicates: usize,
-    averaging: Option<f64>,
+    /// The power, and the samples before the average begins.
+    averaging: Option<(f64, u64)>,
     merges_repeats: bool,
     budget: Option<usize>,
     landmarks: Option<Vec<f64>>,
@@ -77,7 +76,12 @@ impl LearnerBuilder {
     /// Also keeps the average of the iterates, in which the t-th weighs t^`power`. Use 0 for the
     /// plain average; up to 8 forgets the start sooner.
     pub fn average(self, power: f64) -> Self {
-        Self { averaging: Some(power), ..self }
+        self.average_after(0, power)
+    }
+
+    /// The same, of the iterates after this many samples.
+    pub(crate) fn average_after(self, samples: u64, power: f64) -> Self {
+        Self { averaging: Some((power, samples)), ..self }
     }
 
     /// Whether a point that is already in the support adds to its coefficient. The trajectory is the
@@ -112,14 +116,14 @@ impl LearnerBuilder {
             targets: self.targets,
         };
         check_channels(channels, &self.schedules)?;
-        let averaging = self.averaging.map(check_averaging).transpose()?;
+        self.averaging.map(|(power, _)| Averaging::Power(power).check()).transpose()?;
 
         let (mut support, mut functions) = self.starting_point(channels)?;
         let settling = self.settling(&mut support, &mut functions)?;
         let state = State::new(&self.space, channels, support, functions);
         let mut runner = Runner::new(self.space, state, self.compute);
         settling.map(|settling| runner.settle(settling)).transpose()?;
-        averaging.into_iter().for_each(|power| runner.restart_average(power));
+        self.averaging.into_iter().for_each(|(power, since)| runner.restart_average(power, since));
         runner.warm_up()?;
         let state = runner.state();
         let watch = Watch::new(channels.schedules, state.pending_amplitude(), &state.iterates);
@@ -197,11 +201,4 @@ pub(crate) fn check_channels(channels: Channels, schedules: &[Schedule]) -> Resu
         }
     }
     schedules.iter().try_for_each(Schedule::check)
-}
-
-pub(super) fn check_averaging(power: f64) -> Result<f64> {
-    if (0.0..=MAX_AVERAGING_POWER).contains(&power) {
-        return Ok(power);
-    }
-    Err(Error::setting("average", format!("must be from 0 to {MAX_AVERAGING_POWER}, not {power}")))
 }

@@ -146,7 +146,7 @@ impl Learner {
     /// Forgets the average so far, and begins a new one with the next sample.
     pub fn restart_average(&mut self) {
         if let Some(average) = self.runner.state().average {
-            self.runner.restart_average(average.power);
+            self.runner.restart_average(average.power, self.samples());
         }
     }
 
@@ -209,7 +209,7 @@ impl Learner {
         Ok(())
     }
 
-    fn extract(&self, replicate: usize, is_averaged: bool) -> Result<Model> {
+    pub(crate) fn extract(&self, replicate: usize, is_averaged: bool) -> Result<Model> {
         let (state, channels) = (self.runner.compacted()?, self.channels());
         let Some(iterates) = state.iterates.chunks(channels.lanes()).nth(replicate) else {
             let problem = format!("must be below {}, not {replicate}", channels.replicates);

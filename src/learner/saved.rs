@@ -4,11 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Learner,
-    builder::{check_averaging, check_channels},
-    watch::Watch,
-};
+use super::{Learner, builder::check_channels, watch::Watch};
 use crate::{
     Compute, Result, Schedule, Space,
     archive::{Archive, ensure},
@@ -112,8 +108,7 @@ impl Header {
         )?;
         ensure(self.averaging.is_some() == self.averaged_weight.is_some(), "averaging")?;
         if let Some(averaging) = self.averaging {
-            check_averaging(averaging.power)?;
-            ensure(averaging.since <= self.samples, "averaging")?;
+            crate::Averaging::Power(averaging.power).check()?;
         }
         if let Some(settling) = &self.settling {
             settling.budget.map(check_budget).transpose()?;

@@ -82,6 +82,7 @@ impl<'a> Fit<'a> {
         if data.len() == 0 {
             return Err(Error::Input("there are no rows to learn from".into()));
         }
+        plan.unaveraged()?;
         plan.require_memory()?;
         let stopwatch = Stopwatch::start(compute);
         let mut fit = Self {
@@ -215,6 +216,7 @@ impl<'a> Fit<'a> {
             }
             (None, None) => (Recipe::raw(&self.plan, data)?, Folds::none(), 0),
         };
+        let recipe = Recipe { unaveraged: self.plan.unaveraged()?, ..recipe };
         let training = TrainingSet::whole(recipe, data, folds);
         self.passes = Some(Passes::new(training, self.plan.work(), unseen_rows, &self.compute)?);
         Ok(())

@@ -92,6 +92,7 @@ fn sum(group: &[Part<'_>], total: f64, budget: Option<usize>) -> Result<Regresso
     let inherited = bounds.try_fold(held, |most, bound| Some(most.max(bound?)));
     let budget = budget.or(inherited.and_then(|bound| check_budget(bound).ok()));
     (recipe.chosen.budget, recipe.chosen.landmarks) = (budget, None);
+    recipe.unaveraged = 0;
     // A new learner counts from 1, so a decaying schedule is moved on to where the shard's was.
     let schedule = &mut recipe.schedules[0];
     if schedule.step_decay != 0.0 || schedule.reg_decay != 0.0 {

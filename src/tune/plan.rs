@@ -8,12 +8,14 @@ use super::{
     tuning::Tuning,
     work::Work,
 };
-use crate::{Error, Result, engine::factor_values, memory};
+use crate::{Averaging, Error, Result, Space, engine::factor_values, memory};
 
 /// The first rows that a stream is tuned on, unless the settings say otherwise.
 const WARM_UP: usize = 4000;
 /// The most inputs that may be mixed on request; the matrix is their square.
 const MAX_MIXED: usize = 1024;
+/// The most points of a grid whose Gram matrix is a setting, and so is saved as text.
+const MAX_TABULATED: usize = 1024;
 /// What a row in memory costs beyond its values: its places in orders, folds and the search for copies.
 const VALUES_TO_INDEX_A_ROW: usize = 12;
 
@@ -135,11 +137,24 @@ impl FitPlan {
 
     /// Makes every choice that is open, on these rows.
     pub fn choose(&self, rows: View<'_>) -> Result<Recipe> {
-        if self.settings.raw {
-            Recipe::raw(self, rows)
+        let unaveraged = self.unaveraged()?;
+        let recipe = if self.settings.raw {
+            Recipe::raw(self, rows)?
         } else {
-            Tuning::new(self, rows)?.finish(rows)
-        }
+            Tuning::new(self, rows)?.finish(rows)?
+        };
+        Ok(Recipe { unaveraged, ..recipe })
+    }
+
+    /// The samples before the average begins. A tail needs to know how many there will be.
+    pub fn unaveraged(&self) -> Result<u64> {
+        let averaging @ Averaging::Tail(_) = self.settings.averaging() else { return Ok(0) };
+        let passes = self.settings.epochs.or(self.settings.raw.then_some(1));
+        let (Some(rows), Some(passes)) = (self.horizon(), passes) else {
+            let problem = "a tail needs the number of steps, so give a file and `epochs`";
+            return Err(Error::setting("average", problem));
+        };
+        Ok(averaging.skipped(rows.saturating_mul(passes as u64)))
     }
 }
 
@@ -164,6 +179,11 @@ fn check_against(settings: &Settings, layout: &Layout) -> Result<()> {
             "mix",
             format!("takes at most {MAX_MIXED} inputs, not {width}"),
         ));
+    }
+    if let Some(gram) = &settings.gram {
+        let problem = format!("applies to curves on up to {MAX_TABULATED} points");
+        let grid = layout.grid().filter(|grid| grid.len() <= MAX_TABULATED);
+        Space::tabulated(gram, grid.ok_or_else(|| Error::setting("gram", problem))?.clone())?;
     }
     if let Some(landmarks) = &settings.landmarks {
         layout.count_inputs(landmarks).map_err(|error| Error::setting("landmarks", error))?;

@@ -15,8 +15,6 @@ use crate::{
 
 /// The first rows, whose largest ⟨sample, direction⟩ sets a raw fit's step.
 pub(super) const RAW_FIRST_ROWS: usize = 1000;
-/// Iterate t weighs t to this power in the average, so that the poor early ones count for little.
-const AVERAGING_POWER: f64 = 2.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Recipe {
@@ -25,13 +23,16 @@ pub(super) struct Recipe {
     pub chosen: Settings,
     pub transform: Transform,
     pub targets: Vec<Standard>,
-    /// The kernel that the engine sees; `None` is the identity, on whitened curves.
+    /// The kernel that the engine sees; `None` for whitened curves, and for a Gram matrix.
     pub kernel: Option<Kernel>,
     pub schedules: Vec<Schedule>,
     /// A typical large ⟨sample, direction⟩, and the weight that counts as 1.
     pub kappa_sq: f64,
     pub weight_unit: f64,
     pub relevance: Option<Vec<f64>>,
+    /// The samples before a tail average begins.
+    #[serde(default)]
+    pub unaveraged: u64,
 }
 
 impl Recipe {
@@ -43,7 +44,7 @@ impl Recipe {
             .length_scale()
             .map(|unit| layout.grid().map_or(unit, grid_length));
         let kernel = Kernel::named(name, settings.length_scale.or(default_length))?;
-        let mut recipe = Self::plain(layout, settings, Some(kernel));
+        let mut recipe = Self::plain(layout, settings, settings.gram.is_none().then_some(kernel));
         let first = first.slice(0..first.len().min(settings.warm_up.unwrap_or(RAW_FIRST_ROWS)));
         if Self::needs_first_rows(layout, settings) {
             recipe.kappa_sq = 1.0 / recipe.space()?.stable_step(first.inputs)?;
@@ -56,7 +57,7 @@ impl Recipe {
     pub fn needs_first_rows(layout: &Layout, settings: &Settings) -> bool {
         let kernel = Kernel::named(settings.kernel.as_deref().unwrap_or("gaussian"), None);
         let bounded_by_one =
-            layout.grid().is_none() && kernel.is_ok_and(|kernel| kernel.length_scale().is_some());
+            layout.grid().is_none() && kernel.is_ok_and(|kernel| kernel.has_unit_diagonal());
         let has_step = !settings.step.is_empty() && settings.schedule.is_none();
         !(settings.raw && (bounded_by_one || has_step))
     }
@@ -78,10 +79,15 @@ impl Recipe {
             kappa_sq: 1.0,
             weight_unit: 1.0,
             relevance: None,
+            unaveraged: 0,
         }
     }
 
     pub fn space(&self) -> Result<Space> {
+        let gram = self.chosen.gram.as_ref().filter(|_| self.chosen.raw);
+        if let Some((gram, grid)) = gram.zip(self.layout.grid()) {
+            return Space::known_to_be_definite(gram, grid.clone());
+        }
         match (self.kernel.clone(), self.layout.grid()) {
             (None, _) => Space::euclidean(self.transform.features()),
             (Some(kernel), Some(grid)) if self.chosen.raw => Space::curves(kernel, grid.clone()),
@@ -133,7 +139,7 @@ impl Recipe {
     /// ⟨sample, direction⟩ for a transformed input.
     pub fn energy(&self, input: &[f64]) -> f64 {
         match &self.kernel {
-            Some(kernel) if kernel.length_scale().is_some() => 1.0,
+            Some(kernel) if kernel.has_unit_diagonal() => 1.0,
             Some(kernel) => kernel.evaluate(input, input),
             None => dot(input, input),
         }
@@ -143,6 +149,7 @@ impl Recipe {
     pub fn agrees_with(&self, other: &Self) -> bool {
         (&self.transform, &self.targets, &self.kernel)
             == (&other.transform, &other.targets, &other.kernel)
+            && self.chosen.gram == other.chosen.gram
     }
 
     /// Settles on one of the schedules.
@@ -168,8 +175,8 @@ impl Recipe {
             .schedules(self.schedules.clone())
             .merge_repeats(repeats)
             .compute(compute.clone());
-        if self.chosen.averages() {
-            builder = builder.average(AVERAGING_POWER);
+        if let Some(power) = self.chosen.averaging().power() {
+            builder = builder.average_after(self.unaveraged, power);
         }
         match (budget, landmarks) {
             (Some(budget), _) => builder.budget(*budget),

@@ -78,7 +78,9 @@ pub(super) struct Search {
 impl Search {
     pub fn new(layout: &Layout, settings: &Settings) -> Self {
         let defaults = if settings.learns_slope(layout) { SLOPE_KERNELS } else { POINT_KERNELS };
-        let names = settings.kernel.as_deref().map_or(defaults.to_vec(), |name| vec![name]);
+        // A Gram matrix leaves as little to choose as a kernel without a length scale.
+        let given = settings.kernel.as_deref().or(settings.gram.is_some().then_some("linear"));
+        let names = given.map_or(defaults.to_vec(), |name| vec![name]);
         Self {
             // A given length scale rules out the kernels that have none.
             kernels: names

@@ -14,7 +14,7 @@ use super::{
     whitening::Components,
     work::Work,
 };
-use crate::{Compute, Error, Kernel, Result, Schedule};
+use crate::{Compute, Error, Kernel, Result, Schedule, space::Gram};
 
 /// The rows that typical distances and energies are measured on.
 const PROBE_ROWS: usize = 2000;
@@ -201,9 +201,10 @@ impl Tuning {
         let mut recipe = self.template.clone();
         let learns_slope = recipe.chosen.learns_slope(&recipe.layout);
         let slope_kernel = match recipe.layout.grid().map(grid_length) {
-            Some(typical) if learns_slope => {
-                Some(self.kernel(&mut recipe.chosen, point, typical)?)
-            }
+            Some(typical) if learns_slope => Some(match recipe.chosen.gram.clone() {
+                Some(table) => Gram::Table(table),
+                None => Gram::Kernel(self.kernel(&mut recipe.chosen, point, typical)?),
+            }),
             _ => None,
         };
         self.transform(&mut recipe, point, slope_kernel.as_ref())?;
@@ -235,7 +236,7 @@ impl Tuning {
         &self,
         recipe: &mut Recipe,
         point: Point,
-        slope_kernel: Option<&Kernel>,
+        slope_kernel: Option<&Gram>,
     ) -> Result<()> {
         match (&self.basis, recipe.layout.grid()) {
             (Basis::Distance(distance), _) => {

@@ -9,7 +9,7 @@ use faer::{Mat, MatRef, Side};
 use rayon::prelude::*;
 
 use super::{numbers::Standard, rows::View};
-use crate::{Error, Grid, Kernel, Result};
+use crate::{Error, Grid, Result, space::Gram};
 
 /// The most principal components that are kept.
 const MAX_RANK: usize = 256;
@@ -63,7 +63,7 @@ impl Components {
 
     /// The matrix, with a row for each grid point, of features whose distance is the L² distance
     /// between whitened curves; or, with a kernel, whose linear functions are slopes in its space.
-    pub fn whitened(&self, grid: &Grid, kernel: Option<&Kernel>, share: f64) -> Result<Vec<f64>> {
+    pub fn whitened(&self, grid: &Grid, kernel: Option<&Gram>, share: f64) -> Result<Vec<f64>> {
         let matrix = match kernel {
             Some(kernel) if !self.scores.variances.is_empty() => {
                 self.smoothed(grid, kernel)?.whitened(share)
@@ -79,7 +79,7 @@ impl Components {
 
     /// With BᵀB the covariance of the weighted curves WX and B K Bᵀ = U S Uᵀ, the features are
     /// S⁻¹ Uᵀ B K W X: the spectrum of K^½ C K^½, with no root or inverse of K.
-    fn smoothed(&self, grid: &Grid, kernel: &Kernel) -> Result<Spectrum> {
+    fn smoothed(&self, grid: &Grid, kernel: &Gram) -> Result<Spectrum> {
         let Spectrum { directions, variances } = &self.scores;
         let root =
             Mat::from_fn(grid.len(), variances.len(), |i, k| directions[(i, k)] * variances[k]);
@@ -115,8 +115,15 @@ impl Spectrum {
 }
 
 /// The grid's Gram matrix times another, a band of rows at a time so that it is never held whole.
-fn gram_times(grid: &Grid, kernel: &Kernel, matrix: MatRef<'_, f64>) -> Mat<f64> {
+fn gram_times(grid: &Grid, gram: &Gram, matrix: MatRef<'_, f64>) -> Mat<f64> {
     const BAND: usize = 64;
+    let kernel = match gram {
+        Gram::Kernel(kernel) => kernel,
+        Gram::Table(table) => {
+            return MatRef::from_row_major_slice(table, grid.len(), grid.len()) * matrix;
+        }
+        Gram::Identity => return matrix.to_owned(),
+    };
     let points: Vec<&[f64]> = grid.points().chunks(grid.dim()).collect();
     let product = |band: &[&[f64]]| {
         Mat::from_fn(band.len(), points.len(), |i, j| kernel.evaluate(band[i], points[j])) * matrix

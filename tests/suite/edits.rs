@@ -31,7 +31,7 @@ fn with_repeats(len: usize, width: usize) -> Data {
 
 #[test]
 fn a_budget_with_an_average_follows_the_reference_in_any_chunks() {
-    for (dim, budget) in [(3, 70), (3, 301), (30, 130)] {
+    for (dim, budget) in [(3, 70), (3, 301), (3, 800), (30, 130)] {
         let (data, builder) = (with_repeats(3000, dim), points(dim).budget(budget));
         let expected = run(&builder, &Compute::reference(), &data, 3000);
         for compute in blocked_engines() {

@@ -10,6 +10,7 @@ mod formats;
 mod golden;
 #[cfg(feature = "data")]
 mod input;
+mod kernels;
 mod learner;
 #[cfg(feature = "plot")]
 mod plot;

@@ -90,7 +90,9 @@ fn flag(setting: &str) -> Option<String> {
     let name = name.replace('_', "-");
     match (find(&name)?.get_action().takes_values(), value) {
         (true, Some(value)) => Some(format!("--{name} {value}")),
-        (false, Some("false")) => find(&format!("no-{name}")).map(|_| format!("--no-{name}")),
+        (false, Some("false")) => {
+            find(&format!("no-{name}"))?.get_long().map(|it| format!("--{it}"))
+        }
         _ => Some(format!("--{name}")),
     }
 }

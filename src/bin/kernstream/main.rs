@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod checkpoint;
 mod console;
 mod devices;
 mod engine;
@@ -15,6 +16,7 @@ mod merge;
 mod predict;
 mod rates;
 mod settings;
+mod signals;
 mod simulate;
 mod summary;
 

@@ -16,7 +16,8 @@ const SCHEDULE: &str = "Schedule (comma lists run side by side, and the best is 
 #[derive(Default)]
 pub struct SettingsArgs {
     settings: Settings,
-    pub landmarks: Option<PathBuf>,
+    landmarks: Option<PathBuf>,
+    gram: Option<PathBuf>,
     /// The flags that were given, as they might be typed.
     given: Vec<String>,
 }
@@ -28,7 +29,12 @@ impl SettingsArgs {
         let mut job = Job::new(data);
         job.start = Start::Fresh(self.settings.clone().into());
         job.landmarks = self.landmarks.as_ref().map(Source::path);
+        job.gram = self.gram.as_ref().map(Source::path);
         Ok(job)
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.landmarks.iter().chain(&self.gram)
     }
 
     pub fn given(&self) -> String {
@@ -66,7 +72,8 @@ impl clap::FromArgMatches for SettingsArgs {
                 format!("--{long} {text}")
             });
             if form == Form::Inputs {
-                self.landmarks = matches.get_one(name).cloned();
+                let file = if name == "gram" { &mut self.gram } else { &mut self.landmarks };
+                *file = matches.get_one(name).cloned();
             } else {
                 self.settings
                     .set(name, &text)

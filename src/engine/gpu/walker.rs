@@ -319,13 +319,10 @@ impl<T: Real> Walker<T> {
 
 fn prepare<T: Real>(recorder: &Recorder<T>, job: &Job) -> Result<(Geometry, [Program; 2])> {
     let gpu = &recorder.gpu;
-    let geometry = Geometry::new(
-        gpu.shapes,
-        gpu.allowance(),
-        job.channels,
-        job.encoding.depth(),
-        job.precision,
-    )?;
+    let mut allowance = gpu.allowance();
+    allowance.submission_work /= job.encoding.kernel.cost();
+    let geometry =
+        Geometry::new(gpu.shapes, allowance, job.channels, job.encoding.depth(), job.precision)?;
     let compile = |shader: Shader| {
         gpu.compile(shader.tiled_source(recorder.dialect, &job.encoding, &geometry)?)
     };

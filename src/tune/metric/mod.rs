@@ -32,7 +32,7 @@ impl Form {
     pub fn new(settings: &Settings, width: usize) -> Self {
         let scale = settings.input_scales.is_none();
         // Whoever asks for the linear kernel wants a model that is linear in the inputs.
-        let free = scale && !settings.kernel_is("linear");
+        let free = scale && settings.measure() != Some(crate::kernel::Measure::Dot);
         Self {
             warp: settings.warp.unwrap_or(free && width <= MAX_WARPED),
             mix: settings.mix.unwrap_or(free && (2..=MAX_MIXED).contains(&width)),

@@ -29,6 +29,8 @@ pub enum Form {
     Switch,
     /// True or false.
     YesOrNo,
+    /// True, false, or a kind of [average](crate::Averaging).
+    Average,
     /// A name.
     Text,
     /// A real number.
@@ -118,7 +120,8 @@ impl<T: Spelled> Spelled for Vec<T> {
     }
 }
 
-/// Declares a struct of settings, with a [`Declaration`] for each and their spelling as text.
+/// Declares a struct of settings, with a [`Declaration`] for each and their spelling as text. Fields
+/// after the struct have no flag of their own.
 macro_rules! settings {
     (
         $(#[$meta:meta])*
@@ -127,13 +130,18 @@ macro_rules! settings {
             $(#[doc = $more:literal])*
             $name:ident: $type:ty = $form:ident($placeholder:literal), $section:ident, $scope:ident;
         )+}
+        $(#[doc = $other_help:literal] $other:ident: Option<$other_type:ty>;)*
     ) => {
         $(#[$meta])*
         pub struct $settings {$(
             #[doc = $help]
             $(#[doc = $more])*
             pub $name: $type,
-        )+}
+        )+ $(
+            #[doc = $other_help]
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub $other: Option<$other_type>,
+        )*}
 
         impl $settings {
             /// Every setting, in the order in which they print.
@@ -148,8 +156,7 @@ macro_rules! settings {
             }),+];
 
             /// Gives the setting of this name the value that `text` spells.
-            #[doc(hidden)]
-            pub fn set(&mut self, name: &str, text: &str) -> Result<(), &'static str> {
+            fn set_declared(&mut self, name: &str, text: &str) -> Result<(), &'static str> {
                 match name {
                     $(stringify!($name) => self.$name = Spelled::parse(text)?,)+
                     _ => return Err("there is no such setting"),
@@ -158,7 +165,7 @@ macro_rules! settings {
             }
 
             /// The settings that are not at their default, each with its value as text, if it has one.
-            fn given(&self) -> impl Iterator<Item = (&'static Declaration, String)> + use<> {
+            fn declared_given(&self) -> impl Iterator<Item = (&'static Declaration, String)> + use<> {
                 let values = [$({
                     let is_given = self.$name != <$type>::default() && Form::$form != Form::Inputs;
                     is_given.then(|| self.$name.spell())

@@ -10,10 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Layout, work::Work};
 use crate::{
-    Error, Kernel, Preset, Result, Schedule, Space,
+    Averaging, Error, Kernel, Preset, Result, Schedule, Space,
     engine::check_budget,
     error::{non_negative, positive},
+    kernel::Measure,
 };
+
+/// By default iterate t weighs t² in the average, so that the poor early ones count for little.
+const USUAL_AVERAGE: Averaging = Averaging::Power(2.0);
 
 // A line here is all that the command, Python, the model file and the printed settings need.
 // `scripts/python-settings.py` then writes the estimators' typed parameters.
@@ -36,8 +40,12 @@ settings! {
         raw: bool = Switch(""), Common, Both;
         /// Treat each curve as a point under the L² distance, for relations that are not linear.
         nonlinear: bool = Switch(""), Common, Curves;
-        /// The kernel: gaussian, laplace, matern32, matern52, linear, brownian, spline1 or spline2.
+        /// The kernel: gaussian, laplace, matern32, matern52, linear, brownian, spline1, spline2 or a formula.
+        ///
+        /// See [`Kernel::named`].
         kernel: Option<String> = Text("NAME"), Common, Both;
+        /// Curves: the kernel as its matrix on the grid, with a row for each point.
+        gram: Option<Vec<f64>> = Inputs("FILE"), Rare, Curves;
         /// The kernel's length scale: in transformed units for points, in the grid's for curves.
         length_scale: Option<f64> = Number("L"), Common, Both;
         /// Curves: directions whose variance is above this share of the largest are whitened.
@@ -62,8 +70,10 @@ settings! {
         t0: Vec<f64> = Lanes("T"), Schedule, Both;
         /// The number of passes over rows that are all at hand.
         epochs: Option<usize> = Count("N"), Common, Both;
-        /// Whether the model is the average of the iterates, or the last of them.
-        average: Option<bool> = YesOrNo("BOOL"), Rare, Both;
+        /// Whether the model averages the iterates, or how: last, uniform, power=P or tail=SHARE.
+        ///
+        /// Those words set [`averaging`](Self::averaging).
+        average: Option<bool> = Average("HOW"), Rare, Both;
         /// Whether each pass takes the rows in a new order.
         shuffle: Option<bool> = YesOrNo("BOOL"), Rare, Both;
         /// The most support points: constant time and memory, and an approximate model.
@@ -86,6 +96,8 @@ settings! {
         /// given too.
         input_scales: Option<Vec<f64>> = PerInput("LIST"), Rare, Points;
     }
+    /// The kind of average, in place of [`average`](Self::average).
+    averaging: Option<Averaging>;
 }
 
 impl Settings {
@@ -93,6 +105,15 @@ impl Settings {
     pub fn validate(&self) -> Result<()> {
         Kernel::named(self.kernel.as_deref().unwrap_or("gaussian"), self.length_scale)?;
         self.preset()?;
+        self.averaging().check()?;
+        let is_twice = self.average.is_some() && self.averaging.is_some();
+        refuse(&[("average", is_twice)], "cannot be given with averaging")?;
+        let others = [self.kernel.is_some(), self.length_scale.is_some(), self.nonlinear];
+        let is_twice = self.gram.is_some() && others.contains(&true);
+        refuse(
+            &[("gram", is_twice)],
+            "is the kernel, so leave out `kernel`, `length_scale` and `nonlinear`",
+        )?;
         if let Some(whitening) = self.whitening {
             positive("whitening", whitening)?;
         }
@@ -117,6 +138,17 @@ impl Settings {
             refuse(&self.for_curves(), problem)?;
         }
         Ok(())
+    }
+
+    /// Gives the setting of this name the value that `text` spells.
+    #[doc(hidden)]
+    pub fn set(&mut self, name: &str, text: &str) -> Result<(), String> {
+        if name == "average" && bool::parse(text).is_err() {
+            let cause = |error: Error| error.to_string().replacen("average: ", "", 1);
+            self.averaging = Some(text.parse().map_err(cause)?);
+            return Ok(());
+        }
+        Ok(self.set_declared(name, text)?)
     }
 
     /// Roughly how many kernel values a fit on this many rows needs, for
@@ -144,7 +176,7 @@ impl Settings {
             if named.is_empty() { "none".into() } else { named.join(" ") }
         });
         let problem = if theirs == ours {
-            "the checkpoint has other landmarks".into()
+            "the checkpoint has other landmarks, or another Gram matrix".into()
         } else {
             format!("the checkpoint has other settings: {theirs}, where this run has {ours}")
         };
@@ -153,11 +185,12 @@ impl Settings {
 
     /// Whether the kernel is defined on a fixed domain, which scaling or centring would leave.
     pub(super) fn needs_inputs_as_given(&self) -> bool {
-        ["brownian", "spline1", "spline2"].into_iter().any(|name| self.kernel_is(name))
+        matches!(self.measure(), Some(Measure::Minimum | Measure::Gap))
     }
 
-    pub(super) fn kernel_is(&self, name: &str) -> bool {
-        self.kernel.as_ref().is_some_and(|kernel| kernel.eq_ignore_ascii_case(name))
+    /// What the kernel is a function of, if one is given.
+    pub(super) fn measure(&self) -> Option<Measure> {
+        Some(Kernel::named(self.kernel.as_deref()?, None).ok()?.measure())
     }
 
     /// Whether the state is a slope of fixed size, and not a growing sum over support points.
@@ -170,8 +203,13 @@ impl Settings {
         self.budget.or(self.landmarks.as_ref().map(|rows| rows.len() / layout.width().max(1)))
     }
 
+    pub(super) fn averaging(&self) -> Averaging {
+        let usual = if self.average.unwrap_or(!self.raw) { USUAL_AVERAGE } else { Averaging::Last };
+        self.averaging.unwrap_or(usual)
+    }
+
     pub(super) fn averages(&self) -> bool {
-        self.average.unwrap_or(!self.raw)
+        self.averaging() != Averaging::Last
     }
 
     pub(super) fn shuffles(&self) -> bool {
@@ -236,6 +274,12 @@ impl Settings {
         self.within(Scope::Curves)
     }
 
+    /// The settings that are not at their default, each with its value as text, if it has one.
+    fn given(&self) -> impl Iterator<Item = (&'static Declaration, String)> + use<> {
+        let average = Self::DECLARED.iter().find(|it| it.form == Form::Average);
+        self.declared_given().chain(average.zip(self.averaging.map(String::from)))
+    }
+
     fn within(&self, scope: Scope) -> Vec<(&'static str, bool)> {
         self.given().map(|(it, value)| (it.name, it.scope == scope && value != "false")).collect()
     }
@@ -249,11 +293,13 @@ pub(super) fn refuse(settings: &[(&'static str, bool)], problem: &str) -> Result
     }
 }
 
-/// The flags that are set, apart from the landmarks, which the command reads from a file.
+/// The flags that are set, apart from those whose values the command reads from a file.
 impl fmt::Display for Settings {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let flags = self.given().map(|(it, value)| match (it.form, it.name.replace('_', "-")) {
             (Form::Switch, name) => format!("--{name}"),
+            // A formula has no quotes of its own, and much else that a shell would take.
+            (_, name) if value.contains([' ', '(', '*', '^']) => format!("--{name} '{value}'"),
             (_, name) => format!("--{name} {value}"),
         });
         formatter.write_str(&flags.collect::<Vec<_>>().join(" "))

@@ -203,7 +203,7 @@ fn a_second_run_on_one_checkpoint_is_refused() {
     }
     first.child.kill().and_then(|()| first.child.wait()).unwrap();
     folder.run("fit - --raw --resume c < d.csv");
-    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 2, "no lock is left");
+    assert!(!folder.path("c.lock").exists());
 }
 
 #[test]

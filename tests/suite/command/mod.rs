@@ -5,6 +5,7 @@ mod failures;
 mod fitting;
 #[cfg(unix)]
 mod losses;
+mod research;
 #[cfg(unix)]
 mod streams;
 

@@ -1,7 +1,5 @@
 //! `kernstream fit`.
 
-mod checkpoint;
-mod signals;
 mod trace;
 mod watcher;
 
@@ -19,6 +17,7 @@ use serde::Serialize;
 
 use self::watcher::Watcher;
 use crate::{
+    checkpoint,
     console::{Console, fact, figure, write_json},
     engine::EngineArgs,
     failure::{Failure, Outcome},
@@ -221,8 +220,7 @@ impl Args {
         }
         let mut inputs: Vec<&Path> =
             std::iter::once(&self.data).chain(&self.test).map(DataArg::path).collect();
-        inputs
-            .extend(self.settings.landmarks.iter().chain(&self.format.grid).map(PathBuf::as_path));
+        inputs.extend(self.settings.files().chain(&self.format.grid).map(PathBuf::as_path));
         // A model may replace the one that it came from, and a checkpoint likewise.
         let checkpoints = self.checkpoint.checkpoints();
         let (base, destination) =

@@ -12,8 +12,8 @@ use kernstream::{
     tune::Trace,
 };
 
-use super::{Args, signals::Signals, trace::TraceFile};
-use crate::{console::Console, engine::EngineChoice};
+use super::{Args, trace::TraceFile};
+use crate::{console::Console, engine::EngineChoice, signals::Signals};
 
 pub struct Watcher<'a> {
     pub console: Console,

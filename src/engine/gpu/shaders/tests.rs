@@ -25,7 +25,9 @@ const MANY: Channels = Channels { replicates: 3, schedules: 7, targets: 3 };
 fn encodings(precision: Precision) -> Vec<Encoding> {
     let cauchy =
         Kernel::custom_radial("cauchy", 1.0, |s| 1.0 / (1.0 + s), "return 1.0 / (1.0 + s);");
-    let kernels = Kernel::names().map(|name| Kernel::named(name, None)).chain([cauchy]);
+    let written = ["exp(-r^1.5) * cos(r) / (1 + r)^2", "fourier:1,0.5"];
+    let kernels =
+        Kernel::names().chain(written).map(|name| Kernel::named(name, None)).chain([cauchy]);
     let mut encodings = Vec::new();
     for kernel in kernels.map(Result::unwrap) {
         for dim in [1, 8, 256].into_iter().filter(|&dim| Space::points(kernel.clone(), dim).is_ok())
@@ -49,6 +51,7 @@ fn modules(precision: Precision) -> BTreeMap<String, String> {
             (encoding.kernel.name(), encoding.formula.name(), encoding.depth());
         let geometry =
             Geometry::new(Shapes::default(), allowance, channels, depth, precision).unwrap();
+        let kernel = kernel.replace(|letter: char| !letter.is_alphanumeric(), "");
         let exp = if dialect.has_fast_exp { "" } else { "-software" };
         let name =
             format!("{}-{kernel}-{formula}-{depth}-{}{exp}", named(shader), channels.count());

@@ -4,6 +4,8 @@
 //! kernel, add a [`Family`], follow the compiler through this file, and write its profile in
 //! `shaders/kernels/`.
 
+mod written;
+
 use std::{
     borrow::Cow,
     f64::consts::{LN_2, LOG2_E, PI},
@@ -14,10 +16,11 @@ use std::{
 use pulp::Simd;
 use serde::{Deserialize, Serialize};
 
+use self::written::Written;
 use crate::{
     Error, Result,
     error::positive,
-    simd::{Real, Tile, Vector, unroll},
+    simd::{Real, Tile, Vector, map_tile, unroll},
 };
 
 /// A positive-definite kernel K(x, z), with an amplitude and, where it has one, a length scale.
@@ -47,6 +50,7 @@ enum Family {
     Brownian,
     Spline1,
     Spline2,
+    Written(Arc<Written>),
     Custom(Arc<Custom>),
 }
 
@@ -85,6 +89,7 @@ impl Family {
             Self::Brownian => "brownian",
             Self::Spline1 => "spline1",
             Self::Spline2 => "spline2",
+            Self::Written(written) => &written.text,
             Self::Custom(custom) => &custom.name,
         }
     }
@@ -100,6 +105,7 @@ impl Family {
             Self::Linear => Measure::Dot,
             Self::Brownian => Measure::Minimum,
             Self::Spline1 | Self::Spline2 => Measure::Gap,
+            Self::Written(written) => written.measure(),
             Self::Custom(custom) => custom.measure,
         }
     }
@@ -146,15 +152,32 @@ impl Kernel {
         Self::plain(Family::Spline2)
     }
 
-    /// The built-in kernel with this name. A length scale defaults to 1, and is refused by a kernel
-    /// that has none.
+    /// The built-in kernel with this name, or one that is written out. A length scale defaults to
+    /// 1, and is refused by a kernel that has none.
+    ///
+    /// A formula is in one of `r`, `dot` (x·z) and `gap` (the distance between two numbers round a
+    /// circle of length 1). It may use `+ - * / ^`, `pi`, `abs`, `floor`, `sqrt`, `exp`, `log`,
+    /// `sin`, `cos`, `min` and `max`. `fourier:σ0,σ1,…` is the periodic kernel with those
+    /// eigenvalues, σ0 + Σ 2σj cos 2πj(x − z), for up to 128 frequencies. Both run on every engine
+    /// and are saved with a model.
+    ///
+    /// ```
+    /// let cauchy = kernstream::Kernel::named("1 / (1 + r^2)", Some(2.0))?;
+    /// assert_eq!(cauchy.evaluate(&[0.0], &[2.0]), 0.5);
+    /// # Ok::<(), kernstream::Error>(())
+    /// ```
     pub fn named(name: &str, length_scale: Option<f64>) -> Result<Self> {
-        let Some(family) = BUILT_IN.iter().find(|family| family.name().eq_ignore_ascii_case(name))
-        else {
-            let names = Self::names().collect::<Vec<_>>().join(", ");
-            return Err(Error::setting("kernel", format!("must be one of {names}, not {name:?}")));
+        let kernel = match BUILT_IN.iter().find(|family| family.name().eq_ignore_ascii_case(name)) {
+            Some(family) => Self::plain(family.clone()),
+            None if Written::is_meant(name) => {
+                Self::plain(Family::Written(Written::parse(name.trim())?.into()))
+            }
+            None => {
+                let names = Self::names().collect::<Vec<_>>().join(", ");
+                let problem = format!("must be one of {names}, or a formula, not {name:?}");
+                return Err(Error::setting("kernel", problem));
+            }
         };
-        let kernel = Self::plain(family.clone());
         match length_scale {
             None => Ok(kernel),
             Some(length) if kernel.length_scale().is_some() => Self::scaled(kernel.family, length),
@@ -244,6 +267,11 @@ impl Kernel {
                 let t = phase();
                 -(2.0 * PI).powi(4) / 24.0 * (t.powi(4) - 2.0 * t.powi(3) + t * t - 1.0 / 30.0)
             }
+            Family::Written(written) => written.profiles([match written.measure() {
+                Measure::Dot => dot(),
+                Measure::Gap => phase(),
+                _ => r2(),
+            }])[0],
             Family::Custom(custom) if custom.measure == Measure::Dot => (custom.profile)(dot()),
             Family::Custom(custom) => (custom.profile)(r2()),
         };
@@ -279,22 +307,29 @@ impl Kernel {
                 let arch = t.minus_product(t, t);
                 (arch * arch).polynomial(&[PI4 / 45.0, -2.0 * PI4 / 3.0])
             }),
-            Family::Custom(custom) => each!(s => s.map(&custom.profile)),
+            Family::Written(written) => *tile = map_tile(*tile, &|all| written.apply_profile(all)),
+            Family::Custom(custom) => {
+                *tile =
+                    map_tile(*tile, &|all| all.iter_mut().for_each(|s| *s = (custom.profile)(*s)))
+            }
         }
     }
 
     /// WGSL that defines `fn profile(s: Quad) -> Quad`, the twin of [`Self::apply_profile`].
     pub(crate) fn wgsl(&self) -> Cow<'static, str> {
         Cow::Borrowed(match &self.family {
-            Family::Gaussian => include_str!("../shaders/kernels/gaussian.wgsl"),
-            Family::Laplace => include_str!("../shaders/kernels/laplace.wgsl"),
-            Family::Matern32 => include_str!("../shaders/kernels/matern32.wgsl"),
-            Family::Matern52 => include_str!("../shaders/kernels/matern52.wgsl"),
-            Family::Linear | Family::Brownian => include_str!("../shaders/kernels/identity.wgsl"),
-            Family::Spline1 => include_str!("../shaders/kernels/spline1.wgsl"),
-            Family::Spline2 => include_str!("../shaders/kernels/spline2.wgsl"),
+            Family::Gaussian => include_str!("../../shaders/kernels/gaussian.wgsl"),
+            Family::Laplace => include_str!("../../shaders/kernels/laplace.wgsl"),
+            Family::Matern32 => include_str!("../../shaders/kernels/matern32.wgsl"),
+            Family::Matern52 => include_str!("../../shaders/kernels/matern52.wgsl"),
+            Family::Linear | Family::Brownian => {
+                include_str!("../../shaders/kernels/identity.wgsl")
+            }
+            Family::Spline1 => include_str!("../../shaders/kernels/spline1.wgsl"),
+            Family::Spline2 => include_str!("../../shaders/kernels/spline2.wgsl"),
+            Family::Written(written) => return written.wgsl().into(),
             Family::Custom(custom) => {
-                let wrapper = include_str!("../shaders/kernels/custom.wgsl");
+                let wrapper = include_str!("../../shaders/kernels/custom.wgsl");
                 let body = &custom.wgsl;
                 return format!("{wrapper}fn custom(s: real) -> real {{\n{body}\n}}\n").into();
             }
@@ -308,6 +343,16 @@ impl Kernel {
     /// Whether a small absolute error in r² is harmless. Under a square root it is not.
     pub(crate) fn tolerates_expansion(&self) -> bool {
         self.family == Family::Gaussian
+    }
+
+    /// Whether K(x, x) is the amplitude everywhere.
+    pub(crate) fn has_unit_diagonal(&self) -> bool {
+        self.length_scale().is_some() && BUILT_IN.contains(&self.family)
+    }
+
+    /// About how many times as long a kernel value takes as a built-in one.
+    pub(crate) fn cost(&self) -> usize {
+        if let Family::Written(written) = &self.family { 1 + written.cost() / 8 } else { 1 }
     }
 
     pub(crate) fn is_custom(&self) -> bool {
@@ -360,7 +405,7 @@ impl PartialEq for Custom {
     }
 }
 
-/// A built-in kernel as it is stored.
+/// A kernel as it is stored.
 #[derive(Serialize, Deserialize)]
 struct Description {
     name: String,
