@@ -12,7 +12,7 @@ use crate::{Error, Result, Schedule, pairs};
 /// |---|---|---|
 /// | `B`, `C` | `r`, `a`, `t0` | Tarrès and Yao; `a` and `t0` default to the least that the theorem admits |
 /// | `1` | `theta`, `eps` | Mao and Guo: prediction, decaying step |
-/// | `2` | `theta`, `s` | the same, using the capacity |
+/// | `2` | `theta`, `s`, `eps` | the same, using the capacity; with `eps`, its second statement, past 2θ = 2 − s |
 /// | `3` | `theta` | prediction, constant step |
 /// | `4` | `r`, `s`, `eps` | estimation, decaying step |
 /// | `5` | `r`, `s` | estimation, constant step |
@@ -41,7 +41,7 @@ const PRESETS: [(&str, &[&str]); 9] = [
     ("B", &["r", "a", "t0"]),
     ("C", &["r", "a", "t0"]),
     ("1", &["theta", "eps", "step", "horizon"]),
-    ("2", &["theta", "s", "step", "horizon"]),
+    ("2", &["theta", "s", "eps", "step", "horizon"]),
     ("3", &["theta", "step", "horizon"]),
     ("4", &["r", "s", "eps", "step", "horizon"]),
     ("5", &["r", "s", "step", "horizon"]),
@@ -105,14 +105,21 @@ impl Preset {
             |key, default| self.checked(key, default, "in (0, 1]", |x| x > 0.0 && x <= 1.0);
         let (theta, r) = (fraction("theta", 0.5)?, fraction("r", 0.5)?);
         let s = fraction("s", if self.name == "2" { 0.5 } else { 1.0 })?;
+        let is_past_the_cap = self.name == "2" && self.get("eps").is_some();
+        if is_past_the_cap && 2.0 * theta <= 2.0 - s {
+            return Err(invalid("2 takes eps only where 2·theta is above 2 − s"));
+        }
         let smoothness = match self.name.as_str() {
             "1" | "3" => 2.0 * theta,
+            "2" if is_past_the_cap => 2.0 * theta,
             "2" => (2.0 * theta).min(2.0 - s),
             _ => 2.0 * r + s,
         };
         let mu = smoothness / (smoothness + 1.0);
         let concession = match self.name.as_str() {
-            "1" if theta > 0.5 => self.eps(mu)? / (2.0 * theta),
+            "1" | "2" if theta > 0.5 && (self.name == "1" || is_past_the_cap) => {
+                self.eps(mu)? / (2.0 * theta)
+            }
             "4" if smoothness >= 1.0 => self.eps(2.0 * r * (1.0 - mu))? / (2.0 * r),
             _ => 0.0,
         };

@@ -10,13 +10,16 @@ error is squared. A problem is written as for the command, such as "curves,regul
 (0.44, 0.44)
 """
 
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from os import PathLike
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from kernstream import _core
+from kernstream import _core, _rows
+from kernstream._cases import at_horizons, case, sampled
 from kernstream._types import Array, Engine, Precision, Record
 
 __all__ = [
@@ -25,6 +28,8 @@ __all__ = [
     "case",
     "decaying_reg",
     "figures",
+    "published",
+    "sampled",
     "saturation",
     "simulate",
     "theorem",
@@ -66,27 +71,13 @@ def decaying_reg() -> list[Record]:
 
 
 def theorem(name: str | int, problem: str) -> Record:
-    """The case of Theorem B, C or 1 to 5, with its own schedule and rate, on this problem."""
+    """The case of Theorem B, C, 1 to 5 or 2b, with its own schedule and rate, on this problem."""
     return _core.theorem(str(name), problem)
 
 
-def case(
-    problem: str,
-    schedule: str | None = None,
-    *,
-    norm: Literal["l2", "rkhs"] = "l2",
-    **numbers: float,
-) -> Record:
-    """A case of your own: a preset such as "B,r=1,a=2", or else the schedule's numbers.
-
-    Those are `step`, and any of `step_decay`, `reg`, `reg_decay` and `t0`, which default to 0.
-    """
-    if schedule is not None and not numbers:
-        return _core.case(problem, schedule, norm)
-    zeros = dict.fromkeys(["step_decay", "reg", "reg_decay", "t0"], 0.0)
-    if schedule is not None or numbers.keys() - zeros.keys() != {"step"}:
-        raise ValueError(f"a case takes either a schedule, or step and any of {', '.join(zeros)}")
-    return _core.case(problem, zeros | numbers, norm)
+def published(paper: Literal["dieuleveut", "berthier", "pillaud-vivien", "yuan"]) -> list[Record]:
+    """The figures of another paper's result, as `kernstream rates published` has them."""
+    return _core.published(paper, _CPU)
 
 
 @dataclass(frozen=True)
@@ -111,6 +102,10 @@ class Study:
         The probability with which the bounds of Theorems B and C may fail.
     closed_form_samples : int, optional
         In a longer study than this, point problems are truncated to linear cost.
+    generator : {"chacha", "counter"}, optional
+        With "counter" each engine draws its own samples, which is several times as fast.
+    keeps_all : bool, optional
+        Whether the report has every replicate's trajectory, and every lane.
     engine, precision, threads, adapter
         As for the estimators.
     """
@@ -124,14 +119,26 @@ class Study:
     exact_samples: int | None = None
     delta: float | None = None
     closed_form_samples: int | None = None
+    generator: Literal["chacha", "counter"] | None = None
+    keeps_all: bool | None = None
     engine: Engine = "auto"
     precision: Precision = "f32"
     threads: int | None = None
     adapter: int | str | None = None
 
-    def run(self) -> Record:
-        """Simulate every replicate, and report beside the exact errors, conditions and bounds."""
-        return self.report([self.simulate(share) for share in self.shares(1)])
+    def run(
+        self,
+        *,
+        resume: str | PathLike[str] | None = None,
+        progress: bool | Callable[[float], object] = False,
+    ) -> Record:
+        """Simulate every replicate, and report beside the exact errors, conditions and bounds.
+
+        `resume` is a file that the study saves itself to every minute and on Ctrl-C, and carries on
+        from if it exists. `progress` shows the share that is done, or is a function that is told it.
+        """
+        (share,) = self.shares(1)
+        return self.report([self.simulate(share, resume=resume, progress=progress)])
 
     def shares(self, count: int) -> list[range]:
         """The replicates, cut into at most `count` even shares."""
@@ -141,15 +148,27 @@ class Study:
         count = max(1, min(count, replicates))
         return [range(replicates * i // count, replicates * (i + 1) // count) for i in range(count)]
 
-    def simulate(self, replicates: range) -> list[Record]:
+    def simulate(
+        self,
+        replicates: range,
+        *,
+        resume: str | PathLike[str] | None = None,
+        progress: bool | Callable[[float], object] = False,
+    ) -> list[Record]:
         """The runs of some consecutive replicates, as one worker's share of a larger job."""
         if replicates.step != 1 or replicates.start < 0:
             raise ValueError(f"replicates: must count up by 1 from 0 or more, not {replicates}")
-        return _core.simulate(self._record(), replicates.start, replicates.stop, self._compute())
+        samplers, ends = [it.get("sampler") for it in self.cases], (replicates.start, replicates.stop)
+        tell = progress if callable(progress) else _Meter() if progress else None
+        return [_core.simulate(self._record(), samplers, ends, self._compute(), resume, tell)]
 
     def report(self, runs: Iterable[list[Record]]) -> Record:
         """Merge the runs of several shares, in any order, and report on them."""
-        return _core.report(list(zip(*runs, strict=True)), self._compute())
+        report = _core.report([part for share in runs for part in share], self._compute())
+        for found in report["cases"]:
+            name = ": ".join(filter(None, [found["title"], found["label"]]))
+            _rows.tell(f"{name}: {notice}" for notice in found["notices"])
+        return report
 
     def decompose(self) -> list[Record]:
         """Each case's initial, drift, sample and approximation errors, in both forms."""
@@ -157,18 +176,37 @@ class Study:
 
     def phase_transition(self) -> list[Record]:
         """Figures of the phase transition in the gain. The study's cases play no part."""
-        return _core.phase_transition(self._record(), self._compute())
+        return _core.investigate(self._record(), "phase", self._compute())
+
+    def figures(self, topic: Literal["gain", "drift", "grid"]) -> list[Record]:
+        """The figures of the command's topic of that name."""
+        if topic not in ("gain", "drift", "grid"):
+            raise ValueError(f"topic: must be 'gain', 'drift' or 'grid', not {topic!r}")
+        return _core.investigate(self._record(), topic, self._compute())
 
     def _record(self) -> Record:
         names = ["replicates", "seed", "exact_samples", "delta", "closed_form_samples"]
-        settings = {name: getattr(self, name) for name in names}
-        settings["cases"] = list(self.cases)
+        settings = {name: getattr(self, name) for name in [*names, "generator", "keeps_all"]}
         settings["sizes"] = None if self.sizes is None else list(self.sizes)
         given = {name: value for name, value in settings.items() if value is not None}
-        return _core.study(self.samples, given)
+        bare = _core.study(self.samples, given)
+        sizes, further = bare["sizes"], _core.horizons(bare)[len(bare["sizes"]) :]
+        cases = [at_horizons(it, sizes, further) for it in self.cases]
+        return _core.study(self.samples, given | {"cases": cases})
 
     def _compute(self) -> _core.Compute:
         return _core.Compute(self.engine, self.precision, self.threads, self.adapter)
+
+
+class _Meter:
+    """Keeps a percentage up to date on standard error."""
+
+    shown = -1
+
+    def __call__(self, share: float) -> None:
+        if (percent := int(100 * share)) > self.shown:
+            self.shown, end = percent, "\n" if percent == 100 else ""
+            print(f"\rsimulating: {percent}%", end=end, file=sys.stderr, flush=True)
 
 
 def figures(

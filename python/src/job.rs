@@ -1,84 +1,23 @@
 //! Fits and cross-checks, as the library's jobs.
 
-use std::{
-    fmt::Display,
-    sync::{
-        atomic::{AtomicBool, Ordering},
-        mpsc::{self, RecvTimeoutError, Sender},
-    },
-    thread,
-};
-
 use kernstream::{
     Adapter, Error,
-    job::{Data, Fitted, Job, Observer, Start},
+    job::{Data, Fitted, Job, Start},
     tune::{Form, Rows, Settings, Trace},
 };
 use pyo3::{
-    exceptions::PyRuntimeError,
     prelude::*,
     types::{IntoPyDict, PyDict},
 };
 use pythonize::{depythonize, pythonize};
 
-use crate::{
-    compute::{Compute, PATIENCE},
-    error::{Result, warn},
-    layout::Layout,
-    regressor::Arrays,
-};
+use crate::{compute::Compute, error::Result, layout::Layout, regressor::Arrays, relay::follow};
 
-/// Passes a job's notices to the Python thread that waits for it.
-struct Relay<'a> {
-    notices: Sender<String>,
-    is_unwanted: &'a AtomicBool,
-    traces: Vec<Trace>,
-}
-
-impl Observer for Relay<'_> {
-    fn notice(&mut self, notice: &dyn Display) {
-        let _ = self.notices.send(notice.to_string());
-    }
-
-    fn answers(&mut self, trace: &Trace) -> kernstream::Result<()> {
-        self.traces.push(trace.clone());
-        Ok(())
-    }
-
-    fn wants_to_stop(&mut self) -> bool {
-        self.is_unwanted.load(Ordering::Relaxed)
-    }
-}
-
-/// Runs a job on other threads, while this one gives its notices and listens for Ctrl-C. An
-/// exception here lets the job save its checkpoint first.
+/// Runs a fit, and also returns its answers.
 pub fn run(py: Python<'_>, compute: &Compute, mut job: Job<'_>) -> Result<(Fitted, Vec<Trace>)> {
-    let (pool, is_unwanted, (notices, mut inbox)) =
-        (compute.pool()?, &AtomicBool::new(false), mpsc::channel());
-    let work = move || {
-        let mut relay = Relay { notices, is_unwanted, traces: Vec::new() };
+    follow(py, compute, None, move |mut relay| {
         job.compute = compute.open()?;
-        Ok::<_, Error>((job.run(&mut relay)?.finished()?, relay.traces))
-    };
-    thread::scope(|scope| {
-        let worker = thread::Builder::new()
-            .spawn_scoped(scope, || pool.install(work))
-            .map_err(PyErr::from)?;
-        let heard = loop {
-            let inbox = &mut inbox;
-            let heard = match py.detach(move || inbox.recv_timeout(PATIENCE)) {
-                Ok(notice) => warn(py, &notice),
-                Err(RecvTimeoutError::Timeout) => py.check_signals(),
-                Err(RecvTimeoutError::Disconnected) => break Ok(()),
-            };
-            if heard.is_err() {
-                is_unwanted.store(true, Ordering::Relaxed);
-                break heard;
-            }
-        };
-        let outcome = py.detach(|| worker.join());
-        heard?;
-        Ok(outcome.map_err(|_| PyRuntimeError::new_err("the fit stopped unexpectedly"))??)
+        Ok((job.run(&mut relay)?.finished()?, relay.traces))
     })
 }
 

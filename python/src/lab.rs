@@ -1,15 +1,17 @@
 //! The rate experiments. Their records cross to Python as dicts and lists.
 
+use std::path::PathBuf;
+
 use kernstream::{
-    Error,
-    lab::{Case, Plan, Report, Runs, Source, Study},
+    Averaging, Error,
+    job::{self, Checkpoints},
+    lab::{Case, Paper, Plan, Report, Runs, Source, Study},
 };
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pythonize::{depythonize, pythonize};
-use rayon::prelude::*;
 
-use crate::{compute::Compute, error::Result, steps::over_rows};
+use crate::{compute::Compute, error::Result, relay::follow, sampler::Sampler, steps::over_rows};
 
 type Record<'py> = Bound<'py, PyAny>;
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
@@ -31,12 +33,22 @@ pub fn theorem<'py>(py: Python<'py>, theorem: &str, problem: &str) -> Result<Rec
 }
 
 #[pyfunction]
-pub fn case<'py>(problem: &str, schedule: &Record<'py>, norm: &str) -> Result<Record<'py>> {
+pub fn case<'py>(
+    problem: &str,
+    schedule: &Record<'py>,
+    norm: &str,
+    average: &str,
+) -> Result<Record<'py>> {
     let plan = match schedule.extract::<&str>() {
         Ok(preset) => Plan::Preset(preset.parse()?),
-        Err(_) => Plan::Fixed(depythonize(schedule)?),
+        Err(_) => depythonize(schedule)?,
     };
-    Ok(pythonize(schedule.py(), &Case::new(problem.parse()?, plan, norm.parse()?))?)
+    let mut case = Case::new(problem.parse()?, plan, norm.parse()?);
+    case.average = average.parse()?;
+    if case.average != Averaging::Last {
+        case.label += &format!(", {}", case.average);
+    }
+    Ok(pythonize(schedule.py(), &case)?)
 }
 
 /// The study of these cases, with the defaults wherever `settings` are silent.
@@ -49,41 +61,46 @@ pub fn study<'py>(samples: u64, settings: &Record<'py>) -> Result<Record<'py>> {
     Ok(pythonize(settings.py(), &study)?)
 }
 
-/// The runs of each case. Taking one case at a time leaves little behind after Ctrl-C.
+/// The sizes of a study's exact curves.
+#[pyfunction]
+pub fn horizons(study: &Record<'_>) -> Result<Vec<u64>> {
+    Ok(depythonize::<Study>(study)?.exact_sizes())
+}
+
+/// `samplers` has one, or `None`, for each case.
 #[pyfunction]
 pub fn simulate<'py>(
     study: &Record<'py>,
-    start: u64,
-    stop: u64,
+    samplers: Vec<Option<Record<'py>>>,
+    replicates: (u64, u64),
     compute: Compute,
+    resume: Option<PathBuf>,
+    progress: Option<Record<'py>>,
 ) -> Result<Record<'py>> {
-    let (py, study): (_, Study) = (study.py(), depythonize(study)?);
-    let engine = compute.run(py, || Ok(compute.open()?.expecting(study.kernel_pairs())))?;
-    let runs = study.cases.chunks(1).map(|cases| {
-        let (mut part, engine) = (study.clone(), engine.clone());
-        part.cases = cases.to_vec();
-        compute.run_apart(py, move || part.simulate(start..stop, &engine))
-    });
-    Ok(pythonize(py, &runs.collect::<Result<Vec<_>>>()?)?)
+    let (py, mut study, mut checkpoints): (_, Study, _) =
+        (study.py(), depythonize(study)?, Checkpoints::default());
+    for (case, sampler) in study.cases.iter_mut().zip(samplers) {
+        if let Some(sampler) = sampler {
+            *case = case.clone().with_sampler(Sampler::new(sampler)?);
+        }
+    }
+    checkpoints.resume = resume;
+    let runs = follow(py, &compute, progress.as_ref(), |mut relay| {
+        let engine = compute.open()?.expecting(study.kernel_pairs());
+        job::simulate(&study, replicates.0..replicates.1, &engine, &checkpoints, &mut relay)
+    })?;
+    Ok(pythonize(py, &runs)?)
 }
 
-/// Takes runs by case, then share.
+/// Takes the runs of each share.
 #[pyfunction]
-pub fn report<'py>(runs: &Record<'py>, compute: Compute) -> Result<Record<'py>> {
-    let (py, runs): (_, Vec<Vec<Runs>>) = (runs.py(), depythonize(runs)?);
-    let nothing = || Error::Input("there is no case to report on".into());
-    let of_case = move |shares: Vec<Runs>| {
-        let mut shares = shares.into_iter();
-        let first = shares.next().ok_or_else(nothing)?;
-        shares.try_fold(first, Runs::merge)?.report()
-    };
-    let reports: Vec<_> =
-        compute.run_apart(py, move || runs.into_par_iter().map(of_case).collect())?;
-    let joined = reports.into_iter().reduce(|mut whole: Report, part| {
-        whole.cases.extend(part.cases);
-        whole
-    });
-    Ok(pythonize(py, &joined.ok_or_else(nothing)?)?)
+pub fn report<'py>(shares: &Record<'py>, compute: Compute) -> Result<Record<'py>> {
+    let (py, shares): (_, Vec<Runs>) = (shares.py(), depythonize(shares)?);
+    let (mut shares, nothing) =
+        (shares.into_iter(), || Error::Input("there is no case to report on".into()));
+    let first = shares.next().ok_or_else(nothing)?;
+    let report = compute.run_apart(py, move || shares.try_fold(first, Runs::merge)?.report())?;
+    Ok(pythonize(py, &Some(report).filter(|it| !it.cases.is_empty()).ok_or_else(nothing)?)?)
 }
 
 #[pyfunction]
@@ -107,10 +124,29 @@ pub fn decompose<'py>(study: &Record<'py>, compute: Compute) -> Result<Record<'p
     Ok(pythonize(py, &compute.run_apart(py, move || study.decompose())?)?)
 }
 
+/// The figures of a topic that has no report.
 #[pyfunction]
-pub fn phase_transition<'py>(study: &Record<'py>, compute: Compute) -> Result<Record<'py>> {
-    let (py, study): (_, Study) = (study.py(), depythonize(study)?);
-    Ok(pythonize(py, &compute.run_apart(py, move || study.phase_transition())?)?)
+pub fn investigate<'py>(
+    study: &Record<'py>,
+    topic: String,
+    compute: Compute,
+) -> Result<Record<'py>> {
+    let (py, study, choice): (_, Study, _) = (study.py(), depythonize(study)?, compute.clone());
+    let figures = compute.run_apart(py, move || match topic.as_str() {
+        "gain" => study.gain_figures(),
+        "drift" => study.drift_figures(),
+        "grid" => study.grid_figures(&choice.open()?),
+        _ => study.phase_transition(),
+    })?;
+    Ok(pythonize(py, &figures)?)
+}
+
+#[pyfunction]
+pub fn published<'py>(py: Python<'py>, paper: &str, compute: Compute) -> Result<Record<'py>> {
+    let (paper, choice): (Paper, _) = (paper.parse()?, compute.clone());
+    let figures =
+        compute.run_apart(py, move || paper.figures(&paper.study()?.run(&choice.open()?)?))?;
+    Ok(pythonize(py, &figures)?)
 }
 
 /// A built-in problem's flat inputs, its targets, and its grid if it has curves.

@@ -11,6 +11,8 @@ mod job;
 mod lab;
 mod layout;
 mod regressor;
+mod relay;
+mod sampler;
 mod steps;
 
 #[pyo3::pymodule]
@@ -21,8 +23,8 @@ mod _core {
         error::Notice,
         job::{check, devices, settings},
         lab::{
-            case, catalog, decompose, figures, phase_transition, read_source, report, simulate,
-            study, theorem,
+            case, catalog, decompose, figures, horizons, investigate, published, read_source,
+            report, simulate, study, theorem,
         },
         layout::{Layout, grid_positions},
         regressor::Regressor,

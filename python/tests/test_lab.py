@@ -2,11 +2,14 @@
 
 import io
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from kernstream import lab
+from kernstream import Notice, OnlineFunctionalRegressor, OnlineKernelRegressor, lab, load
 
 SMALL = {"samples": 300, "replicates": 6, "exact_samples": 1000}
 
@@ -62,3 +65,81 @@ def test_the_other_topics():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_example_draws_its_figure_and_resumes(tmp_path):
+    example = Path(__file__).parents[1] / "examples/own_study.py"
+    assert len(example.read_text().splitlines()) < 40
+    runs = [
+        subprocess.run([sys.executable, example], cwd=tmp_path, capture_output=True, text=True)
+        for _ in range(2)
+    ]
+    assert "100%" in runs[0].stderr and "resuming from" in runs[1].stderr, runs[0].stderr
+    assert (tmp_path / "own_study.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.filterwarnings("ignore::kernstream.Notice")
+def test_an_interrupted_study_resumes_to_the_same_report(tmp_path):
+    case = lab.case("curves", steps=lambda n: n**-0.3, average="uniform")
+    study = lab.Study([case], samples=10**6, replicates=16, exact_samples=0, generator="counter")
+    shares = []
+
+    def interrupt(share):
+        if share > 0:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        study.run(resume=tmp_path / "c", progress=interrupt)
+    assert study.run(resume=tmp_path / "c", progress=shares.append) == study.run()
+    assert 0 < shares[0] < shares[-1] == 1
+
+
+def line(rng, t):
+    X = rng.uniform(-1, 1, (len(t), 2))
+    return X, X @ [1.0, -2.0]
+
+
+def slope_error(predict, steps):
+    return np.sum((predict(np.eye(2)) - [1, -2]) ** 2)
+
+
+def test_a_sampler_of_ones_own():
+    case = lab.sampled(line, slope_error, kernel="dot", dim=2, step=0.5, passes=2)
+    found = lab.Study([case], sizes=[3, 100], replicates=8).run()["cases"][0]
+    assert found["simulated"][0]["error"] > 0.1 > 1e-9 > found["simulated_error"]
+    assert len({errors[0] for errors in found["trajectories"]}) == 8
+
+
+@pytest.mark.parametrize(
+    ("sample", "error", "message"),
+    [
+        (lambda rng, t: 1 / 0, slope_error, "replicate 0, samples 1 to 1024: ZeroDivisionError"),
+        (lambda rng, t: (np.c_[t, t], np.where(t == 7, np.nan, 0)), slope_error, "row 7, column 3"),
+        (line, lambda predict, steps: np.nan, "after 100 steps: it gave NaN"),
+    ],
+)
+def test_a_samplers_fault_is_placed(sample, error, message):
+    with pytest.raises(ValueError, match=message):
+        lab.Study([lab.sampled(sample, error, dim=2, step=0.5)], sizes=[100], replicates=2).run()
+
+
+def test_an_array_of_steps_is_not_taken_for_lanes_unnoticed(points):
+    with pytest.raises(ValueError, match="give a sequence as steps"):
+        lab.case("spline", step=np.ones(200))
+    with pytest.warns(Notice, match="its 200 values run side by side"):
+        OnlineKernelRegressor(raw=True, step=np.linspace(1, 0.1, 200)).fit(points.X, points.y)
+
+
+def test_a_formula_a_matrix_and_an_average_reach_the_estimators(points, curves, tmp_path):
+    model = OnlineKernelRegressor(raw=True, kernel="1 / (1 + r^2)", average="tail=0.5")
+    model.fit(points.X, points.y).save(tmp_path / "m")
+    loaded = load(tmp_path / "m")
+    assert (loaded.kernel, loaded.average) == ("1 / (1 + r^2)", "tail=0.5")
+    np.testing.assert_array_equal(loaded.predict(points.X), model.predict(points.X))
+
+    gram = np.exp(-np.abs(curves.grid[:, None] - curves.grid))
+    slopes = [
+        OnlineFunctionalRegressor(raw=True, **kernel).fit(curves.X, curves.y).slope_
+        for kernel in ({"gram": gram}, {"kernel": "laplace", "length_scale": 1})
+    ]
+    np.testing.assert_allclose(*slopes, atol=1e-5)

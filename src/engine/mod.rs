@@ -14,6 +14,7 @@ mod encoding;
 mod feed;
 pub(crate) mod gpu;
 mod landmarks;
+pub(crate) mod modal;
 mod pace;
 mod plan;
 mod planner;

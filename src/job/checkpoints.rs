@@ -67,7 +67,7 @@ impl Keeper {
         let path = self.settings.resume.as_deref()?;
         if path.try_exists().is_ok_and(|exists| !exists) {
             herald.notices([format!(
-                "{} does not exist yet, so the fit starts afresh",
+                "{} does not exist yet, so the run starts afresh",
                 path.display()
             )]);
             return None;

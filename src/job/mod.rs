@@ -25,6 +25,7 @@ mod observer;
 mod prefetch;
 mod sieve;
 mod streamed;
+mod study;
 #[cfg(test)]
 mod tests;
 
@@ -36,6 +37,7 @@ pub use data::{Purpose, Samples};
 pub use observer::{Beginning, Ending, Fitted, Observer, Stopped};
 #[doc(hidden)]
 pub use prefetch::{Delivery, Prefetch};
+pub use study::simulate;
 
 use self::{checkpoints::Keeper, observer::Herald, sieve::Sieve};
 use crate::{

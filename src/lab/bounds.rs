@@ -7,6 +7,7 @@ use super::{
     conditions::{Condition, CurveSchedule, check_all},
     constants::{CurveConstants, KURTOSIS},
     exact::Moments,
+    lanes::Recursion,
     population::Population,
     problem::Problem,
     sizes,
@@ -62,8 +63,11 @@ pub(super) fn evaluate(
     delta: f64,
     conditions: &[Condition],
 ) -> Result<Vec<Bound>> {
-    let mut moments = Moments::new(population);
-    moments.as_mut().map(|moments| moments.advance(schedule, samples)).transpose()?;
+    if !population.problem.has_constants() {
+        return Ok(Vec::new());
+    }
+    let (mut moments, recursion) = (Moments::new(population), Recursion::of(*schedule));
+    moments.as_mut().map(|moments| moments.advance(&recursion, samples)).transpose()?;
     let mut list = BoundList { conditions, moments, bounds: Vec::new() };
     let problem = &population.problem;
     if let Some(kappa_sq) = problem.kappa_sq() {
@@ -77,6 +81,22 @@ pub(super) fn evaluate(
         finite_sample_bounds(&mut list, population, &curves);
     }
     Ok(list.bounds)
+}
+
+/// The a that makes the leading terms of Theorem B's bound least: Remark 2.3, corrected.
+pub(super) fn best_gain(population: &Population, r: f64, delta: f64) -> f64 {
+    let kappa = population.problem.usual_kappa_sq().sqrt();
+    let (c1, c2) =
+        leading_constants(r, population.source_norm(r), population.target_bound(), kappa);
+    ((r - 0.5) * c1 / (c2 * (2.0 / delta).ln())).powf(2.0 / (2.0 * r + 1.0))
+}
+
+/// C1 and C2 of Theorem B.
+fn leading_constants(r: f64, g: f64, m: f64, kappa: f64) -> (f64, f64) {
+    (
+        g * (20.0 * r - 2.0) / ((2.0 * r - 1.0) * (2.0 * r + 3.0)),
+        20.0 * (kappa + 1.0).powi(2) * m / kappa,
+    )
 }
 
 struct BoundList<'a> {
@@ -140,8 +160,7 @@ impl<'a> PointBounds<'a> {
         let &Schedule { step: a, step_decay: tau, t0, .. } = self.schedule;
         let log = (2.0 / delta).ln();
         let c0 = 2.0 * a.sqrt() * m * t0.powf((4.0 * r + 3.0) / (4.0 * r + 2.0));
-        let c1 = g * (20.0 * r - 2.0) / ((2.0 * r - 1.0) * (2.0 * r + 3.0));
-        let c2 = 20.0 * (kappa + 1.0).powi(2) * m / kappa;
+        let (c1, c2) = leading_constants(r, g, m, kappa);
         let bound = c0 / t_bar + (c1 * a.powf(0.5 - r) + c2 * a * log) * t_bar.powf(0.5 - tau);
         list.add_total("B", "error", Norm::Rkhs, bound.powi(2));
 
@@ -187,7 +206,7 @@ impl<'a> PointBounds<'a> {
         );
         let drift = 4.0 * schedule.reg_decay * g * reg.powf(q) / (1.0 - q * schedule.reg_decay);
         list.add(theorem, "drift error", norm, drift.powi(2), None);
-        let exact = population.approximation_error(norm, reg);
+        let exact = population.approximation_error(norm, reg, 0.0);
         list.add(theorem, "approximation error", norm, (g * reg.powf(q) / q).powi(2), Some(exact));
     }
 }

@@ -1,11 +1,18 @@
 //! What to measure: a problem, a schedule and a norm.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::problem::Problem;
-use crate::{Error, Preset, Result, Schedule};
+use super::{
+    lanes::{Passes, Steps},
+    population::Population,
+    problem::Problem,
+    sampler::{Handle, Sampler},
+    sequence::Sequence,
+    spectrum::Spectrum,
+};
+use crate::{Averaging, Error, Preset, Result, Schedule};
 
 /// A theorem that states a rate. B and C are from Tarrès and Yao, and 1 to 5 from Mao and Guo.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +37,9 @@ pub enum Theorem {
     /// Curves: the estimation error with a constant step.
     #[serde(rename = "5")]
     Five,
+    /// Theorem 2's second statement: past 2θ = 2 − s, the full rate less an ε. It is not in [`Self::ALL`].
+    #[serde(rename = "2b")]
+    TwoPastTheCap,
 }
 
 impl Theorem {
@@ -38,7 +48,7 @@ impl Theorem {
         &[Self::B, Self::C, Self::One, Self::Two, Self::Three, Self::Four, Self::Five];
 
     pub(super) fn name(self) -> &'static str {
-        ["B", "C", "1", "2", "3", "4", "5"][self as usize]
+        ["B", "C", "1", "2", "3", "4", "5", "2b"][self as usize]
     }
 
     fn norm(self) -> Norm {
@@ -50,6 +60,7 @@ impl Theorem {
         let smooth_enough = match self {
             Self::B | Self::Four | Self::Five => problem.regularity > 0.5,
             Self::C => problem.regularity >= 0.5,
+            Self::TwoPastTheCap => 2.0 * problem.regularity.min(1.0) > 2.0 - problem.capacity(),
             _ => true,
         };
         smooth_enough && problem.has_curves() != matches!(self, Self::B | Self::C)
@@ -66,9 +77,10 @@ impl FromStr for Theorem {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let found = Self::ALL.iter().find(|theorem| theorem.name().eq_ignore_ascii_case(text));
-        let unknown = || Error::setting("theorem", format!("must be B, C or 1 to 5, not {text:?}"));
-        found.copied().ok_or_else(unknown)
+        let mut all = Self::ALL.iter().chain(&[Self::TwoPastTheCap]);
+        let unknown =
+            || Error::setting("theorem", format!("must be B, C, 1 to 5 or 2b, not {text:?}"));
+        all.find(|theorem| theorem.name().eq_ignore_ascii_case(text)).copied().ok_or_else(unknown)
     }
 }
 
@@ -101,7 +113,7 @@ impl FromStr for Norm {
     }
 }
 
-/// The schedule to use for a stream of any length. It converts from either of its variants' types.
+/// The schedule to use for a stream of any length. It converts from a preset or a schedule.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 #[non_exhaustive]
@@ -110,6 +122,21 @@ pub enum Plan {
     Preset(Preset),
     /// The same schedule for every length.
     Fixed(Schedule),
+    /// Any steps and regularization.
+    #[non_exhaustive]
+    Sequences {
+        /// γ_t.
+        steps: Sequence,
+        /// λ_t.
+        regs: Sequence,
+    },
+}
+
+impl Plan {
+    /// The plan with these γ_t and λ_t.
+    pub fn sequences(steps: impl Into<Sequence>, regs: impl Into<Sequence>) -> Self {
+        Self::Sequences { steps: steps.into(), regs: regs.into() }
+    }
 }
 
 impl From<Preset> for Plan {
@@ -128,6 +155,7 @@ impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Preset(preset) => preset.fmt(f),
+            Self::Sequences { steps, regs } => write!(f, "γ = {steps}, λ = {regs}"),
             Self::Fixed(Schedule { step, step_decay, reg, reg_decay, t0 }) => {
                 let t = if *t0 == 0.0 { "t".into() } else { format!("(t+{t0})") };
                 let law = |scale: f64, decay: f64| {
@@ -161,6 +189,17 @@ pub struct Case {
     pub theorem: Option<Theorem>,
     /// The e to compare with, where the expected squared error falls as n^−e.
     pub theory_exponent: Option<f64>,
+    /// Changes to the problem's eigenvalues, target and start.
+    #[serde(default, skip_serializing_if = "Spectrum::is_empty")]
+    pub spectrum: Spectrum,
+    /// The average of the iterates whose error is measured; by default the last one.
+    #[serde(default)]
+    pub average: Averaging,
+    /// Several passes, in place of one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passes: Option<Passes>,
+    #[serde(skip)]
+    pub(super) sampler: Handle,
 }
 
 impl Case {
@@ -176,7 +215,23 @@ impl Case {
             norm,
             theorem: None,
             theory_exponent: None,
+            spectrum: Spectrum::default(),
+            average: Averaging::Last,
+            passes: None,
+            sampler: Handle::default(),
         }
+    }
+
+    /// A problem that is your own code. It is simulated only, and the plan cannot be a preset.
+    pub fn sampled(sampler: impl Sampler + 'static, plan: impl Into<Plan>) -> Self {
+        Self { title: "sampled".into(), ..Self::new(Problem::SAMPLED, plan, Norm::L2) }
+            .with_sampler(sampler)
+    }
+
+    /// Gives a [sampled](Self::sampled) case its code again, which serde does not carry.
+    #[must_use]
+    pub fn with_sampler(self, sampler: impl Sampler + 'static) -> Self {
+        Self { problem: Problem::SAMPLED, sampler: Handle(Some(Arc::new(sampler))), ..self }
     }
 
     /// The theorem's own schedule and rate on this problem.
@@ -191,6 +246,7 @@ impl Case {
                 Theorem::B => "points of regularity above 0.5",
                 Theorem::C => "points of regularity at least 0.5",
                 Theorem::Four | Theorem::Five => "curves of regularity above 0.5",
+                Theorem::TwoPastTheCap => "curves with 2θ above 2 − s",
                 _ => "curves",
             };
             return Err(Error::setting(
@@ -199,7 +255,7 @@ impl Case {
             ));
         }
         let (parameters, exponent) = prescription(theorem, problem.regularity, problem.capacity());
-        let preset: Preset = format!("{theorem},{parameters}").parse()?;
+        let preset: Preset = format!("{},{parameters}", &theorem.name()[..1]).parse()?;
         let (symbol, regularity) = match theorem {
             Theorem::B | Theorem::C => ("r", problem.regularity),
             Theorem::Four | Theorem::Five => ("r", rounded(problem.regularity - 0.5)),
@@ -217,6 +273,7 @@ impl Case {
     /// The name of the error, in the terms of the problem's paper.
     pub(super) fn quantity(&self) -> &'static str {
         match (self.problem.has_curves(), self.norm) {
+            _ if self.problem.is_sampled => "error",
             (false, Norm::L2) => "squared L² error",
             (false, Norm::Rkhs) => "squared RKHS error",
             (true, Norm::L2) => "squared prediction error",
@@ -233,27 +290,48 @@ impl Case {
         }
     }
 
-    /// The schedule for a stream of `samples` samples.
+    /// The schedule for a stream of `samples` samples. Of sequences, it has the last γ and λ.
     pub fn schedule(&self, samples: u64) -> Result<Schedule> {
-        // Gaussian curves have no largest ⟨X, L_K X⟩, but its mean is below 2 on every problem.
-        let kappa_sq = self.problem.kappa_sq().unwrap_or(2.0);
-        match &self.plan {
-            Plan::Preset(preset) => preset.schedule(kappa_sq, Some(samples)),
-            Plan::Fixed(schedule) => schedule.check().map(|()| *schedule),
+        let (recursion, steps) = self.recursion(samples.max(1))?;
+        match recursion.steps {
+            Steps::Schedule(schedule) => Ok(schedule),
+            Steps::Terms(..) => recursion
+                .move_at(steps)
+                .map(|it| Schedule { reg: it.reg, ..Schedule::constant(it.step) }),
         }
     }
 
-    /// Each distinct schedule, with the sizes that it serves: one pass measures them all.
-    pub(super) fn passes(&self, sizes: &[u64]) -> Result<Vec<(Schedule, Vec<u64>)>> {
-        let mut passes: Vec<(Schedule, Vec<u64>)> = Vec::new();
-        for &size in sizes {
-            let schedule = self.schedule(size)?;
-            match passes.last_mut() {
-                Some((last, served)) if *last == schedule => served.push(size),
-                _ => passes.push((schedule, vec![size])),
-            }
+    /// The distribution, unless it is a sampler's.
+    pub(super) fn population(&self) -> Result<Option<Population>> {
+        if self.spectrum.drift.is_some() && self.passes.is_some() {
+            return Err(Error::setting(
+                "drift",
+                "cannot go with `passes`, whose samples are drawn once",
+            ));
+        } else if self.problem.is_sampled
+            && (!self.spectrum.is_empty() || matches!(self.plan, Plan::Preset(_)))
+        {
+            return Err(Error::Input("a sampled case has no spectrum, and takes no preset".into()));
         }
-        Ok(passes)
+        (!self.problem.is_sampled).then(|| self.spectrum.population(self.problem)).transpose()
+    }
+
+    /// Whether it is the papers' algorithm on a built-in problem.
+    pub(super) fn is_standard(&self) -> bool {
+        let is_plain =
+            self.average == Averaging::Last && self.passes.is_none() && self.spectrum.is_empty();
+        is_plain && !self.problem.is_sampled && !matches!(self.plan, Plan::Sequences { .. })
+    }
+
+    /// The distribution, for a `topic` that speaks only of standard cases.
+    pub(super) fn standard_population(&self, topic: &str) -> Result<Population> {
+        if self.is_standard() {
+            return Ok(Population::new(self.problem));
+        }
+        Err(Error::Input(format!(
+            "{topic} needs a built-in problem, a schedule and one pass with no average, unlike {}",
+            self.name()
+        )))
     }
 }
 
@@ -276,6 +354,10 @@ fn prescription(theorem: Theorem, regularity: f64, s: f64) -> (String, f64) {
             (format!("theta={theta},eps={eps}"), prediction - eps)
         }
         Theorem::Two => (format!("theta={theta},s={s}"), prediction.min(balanced_decay(2.0 - s))),
+        Theorem::TwoPastTheCap => {
+            let eps = (prediction - balanced_decay(2.0 - s)) / 2.0;
+            (format!("theta={theta},s={s},eps={eps}"), prediction - eps)
+        }
         Theorem::Three => (format!("theta={theta}"), prediction),
         Theorem::Four => {
             let eps = conceded(2.0 * r + s >= 1.0, estimation);

@@ -11,18 +11,28 @@ impl Case {
     pub fn theorems() -> Result<Vec<Self>> {
         let mut cases = Vec::new();
         for &theorem in Theorem::ALL {
-            let problems = match theorem {
-                Theorem::B => [0.75, 1.0].map(spline),
-                Theorem::C => [0.5, 0.75].map(spline),
-                Theorem::One | Theorem::Three => [0.5, 0.75].map(curves),
-                Theorem::Two => [0.3, 0.75].map(curves),
-                Theorem::Four | Theorem::Five => [0.75, 1.0].map(curves),
-            };
-            for problem in problems {
-                cases.push(Self::theorem(theorem, problem?)?);
-            }
+            cases.extend(Self::of_theorem(theorem)?);
         }
         Ok(cases)
+    }
+
+    /// One theorem's share of [those](Self::theorems).
+    #[doc(hidden)]
+    pub fn of_theorem(theorem: Theorem) -> Result<Vec<Self>> {
+        // Slow decays bring the cap down to θ = 0.8.
+        let rough = |theta| {
+            format!("curves,grid=66,kernel_decay=1.25,covariance_decay=1.25,regularity={theta}")
+                .parse()
+        };
+        let problems = match theorem {
+            Theorem::B => [0.75, 1.0].map(spline),
+            Theorem::C => [0.5, 0.75].map(spline),
+            Theorem::One | Theorem::Three => [0.5, 0.75].map(curves),
+            Theorem::Two => [0.3, 0.75].map(curves),
+            Theorem::TwoPastTheCap => [0.85, 0.9].map(rough),
+            Theorem::Four | Theorem::Five => [0.75, 1.0].map(curves),
+        };
+        problems.into_iter().map(|problem| Self::theorem(theorem, problem?)).collect()
     }
 
     /// Curves with λ = 0 against λ > 0. This is numerical evidence: no theorem covers these cases.
@@ -35,7 +45,12 @@ impl Case {
             let optimal = Self::theorem(Theorem::Five, curves(r + 0.5)?)?;
             let title = format!("Estimation, r = {r}");
             let mu = balanced_decay(2.0 * r + optimal.problem.capacity());
-            cases.push(optimal.variant(&title, "λ = 0", &format!("unregularized,mu={mu}"))?);
+            // Without λ, a step that decays faster than k^−½ only slows the estimate down.
+            cases.push(optimal.variant(
+                &title,
+                "λ = 0",
+                &format!("unregularized,mu={}", mu.min(0.5)),
+            )?);
             cases.push(optimal.variant(&title, "λ > 0", &fixed_reg(mu))?);
         }
         for theta in [1.0, 1.5, 2.0] {

@@ -20,7 +20,7 @@ const SLACK: f64 = 1e-3;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Condition {
-    /// `A`, `B`, `C`, or `1` to `5`. Of Mao and Guo's propositions, `finite-n` stands for 5.1, 5.2,
+    /// `A`, `B`, `C`, `1` to `5`, or `2b`. Of Mao and Guo's propositions, `finite-n` stands for 5.1, 5.2,
     /// 6.1 and 6.2, and `4.5` for the one that bounds every iterate.
     pub theorem: String,
     /// What is required.
@@ -59,7 +59,9 @@ pub(super) fn check_all(
     let problem = &population.problem;
     let mut list = Checklist { theorem: "", conditions: Vec::new() };
     theorem_a(&mut list, problem, schedule);
-    if let Some(kappa_sq) = problem.kappa_sq() {
+    if !problem.has_constants() {
+        return list.conditions;
+    } else if let Some(kappa_sq) = problem.kappa_sq() {
         theorems_b_and_c(&mut list, problem, schedule, kappa_sq);
     } else {
         let curves =
@@ -189,6 +191,13 @@ impl CurveSchedule<'_> {
         self.decaying_step_size(list);
         self.decaying_form(list.of("2"), capped).form("λ = n^−(1−μ)", reg_fits(false));
         self.capacity_step_size(list);
+        if 2.0 * theta > 2.0 - s {
+            let past_the_cap =
+                ("μ = 2θ/(2θ+1) for a 2θ > 2−s that the target has", 2.0 - s, 2.0 * theta);
+            self.decaying_form(list.of("2b"), past_the_cap)
+                .form("λ = n^(−(1−μ)+ε/2θ)", reg_fits(true));
+            self.capacity_step_size(list);
+        }
         self.constant_form(list.of("3"), prediction);
         let limit = 1.0 / (2.0 * self.constants.w * (2.0 + 1.0 / (1.0 - s)));
         list.size("γ0 ≤ 1/[2W(2 + 1/(1−s))]", self.constant_step().1, limit);

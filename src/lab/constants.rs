@@ -4,7 +4,6 @@ use std::f64::consts::{E, SQRT_2};
 
 use super::{
     algebra::dot,
-    measure::weighted,
     population::{Population, positions},
 };
 
@@ -54,7 +53,7 @@ impl CurveConstants {
         let mut constants = Self {
             q: population.problem.kernel_peak() * largest_variance,
             w: 0.0,
-            v: 4.0 * largest_variance * dot(&weighted(&slope), &slope)
+            v: 4.0 * largest_variance * dot(&population.problem.cube().weighted(&slope), &slope)
                 + population.problem.noise_variance(),
         };
         constants.w = (KURTOSIS + KURTOSIS.sqrt()) * population.trace(s) * constants.omega(2.0 - s);

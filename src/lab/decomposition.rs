@@ -48,10 +48,12 @@ impl Study {
     }
 
     fn decompose_case(&self, case: &Case) -> Result<Decomposition> {
+        case.standard_population("the decomposition")?;
         let population = Population::new(case.problem.with_truncation(true));
         let schedule = case.schedule(self.samples())?;
         let run = |replicate: u64| {
-            let mut walk = Walk::new(&population, schedule, Draws::new(self.seed, replicate));
+            let mut walk =
+                Walk::new(&population, schedule, Draws::of(self.generator, self.seed, replicate));
             self.sizes.iter().map(|&size| walk.advance(size, case.norm)).collect()
         };
         let runs: Vec<Vec<Snapshot>> =
@@ -237,7 +239,11 @@ impl<'a> Walk<'a> {
         Snapshot {
             martingale: sizes(&self.martingale),
             reversed: sizes(&self.reversed),
-            approximation: population.approximation_error(norm, self.schedule.reg_at(self.samples)),
+            approximation: population.approximation_error(
+                norm,
+                self.schedule.reg_at(self.samples),
+                0.0,
+            ),
             total: population.norm_sq(
                 norm,
                 self.iterate.iter().zip(&population.target).map(|(u, target)| u - target),

@@ -10,17 +10,29 @@
 //!
 //! Fourth moments give N = 1, η = 1 for Gaussian curves, and N = 2, η = −1 for the periodic spline,
 //! where a frequency's cosine and sine share one entry. The min kernel has no such recursion.
+//!
+//! An average that takes the share s of each new iterate has a mean M_j, a variance q_j, and a
+//! covariance c_j with the iterate. After that step,
+//!
+//! ```text
+//! q_j ← (1 − s)² q_j + 2 s (1 − s) d_j c_j + s² w_j
+//! c_j ← (1 − s) d_j c_j + s w_j
+//! M_j ← (1 − s) M_j + s m_j
+//! ```
+//!
+//! When the target moves, the means move the other way.
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    algebra::dot,
+    algebra::{add_scaled, dot},
     case::Norm,
+    lanes::Recursion,
     population::Population,
     problem::{Family, PointKernel, Problem},
     sizes,
 };
-use crate::{Error, Result, Schedule, simd::vectorized};
+use crate::{Error, Result, Schedule, engine::modal::Move, simd::vectorized};
 
 /// The expected squared error after some number of samples, as bias plus variance.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,7 +74,11 @@ pub fn expected_errors(
     schedule.check()?;
     sizes::check(sizes)?;
     let unknown = || Error::setting("problem", "min has no exact expected error: simulate it");
-    Moments::new(&Population::new(*problem)).ok_or_else(unknown)?.errors(schedule, norm, sizes)
+    Moments::new(&Population::new(*problem)).ok_or_else(unknown)?.errors(
+        &Recursion::of(*schedule),
+        norm,
+        sizes,
+    )
 }
 
 /// The first two moments of each mode's error.
@@ -81,8 +97,21 @@ pub(super) struct Moments {
     /// P.
     l2_error: f64,
     samples: u64,
+    /// The direction in which the target moves, if it does, and how far it has.
+    drift: Option<Vec<f64>>,
+    course: f64,
+    /// Empty until there is an average.
+    average: Average,
     /// The largest expected L² error of any iterate that a step started from.
     pub peak: f64,
+}
+
+#[derive(Clone, Default)]
+struct Average {
+    mean: Vec<f64>,
+    variance: Vec<f64>,
+    covariance: Vec<f64>,
+    total_weight: f64,
 }
 
 impl Moments {
@@ -104,12 +133,17 @@ impl Moments {
             mass.push(copies as f64 * tail(decay));
             target.push(0.0);
         }
+        let mut mean: Vec<f64> = population.first_error().take(entries).collect();
+        mean.resize(target.len(), 0.0);
         Some(Self {
-            mean: target.iter().map(|u| -u).collect(),
             variance: vec![0.0; target.len()],
-            square: target.iter().map(|u| u * u).collect(),
+            square: mean.iter().map(|m| m * m).collect(),
+            mean,
             noise_variance: population.problem.noise_variance(),
-            l2_error: population.norm_sq(Norm::L2, population.target.iter().copied()),
+            l2_error: population.norm_sq(Norm::L2, population.first_error()),
+            drift: population.drift.clone(),
+            course: 0.0,
+            average: Average::default(),
             samples: 0,
             peak: 0.0,
             eigenvalues,
@@ -121,40 +155,81 @@ impl Moments {
 
     pub fn errors(
         mut self,
-        schedule: &Schedule,
+        recursion: &Recursion,
         norm: Norm,
         sizes: &[u64],
     ) -> Result<Vec<Expected>> {
-        sizes.iter().map(|&size| self.advance(schedule, size).map(|()| self.error(norm))).collect()
+        sizes.iter().map(|&size| self.advance(recursion, size).map(|()| self.error(norm))).collect()
     }
 
     /// Takes steps until `samples` samples have been learned.
-    pub fn advance(&mut self, schedule: &Schedule, samples: u64) -> Result<()> {
+    pub fn advance(&mut self, recursion: &Recursion, samples: u64) -> Result<()> {
         const DIVERGED: f64 = 1e100;
-        for t in self.samples + 1..=samples {
-            let (step, reg) = (schedule.step_at(t), schedule.reg_at(t));
-            self.peak = self.peak.max(self.l2_error);
-            vectorized(
-                #[inline(always)]
-                || self.step(step, reg),
-            );
-            if !(..DIVERGED).contains(&self.l2_error) {
-                return Err(Error::Diverged { sample: t });
+        const STRETCH: u64 = 256;
+        let (averages, mut moves) = (recursion.averaging.power().is_some(), Vec::new());
+        while self.samples < samples {
+            let times = self.samples..samples.min((self.samples / STRETCH + 1) * STRETCH);
+            recursion.add_moves(times, &mut self.average.total_weight, &mut moves)?;
+            for next in moves.drain(..) {
+                (self.peak, self.samples) = (self.peak.max(self.l2_error), self.samples + 1);
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        self.move_target(next.course);
+                        self.step(next.step, next.reg);
+                        if averages && self.samples > recursion.skipped {
+                            self.add_to_average(next);
+                        }
+                    },
+                );
+                if !(..DIVERGED).contains(&self.l2_error) {
+                    return Err(Error::Diverged { sample: self.samples });
+                }
             }
-            if t % 256 == 0 {
-                self.drop_negligible();
-            }
+            self.drop_negligible();
         }
-        self.samples = samples;
         Ok(())
     }
 
     pub fn error(&self, norm: Norm) -> Expected {
         let weight = |j: usize| if norm == Norm::L2 { self.eigenvalues[j] } else { 1.0 };
+        let Average { mean, variance, .. } = &self.average;
+        let (mean, variance) =
+            if mean.is_empty() { (&self.mean, &self.variance) } else { (mean, variance) };
         Expected {
             samples: self.samples,
-            bias: self.mean.iter().enumerate().map(|(j, m)| weight(j) * m * m).sum(),
-            variance: self.variance.iter().enumerate().map(|(j, w)| weight(j) * w).sum(),
+            bias: mean.iter().enumerate().map(|(j, m)| weight(j) * m * m).sum(),
+            variance: variance.iter().enumerate().map(|(j, w)| weight(j) * w).sum(),
+        }
+    }
+
+    #[inline(always)]
+    fn move_target(&mut self, course: f64) {
+        let Some(drift) = &self.drift else { return };
+        let by = course - std::mem::replace(&mut self.course, course);
+        add_scaled(&mut self.target, by, drift);
+        add_scaled(&mut self.mean, -by, drift);
+        add_scaled(&mut self.average.mean, -by, drift);
+        for ((square, m), w) in self.square.iter_mut().zip(&self.mean).zip(&self.variance) {
+            *square = w + m * m;
+        }
+        self.l2_error = dot(&self.eigenvalues, &self.square);
+    }
+
+    #[inline(always)]
+    fn add_to_average(&mut self, Move { step, reg, share, .. }: Move) {
+        let (Average { mean, variance, covariance, .. }, rest) = (&mut self.average, 1.0 - share);
+        [&mut *mean, variance, covariance]
+            .into_iter()
+            .for_each(|it| it.resize(self.mean.len(), 0.0));
+        let iterate = self.eigenvalues.iter().zip(&self.mean).zip(&self.variance);
+        for (((sigma, m), w), ((mean, q), c)) in
+            iterate.zip(mean.iter_mut().zip(variance).zip(covariance))
+        {
+            let carried = rest * (1.0 - step * (sigma + reg)) * *c;
+            *q = rest * rest * *q + share * (2.0 * carried + share * w);
+            *c = carried + share * w;
+            *mean = rest * *mean + share * m;
         }
     }
 

@@ -19,6 +19,9 @@ pub struct Figure {
     pub quantity: String,
     /// The curves. Those with one label are the same thing, known in different ways.
     pub curves: Vec<Curve>,
+    /// What the curves run along, if not the samples: they then have `positions`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub abscissa: Option<String>,
 }
 
 /// A quantity at each of several stream lengths.
@@ -40,6 +43,9 @@ pub struct Curve {
     /// Lower and upper values, if any: two standard errors of its logarithm around a mean, or the
     /// 5% and 95% quantiles around a median.
     pub band: Vec<[f64; 2]>,
+    /// The place of each value along its figure's `abscissa`, if that has one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub positions: Vec<f64>,
 }
 
 /// Where a curve comes from.
@@ -70,7 +76,11 @@ impl Figure {
         curves: impl IntoIterator<Item = Curve>,
     ) -> Self {
         let curves = curves.into_iter().filter(|curve| !curve.values.is_empty()).collect();
-        Self { title: title.into(), quantity: quantity.into(), curves }
+        Self { title: title.into(), quantity: quantity.into(), curves, abscissa: None }
+    }
+
+    pub(super) fn against(self, abscissa: &str) -> Self {
+        Self { abscissa: Some(abscissa.into()), ..self }
     }
 
     /// The figure as a log-log plot in SVG, with each exponent and its source in the legend.
@@ -84,7 +94,8 @@ impl Figure {
     pub fn chart(&self) -> crate::plot::Chart {
         const BLACK: usize = 6;
         let offset = self.curves.iter().any(|curve| curve.t0 > 0.0);
-        let time = if offset { "samples + t₀" } else { "samples" };
+        let time =
+            self.abscissa.as_deref().unwrap_or(if offset { "samples + t₀" } else { "samples" });
         let mut chart = crate::plot::Chart::new(&self.title, time, &self.quantity).log_x().log_y();
         let mut labels = Vec::new();
         for curve in &self.curves {
@@ -109,7 +120,39 @@ impl Curve {
     ) -> Self {
         let (samples, values): (Vec<_>, Vec<_>) = points.into_iter().unzip();
         let exponent = exponent(samples.iter().copied().zip(values.iter().copied()), t0);
-        Self { label: label.into(), evidence, exponent, t0, samples, values, band: Vec::new() }
+        Self {
+            label: label.into(),
+            evidence,
+            exponent,
+            t0,
+            samples,
+            values,
+            band: Vec::new(),
+            positions: Vec::new(),
+        }
+    }
+
+    /// Values along some other axis, all at one size.
+    pub(super) fn against(
+        label: &str,
+        evidence: Evidence,
+        size: u64,
+        points: impl Iterator<Item = (f64, f64)>,
+    ) -> Self {
+        let (positions, values): (Vec<_>, Vec<_>) =
+            points.filter(|(_, value)| value.is_finite()).unzip();
+        Self {
+            samples: vec![size; values.len()],
+            values,
+            positions,
+            ..Self::new(label, evidence, 0.0, [])
+        }
+    }
+
+    /// Takes what were given as sizes for positions along some other axis.
+    pub(super) fn at_size(self, size: u64) -> Self {
+        let positions = self.samples.iter().map(|&position| position as f64).collect();
+        Self { samples: vec![size; self.values.len()], positions, ..self }
     }
 
     /// The mean of the replicates' values, each of which has one for every size.
@@ -152,7 +195,9 @@ impl Curve {
 
     #[cfg(feature = "plot")]
     fn series(&self) -> crate::plot::Series {
-        let times = || self.samples.iter().map(|&n| n as f64 + self.t0);
+        let time =
+            |(k, &n): (usize, &u64)| self.positions.get(k).copied().unwrap_or(n as f64 + self.t0);
+        let times = || self.samples.iter().enumerate().map(time);
         let separator = if self.label.is_empty() { "" } else { ": " };
         let exponent =
             self.exponent.map(|e| format!(", e = {e:.3}").replace('-', "−")).unwrap_or_default();

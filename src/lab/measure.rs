@@ -5,7 +5,7 @@ use std::f64::consts::{PI, SQRT_2};
 use super::{
     algebra::{add_scaled, combine_rows, dot},
     case::Norm,
-    population::{Population, cosines, positions},
+    population::Population,
     problem::{Family, PointKernel, Problem},
 };
 use crate::{Error, Grid, Kernel, Model, Result, Space, error::non_negative, simd::vectorized};
@@ -45,6 +45,11 @@ impl Problem {
         if let Some(outside) = positions.iter().find(|x| !(0.0..=1.0).contains(*x)) {
             return Err(Error::Input(format!("a position must lie in [0, 1], not at {outside}")));
         }
+        if self.dim > 1 {
+            return Err(Error::Input(
+                "the path is drawn on a line, and this problem is on a cube".into(),
+            ));
+        }
         let population = Population::new(*self);
         let coordinates: Vec<_> = population.path(non_negative("reg", reg)?).collect();
         Ok(population.evaluate(&coordinates, positions))
@@ -55,7 +60,7 @@ impl Problem {
 pub(super) struct Located<'a> {
     population: &'a Population,
     norm: Norm,
-    coordinates: Vec<f64>,
+    pub coordinates: Vec<f64>,
     /// The squared norm of the part in modes that have no coordinate.
     beyond: f64,
 }
@@ -76,14 +81,20 @@ impl Population {
         match self.problem.family {
             Family::Points { truncated: true, .. } => Space::euclidean(self.dim()),
             Family::Points { kernel, .. } => Space::points(closed_form(kernel)?, 1),
-            Family::Curves { grid, kernel_decay, .. } => {
-                let roots = cosines(self.dim(), -kernel_decay / 2.0, grid);
+            Family::Curves { kernel_decay, .. } => {
+                let (roots, cube) =
+                    (self.problem.cosines(-kernel_decay / 2.0), self.problem.cube());
+                let grid = cube.len();
                 let mut gram = vec![0.0; grid * grid];
                 for root in roots.chunks_exact(grid) {
                     let rows = gram.chunks_exact_mut(grid).zip(root);
                     rows.for_each(|(row, &height)| add_scaled(row, height, root));
                 }
-                Space::known_to_be_definite(&gram, Grid::trapezoid(&positions(grid))?)
+                let points = match cube.dim {
+                    1 => Grid::trapezoid(&cube.points()),
+                    dim => Grid::new(dim, &cube.points(), &cube.weighted(&vec![1.0; grid])),
+                };
+                Space::known_to_be_definite(&gram, points?)
             }
         }
     }
@@ -97,12 +108,31 @@ impl Population {
 
     /// The coordinates of f_λ.
     pub fn path(&self, reg: f64) -> impl Iterator<Item = f64> {
-        self.eigenvalues.iter().zip(&self.target).map(move |(sigma, u)| u * sigma / (sigma + reg))
+        self.moved_path(reg, 0.0)
+    }
+
+    /// The coordinates of f_λ once the target has moved this far; with `reg` = 0, of that target.
+    pub fn moved_path(&self, reg: f64, course: f64) -> impl Iterator<Item = f64> {
+        self.eigenvalues.iter().zip(&self.target).enumerate().map(move |(j, (sigma, u))| {
+            let u = u + self.drift.as_ref().map_or(0.0, |drift| course * drift[j]);
+            if reg == 0.0 { u } else { u * sigma / (sigma + reg) }
+        })
+    }
+
+    /// The first iterate as a model, unless it is 0.
+    pub fn first_model(&self, space: &Space) -> Result<Option<Model>> {
+        let coefficients = |start: &Vec<f64>| {
+            if self.problem.has_curves() { self.kernel_coefficients(start) } else { start.clone() }
+        };
+        self.start
+            .as_ref()
+            .map(|start| Model::new(space.clone(), &[], &coefficients(start)))
+            .transpose()
     }
 
     /// ‖f_λ − f*‖².
-    pub fn approximation_error(&self, norm: Norm, reg: f64) -> f64 {
-        let modes = self.eigenvalues.iter().zip(&self.target);
+    pub fn approximation_error(&self, norm: Norm, reg: f64, course: f64) -> f64 {
+        let modes = self.eigenvalues.iter().zip(self.moved_path(0.0, course));
         self.norm_sq(norm, modes.map(|(sigma, u)| u * reg / (sigma + reg)))
     }
 
@@ -112,9 +142,9 @@ impl Population {
             Family::Points { kernel, .. } => {
                 self.expand(kernel, model.support(), model.coefficients())
             }
-            Family::Curves { grid, .. } => {
-                let slope = weighted(&model.slope()?);
-                self.unit_curves.chunks_exact(grid).map(|curve| dot(curve, &slope)).collect()
+            Family::Curves { .. } => {
+                let slope = self.problem.cube().weighted(&model.slope()?);
+                self.unit_curves.chunks_exact(slope.len()).map(|curve| dot(curve, &slope)).collect()
             }
         };
         // In L² the remaining modes weigh less than a millionth of what they do in the RKHS.
@@ -137,19 +167,25 @@ impl Population {
                 };
                 positions.iter().map(at).collect()
             }
-            Family::Curves { grid, kernel_decay, .. } => {
-                // β = L_K Σ u_j X_j, and L_K is diagonal on the cosines.
-                let mut curve = vec![0.0; grid];
-                combine_rows(&self.unit_curves, coordinates, &mut curve);
-                let (curve, scaled) = (weighted(&curve), cosines(self.dim(), -kernel_decay, grid));
+            Family::Curves { kernel_decay, .. } => {
+                // L_K is diagonal on the cosines.
+                let (curve, scaled) =
+                    (self.kernel_coefficients(coordinates), self.problem.cosines(-kernel_decay));
                 let series: Vec<_> =
-                    scaled.chunks_exact(grid).map(|cosine| dot(cosine, &curve)).collect();
+                    scaled.chunks_exact(curve.len()).map(|cosine| dot(cosine, &curve)).collect();
                 let term =
                     |t: f64, j: u32, weight: f64| weight * SQRT_2 * (PI * f64::from(j) * t).cos();
                 let at = |&t: &f64| (1..).zip(&series).map(|(j, &weight)| term(t, j, weight)).sum();
                 positions.iter().map(at).collect()
             }
         }
+    }
+
+    /// The coefficients on the grid of the slope with these coordinates, which is L_K Σ u_j X_j.
+    fn kernel_coefficients(&self, coordinates: &[f64]) -> Vec<f64> {
+        let mut curve = vec![0.0; self.width()];
+        combine_rows(&self.unit_curves, coordinates, &mut curve);
+        self.problem.cube().weighted(&curve)
     }
 
     /// The coordinates of Σ c_i K(x_i, ·).
@@ -166,13 +202,6 @@ impl Population {
         );
         sum
     }
-}
-
-/// Values on an even grid over [0, 1], times the trapezoid rule's weights.
-pub(super) fn weighted(values: &[f64]) -> Vec<f64> {
-    let last = values.len() - 1;
-    let weight = |i: usize| if i == 0 || i == last { 0.5 } else { 1.0 } / last as f64;
-    values.iter().enumerate().map(|(i, value)| weight(i) * value).collect()
 }
 
 fn closed_form(kernel: PointKernel) -> Result<Kernel> {

@@ -15,6 +15,10 @@
 //! # Ok::<(), kernstream::Error>(())
 //! ```
 //!
+//! A problem of your own is a [`Spectrum`] or a [`Sampler`], and an algorithm of your own has
+//! [`Sequence`]s of steps, an [average](crate::Averaging) or [`Passes`]. With [`Generator::Counter`], a
+//! study draws its samples and measures its errors where it runs.
+//!
 //! Studies and results are plain records that serde can carry between processes.
 
 mod algebra;
@@ -28,17 +32,26 @@ mod draws;
 mod exact;
 mod figure;
 mod iteration;
+mod lanes;
+mod lattice;
 mod measure;
 mod phase;
 mod population;
 mod problem;
+mod published;
+mod refinement;
+mod remarks;
 mod report;
 mod runs;
+mod sampler;
+mod sequence;
 mod settings;
 mod simulation;
 mod sizes;
 mod source;
+mod spectrum;
 mod statistics;
+mod streams;
 mod study;
 mod tikhonov;
 mod views;
@@ -47,12 +60,20 @@ pub use bounds::{Bound, bounds};
 pub use case::{Case, Norm, Plan, Theorem};
 pub use conditions::{Condition, conditions};
 pub use decomposition::Decomposition;
+pub use draws::Generator;
 pub use exact::{Expected, expected_errors};
 pub use figure::{Curve, Evidence, Figure};
 pub use iteration::iterate;
+pub use lanes::{Order, Passes};
 pub use problem::Problem;
-pub use report::{CaseReport, Checkpoint, Report};
+pub use published::Paper;
+pub use report::{CaseReport, Checkpoint, LaneReport, Report};
 pub use runs::Runs;
+pub use sampler::Sampler;
+pub use sequence::Sequence;
+#[cfg(all(feature = "data", feature = "model-file"))]
+pub(crate) use simulation::Simulation;
 pub use source::Source;
+pub use spectrum::Spectrum;
 pub use study::Study;
 pub use tikhonov::tikhonov;

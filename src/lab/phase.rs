@@ -8,6 +8,7 @@ use super::{
     exact::Moments,
     figure::{Curve, Evidence, Figure},
     iteration::iterate,
+    lanes::Recursion,
     population::Population,
     study::Study,
 };
@@ -45,7 +46,7 @@ impl Study {
         let exact = Curve::new(&label, Evidence::Exact, 0.0, sizes.into_iter().zip(moments));
 
         let run = |replicate: u64| {
-            let mut draws = Draws::new(self.seed, replicate);
+            let mut draws = Draws::of(self.generator, self.seed, replicate);
             let values = snapshots(&self.sizes, step, |_, w| w - draws.symmetric())?;
             Ok(values.iter().map(|eta| eta * eta).collect())
         };
@@ -61,7 +62,7 @@ impl Study {
         let schedule =
             Schedule { step: 1.0, step_decay: TAU, reg: ab, reg_decay: 1.0 - TAU, t0: 7.0 };
         let errors = Moments::new(&population)
-            .map(|start| start.errors(&schedule, Norm::Rkhs, &self.exact_sizes()));
+            .map(|start| start.errors(&Recursion::of(schedule), Norm::Rkhs, &self.exact_sizes()));
         let variances =
             errors.transpose()?.into_iter().flatten().map(|at| (at.samples, at.variance));
         let exact = Curve::new(&format!("ab = {ab}"), Evidence::Exact, schedule.t0, variances);

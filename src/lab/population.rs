@@ -4,14 +4,21 @@
 //! with E zzᵀ = diag(σ), and the prediction is z·u. The squared RKHS norm is Σ u_j², and the
 //! squared L² norm, or prediction error, is Σ σ_j u_j².
 
-use std::f64::consts::{PI, SQRT_2};
+use std::{
+    f64::consts::{PI, SQRT_2},
+    sync::{Arc, OnceLock},
+};
 
 use super::{
     algebra::{combine_rows, dot, eigenpairs},
     draws::Draws,
+    lattice::{self, Frequency},
     problem::{Covariance, Family, PointKernel, Problem},
 };
-use crate::simd::vectorized;
+use crate::{
+    engine::modal::{Counter, Law, RUN, Waves},
+    simd::vectorized,
+};
 
 /// A closed-form kernel has infinitely many modes. At least this many are tracked one by one;
 /// the rest have eigenvalues below 1e-6.
@@ -28,6 +35,10 @@ pub(super) struct Population {
     pub scales: Vec<f64>,
     /// For curves, row j is the curve on the grid whose features are the j-th unit vector.
     pub unit_curves: Vec<f64>,
+    /// The first iterate, unless it is 0, and the direction in which the target moves, if it does.
+    pub start: Option<Vec<f64>>,
+    pub drift: Option<Vec<f64>>,
+    law: OnceLock<Arc<Law>>,
 }
 
 impl Population {
@@ -37,16 +48,34 @@ impl Population {
                 let least = if truncated { 0 } else { RESOLVED_MODES };
                 (point_eigenvalues(kernel, problem.modes.max(least)), Vec::new())
             }
-            Family::Curves { grid, kernel_decay, covariance } => {
-                curve_modes(covariance, kernel_decay, problem.modes, grid)
+            Family::Curves { kernel_decay, covariance, .. } => {
+                curve_modes(&problem, covariance, kernel_decay)
             }
         };
-        let mut target = vec![0.0; eigenvalues.len()];
-        for (j, &sigma) in eigenvalues.iter().enumerate().take(problem.modes) {
-            target[j] = libm::pow(sigma, problem.regularity - 0.5) / (j as f64 + 1.0).sqrt();
+        let (target, scales, start, drift, law) = Default::default();
+        let mut population = Self {
+            problem,
+            eigenvalues: Vec::new(),
+            target,
+            scales,
+            unit_curves,
+            start,
+            drift,
+            law,
+        };
+        population.set_eigenvalues(eigenvalues);
+        population
+    }
+
+    /// Also gives it the target of its regularity.
+    pub fn set_eigenvalues(&mut self, eigenvalues: Vec<f64>) {
+        self.target = vec![0.0; eigenvalues.len()];
+        for (j, &sigma) in eigenvalues.iter().enumerate().take(self.problem.modes) {
+            self.target[j] =
+                libm::pow(sigma, self.problem.regularity - 0.5) / (j as f64 + 1.0).sqrt();
         }
-        let scales = eigenvalues.iter().map(|sigma| sigma.sqrt()).collect();
-        Self { problem, eigenvalues, target, scales, unit_curves }
+        self.scales = eigenvalues.iter().map(|sigma| sigma.sqrt()).collect();
+        self.eigenvalues = eigenvalues;
     }
 
     /// The number of coordinates.
@@ -59,8 +88,52 @@ impl Population {
         match self.problem.family {
             Family::Points { truncated: false, .. } => 1,
             Family::Points { truncated: true, .. } => self.dim(),
-            Family::Curves { grid, .. } => grid,
+            Family::Curves { .. } => self.problem.cube().len(),
         }
+    }
+
+    /// The first iterate, less the target.
+    pub fn first_error(&self) -> impl Iterator<Item = f64> {
+        self.target
+            .iter()
+            .enumerate()
+            .map(|(j, target)| self.start.as_ref().map_or(0.0, |it| it[j]) - target)
+    }
+
+    /// The scale of a squared error in either norm, when the target has moved this far.
+    pub fn size_sq(&self, course: f64) -> f64 {
+        let squares = |function: &Option<Vec<f64>>| function.as_ref().map_or(0.0, |it| dot(it, it));
+        let functions = dot(&self.target, &self.target)
+            + squares(&self.start)
+            + course * course * squares(&self.drift);
+        let largest = self.eigenvalues.iter().copied().fold(0.0, f64::max);
+        (functions + self.problem.noise_variance()) * largest.max(1.0 / largest)
+    }
+
+    /// What the drift adds to the target of a sample with these features.
+    pub fn drift_at(&self, course: f64, features: &[f64]) -> f64 {
+        self.drift.as_ref().map_or(0.0, |drift| course * dot(features, drift))
+    }
+
+    /// Coordinates as a [`Law`] has them.
+    pub fn padded(&self, coordinates: impl Iterator<Item = f64>) -> Vec<f64> {
+        coordinates.chain(std::iter::repeat(0.0)).take(self.dim().next_multiple_of(RUN)).collect()
+    }
+
+    /// The distribution, as an engine draws from it.
+    pub fn law(&self) -> &Arc<Law> {
+        self.law.get_or_init(|| {
+            let waves = self.waves();
+            let height = if waves.is_some() { SQRT_2 } else { 1.0 };
+            Arc::new(Law {
+                amplitudes: self.padded(self.scales.iter().map(|scale| height * scale)),
+                waves,
+                target: self.padded(self.target.iter().copied()),
+                drift: self.drift.as_ref().map(|drift| self.padded(drift.iter().copied())),
+                noise: self.problem.noise,
+                is_noise_gaussian: self.problem.is_noise_gaussian,
+            })
+        })
     }
 
     /// Draws one sample, writes it both as `features` and as `input`, and returns its target.
@@ -68,25 +141,67 @@ impl Population {
         vectorized(
             #[inline(always)]
             || {
-                let noise = match self.problem.family {
-                    Family::Points { kernel, truncated } => {
-                        input[0] = draws.uniform();
-                        self.point_features(kernel, input[0], features);
-                        if truncated {
-                            input.copy_from_slice(features);
-                        }
-                        draws.symmetric()
-                    }
-                    Family::Curves { .. } => {
-                        draws.fill_normal(features);
-                        features.iter_mut().zip(&self.scales).for_each(|(z, scale)| *z *= scale);
-                        combine_rows(&self.unit_curves, features, input);
-                        draws.normal()
-                    }
+                let (point, noise) = match draws.next_index() {
+                    Some((counter, index)) => self.count_out(counter, index, features),
+                    None => self.draw_features(draws, features),
                 };
-                dot(features, &self.target) + self.problem.noise * noise
+                match self.problem.family {
+                    Family::Points { truncated: false, .. } => input[0] = point,
+                    Family::Points { .. } => input.copy_from_slice(features),
+                    Family::Curves { .. } => combine_rows(&self.unit_curves, features, input),
+                }
+                dot(features, &self.target) + noise
             },
         )
+    }
+
+    /// Writes a sample's features, and returns its point, if it is one on a line, and its noise.
+    #[inline(always)]
+    fn draw_features(&self, draws: &mut Draws, features: &mut [f64]) -> (f64, f64) {
+        let mut point = 0.0;
+        match (self.problem.family, self.problem.dim) {
+            (Family::Points { kernel, .. }, 1) => {
+                point = draws.uniform();
+                self.point_features(kernel, point, features);
+            }
+            (Family::Points { .. }, _) => {
+                let (law, position) =
+                    (self.law(), std::array::from_fn(|_| (draws.uniform() * Waves::SIDE) as u32));
+                law.waves.iter().for_each(|waves| waves.fill(position, features));
+                features.iter_mut().zip(&law.amplitudes).for_each(|(z, amplitude)| *z *= amplitude);
+            }
+            (Family::Curves { .. }, _) => {
+                draws.fill_normal(features);
+                features.iter_mut().zip(&self.scales).for_each(|(z, scale)| *z *= scale);
+            }
+        }
+        let noise = if self.problem.is_noise_gaussian { draws.normal() } else { draws.symmetric() };
+        (point, self.problem.noise * noise)
+    }
+
+    /// The same, for the sample that an engine would draw.
+    #[inline(always)]
+    fn count_out(&self, counter: Counter, index: u64, features: &mut [f64]) -> (f64, f64) {
+        let (law, words) = (self.law(), counter.blocks([0], [index]));
+        let mut padded = vec![0.0; law.target.len()];
+        law.features(counter, index, [words[2][0], words[3][0]], &mut padded);
+        features.copy_from_slice(&padded[..features.len()]);
+        (f64::from(words[2][0] >> 2) / Waves::SIDE, law.noises(&words)[0])
+    }
+
+    fn waves(&self) -> Option<Waves> {
+        let (Family::Points { kernel, .. }, dim) = (self.problem.family, self.problem.dim) else {
+            return None;
+        };
+        let has_cosines = kernel != PointKernel::Min;
+        // Of k and −k, only one gives new waves.
+        let is_new = |k: &Frequency| *k > Frequency::default();
+        let mut frequencies =
+            lattice::frequencies(dim, self.dim() / (1 + usize::from(has_cosines)), is_new);
+        for k in &mut frequencies {
+            if has_cosines { *k = k.map(|it| 4 * it) } else { k[0] = 2 * k[0] - 1 }
+        }
+        Some(Waves { dim, frequencies, has_cosines })
     }
 
     /// z_j(x) = √σ_j φ_j(x).
@@ -109,31 +224,21 @@ pub(super) fn positions(count: usize) -> Vec<f64> {
     (0..count).map(|i| i as f64 / (count - 1) as f64).collect()
 }
 
-/// Row j − 1 is √2 j^power cos πjt on the grid.
-pub(super) fn cosines(modes: usize, power: f64, grid: usize) -> Vec<f64> {
-    let positions = positions(grid);
-    let row = |j: f64| {
-        let height = SQRT_2 * libm::pow(j, power);
-        positions.iter().map(move |t| height * libm::cos(PI * j * t))
-    };
-    (1..=modes).flat_map(|j| row(j as f64)).collect()
-}
-
 /// `values[k] = sin(first + k · step)`, from a short table and the angle-addition formula.
 #[inline(always)]
 fn sinusoid(first: f64, step: f64, values: &mut [f64]) {
-    const RUN: usize = 32;
+    const TABLE: usize = 32;
     let add = |(sin_a, cos_a): (f64, f64), (sin_b, cos_b): (f64, f64)| {
         (sin_a * cos_b + cos_a * sin_b, cos_a * cos_b - sin_a * sin_b)
     };
     let step = libm::sincos(step);
-    let (mut sines, mut cosines, mut stride) = ([0.0; RUN], [0.0; RUN], (0.0, 1.0));
-    for k in 0..RUN {
+    let (mut sines, mut cosines, mut stride) = ([0.0; TABLE], [0.0; TABLE], (0.0, 1.0));
+    for k in 0..TABLE {
         (sines[k], cosines[k]) = stride;
         stride = add(stride, step);
     }
     let mut start = libm::sincos(first);
-    for run in values.chunks_mut(RUN) {
+    for run in values.chunks_mut(TABLE) {
         for (value, (sin, cos)) in run.iter_mut().zip(sines.iter().zip(&cosines)) {
             *value = start.0 * cos + start.1 * sin;
         }
@@ -153,12 +258,12 @@ fn point_eigenvalues(kernel: PointKernel, modes: usize) -> Vec<f64> {
 
 /// The eigenvalues of T = L_K^½ L_C L_K^½, and L_K^−½ times each of its eigenfunctions.
 fn curve_modes(
+    problem: &Problem,
     covariance: Covariance,
     kernel_decay: f64,
-    modes: usize,
-    grid: usize,
 ) -> (Vec<f64>, Vec<f64>) {
-    let basis = cosines(modes, kernel_decay / 2.0, grid);
+    let (basis, modes, grid) =
+        (problem.cosines(kernel_decay / 2.0), problem.modes, problem.cube().len());
     if let Covariance::Aligned { decay } = covariance {
         return ((1..=modes).map(|j| libm::pow(j as f64, -kernel_decay - decay)).collect(), basis);
     }

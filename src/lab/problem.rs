@@ -4,8 +4,13 @@ use std::{f64::consts::PI, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use super::settings::{Settings, refuse};
-use crate::{Error, Result};
+use super::{
+    lattice::Cube,
+    settings::{Settings, refuse},
+};
+use crate::{Error, Result, engine::modal::Waves, space::MAX_GRID};
+
+const MAX_POINT_MODES: usize = 32_768;
 
 /// A regression problem of set regularity and capacity, whose errors can be computed exactly.
 ///
@@ -14,17 +19,20 @@ use crate::{Error, Result};
 ///
 /// | name | inputs | kernel | settings of its own |
 /// |---|---|---|---|
-/// | `spline` | uniform on \[0, 1\] | periodic spline, σ_j = j^(−2·order) | `order=1`, `truncated=false` |
+/// | `spline` | uniform on \[0, 1\] | periodic spline, σ_j = j^(−2·order) | `order=1`, `truncated=false`, `dim=1` |
 /// | `min` | uniform on \[0, 1\] | π²/4 · min(x, z), σ_j = (2j − 1)^−2 | `truncated=false` |
-/// | `curves` | Gaussian curves | shares the covariance's eigenfunctions | `grid=128`, `kernel_decay=2`, `covariance_decay=2` |
-/// | `unaligned` | Brownian bridges | has other eigenfunctions | `grid=128`, `kernel_decay=2` |
+/// | `curves` | Gaussian curves | shares the covariance's eigenfunctions | `grid=128`, `kernel_decay=2`, `covariance_decay=2`, `dim=1` |
+/// | `unaligned` | a Brownian bridge's first cosines | has other eigenfunctions | `grid=128`, `kernel_decay=2` |
 ///
 /// Every problem also takes:
 ///
 /// - `regularity`: the r of Tarrès and Yao (default 1), or the θ of Mao and Guo (default 0.5).
 /// - `modes`: how many eigenfunctions the target has; 1024 for points and 64 for curves.
 /// - `noise`: the half-width of uniform noise for points, and the standard deviation of Gaussian
-///   noise for curves; 0.5 for both.
+///   noise for curves; 0.5 for both. `noise_law=uniform` or `gaussian` chooses the other.
+///
+/// With `dim` up to 6, the domain is a cube, whose waves take the eigenvalues in order of frequency.
+/// A spline is then truncated, and `grid` counts the points along each axis.
 ///
 /// `truncated=true` cuts the kernel off after `modes` and presents each point as its features, so
 /// that a sample's cost does not grow with the stream.
@@ -41,6 +49,12 @@ pub struct Problem {
     pub(super) regularity: f64,
     pub(super) modes: usize,
     pub(super) noise: f64,
+    pub(super) is_noise_gaussian: bool,
+    pub(super) dim: usize,
+    /// The points along each axis at which curves are seen, if they are not the grid's own.
+    seen_at: Option<usize>,
+    /// Whether it only stands in for a [`Sampler`](super::Sampler).
+    pub(super) is_sampled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,6 +78,17 @@ pub(super) enum Covariance {
 impl Problem {
     pub(super) const NAMES: [&str; 4] = ["spline", "min", "curves", "unaligned"];
 
+    pub(super) const SAMPLED: Self = Self {
+        family: Family::Points { kernel: PointKernel::Min, truncated: true },
+        regularity: 1.0,
+        modes: 1,
+        noise: 0.0,
+        is_noise_gaussian: false,
+        dim: 1,
+        seen_at: None,
+        is_sampled: true,
+    };
+
     /// The exponent of the source condition: r in Tarrès and Yao, θ in Mao and Guo.
     pub fn regularity(&self) -> f64 {
         self.regularity
@@ -83,6 +108,7 @@ impl Problem {
 
     pub(super) fn name(&self) -> &'static str {
         match self.family {
+            _ if self.is_sampled => "sampled",
             Family::Points { kernel: PointKernel::Spline { .. }, .. } => "spline",
             Family::Points { kernel: PointKernel::Min, .. } => "min",
             Family::Curves { covariance: Covariance::Aligned { .. }, .. } => "curves",
@@ -116,9 +142,51 @@ impl Problem {
 
     pub(super) fn with_truncation(mut self, truncate: bool) -> Self {
         if let Family::Points { truncated, .. } = &mut self.family {
-            *truncated = truncate;
+            *truncated = truncate || self.dim > 1;
         }
         self
+    }
+
+    /// With this many modes. A line's grid grows to hold them.
+    pub(super) fn with_modes(mut self, modes: usize) -> Result<Self> {
+        if let (Family::Curves { grid, .. }, 1) = (&mut self.family, self.dim) {
+            *grid = (modes + 2).max(*grid);
+        }
+        let most = most_modes(self.family, self.dim);
+        if (1..=most).contains(&modes) {
+            return Ok(Self { modes, ..self });
+        }
+        Err(Error::setting("eigenvalues", format!("must be 1 to {most} numbers here, not {modes}")))
+    }
+
+    /// The points along each axis of the curves' own grid.
+    pub(super) fn grid(&self) -> Option<usize> {
+        if let Family::Curves { grid, .. } = self.family { Some(grid) } else { None }
+    }
+
+    /// The same curves, seen on a grid that may be too coarse for them.
+    pub(super) fn on_grid(self, side: usize) -> Self {
+        Self { seen_at: Some(side), ..self }
+    }
+
+    /// The grid that curves are seen on.
+    pub(super) fn cube(&self) -> Cube {
+        Cube { side: self.seen_at.or(self.grid()).unwrap_or(1), dim: self.dim }
+    }
+
+    /// Row j − 1 is j^power times the j-th eigenfunction of the curves' kernel, on that grid.
+    pub(super) fn cosines(&self, power: f64) -> Vec<f64> {
+        self.cube().cosines(self.modes, power, self.grid().unwrap_or(1) - 1)
+    }
+
+    /// Whether the theorems' constants are known: they rest on bounded targets, or on a line.
+    pub(super) fn has_constants(&self) -> bool {
+        !self.is_sampled && if self.has_curves() { self.dim == 1 } else { !self.is_noise_gaussian }
+    }
+
+    /// The κ² that presets are given. Gaussian curves have none, but its mean is below 2 on every problem.
+    pub(super) fn usual_kappa_sq(&self) -> f64 {
+        self.kappa_sq().unwrap_or(2.0)
     }
 
     /// The largest K(x, x). For points it is that of the closed form, which bounds the truncated one.
@@ -139,20 +207,18 @@ impl Problem {
     }
 
     pub(super) fn noise_variance(&self) -> f64 {
-        self.noise * self.noise / if self.has_curves() { 1.0 } else { 3.0 }
+        self.noise * self.noise / if self.is_noise_gaussian { 1.0 } else { 3.0 }
     }
 
     /// Takes the problem's own settings, and leaves any others.
     pub(super) fn read(settings: &mut Settings) -> Result<Self> {
+        let dim = match settings.name {
+            "spline" | "curves" => settings.size("dim", 1, Waves::MAX_DIM)?.unwrap_or(1),
+            _ => 1,
+        };
         let (family, modes, regularity) = match settings.name {
-            "spline" | "min" => {
-                let modes = settings.size("modes", 1, 32_768)?.unwrap_or(1024);
-                (read_points(settings)?, modes, 1.0)
-            }
-            "curves" | "unaligned" => {
-                let (family, modes) = read_curves(settings)?;
-                (family, modes, 0.5)
-            }
+            "spline" | "min" => (read_points(settings, dim)?, 1024, 1.0),
+            "curves" | "unaligned" => (read_curves(settings, dim)?, 64, 0.5),
             name => {
                 let names = Self::NAMES.join(", ");
                 return Err(refuse(format!(
@@ -160,38 +226,56 @@ impl Problem {
                 )));
             }
         };
+        let (most, has_curves) = (most_modes(family, dim), matches!(family, Family::Curves { .. }));
         Ok(Self {
             family,
-            modes,
+            modes: settings.size("modes", 1, most)?.unwrap_or(most.min(modes)),
             regularity: settings.number("regularity", 0.01..=8.0)?.unwrap_or(regularity),
             noise: settings.number("noise", 0.0..=1e6)?.unwrap_or(0.5),
+            is_noise_gaussian: settings
+                .choice("noise_law", ["uniform", "gaussian"])?
+                .unwrap_or(has_curves),
+            dim,
+            seen_at: None,
+            is_sampled: false,
         })
     }
 }
 
-fn read_points(settings: &mut Settings) -> Result<Family> {
+fn read_points(settings: &mut Settings, dim: usize) -> Result<Family> {
     let kernel = match settings.name {
         "spline" => PointKernel::Spline { order: settings.size("order", 1, 2)?.unwrap_or(1) },
         _ => PointKernel::Min,
     };
-    Ok(Family::Points { kernel, truncated: settings.flag("truncated")?.unwrap_or(false) })
+    Ok(Family::Points {
+        kernel,
+        truncated: settings.choice("truncated", ["false", "true"])?.unwrap_or(false) || dim > 1,
+    })
 }
 
-fn read_curves(settings: &mut Settings) -> Result<(Family, usize)> {
+fn read_curves(settings: &mut Settings, dim: usize) -> Result<Family> {
     const DECAYS: std::ops::RangeInclusive<f64> = 1.0..=6.0;
-    let grid = settings.size("grid", 3, 8192)?.unwrap_or(128);
+    let side_within =
+        |points| (3..).take_while(|&side| Cube { side, dim }.len() <= points).last().unwrap_or(3);
+    let grid = settings.size("grid", 3, side_within(MAX_GRID))?.unwrap_or(side_within(128 * dim));
     let kernel_decay = settings.number("kernel_decay", DECAYS)?.unwrap_or(2.0);
-    let (covariance, most_modes) = match settings.name {
-        "curves" => {
-            let decay = settings.number("covariance_decay", DECAYS)?.unwrap_or(2.0);
-            (Covariance::Aligned { decay }, 1024)
-        }
-        _ => (Covariance::Bridge, 256),
+    let covariance = match settings.name {
+        "curves" => Covariance::Aligned {
+            decay: settings.number("covariance_decay", DECAYS)?.unwrap_or(2.0),
+        },
+        _ => Covariance::Bridge,
     };
-    // The trapezoid rule on m points keeps the first m − 2 cosines exactly orthonormal.
-    let most_modes = (grid - 2).min(most_modes);
-    let modes = settings.size("modes", 1, most_modes)?.unwrap_or(most_modes.min(64));
-    Ok((Family::Curves { grid, kernel_decay, covariance }, modes))
+    Ok(Family::Curves { grid, kernel_decay, covariance })
+}
+
+fn most_modes(family: Family, dim: usize) -> usize {
+    let Family::Curves { grid, covariance, .. } = family else { return MAX_POINT_MODES };
+    // The trapezoid rule on m points keeps the frequencies below m − 1 exactly orthonormal.
+    (Cube { side: grid - 1, dim }.len() - 1).min(if covariance == Covariance::Bridge {
+        256
+    } else {
+        1024
+    })
 }
 
 impl FromStr for Problem {
@@ -207,6 +291,11 @@ impl FromStr for Problem {
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(self.name())?;
+        if self.is_sampled {
+            return Ok(());
+        } else if self.dim > 1 {
+            write!(f, ",dim={}", self.dim)?;
+        }
         match self.family {
             Family::Points { kernel, truncated } => {
                 if let PointKernel::Spline { order } = kernel {
@@ -221,7 +310,12 @@ impl fmt::Display for Problem {
                 }
             }
         }
-        write!(f, ",regularity={},modes={},noise={}", self.regularity, self.modes, self.noise)
+        write!(f, ",regularity={},modes={},noise={}", self.regularity, self.modes, self.noise)?;
+        match (self.is_noise_gaussian, self.has_curves()) {
+            (true, false) => f.write_str(",noise_law=gaussian"),
+            (false, true) => f.write_str(",noise_law=uniform"),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -229,7 +323,7 @@ impl TryFrom<String> for Problem {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
-        text.parse()
+        if text == Self::SAMPLED.name() { Ok(Self::SAMPLED) } else { text.parse() }
     }
 }
 

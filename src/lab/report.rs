@@ -5,18 +5,21 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     bounds::{self, Bound},
-    case::Case,
+    case::{Case, Norm},
     conditions::{Condition, check_all},
     exact::{Expected, Moments},
+    lanes::Lane,
     population::Population,
-    simulation::Trajectory,
-    statistics::{exponent, exponent_error, mean, quantiles, standard_error},
+    runs::Trajectory,
+    statistics::{exponent, exponent_error, mean, normal_deviate, quantiles, standard_error},
     study::Study,
 };
-use crate::{Result, Schedule};
+use crate::{Error, Result, Schedule};
 
 /// How many single trajectories a report keeps.
 const TRAJECTORIES: usize = 16;
+/// The share of the bias that the missing modes may hold before an exponent is in doubt.
+const MISSING_BIAS: f64 = 0.05;
 
 /// The results of a [`Study`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +33,15 @@ pub struct Report {
     pub seed: u64,
     /// One for each of the study's cases.
     pub cases: Vec<CaseReport>,
+    /// The study itself. With the version and an engine below, it gives this report again.
+    #[serde(default)]
+    pub study: Option<Study>,
+    /// The version of this crate.
+    #[serde(default)]
+    pub version: String,
+    /// The engines that simulated it, each with its precision and any adapter.
+    #[serde(default)]
+    pub ran_on: Vec<String>,
 }
 
 /// The results for one [`Case`]. Errors are squared, and an exponent e means error ∼ (n + t0)^−e.
@@ -59,14 +71,38 @@ pub struct CaseReport {
     pub exact_error: Option<f64>,
     /// The simulated curve.
     pub simulated: Vec<Checkpoint>,
-    /// The exact curve; empty for the `min` problem.
+    /// The exact curve; empty for the `min` problem, a sampler, or several passes.
     pub exact: Vec<Expected>,
-    /// The errors of the first 16 replicates at each size.
+    /// The errors at each size of the first 16 replicates or, if the study [keeps all](Study::keeps_all), of each.
     pub trajectories: Vec<Vec<f64>>,
-    /// The theorems' conditions, for the schedule above.
+    /// The theorems' conditions, for the schedule above; none for a problem or algorithm of your own.
     pub conditions: Vec<Condition>,
     /// The bounds at the largest simulated size.
     pub bounds: Vec<Bound>,
+    /// The number of replicates behind the simulated curve.
+    #[serde(default)]
+    pub replicates: u64,
+    /// A step by which the simulation or the exact curve had diverged. That curve is then empty.
+    #[serde(default)]
+    pub diverged: Option<u64>,
+    /// What a reader of these figures should know, a line each.
+    #[serde(default)]
+    pub notices: Vec<String>,
+    /// Every run, if the study [keeps all](Study::keeps_all).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lanes: Vec<LaneReport>,
+}
+
+/// One run of a case. Where the algorithm depends on the horizon, each size has a run of its own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LaneReport {
+    /// The size that it was run for.
+    pub horizon: u64,
+    /// The steps after which it was read.
+    pub steps: Vec<u64>,
+    /// Each replicate's errors there.
+    pub trajectories: Vec<Vec<f64>>,
 }
 
 /// The replicates after some number of samples.
@@ -90,33 +126,75 @@ pub struct Checkpoint {
 impl Report {
     pub(super) fn new(
         study: &Study,
+        engines: &[String],
         replicates: usize,
         runs: Vec<Vec<&Trajectory>>,
     ) -> Result<Self> {
-        let cases = study.effective_cases().into_par_iter().zip(runs).with_max_len(1);
-        let cases: Vec<_> = cases.map(|(case, runs)| CaseReport::new(study, case, &runs)).collect();
+        let cases =
+            study.effective_cases()?.into_par_iter().zip(&study.cases).zip(runs).with_max_len(1);
+        let cases: Vec<_> =
+            cases.map(|((case, given), runs)| CaseReport::new(study, case, given, &runs)).collect();
+        let cases: Vec<_> = cases.into_iter().collect::<Result<_>>()?;
+        let failure = |it: &CaseReport| it.diverged.filter(|_| it.simulated.is_empty());
+        if let Some(Some(sample)) = cases.iter().map(failure).min() {
+            return Err(Error::Diverged { sample });
+        }
         Ok(Self {
             samples: study.samples(),
             replicates: replicates as u64,
             seed: study.seed,
-            cases: cases.into_iter().collect::<Result<_>>()?,
+            cases,
+            study: Some(study.clone()),
+            version: crate::VERSION.into(),
+            ran_on: engines.to_vec(),
         })
     }
 }
 
 impl CaseReport {
-    /// How many standard errors the simulated error lies above the exact one.
+    /// How far the simulated error lies above the exact one, as a normal deviate: beyond ±3 is rare.
+    ///
+    /// It is the gap of their logarithms in standard errors, corrected for a standard error that
+    /// comes from few replicates.
     pub fn deviation(&self) -> Option<f64> {
-        Some((self.simulated_error? - self.exact_error?) / self.standard_error?)
+        let mean = self.simulated_error?;
+        let gap = (mean / self.exact_error?).ln() * mean / self.standard_error?;
+        Some(normal_deviate(gap, self.replicates.max(self.trajectories.len() as u64) as f64 - 1.0))
     }
 
-    fn new(study: &Study, case: Case, runs: &[&Trajectory]) -> Result<Self> {
-        let (population, samples) = (Population::new(case.problem), study.samples());
-        let schedule = case.schedule(samples)?;
-        let exact = exact_curve(&population, &case, &study.exact_sizes())?;
-        let simulated = checkpoints(&population, &case, &study.sizes, runs)?;
+    fn new(study: &Study, case: Case, given: &Case, runs: &[&Trajectory]) -> Result<Self> {
+        let (population, samples) = (case.population()?, study.samples());
+        let (schedule, failed) =
+            (case.schedule(samples)?, runs.iter().filter_map(|run| run.diverged).min());
+        let (exact, diverged) = match exact_curve(population.as_ref(), &case, &study.exact_sizes())
+        {
+            Err(Error::Diverged { sample }) => (Vec::new(), failed.or(Some(sample))),
+            exact => (exact?, failed),
+        };
+        let runs = if failed.is_some() { &[] } else { runs };
+        let simulated = checkpoints(population.as_ref(), &case, &study.sizes, runs)?;
         let errors: Vec<_> = runs.iter().map(|run| run.from_target.clone()).collect();
-        let conditions = check_all(&population, &schedule, samples);
+        let (mut conditions, mut bounds) = Default::default();
+        if let Some(population) =
+            population.as_ref().filter(|_| case.is_standard() && diverged.is_none())
+        {
+            conditions = check_all(population, &schedule, samples);
+            bounds = bounds::evaluate(population, &schedule, samples, study.delta, &conditions)?;
+        }
+        let reach = exact.last().map_or(samples, |last| last.samples);
+        let notices = [
+            diverged.map(|step| format!("it diverged by step {step}: use a smaller step")),
+            (given.problem.is_closed_form()
+                && !case.problem.is_closed_form()
+                && case.spectrum.is_empty())
+            .then(|| {
+                format!(
+                    "its kernel was truncated to {} modes, to cost n and not n²",
+                    case.problem.modes
+                )
+            }),
+            population.as_ref().and_then(|population| too_few_modes(population, &case, reach)),
+        ];
 
         let totals = || exact.iter().map(|point| (point.samples, point.total()));
         let shared = || totals().take(study.sizes.len());
@@ -131,28 +209,67 @@ impl CaseReport {
             simulated_error: simulated.last().map(|at| at.error),
             standard_error: simulated.last().and_then(|at| at.standard_error),
             exact_error: shared().next_back().map(|(_, error)| error),
-            trajectories: errors.into_iter().take(TRAJECTORIES).collect(),
-            bounds: bounds::evaluate(&population, &schedule, samples, study.delta, &conditions)?,
+            trajectories: errors
+                .into_iter()
+                .take(if study.keeps_all { usize::MAX } else { TRAJECTORIES })
+                .collect(),
+            replicates: runs.len() as u64,
+            notices: notices.into_iter().flatten().collect(),
+            lanes: if study.keeps_all {
+                lane_reports(&case, &study.sizes, runs)?
+            } else {
+                Vec::new()
+            },
             case,
             schedule,
             simulated,
             exact,
             conditions,
+            bounds,
+            diverged,
         })
     }
 }
 
-fn exact_curve(population: &Population, case: &Case, sizes: &[u64]) -> Result<Vec<Expected>> {
-    let Some(start) = Moments::new(population) else { return Ok(Vec::new()) };
-    let mut curve = Vec::new();
-    for (schedule, sizes) in case.passes(sizes)? {
-        curve.extend(start.clone().errors(&schedule, case.norm, &sizes)?);
-    }
-    Ok(curve)
+/// It ends where the case's sequences do.
+fn exact_curve(
+    population: Option<&Population>,
+    case: &Case,
+    sizes: &[u64],
+) -> Result<Vec<Expected>> {
+    let Some(start) = population.filter(|_| case.passes.is_none()).and_then(Moments::new) else {
+        return Ok(Vec::new());
+    };
+    let sizes: Vec<u64> =
+        sizes.iter().copied().take_while(|&size| case.recursion(size).is_ok()).collect();
+    let of = |lane: &Lane| {
+        start.clone().errors(
+            &lane.recursion,
+            case.norm,
+            &Vec::from_iter(lane.stops.iter().map(|it| it.time)),
+        )
+    };
+    let curves: Vec<_> = case.lanes(&sizes, false)?.par_iter().with_max_len(1).map(of).collect();
+    Ok(curves.into_iter().collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// A run learns the modes down to an eigenvalue of about λ, or of 1/Σγ. Those that the target lacks
+/// would have held a share (σ_last/that)^2q of the bias, where the path converges as λ^q.
+fn too_few_modes(population: &Population, case: &Case, samples: u64) -> Option<String> {
+    let (problem, (recursion, steps)) = (population.problem, case.recursion(samples).ok()?);
+    let q = (problem.regularity - if case.norm == Norm::L2 { 0.0 } else { 0.5 }).min(1.0);
+    let (last, middle) =
+        (recursion.move_at(steps).ok()?, recursion.move_at(steps.div_ceil(2)).ok()?);
+    let learned = last.reg.max(1.0 / (middle.step * steps as f64));
+    let share = (population.eigenvalues[problem.modes - 1] / learned).powf(2.0 * q);
+    let is_power_law = case.spectrum.coefficients.is_none() && case.spectrum.eigenvalues.is_none();
+    (is_power_law && q > 0.0 && share > MISSING_BIAS).then(|| {
+        format!("{} modes are too few for n = {samples}, so its exponents may be too high: give the problem more", problem.modes)
+    })
 }
 
 fn checkpoints(
-    population: &Population,
+    population: Option<&Population>,
     case: &Case,
     sizes: &[u64],
     runs: &[&Trajectory],
@@ -163,15 +280,33 @@ fn checkpoints(
     let checkpoint = |(k, &samples): (usize, &u64)| {
         let (errors, distances): (Vec<_>, Vec<_>) =
             runs.iter().map(|run| (run.from_target[k], run.from_path[k])).unzip();
-        let reg = case.schedule(samples)?.reg_at(samples);
+        let last =
+            case.recursion(samples).and_then(|(recursion, steps)| recursion.move_at(steps))?;
         Ok(Checkpoint {
             samples,
             error: mean(&errors),
             standard_error: standard_error(&errors),
             quantiles: quantiles(errors, [0.05, 0.5, 0.95]),
             path_distance: mean(&distances),
-            approximation_error: population.approximation_error(case.norm, reg),
+            approximation_error: population
+                .map_or(0.0, |it| it.approximation_error(case.norm, last.reg, last.course)),
         })
     };
     sizes.iter().enumerate().map(checkpoint).collect()
+}
+
+fn lane_reports(case: &Case, sizes: &[u64], runs: &[&Trajectory]) -> Result<Vec<LaneReport>> {
+    let mut errors: Vec<_> =
+        runs.iter().map(|run| [run.early.iter(), run.from_target.iter()]).collect();
+    let report = |Lane { stops, .. }: &Lane| LaneReport {
+        horizon: stops.last().map_or(0, |stop| stop.size),
+        steps: stops.iter().map(|stop| stop.time).collect(),
+        trajectories: Vec::from_iter(errors.iter_mut().map(|errors| {
+            stops
+                .iter()
+                .filter_map(|stop| errors[usize::from(stop.is_result)].next().copied())
+                .collect()
+        })),
+    };
+    Ok(case.lanes(sizes, true)?.iter().map(report).collect())
 }

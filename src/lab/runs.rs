@@ -4,33 +4,19 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    report::Report,
-    simulation::{Trajectory, simulate},
-    study::{Study, check_replicates},
-};
+use super::{lanes::Stop, report::Report, simulation::Simulation, study::Study};
 use crate::{Compute, Error, Result};
 
 impl Study {
-    /// Simulates every replicate, and reports.
+    /// Simulates every replicate, and reports. A case that diverges is reported as that, unless all do.
     pub fn run(&self, compute: &Compute) -> Result<Report> {
         self.simulate(0..self.replicates, compute)?.report()
     }
 
-    /// Simulates some replicates, as one worker's share of a larger job.
+    /// Simulates some replicates, as one worker's share of a larger job. `job::simulate` adds
+    /// checkpoints and progress.
     pub fn simulate(&self, replicates: Range<u64>, compute: &Compute) -> Result<Runs> {
-        self.validate()?;
-        check_replicates(replicates.end.saturating_sub(replicates.start))?;
-        let mut runs: Vec<_> =
-            replicates.clone().map(|index| Run { index, cases: Vec::new() }).collect();
-        for case in self.effective_cases() {
-            let trajectories =
-                simulate(&case, &self.sizes, self.seed, replicates.clone(), compute)?;
-            runs.iter_mut()
-                .zip(trajectories)
-                .for_each(|(run, trajectory)| run.cases.push(trajectory));
-        }
-        Ok(Runs { study: self.clone(), runs })
+        Simulation::new(self, replicates, compute)?.finish()
     }
 }
 
@@ -50,6 +36,8 @@ impl Study {
 pub struct Runs {
     study: Study,
     runs: Vec<Run>,
+    #[serde(default)]
+    engines: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,13 +46,49 @@ struct Run {
     cases: Vec<Trajectory>,
 }
 
+/// One replicate's squared distances at each size; none if its case diverged.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Trajectory {
+    pub from_target: Vec<f64>,
+    pub from_path: Vec<f64>,
+    /// The errors of lanes on the way to their own sizes, by lane and then time.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub early: Vec<f64>,
+    pub diverged: Option<u64>,
+}
+
+impl Trajectory {
+    pub fn add(&mut self, stop: Stop, distances: &[f64]) {
+        match (self.diverged, stop.is_result) {
+            (None, true) => {
+                self.from_target.push(distances[0]);
+                self.from_path.push(distances[1]);
+            }
+            (None, false) => self.early.push(distances[0]),
+            (Some(_), _) => {}
+        }
+    }
+}
+
 impl Runs {
+    pub(super) fn new(
+        study: Study,
+        engines: Vec<String>,
+        runs: impl Iterator<Item = (u64, Vec<Trajectory>)>,
+    ) -> Self {
+        Self { study, engines, runs: runs.map(|(index, cases)| Run { index, cases }).collect() }
+    }
+
     /// Joins two shares of one study. No replicate may be in both.
     pub fn merge(mut self, other: Self) -> Result<Self> {
         if self.study != other.study {
             return Err(Error::Input("runs of different studies cannot be merged".into()));
         }
         self.runs.extend(other.runs);
+        self.engines.extend(other.engines);
+        self.engines.sort();
+        self.engines.dedup();
         self.runs.sort_by_key(|run| run.index);
         match self.runs.windows(2).find(|pair| pair[0].index == pair[1].index) {
             Some(pair) => Err(Error::Input(format!("replicate {} was run twice", pair[0].index))),
@@ -76,11 +100,13 @@ impl Runs {
     pub fn report(&self) -> Result<Report> {
         self.study.validate()?;
         let (cases, sizes) = (self.study.cases.len(), self.study.sizes.len());
-        let complete = |t: &Trajectory| t.from_target.len() == sizes && t.from_path.len() == sizes;
+        let complete = |t: &Trajectory| {
+            t.diverged.is_some() || [t.from_target.len(), t.from_path.len()] == [sizes; 2]
+        };
         if !self.runs.iter().all(|run| run.cases.len() == cases && run.cases.iter().all(complete)) {
             return Err(Error::Input("the runs do not match their study's cases and sizes".into()));
         }
         let of_case = |case: usize| self.runs.iter().map(|run| &run.cases[case]).collect();
-        Report::new(&self.study, self.runs.len(), (0..cases).map(of_case).collect())
+        Report::new(&self.study, &self.engines, self.runs.len(), (0..cases).map(of_case).collect())
     }
 }

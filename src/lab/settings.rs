@@ -34,8 +34,15 @@ impl<'a> Settings<'a> {
         Ok(self.count(key, least as u64..=most as u64)?.map(|size| size as usize))
     }
 
-    pub fn flag(&mut self, key: &'static str) -> Result<Option<bool>> {
-        self.take(key, "true or false", |text| text.parse().ok())
+    /// Whether it is the second of two words.
+    pub fn choice(
+        &mut self,
+        key: &'static str,
+        [first, second]: [&str; 2],
+    ) -> Result<Option<bool>> {
+        self.take(key, format!("{second} or {first}"), |text| {
+            [first, second].contains(&text).then_some(text == second)
+        })
     }
 
     pub fn finish(self) -> Result<()> {

@@ -5,7 +5,7 @@ use std::{f64::consts::PI, str::FromStr};
 use super::{
     draws::Draws,
     population::{Population, positions},
-    problem::{Family, Problem},
+    problem::Problem,
     settings::{Settings, refuse},
 };
 use crate::{Error, Result};
@@ -39,7 +39,7 @@ pub struct Source {
 #[derive(Debug)]
 enum Law {
     Friedman { dim: usize, noise: f64 },
-    Spectral { population: Population, features: Vec<f64> },
+    Spectral { population: Box<Population>, features: Vec<f64> },
 }
 
 impl Source {
@@ -56,13 +56,10 @@ impl Source {
         }
     }
 
-    /// The position of each input, if the rows are curves.
+    /// The position of each input, if the rows are curves on a line.
     pub fn positions(&self) -> Option<Vec<f64>> {
         let Law::Spectral { population, .. } = &self.law else { return None };
-        match population.problem.family {
-            Family::Curves { grid, .. } => Some(positions(grid)),
-            Family::Points { .. } => None,
-        }
+        population.problem.grid().filter(|_| population.problem.dim == 1).map(positions)
     }
 
     /// The inputs' names, `x1`, `x2`, … or a curve's positions, and last the target's, `y`.
@@ -111,7 +108,10 @@ impl FromStr for Source {
             },
             name if Problem::NAMES.contains(&name) => {
                 let population = Population::new(Problem::read(&mut settings)?);
-                Law::Spectral { features: vec![0.0; population.dim()], population }
+                Law::Spectral {
+                    features: vec![0.0; population.dim()],
+                    population: population.into(),
+                }
             }
             name => {
                 let names = Problem::NAMES.join(", ");

@@ -13,6 +13,12 @@ pub(super) fn standard_error(values: &[f64]) -> Option<f64> {
     (values.len() > 1).then(|| (scatter / (count * (count - 1.0))).sqrt())
 }
 
+/// The normal deviate that is as rare as this one of Student's t, by Wallace's approximation.
+pub(super) fn normal_deviate(t: f64, freedom: f64) -> f64 {
+    let correction = (8.0 * freedom + 1.0) / (8.0 * freedom + 3.0);
+    (correction * (freedom * (t * t / freedom).ln_1p()).sqrt()).copysign(t)
+}
+
 /// The quantiles at `levels`, interpolated linearly between order statistics.
 pub(super) fn quantiles<const N: usize>(mut values: Vec<f64>, levels: [f64; N]) -> [f64; N] {
     values.sort_by(f64::total_cmp);
@@ -58,6 +64,8 @@ mod tests {
     fn summaries_match_known_values() {
         assert_relative_eq!(standard_error(&[1.0, 2.0, 6.0]).unwrap(), (7.0f64 / 3.0).sqrt());
         assert_eq!(standard_error(&[1.0]), None);
+        // Both have 0.5% beyond them.
+        assert_relative_eq!(normal_deviate(-5.841, 3.0), -2.576, epsilon = 0.04);
         assert_eq!(quantiles(vec![8.0, 0.0, 4.0], [0.0, 0.25, 1.0]), [0.0, 2.0, 8.0]);
     }
 

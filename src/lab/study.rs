@@ -1,8 +1,10 @@
 //! A set of cases, and the scale at which to measure them.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
-use super::{bounds::check_delta, case::Case, sizes};
+use super::{bounds::check_delta, case::Case, draws::Generator, sizes};
 use crate::{Error, Result};
 
 const MAX_REPLICATES: u64 = 100_000;
@@ -38,6 +40,12 @@ pub struct Study {
     /// A closed-form kernel costs n² for n samples. In a study longer than this, 50,000 by default,
     /// point problems are `truncated` to cost n.
     pub closed_form_samples: u64,
+    /// Where the random numbers come from.
+    #[serde(default)]
+    pub generator: Generator,
+    /// Whether the report keeps every replicate's trajectory and [every lane](super::LaneReport).
+    #[serde(default)]
+    pub keeps_all: bool,
 }
 
 impl Study {
@@ -51,6 +59,8 @@ impl Study {
             exact_samples: 1_000_000,
             delta: 0.05,
             closed_form_samples: 50_000,
+            generator: Generator::ChaCha,
+            keeps_all: false,
         }
     }
 
@@ -64,11 +74,15 @@ impl Study {
     pub fn kernel_pairs(&self) -> f64 {
         let samples = self.samples() as f64;
         let per_sample = |case: &Case| {
-            if case.problem.is_closed_form() { samples / 2.0 } else { case.problem.modes as f64 }
+            let has_support = case.problem.is_closed_form() || case.problem.is_sampled;
+            let passes = case
+                .recursion(self.samples().max(1))
+                .map_or(1.0, |(_, steps)| steps as f64 / samples);
+            passes * if has_support { passes * samples / 2.0 } else { case.problem.modes as f64 }
         };
         self.replicates as f64
             * samples
-            * self.effective_cases().iter().map(per_sample).sum::<f64>()
+            * self.effective_cases().iter().flatten().map(per_sample).sum::<f64>()
     }
 
     /// Refuses settings that are out of range. Every method that runs the study does this first.
@@ -76,8 +90,12 @@ impl Study {
         sizes::check(&self.sizes)?;
         sizes::check_limit("exact_samples", self.exact_samples.max(1))?;
         check_delta(self.delta)?;
-        check_replicates(self.replicates)?;
-        self.cases.iter().try_for_each(|case| case.passes(&self.sizes).map(drop))
+        check_replicates(&(0..self.replicates))?;
+        for case in &self.cases {
+            case.lanes(&self.sizes, false)?;
+            (!case.is_standard()).then(|| case.population()).transpose()?;
+        }
+        Ok(())
     }
 
     /// The largest size.
@@ -86,23 +104,28 @@ impl Study {
     }
 
     /// The cases as they are run.
-    pub(super) fn effective_cases(&self) -> Vec<Case> {
+    pub(super) fn effective_cases(&self) -> Result<Vec<Case>> {
         let mut cases = self.cases.clone();
-        if self.samples() > self.closed_form_samples {
-            cases.iter_mut().for_each(|case| case.problem = case.problem.with_truncation(true));
+        for case in &mut cases {
+            case.problem = case.spectrum.basis(case.problem)?;
+            if case.recursion(self.samples().max(1))?.1 > self.closed_form_samples {
+                case.problem = case.problem.with_truncation(true);
+            }
         }
-        cases
+        Ok(cases)
     }
 
     /// The sizes of the exact curves: the simulated ones, and then on to `exact_samples`.
-    pub(super) fn exact_sizes(&self) -> Vec<u64> {
+    #[doc(hidden)]
+    pub fn exact_sizes(&self) -> Vec<u64> {
         let further =
             sizes::up_to(self.exact_samples).into_iter().filter(|&size| size > self.samples());
         self.sizes.iter().copied().chain(further).collect()
     }
 }
 
-pub(super) fn check_replicates(count: u64) -> Result<()> {
+pub(super) fn check_replicates(replicates: &Range<u64>) -> Result<()> {
+    let count = replicates.end.saturating_sub(replicates.start);
     if count > MAX_REPLICATES {
         return Err(Error::setting(
             "replicates",

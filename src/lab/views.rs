@@ -1,15 +1,18 @@
 //! A report's figures.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use super::{
+    draws::Generator,
     figure::{Curve, Evidence, Figure},
     population::Population,
     report::{CaseReport, Checkpoint, Report},
-    simulation::Streams,
+    streams::{Streams, World},
     tikhonov::tikhonov,
 };
-use crate::Result;
+use crate::{Error, Result};
 
 /// A batch solve is cubic in the number of points, so the baseline stops early and has few replicates.
 const BASELINE_POINTS: u64 = 2000;
@@ -25,12 +28,16 @@ impl Report {
             let first = &group[0];
             let measured =
                 group.iter().flat_map(|case| [case.simulated_curve(), case.exact_curve()]);
-            let guided =
-                if first.exact.is_empty() { first.simulated_curve() } else { first.exact_curve() };
-            let guide = first
-                .case
-                .theory_exponent
-                .map(|e| Curve { label: String::new(), ..guided.slope_guide(e) });
+            let is_new = |&(index, it): &(usize, &CaseReport)| {
+                group[..index]
+                    .iter()
+                    .all(|other| other.case.theory_exponent != it.case.theory_exponent)
+            };
+            let guide = group.iter().enumerate().filter(is_new).filter_map(|(_, it)| {
+                let guided =
+                    if it.exact.is_empty() { it.simulated_curve() } else { it.exact_curve() };
+                Some(Curve { label: String::new(), ..guided.slope_guide(it.case.theory_exponent?) })
+            });
             Figure::new(&first.case.title, first.case.quantity(), measured.chain(guide))
         };
         groups.map(figure).collect()
@@ -52,10 +59,11 @@ impl Report {
     ///
     /// This solves the batch problems, for up to 16 replicates and, with points, 2,000 samples.
     pub fn path_figures(&self) -> Result<Vec<Figure>> {
+        let generator = self.study.as_ref().map_or(Generator::ChaCha, |study| study.generator);
         let figure = |case: &CaseReport| {
             let curves = [
                 Curve { label: "online".into(), ..case.simulated_curve() },
-                case.baseline(self.seed, self.replicates.min(BASELINE_REPLICATES))?,
+                case.baseline((generator, self.seed), self.replicates.min(BASELINE_REPLICATES))?,
                 case.curve("online to path", Evidence::Simulated, |at| at.path_distance),
                 case.curve("path", Evidence::Exact, |at| at.approximation_error),
             ];
@@ -113,13 +121,26 @@ impl CaseReport {
             .map(|(label, level)| self.curve(label, Evidence::Simulated, |at| ratios(at)[level]));
         curves[1].band =
             self.simulated.iter().map(ratios).map(|[low, _, high]| [low, high]).collect();
-        let quantity = format!("{} × n^{exponent:.3}", self.case.quantity());
+        let time = if self.schedule.t0 > 0.0 { "(n + t₀)" } else { "n" };
+        let quantity = format!("{} × {time}^{exponent:.3}", self.case.quantity());
         Figure::new(&self.case.name(), &quantity, curves)
     }
 
-    fn baseline(&self, seed: u64, replicates: u64) -> Result<Curve> {
+    fn baseline(&self, draws: (Generator, u64), replicates: u64) -> Result<Curve> {
         // The closed form keeps the system at n × n, where features would make it modes × modes.
-        let population = Population::new(self.case.problem.with_truncation(false));
+        let population = match self.case.population()?.filter(|it| it.drift.is_none()) {
+            Some(_) if self.case.spectrum.is_empty() => {
+                Population::new(self.case.problem.with_truncation(false))
+            }
+            Some(population) => population,
+            None => {
+                return Err(Error::Input(format!(
+                    "{} has no fixed path to be measured from",
+                    self.case.name()
+                )));
+            }
+        };
+        let population = Arc::new(population);
         let (space, width) = (population.space()?, population.width());
         let most = if width == 1 { BASELINE_POINTS } else { BASELINE_CURVE_VALUES / width as u64 };
         let mut solves = Vec::new();
@@ -129,12 +150,21 @@ impl CaseReport {
         solves.retain(|&(_, reg)| reg > 0.0);
 
         let run = |replicate: u64| -> Result<Vec<f64>> {
-            let mut stream = Streams::new(&population, seed, &[replicate]);
-            stream.draw(solves.last().map_or(0, |&(size, _)| size as usize));
+            let mut stream = Streams::new(
+                &World::Known(population.clone()),
+                width,
+                draws,
+                replicate..replicate + 1,
+            );
+            stream.draw(0, &vec![0.0; solves.last().map_or(0, |&(size, _)| size as usize)])?;
             let error = |&(size, reg): &(u64, f64)| {
                 let rows = size as usize;
-                let model =
-                    tikhonov(&space, &stream.inputs[..rows * width], &stream.targets[..rows], reg)?;
+                let model = tikhonov(
+                    &space,
+                    &stream.rows.inputs[..rows * width],
+                    &stream.rows.targets[..rows],
+                    reg,
+                )?;
                 Ok(population.locate(&model, self.case.norm)?.error())
             };
             solves.iter().map(error).collect()

@@ -11,6 +11,7 @@ mod golden;
 #[cfg(feature = "data")]
 mod input;
 mod kernels;
+mod laboratory;
 mod learner;
 #[cfg(feature = "plot")]
 mod plot;

@@ -45,6 +45,10 @@ fn every_topic_prints_a_table_and_csv_and_draws() {
         ("saturation", "numerical evidence"),
         ("decaying-reg", "numerical evidence"),
         ("phase", "ab = 0.25"),
+        ("gain", "least at a = "),
+        ("drift --problem spline,regularity=1.5", "bound E"),
+        ("grid --problem curves,grid=12", "due to the grid"),
+        ("published --paper yuan", "batch, best λ"),
     ] {
         let plot = folder.path().join("plot.svg");
         let output = Command::new(env!("CARGO_BIN_EXE_kernstream"))
@@ -87,6 +91,28 @@ fn bad_usage_exits_with_2_and_divergence_with_1() {
         ("rates --delta 1", 2, "--delta"),
         ("rates phase --theorem B", 2, "its own cases"),
         ("rates --problem curves --step 50 --engine cpu", 1, "diverged at sample"),
+        ("rates --plot rates.pdf", 2, "plots are SVG, not pdf"),
+        (
+            "rates --problem curves --steps 1/(t-1)",
+            2,
+            "--steps: must be a finite number of at least 0, but is inf at t = 1",
+        ),
+        (
+            "rates --problem curves --steps 0.1,0.1",
+            2,
+            "--steps: has 2 values, and the run needs 100",
+        ),
+        (
+            "rates --problem curves --step 1 --eigenvalues 3-j",
+            2,
+            "--eigenvalues: must be above 0, but is 0 at j = 3",
+        ),
+        (
+            "rates --problem curves --step 1 --coefficients j^",
+            2,
+            "--coefficients: in \"j^\" at character 3",
+        ),
+        ("rates decomposition --theorem 3 --average uniform", 2, "no average"),
         ("simulate fridman", 2, "use friedman"),
     ] {
         let output = run(arguments);
@@ -96,6 +122,28 @@ fn bad_usage_exits_with_2_and_divergence_with_1() {
             "{arguments}: {message}"
         );
     }
+}
+
+#[test]
+fn a_case_that_diverges_is_reported_and_the_others_carry_on() {
+    for generator in ["chacha", "counter"] {
+        let report =
+            json(&format!("rates --problem curves --step 50,0.1 --generator {generator} {SMALL}"));
+        let [wild, tame] = [0, 1].map(|case| &report["cases"][case]);
+        assert!(wild["diverged"].is_u64() && wild["simulated_error"].is_null());
+        assert!(tame["diverged"].is_null() && tame["simulated_error"].is_f64());
+    }
+}
+
+#[test]
+fn too_few_modes_and_a_truncated_kernel_are_pointed_out() {
+    let notices = |flags: &str| {
+        json(&format!("rates --theorem B --replicates 0 {flags}"))["cases"][0]["notices"]
+            .to_string()
+    };
+    assert_eq!(notices("--exact-samples 1e5"), "[]");
+    assert!(notices("--problem spline,regularity=0.75,modes=64").contains("64 modes are too few"));
+    assert!(notices("--samples 6e4 --exact-samples 0").contains("truncated to 1024 modes"));
 }
 
 #[test]

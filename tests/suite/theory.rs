@@ -127,7 +127,7 @@ fn estimation_saturates_without_regularization_and_not_with_a_decaying_one() {
         pick(Case::saturation().unwrap(), "Prediction, θ = 2", "λ = 0"),
         pick(Case::saturation().unwrap(), "Prediction, θ = 1.5", "λ > 0, μ = ¾"),
     ]);
-    for (found, known) in report.cases.iter().zip([0.287, 0.477, 0.542, 0.378, 0.638, 0.472]) {
+    for (found, known) in report.cases.iter().zip([0.337, 0.477, 0.542, 0.378, 0.638, 0.472]) {
         assert_relative_eq!(found.exact_exponent.unwrap(), known, epsilon = 1e-3);
         assert!(found.case.theorem.is_none() && found.case.title.contains("numerical evidence"));
     }

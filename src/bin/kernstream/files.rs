@@ -83,6 +83,20 @@ pub fn check_outputs(inputs: &[&Path], outputs: &[(&str, Option<&Path>)]) -> Out
     Ok(())
 }
 
+/// Refuses a name that promises another format than the SVG that a plot is.
+pub fn check_plot(flag: &str, path: &Path) -> Outcome {
+    let is = |format: &&str| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(format));
+    match ["pdf", "png", "jpg", "jpeg", "eps", "ps", "tif", "tiff", "gif", "webp", "pgf"]
+        .iter()
+        .find(|it| is(it))
+    {
+        Some(format) => Err(Failure::Usage(format!(
+            "--{flag}: plots are SVG, not {format}, so name a .svg file"
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// A file, or stdout for `-`, whose errors name it.
 pub struct Output {
     path: PathBuf,

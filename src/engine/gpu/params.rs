@@ -44,6 +44,8 @@ params! {
     Update for Update { block_quads grid replicates lanes parts one }
     Ceiling for Ceiling { trips }
     Tally for Tally { submissions }
+    Distances for Distances { sent returned quads first stride replicates }
+    Modal { moves steps first_lane lanes first_replicate replicates seed_low seed_high pass_low pass_high place visits pool half_bits one }
     Gram { block_start first_quad quads block_quads replicates one }
     Directions { first_quad quads first_column end_column replicates one }
     Walk { first_row end_row factors found block_start columns block_quads channels lanes }

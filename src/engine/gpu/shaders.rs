@@ -35,6 +35,8 @@ pub(super) enum Shader {
     Solve,
     Settle,
     Update,
+    Modal,
+    Distances,
     Ceiling,
     Tally,
 }
@@ -51,6 +53,27 @@ pub(super) struct Source {
 pub(super) struct Dialect {
     pub precision: Precision,
     pub has_fast_exp: bool,
+}
+
+/// The constants of `shaders/modal.wgsl`.
+pub(super) struct ModalShape {
+    pub workgroup: usize,
+    pub own: usize,
+    pub axes: usize,
+    pub averages: bool,
+    pub is_noise_gaussian: bool,
+}
+
+impl ModalShape {
+    pub fn source(&self, dialect: Dialect) -> Source {
+        let Self { workgroup, own, axes, averages, is_noise_gaussian } = self;
+        let mut source = Shader::Modal.source(dialect);
+        source.wgsl += &format!(
+            "const WORKGROUP = {workgroup}u;\nconst OWN = {own}u;\nconst AXES = {axes}u;\n\
+             const AVERAGES = {averages};\nconst IS_NOISE_GAUSSIAN = {is_noise_gaussian};\n"
+        );
+        source
+    }
 }
 
 impl Shader {
@@ -73,6 +96,8 @@ impl Shader {
             Self::Solve => (wgsl!("tree", "solve"), &[R, R, W]),
             Self::Settle => (wgsl!("settle"), &[R, W]),
             Self::Update => (wgsl!("tree", "update"), &[R, R, W]),
+            Self::Modal => (wgsl!("elementary", "counter", "modal"), &[R, W]),
+            Self::Distances => (wgsl!("tree", "distances"), &[R]),
             Self::Ceiling => (wgsl!("ceiling"), &[]),
             Self::Tally => (wgsl!("tally"), &[W]),
         }

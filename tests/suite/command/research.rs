@@ -1,4 +1,4 @@
-//! A researcher's own kernel and average, in `fit`.
+//! A researcher's own kernel and average in `fit`, and long studies in `rates`.
 
 use super::{Folder, column, number};
 use crate::common::assert_close;
@@ -67,4 +67,55 @@ fn each_kind_of_average_weighs_the_iterates_as_it_says() {
     assert!(report["settings"].as_str().unwrap().contains("--average tail=0.4"));
     folder.fails("fit - --raw --average tail=0.4 < d.csv", 2, &["--average", "number of steps"]);
     folder.fails("fit d.csv --average tail=2", 2, &["--average", "at most 1"]);
+}
+
+#[test]
+fn a_killed_study_resumes_to_the_same_bytes() {
+    let study = "rates --json --problem curves,grid=12 --problem min,modes=16 --steps 0.2/n^0.1 \
+                 --average power=1 --exact-samples 0 --replicates 3";
+    for flags in [
+        "--samples 9000 --engine cpu",
+        "--samples 9000 --engine cpu --generator counter",
+        "--sizes 500 --passes 20 --engine cpu",
+        "--sizes 9000 --engine gpu --generator counter",
+    ] {
+        let (folder, line) = (Folder::new(), format!("{study} {flags}"));
+        let resumable = format!("{line} --resume c --checkpoint-every 10000");
+        // Each run is killed once it has saved a checkpoint, or has got to its end.
+        let (mut kills, mut saved) = (0, None);
+        while kills < 6 {
+            let mut run =
+                folder.command(&resumable).stdout(std::process::Stdio::null()).spawn().unwrap();
+            while std::fs::read(folder.path("c")).ok() == saved && run.try_wait().unwrap().is_none()
+            {
+                std::thread::yield_now();
+            }
+            run.kill().and_then(|()| run.wait()).unwrap();
+            (kills, saved) = (kills + 1, std::fs::read(folder.path("c")).ok());
+        }
+        assert!(folder.run(&resumable).out == folder.run(&line).out, "{flags}");
+        folder.fails(&format!("{resumable} --seed 1"), 2, &["--resume", "other cases"]);
+    }
+}
+
+#[test]
+fn a_result_repeats_its_study_and_every_lane_is_written() {
+    let folder = Folder::new();
+    folder.write("steps.txt", "\u{feff}# halving\r\n".to_owned() + &"0.2\r\n0.1\r\n".repeat(150));
+    let flags = "--problem curves,dim=2 --steps @steps.txt --average tail=0.5 --start 1,-1 --sizes 100,200,300";
+    let first =
+        folder.run(&format!("rates {flags} --replicates 20 --json --trajectories all.csv")).out;
+    folder.write("result.json", &first);
+    assert_eq!(folder.run("rates --study result.json --json").out, first);
+
+    let rows: Vec<_> = csv::Reader::from_path(folder.path("all.csv"))
+        .unwrap()
+        .into_records()
+        .map(Result::unwrap)
+        .collect();
+    assert_eq!(rows.len(), 20 * (1 + 2 + 3));
+    let report: serde_json::Value = serde_json::from_str(&first).unwrap();
+    let last = &rows[rows.len() - 1];
+    assert_eq!([&last[2], &last[3], &last[4]], ["300", "19", "300"]);
+    assert_eq!(last[5].parse::<f64>().ok(), report["cases"][0]["trajectories"][19][2].as_f64());
 }

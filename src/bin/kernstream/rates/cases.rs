@@ -5,12 +5,13 @@ use kernstream::{
     lab::{Case, Norm, Plan, Problem, Theorem},
 };
 
+use super::algorithm::AlgorithmArgs;
 use crate::failure::{Failure, Outcome};
 
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Cases")]
 pub struct CaseArgs {
-    /// Only these theorems, from B, C, 1, 2, 3, 4, 5
+    /// Only these theorems, from B, C, 1, 2, 3, 4, 5 and 2b
     #[arg(long, value_delimiter = ',')]
     theorem: Vec<Theorem>,
 
@@ -45,16 +46,28 @@ pub struct CaseArgs {
     /// The norms for a schedule of your own: l2, rkhs or both [default: l2]
     #[arg(long, value_delimiter = ',', conflicts_with = "theorem")]
     norm: Vec<Norm>,
+
+    #[command(flatten)]
+    algorithm: AlgorithmArgs,
 }
 
 impl CaseArgs {
-    pub fn cases(&self) -> Outcome<Vec<Case>> {
+    /// The cases asked for. With no theorem and no schedule, they are those of the `usual` theorems.
+    pub fn cases(&self, usual: &[Theorem]) -> Outcome<Vec<Case>> {
+        Ok(self
+            .plain_cases(usual)?
+            .into_iter()
+            .flat_map(|case| self.algorithm.apply(case))
+            .collect())
+    }
+
+    fn plain_cases(&self, usual: &[Theorem]) -> Outcome<Vec<Case>> {
         let plans = self.plans()?;
         if plans.is_empty() {
             if !self.norm.is_empty() {
                 return Err(usage("--norm needs --schedule or --step: a theorem has its own norm"));
             }
-            return self.theorem_cases();
+            return self.theorem_cases(usual);
         }
         if self.theorem.is_empty() {
             return self.own_cases(&plans);
@@ -65,22 +78,19 @@ impl CaseArgs {
             case
         };
         Ok(self
-            .theorem_cases()?
+            .theorem_cases(usual)?
             .iter()
             .flat_map(|case| plans.iter().map(|plan| under(case, plan)))
             .collect())
     }
 
-    fn theorem_cases(&self) -> Outcome<Vec<Case>> {
+    fn theorem_cases(&self, usual: &[Theorem]) -> Outcome<Vec<Case>> {
+        let theorems = if self.theorem.is_empty() { usual } else { &self.theorem };
         if self.problem.is_empty() {
-            let chosen =
-                |theorem: Theorem| self.theorem.is_empty() || self.theorem.contains(&theorem);
-            return Ok(Case::theorems()?
-                .into_iter()
-                .filter(|case| case.theorem.is_some_and(chosen))
-                .collect());
+            let all = Theorem::ALL.iter().chain(&[Theorem::TwoPastTheCap]);
+            let cases = all.filter(|it| theorems.contains(it)).map(|&it| Case::of_theorem(it));
+            return Ok(cases.collect::<Result<Vec<_>, _>>()?.concat());
         }
-        let theorems = if self.theorem.is_empty() { Theorem::ALL } else { &self.theorem };
         let mut cases = Vec::new();
         for &theorem in theorems {
             let covered: Vec<_> = self.problem.iter().filter(|it| theorem.covers(it)).collect();
@@ -119,6 +129,7 @@ impl CaseArgs {
             let schedules = Schedule::constant(step).combinations(lists.map(Vec::as_slice))?;
             plans.extend(schedules.into_iter().map(Plan::from));
         }
+        plans.extend(self.algorithm.plans());
         Ok(plans)
     }
 }

@@ -1,28 +1,34 @@
 //! `kernstream rates`.
 
+mod algorithm;
 mod cases;
+mod scale;
 mod tables;
 
 use std::{
+    fmt::Display,
     fs,
     io::{self, Write},
     path::{Path, PathBuf},
 };
 
 use clap::ValueEnum;
-use indicatif::{ProgressBar, ProgressFinish, ProgressIterator};
 use kernstream::{
-    Error, count,
-    lab::{Case, Figure, Report, Study},
+    Compute, Error,
+    job::{self, Observer},
+    lab::{Case, Figure, Paper, Report, Study, Theorem},
     plot,
 };
-use rayon::prelude::*;
 use serde_json::json;
 
-use self::cases::CaseArgs;
+use self::{cases::CaseArgs, scale::ScaleArgs};
 use crate::{
-    engine::EngineArgs,
+    checkpoint,
+    console::Console,
+    engine::{EngineArgs, EngineChoice},
     failure::{Failure, Outcome, tell},
+    files::{self, Output},
+    signals::Signals,
 };
 
 /// Measure the theorems' rates of convergence, or run a study of your own
@@ -32,39 +38,25 @@ Examples:
   kernstream rates --plot rates.svg
   kernstream rates --theorem B,5 --samples 1e6 --replicates 16
   kernstream rates --problem unaligned --schedule decaying --schedule unregularized
-  kernstream rates bounds --problem spline --step 1 --step-decay 0.6 --reg 1 --reg-decay 0.4")]
+  kernstream rates bounds --problem spline --step 1 --step-decay 0.6 --reg 1 --reg-decay 0.4
+  kernstream rates --problem curves --steps '0.5*(1 - t/n)' --average last,tail=0.5
+  kernstream rates --theorem 5 --samples 1e7 --generator counter --resume study.checkpoint
+  kernstream rates published --paper berthier --plot berthier.svg")]
 pub struct Args {
     /// What to show
     #[arg(value_enum, default_value_t = Topic::Errors)]
     topic: Topic,
 
-    /// The longest stream to simulate; errors are measured at four sizes a decade
-    #[arg(long, value_name = "N", value_parser = count::whole::<u64>, default_value = "1e4")]
-    samples: u64,
+    #[command(flatten)]
+    scale: ScaleArgs,
 
-    /// Measure at these increasing sizes instead
-    #[arg(long, value_name = "N", value_parser = count::whole::<u64>, value_delimiter = ',', conflicts_with = "samples")]
-    sizes: Vec<u64>,
+    /// For the topic published: dieuleveut, berthier, pillaud-vivien or yuan [default: all]
+    #[arg(long, value_name = "NAME")]
+    paper: Option<Paper>,
 
-    /// The number of independent streams; 0 gives exact results only
-    #[arg(long, value_name = "N", value_parser = count::whole::<u64>, default_value = "64")]
-    replicates: u64,
-
-    /// The seed of the streams
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
-
-    /// Continue the exact curves to this size
-    #[arg(long, value_name = "N", value_parser = count::whole::<u64>, default_value = "1e6")]
-    exact_samples: u64,
-
-    /// The probability with which the bounds of Theorems B and C may fail
-    #[arg(long, default_value_t = 0.05)]
-    delta: f64,
-
-    /// Keep a point problem's closed-form kernel past 50,000 samples, at quadratic cost
-    #[arg(long)]
-    closed_form: bool,
+    /// Repeat the study in this result of --json
+    #[arg(long, value_name = "FILE")]
+    study: Option<PathBuf>,
 
     /// Print one JSON object
     #[arg(long)]
@@ -78,8 +70,15 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
 
+    /// Write every lane of every replicate to this CSV file
+    #[arg(long, value_name = "FILE")]
+    trajectories: Option<PathBuf>,
+
     #[command(flatten)]
     cases: CaseArgs,
+
+    #[command(flatten)]
+    checkpoint: checkpoint::Args,
 
     #[command(flatten)]
     engine: EngineArgs,
@@ -103,6 +102,14 @@ enum Topic {
     DecayingReg,
     /// The phase transition in the gain
     Phase,
+    /// Theorem B's error against its gain a, and the a that its bound prefers
+    Gain,
+    /// The path's drift against each bound of Theorem 4.1
+    Drift,
+    /// The error due to the grid, as the grid is refined
+    Grid,
+    /// Results of four other papers, beside ours
+    Published,
 }
 
 /// A topic's result in each format.
@@ -120,10 +127,32 @@ impl Findings {
     }
 }
 
+/// Follows a simulation for the terminal.
+struct Watcher(Console, Option<Signals>);
+
+impl Observer for Watcher {
+    fn notice(&mut self, notice: &dyn Display) {
+        self.0.note(notice);
+    }
+
+    fn progress(&mut self, stage: &dyn Display, samples: u64, fraction: Option<f64>) {
+        self.0.progress(stage, samples, fraction);
+    }
+
+    fn wants_to_stop(&mut self) -> bool {
+        self.1.as_ref().is_some_and(Signals::any_came)
+    }
+}
+
 pub fn run(args: &Args) -> Outcome {
-    let study = args.study()?;
+    args.check()?;
     args.engine.start_threads()?;
-    let findings = args.investigate(&study)?;
+    let mut findings = if args.topic == Topic::Published {
+        args.published()?
+    } else {
+        args.investigate(&args.study()?)?
+    };
+    findings.json["version"] = kernstream::VERSION.into();
     // Neither a bad path nor a closed pipe should cost the other output of a long run.
     let drawn = args.plot.as_deref().map(|path| draw(&findings.figures, path));
     let output = match (args.json, args.csv) {
@@ -137,46 +166,78 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 impl Args {
+    fn check(&self) -> Outcome {
+        use Topic::*;
+        let (topic, checkpoints) = (self.topic, self.checkpoint.checkpoints());
+        let has_own_cases = matches!(topic, Saturation | DecayingReg | Phase | Published);
+        let is_one_simulation =
+            matches!(topic, Errors | Quantiles | Path | Saturation | DecayingReg)
+                || self.paper.is_some();
+        let faults = [
+            (
+                (has_own_cases || self.study.is_some()) && self.cases != CaseArgs::default(),
+                "this topic or study has its own cases: it takes no theorem, problem, schedule or norm",
+            ),
+            (topic == Bounds && self.plot.is_some(), "--plot: bounds has nothing to draw"),
+            (
+                topic != Published && self.paper.is_some(),
+                "--paper: it goes with the topic published",
+            ),
+            (topic == Published && self.study.is_some(), "--study: a paper has its own"),
+            (
+                !is_one_simulation
+                    && (self.trajectories.is_some() || checkpoints.destination().is_some()),
+                "--trajectories and checkpoints need a topic that runs one simulation, or one --paper",
+            ),
+        ];
+        if let Some((_, problem)) = faults.into_iter().find(|(is_at_fault, _)| *is_at_fault) {
+            return Err(Failure::Usage(problem.into()));
+        }
+        self.plot.iter().try_for_each(|path| files::check_plot("plot", path))?;
+        let outputs =
+            [("trajectories", self.trajectories.as_deref()), ("resume", checkpoints.destination())];
+        files::check_outputs(&Vec::from_iter(self.study.as_deref()), &outputs)
+    }
+
     fn study(&self) -> Outcome<Study> {
-        let refuse = |problem: &str| Err(Failure::Usage(problem.into()));
-        let cases = match self.topic {
-            Topic::Saturation | Topic::DecayingReg | Topic::Phase
-                if self.cases != CaseArgs::default() =>
-            {
-                return refuse(
-                    "this topic has its own cases: it takes no theorem, problem, schedule or norm",
-                );
+        let mut study = self.scaled(match (&self.study, self.topic) {
+            (Some(path), _) => read_study(path)?,
+            (_, Topic::Saturation) => Study::new(Case::saturation()?),
+            (_, Topic::DecayingReg) => Study::new(Case::decaying_reg()?),
+            (_, Topic::Phase) => Study::new([]),
+            (_, Topic::Gain) => Study::new(self.cases.cases(&[Theorem::B])?),
+            (_, Topic::Drift) => Study::new(self.cases.cases(&[Theorem::B, Theorem::C])?),
+            (_, Topic::Grid) => Study::new(self.cases.cases(&[Theorem::Three])?),
+            _ => Study::new(self.cases.cases(Theorem::ALL)?),
+        });
+        match self.topic {
+            Topic::Bounds => {
+                (study.replicates, study.exact_samples, study.closed_form_samples) =
+                    (0, 0, u64::MAX)
             }
-            Topic::Bounds if self.plot.is_some() => {
-                return refuse("--plot: bounds has nothing to draw");
+            Topic::Quantiles | Topic::Path if study.replicates == 0 => {
+                return Err(Failure::Usage("--replicates: this topic needs at least 1".into()));
             }
-            Topic::Quantiles | Topic::Path if self.replicates == 0 => {
-                return refuse("--replicates: this topic needs at least 1");
-            }
-            Topic::Saturation => Case::saturation()?,
-            Topic::DecayingReg => Case::decaying_reg()?,
-            Topic::Phase => Vec::new(),
-            _ => self.cases.cases()?,
-        };
-        let mut study = Study::new(cases).up_to(self.samples);
-        (study.replicates, study.seed) = (self.replicates, self.seed);
-        (study.exact_samples, study.delta) = (self.exact_samples, self.delta);
-        if !self.sizes.is_empty() {
-            study.sizes.clone_from(&self.sizes);
-        }
-        if self.closed_form || self.topic == Topic::Bounds {
-            study.closed_form_samples = u64::MAX;
-        }
-        if self.topic == Topic::Bounds {
-            (study.replicates, study.exact_samples) = (0, 0);
+            _ => {}
         }
         study.validate()?;
         Ok(study)
     }
 
+    fn scaled(&self, mut study: Study) -> Study {
+        study.keeps_all |= self.trajectories.is_some();
+        self.scale.apply(study)
+    }
+
     fn investigate(&self, study: &Study) -> Outcome<Findings> {
-        Ok(match self.topic {
-            Topic::Errors | Topic::Saturation | Topic::DecayingReg => {
+        let needs_no_engine =
+            matches!(self.topic, Topic::Phase | Topic::Decomposition | Topic::Gain | Topic::Drift);
+        if needs_no_engine && self.engine.engine == EngineChoice::Gpu {
+            Console::new()
+                .note("this topic is computed on the CPU in f64, so --engine has no effect");
+        }
+        let mut findings = match self.topic {
+            Topic::Errors | Topic::Saturation | Topic::DecayingReg | Topic::Published => {
                 let (report, json) = self.report(study)?;
                 Findings {
                     text: tables::rates(&report),
@@ -196,6 +257,9 @@ impl Args {
             Topic::Quantiles => Findings::of_figures(self.report(study)?.0.quantile_figures()),
             Topic::Path => Findings::of_figures(self.report(study)?.0.path_figures()?),
             Topic::Phase => Findings::of_figures(study.phase_transition()?),
+            Topic::Gain => Findings::of_figures(study.gain_figures()?),
+            Topic::Drift => Findings::of_figures(study.drift_figures()?),
+            Topic::Grid => Findings::of_figures(study.grid_figures(&self.compute(study)?)?),
             Topic::Decomposition => {
                 let parts = study.decompose()?;
                 let gap = parts.iter().map(|part| part.identity_gap).fold(0.0, f64::max);
@@ -206,30 +270,71 @@ impl Args {
                 findings.json["identity_gap"] = gap.into();
                 findings
             }
-        })
+        };
+        findings.json["study"] = serde_json::to_value(study)?;
+        Ok(findings)
     }
 
-    /// Runs the study a case at a time, so that there is progress to show.
+    fn published(&self) -> Outcome<Findings> {
+        let (mut figures, mut reports) = (Vec::new(), serde_json::Map::new());
+        for &paper in self.paper.as_ref().map_or(Paper::ALL, std::slice::from_ref) {
+            let (report, json) = self.report(&self.scaled(paper.study()?))?;
+            figures.extend(paper.figures(&report)?);
+            reports.insert(paper.to_string(), json);
+        }
+        let mut findings = Findings::of_figures(figures);
+        findings.json["reports"] = reports.into();
+        Ok(findings)
+    }
+
+    fn compute(&self, study: &Study) -> Result<Compute, Error> {
+        Ok(self.engine.compute()?.expecting(study.kernel_pairs()))
+    }
+
     fn report(&self, study: &Study) -> Outcome<(Report, serde_json::Value)> {
-        let compute = self.engine.compute()?.expecting(study.kernel_pairs());
+        let (compute, checkpoints) = (self.compute(study)?, self.checkpoint.checkpoints());
         if study.replicates > 0 {
             tell(format_args!("simulating {} replicates on {compute}", study.replicates));
         }
-        let only = |cases: &[Case]| {
-            let mut part = study.clone();
-            part.cases = cases.to_vec();
-            part.simulate(0..study.replicates, &compute)
+        let signals = checkpoints.destination().map(|_| Signals::catch()).transpose()?;
+        let runs = job::simulate(
+            study,
+            0..study.replicates,
+            &compute,
+            &checkpoints,
+            &mut Watcher(Console::new(), signals),
+        )?;
+        let Some(runs) = runs else {
+            let path = checkpoints.destination().unwrap_or(Path::new("FILE")).display();
+            return Err(Failure::Run(format!(
+                "interrupted; repeat the command with --resume {path} to carry on"
+            )));
         };
-        let bar = ProgressBar::new(study.cases.len() as u64).with_finish(ProgressFinish::AndClear);
-        let runs: Vec<_> =
-            study.cases.chunks(1).progress_with(bar).map(only).collect::<Result<_, _>>()?;
-        let parts: Vec<_> = runs.par_iter().map(|runs| runs.report()).collect::<Result<_, _>>()?;
-        let mut report = only(&[])?.report()?;
-        report.cases.extend(parts.into_iter().flat_map(|part| part.cases));
+        let report = runs.report()?;
+        for found in &report.cases {
+            Console::new().notes(
+                found.notices.iter().map(|notice| format!("{}: {notice}", found.case.name())),
+            );
+        }
+        if let Some(path) = &self.trajectories {
+            Output::create(path)?.write(|out| tables::write_trajectories(out, &report))?;
+        }
         let mut json = serde_json::to_value(&report)?;
         json["engine"] = compute.engine().to_string().into();
         Ok((report, json))
     }
+}
+
+fn read_study(path: &Path) -> Outcome<Study> {
+    #[derive(serde::Deserialize)]
+    struct Saved {
+        study: Study,
+    }
+    let text = fs::read(path).map_err(|error| Error::io(path, error))?;
+    let refuse = |error| {
+        Failure::Usage(format!("--study: {} is no result of --json: {error}", path.display()))
+    };
+    Ok(serde_json::from_slice::<Saved>(&text).map_err(refuse)?.study)
 }
 
 fn draw(figures: &[Figure], path: &Path) -> Result<(), Error> {

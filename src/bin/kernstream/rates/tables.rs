@@ -1,8 +1,8 @@
 //! Results as aligned text and as CSV.
 
-use std::io;
+use std::io::{self, Write};
 
-use kernstream::lab::{CaseReport, Evidence, Figure, Report};
+use kernstream::lab::{Bound, CaseReport, Evidence, Figure, Report};
 
 /// Rows of cells under a header.
 pub struct Table(Vec<Vec<String>>);
@@ -47,17 +47,22 @@ pub fn rates(report: &Report) -> String {
     let errors = report.cases.iter().map(|found| {
         let simulated = plus_minus(found.simulated_error, found.standard_error, scientific);
         let deviation = cell(found.deviation(), |gap| format!("{gap:+.1}"));
+        let simulated = if found.diverged.is_some() && found.simulated.is_empty() {
+            "diverged".into()
+        } else {
+            simulated
+        };
         [
             found.case.name(),
             simulated,
             cell(found.exact_error, scientific),
             deviation,
             met(found),
-            cell(looseness(found), scientific),
+            looseness(found),
         ]
     });
     format!(
-        "Exponents e, where the squared error falls as n^−e\n{}\nSquared errors at n = {}, over {} replicates\n{}",
+        "Exponents e, where the squared error falls as (n + t₀)^−e\n{}\nSquared errors at n = {}, over {} replicates\n{}",
         Table::new(
             ["case", "norm", "theory", "exact", "simulated", "exact at the simulated sizes"],
             exponents
@@ -66,7 +71,7 @@ pub fn rates(report: &Report) -> String {
         report.samples,
         report.replicates,
         Table::new(
-            ["case", "simulated", "exact", "gap/s.e.", "conditions met", "bound/exact"],
+            ["case", "simulated", "exact", "deviation", "conditions met", "bound/exact"],
             errors
         )
         .text(),
@@ -75,20 +80,44 @@ pub fn rates(report: &Report) -> String {
 
 /// How many of its own theorem's conditions a case meets.
 fn met(found: &CaseReport) -> String {
-    let Some(theorem) = found.case.theorem.map(|theorem| theorem.to_string()) else {
+    let theorem = found.case.theorem.filter(|_| !found.conditions.is_empty());
+    let Some(theorem) = theorem.map(|theorem| theorem.to_string()) else {
         return "-".into();
     };
     let own = || found.conditions.iter().filter(|condition| condition.theorem == theorem);
     format!("{} of {}", own().filter(|condition| condition.holds).count(), own().count())
 }
 
-/// The looseness of the tightest bound on a case's error.
-fn looseness(found: &CaseReport) -> Option<f64> {
-    let whole = found
-        .bounds
-        .iter()
-        .filter(|bound| bound.norm == found.case.norm && bound.quantity.starts_with("error"));
-    whole.filter_map(|bound| bound.looseness).reduce(f64::min)
+/// The looseness of a case's own theorem's bound or, failing that, of the tightest, with its source.
+fn looseness(found: &CaseReport) -> String {
+    let own = found.case.theorem.map(|theorem| theorem.to_string());
+    let is_whole = |it: &&Bound| it.norm == found.case.norm && it.quantity.starts_with("error");
+    let ratios =
+        found.bounds.iter().filter(is_whole).filter_map(|it| Some((&it.theorem, it.looseness?)));
+    let rank = |(theorem, ratio): &(&String, f64)| {
+        if Some(*theorem) == own.as_ref() { 0.0 } else { *ratio }
+    };
+    match ratios.min_by(|a, b| rank(a).total_cmp(&rank(b))) {
+        Some((theorem, ratio)) => format!("{} ({theorem})", scientific(ratio)),
+        None => "-".into(),
+    }
+}
+
+/// A row for each reading of each lane in each replicate.
+pub fn write_trajectories(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(out);
+    writer.write_record(["case", "name", "horizon", "replicate", "steps", "error"])?;
+    for (index, found) in report.cases.iter().enumerate() {
+        let name = found.case.name();
+        for lane in &found.lanes {
+            for (replicate, errors) in lane.trajectories.iter().enumerate() {
+                for (steps, error) in lane.steps.iter().zip(errors) {
+                    writer.serialize((index, &name, lane.horizon, replicate, steps, error))?;
+                }
+            }
+        }
+    }
+    writer.flush()
 }
 
 /// Each case's conditions and bounds.
@@ -165,9 +194,11 @@ pub fn curves(figures: &[Figure]) -> String {
                     .last()
                     .zip(curve.values.last())
                     .filter(|_| curve.evidence != Evidence::Theory);
-                let last = last.map_or("-".into(), |(samples, &value)| {
-                    format!("{} at n = {samples}", scientific(value))
-                });
+                let last =
+                    last.map_or("-".into(), |(samples, &value)| match curve.positions.last() {
+                        Some(position) => format!("{} at {position}", scientific(value)),
+                        None => format!("{} at n = {samples}", scientific(value)),
+                    });
                 [
                     curve.label.clone(),
                     curve.evidence.to_string(),
@@ -205,16 +236,21 @@ pub fn points(figures: &[Figure]) -> Table {
                 digits(Some(value)),
                 lower,
                 upper,
+                digits(curve.positions.get(k).copied()),
             ]
         })
     });
-    Table::new(
+    let mut table = Table::new(
         [
             "figure", "quantity", "curve", "label", "source", "exponent", "t0", "samples", "value",
-            "lower", "upper",
+            "lower", "upper", "position",
         ],
         rows,
-    )
+    );
+    if figures.iter().all(|figure| figure.abscissa.is_none()) {
+        table.0.iter_mut().for_each(|row| drop(row.pop()));
+    }
+    table
 }
 
 fn cell(value: Option<f64>, format: fn(f64) -> String) -> String {

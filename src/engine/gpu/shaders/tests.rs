@@ -16,9 +16,9 @@ use crate::{
     },
 };
 
-const UNTILED: [Shader; 13] = [
+const UNTILED: [Shader; 14] = [
     Gather, Integrate, Load, Store, Select, Append, Shrink, Fold, Solve, Settle, Update, Ceiling,
-    Tally,
+    Tally, Distances,
 ];
 const MANY: Channels = Channels { replicates: 3, schedules: 7, targets: 3 };
 
@@ -64,6 +64,11 @@ fn modules(precision: Precision) -> BTreeMap<String, String> {
     }
     for grid in [2, 256] {
         add(Directions, &Encoding::weighted(&vec![1.0; grid]), Channels::ONE, dialect);
+    }
+    for (workgroup, own, axes) in [(16, 1, 0), (256, 2, 1), (64, 1, 3)] {
+        let shape =
+            ModalShape { workgroup, own, axes, averages: axes > 0, is_noise_gaussian: axes == 0 };
+        modules.insert(format!("modal-{axes}"), shape.source(dialect).wgsl);
     }
     modules
 }

@@ -1,0 +1,41 @@
+//! A study as a job: with checkpoints, and an observer.
+
+use std::ops::Range;
+
+use super::{Checkpoints, Observer, checkpoints::Keeper, observer::Herald};
+use crate::{
+    Compute, Result,
+    lab::{Runs, Simulation, Study},
+};
+
+/// [`Study::simulate`] for a long study. It returns `None` if the observer stops it.
+///
+/// On the same engine and device, a study that is resumed gives the bits of an unbroken one. Its
+/// samples, for [`Checkpoints::every`] and for progress, are steps over all cases and replicates.
+pub fn simulate(
+    study: &Study,
+    replicates: Range<u64>,
+    compute: &Compute,
+    checkpoints: &Checkpoints,
+    observer: &mut dyn Observer,
+) -> Result<Option<Runs>> {
+    let (mut keeper, mut herald) = (Keeper::claim(checkpoints)?, Herald::new(observer));
+    let mut simulation = Simulation::new(study, replicates, compute)?;
+    if let Some(path) = keeper.to_resume(&mut herald) {
+        simulation.resume(&path).map_err(|error| error.in_file(&path))?;
+    }
+    keeper.start_at(simulation.progress().0);
+    loop {
+        let (samples, fraction) = simulation.progress();
+        herald.notices(simulation.take_notices());
+        herald.observer.progress(&"simulating", samples, Some(fraction));
+        let ends = simulation.is_done() || herald.observer.wants_to_stop();
+        if ends || keeper.is_due(samples) {
+            keeper.save(samples, |path| simulation.save(path))?;
+        }
+        if ends {
+            return simulation.is_done().then(|| simulation.finish()).transpose();
+        }
+        simulation.advance()?;
+    }
+}
