@@ -7,7 +7,7 @@
 struct Walk {
     first_row: u32,
     end_row: u32,
-    // Where the feed has the new rows' factors, and where their outcomes go.
+    // Where the feed has the new rows' factors and then the loss's bounds, and where their outcomes go.
     factors: u32,
     found: u32,
     // The quad of `coefficients` at which the block begins, and the columns there.
@@ -27,8 +27,8 @@ const TURNS = 4u;
 var<workgroup> published: array<Quad, 256u>;
 
 // The residual's part in the new coefficient: the one place where the loss comes in.
-fn increment(y: real, scale: real, gain: real, sum: real) -> real {
-    return gain * fma(-scale, sum, y);
+fn increment(y: real, scale: real, gain: real, sum: real, bounds: vec2<real>) -> real {
+    return gain * clamp(fma(-scale, sum, y), bounds.x, bounds.y);
 }
 
 // One of the factors of four rows.
@@ -46,6 +46,8 @@ fn report(at: u32, is_new: bool, sum: real, found: real) {
 fn walk(job: Walk, channel: u32, thread: u32) {
     let old_quads = job.first_row / 4u;
     let quads = (job.end_row + 3u) / 4u;
+    let last = job.factors + 4u * (job.end_row - job.first_row) * job.channels;
+    let bounds = vec2(feed[last], feed[last + 1u]);
     for (var quad = thread; quad < old_quads; quad += WORKGROUP) {
         published[quad] = coefficients[quad_at(job.block_start + quad, channel, job.columns)];
     }
@@ -84,16 +86,16 @@ fn walk(job: Walk, channel: u32, thread: u32) {
                 let tile = fetched[i];
                 if is_owner && start + i == quad {
                     sum.x += own.x;
-                    c.x = select(c.x, increment(y.x, scale.x, gain.x, sum.x), is_new.x);
+                    c.x = select(c.x, increment(y.x, scale.x, gain.x, sum.x, bounds), is_new.x);
                     own = fma(tile[0], c.xxxx, own);
                     sum.y += own.y;
-                    c.y = select(c.y, increment(y.y, scale.y, gain.y, sum.y), is_new.y);
+                    c.y = select(c.y, increment(y.y, scale.y, gain.y, sum.y, bounds), is_new.y);
                     own = fma(tile[1], c.yyyy, own);
                     sum.z += own.z;
-                    c.z = select(c.z, increment(y.z, scale.z, gain.z, sum.z), is_new.z);
+                    c.z = select(c.z, increment(y.z, scale.z, gain.z, sum.z, bounds), is_new.z);
                     own = fma(tile[2], c.zzzz, own);
                     sum.w += own.w;
-                    c.w = select(c.w, increment(y.w, scale.w, gain.w, sum.w), is_new.w);
+                    c.w = select(c.w, increment(y.w, scale.w, gain.w, sum.w, bounds), is_new.w);
                     published[quad] = c;
                 }
                 workgroupBarrier();

@@ -1,5 +1,6 @@
 //! Which columns a model reads, and how they become numbers.
 
+mod codes;
 mod column;
 
 use std::borrow::Cow;
@@ -17,6 +18,10 @@ use crate::{Error, Grid, Result};
 ///
 /// A model carries its schema, so that new data is matched to it by name and encoded as the
 /// training data was: a number or a time gives one input, and a category one input a level.
+///
+/// The schema of a tuned [job](crate::job)'s model is *coded* instead. Each column gives one value,
+/// which is NaN if it is missing and for a category a number that stands for the level. The model
+/// makes its own inputs from those.
 ///
 /// ```
 /// use kernstream::schema::{Column, Schema, Values};
@@ -38,6 +43,9 @@ pub struct Schema {
     pub(crate) weight: Option<String>,
     #[serde(rename = "sampling")]
     pub(crate) grid: Option<Grid>,
+    /// The grids of any further curves, whose columns follow the first one's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) further_grids: Vec<Grid>,
     pub(crate) origin: Origin,
 }
 
@@ -91,7 +99,7 @@ impl Schema {
             return Err(Error::Input(format!("the column {name:?} is used twice")));
         }
         let origin = Origin { names, in_seconds: true, ..Origin::default() };
-        Ok(Self { columns, targets, weight: None, grid: None, origin })
+        Ok(Self { columns, targets, weight: None, grid: None, further_grids: Vec::new(), origin })
     }
 
     /// A schema of numeric inputs, in which a missing value counts as 0.
@@ -140,6 +148,27 @@ impl Schema {
     /// The grid, if the inputs are curves.
     pub fn grid(&self) -> Option<&Grid> {
         self.grid.as_ref()
+    }
+
+    /// The grid of each curve. Their columns come first, in this order.
+    pub(crate) fn grids(&self) -> impl Iterator<Item = &Grid> {
+        self.grid.iter().chain(&self.further_grids)
+    }
+
+    pub(crate) fn curve_points(&self) -> usize {
+        self.grids().map(Grid::len).sum()
+    }
+
+    /// Whether any column is coded.
+    pub(crate) fn is_coded(&self) -> bool {
+        self.columns.iter().any(|column| column.coding.is_some())
+    }
+
+    /// Declares that a model of these columns goes on to learn levels that they do not list.
+    #[doc(hidden)]
+    pub fn open_categories(&mut self) {
+        let categories = self.columns.iter_mut().filter(|it| it.kind() == ColumnKind::Category);
+        categories.flat_map(|it| &mut it.coding).for_each(|coding| coding.is_open = true);
     }
 
     /// The number of inputs in an encoded row.
@@ -195,11 +224,18 @@ impl Schema {
         if count == 0 || self.targets.is_empty() || !self.columns.iter().all(Column::is_sound) {
             return Err(Error::Input("the description of the columns is incomplete".into()));
         }
-        let fits = |grid: &Grid| {
-            grid.len() == count
-                && self.columns.iter().all(|column| column.kind() == ColumnKind::Number)
+        // Only coded columns can keep a curve company.
+        let points = self.curve_points();
+        let fits = |(curves, company): (&[Column], &[Column])| {
+            curves.iter().all(|it| it.kind() == ColumnKind::Number && it.coding.is_none())
+                && company.iter().all(|it| it.coding.is_some())
         };
-        if !self.grid().is_none_or(fits) {
+        let is_coded_alike = self.columns.iter().all(|it| it.coding.is_some() == self.is_coded());
+        let is_sound = match self.grid {
+            Some(_) => self.columns.split_at_checked(points).is_some_and(fits),
+            None => points == 0 && is_coded_alike,
+        };
+        if !is_sound {
             let problem = format!("needs a point and a weight for each of {count} numeric columns");
             return Err(Error::setting("grid", problem));
         }

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from kernstream import _rows
-from kernstream._core import Compute, Layout, Regressor, check
+from kernstream._core import Compute, Layout, Regressor, check, takes_codes
 from kernstream._forms import FORMS, SETTINGS
 from kernstream._settings import SharedSettings
 from kernstream._tables import as_table, read_columns, target_names
@@ -50,12 +50,16 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         y: Data,
         sample_weight: Data | None = None,
         *,
+        groups: Data | None = None,
         like: Self | None = None,
         checkpoint: str | PathLike[str] | None = None,
     ) -> Self:
         """Choose whatever the parameters leave open, and learn the rows afresh.
 
         A weight multiplies its row's step. An error or Ctrl-C leaves the estimator as it was.
+
+        `groups` labels the rows that belong together, such as one patient's. They are held out
+        together, so that the choices and the intervals suit new groups.
 
         `like` is a fitted estimator whose columns and choices are used, so that the two can be
         merged. `checkpoint` is a file that the fit saves itself to every minute and on Ctrl-C,
@@ -70,7 +74,8 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         if batch[2] is not None and not batch[2].any():
             raise ValueError("sample_weight must hold a weight above zero")
         settings, compute = self._settings(layout), self._compute()
-        model, answers = Regressor.fit(layout, batch, settings, compute, model, checkpoint)
+        numbers = _rows.groups(groups, len(batch[0]))
+        model, answers = Regressor.fit(layout, batch, settings, compute, model, checkpoint, numbers)
         self._adopt(model, is_flat=_rows.is_vector(y))
         self._record(*answers)
         return self
@@ -107,7 +112,7 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
             model, batch = self._fitted(), self._next_batch(X, y, sample_weight)
             answers = model.partial_fit(batch)
         else:
-            layout, batch = self._first_batch(X, y, sample_weight)
+            layout, batch = self._first_batch(X, y, sample_weight, continues=True)
             settings, rows = self._settings(layout), len(batch[0])
             model = Regressor.stream(layout, settings, self._compute(), rows, is_exact=False)
             answers = model.partial_fit(batch)
@@ -170,6 +175,18 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         return self._fitted().progressive_rmse
 
     @property
+    def held_out_rmse_(self) -> float | None:
+        """The error on rows that `fit` held out, or None if it held out none."""
+        return self._fitted().held_out_rmse
+
+    @property
+    def worth_(self) -> Array:
+        """How far that error rises without each column. It is NaN where that is not known."""
+        model = self._fitted()
+        worth = np.array(model.worth, dtype=np.float64)
+        return np.bincount(model.layout.input_sources, worth).astype(np.float64)
+
+    @property
     def lanes_(self) -> list[Record]:
         """Each schedule and its progressive error, where lists gave more than one."""
         return self._fitted().lanes
@@ -221,31 +238,47 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         """The columns of a table that may give inputs."""
         return columns
 
-    def _first_batch(self, X: Data, y: Data, sample_weight: Data | None) -> tuple[Layout, Batch]:
+    def _describe(
+        self, columns: list[Column], y: Data, targets: int, *, continues: bool
+    ) -> tuple[Layout, list[str]]:
+        """What a row of this table holds, and the reader's notices."""
+        columns = self._candidates(columns)
+        names = [name for name, _, _ in columns]
+        # Landmarks in an array have an input for each level.
+        is_coded = self._takes_codes() and (
+            self.landmarks is None or as_table(self.landmarks) is not None
+        )
+        layout = self._layout(len(names), names, targets)
+        return layout.describe(columns, target_names(y, targets, names), is_coded, continues)
+
+    def _takes_codes(self) -> bool:
+        return takes_codes({"raw": self.raw, "kernel": self.kernel})
+
+    def _first_batch(
+        self, X: Data, y: Data, sample_weight: Data | None, *, continues: bool = False
+    ) -> tuple[Layout, Batch]:
         owner, table = type(self).__name__, as_table(X)
         targets = _rows.targets(y, owner)
         if table is None:
             X = _rows.matrix(X, "X")
             layout = self._layout(X.shape[1], None, targets.shape[1])
         else:
-            columns = self._candidates(read_columns(table))
-            names = [name for name, _, _ in columns]
-            layout = self._layout(len(names), names, targets.shape[1])
-            layout, notices = layout.describe(columns, target_names(y, layout.targets, names))
+            columns = read_columns(table)
+            layout, notices = self._describe(columns, y, targets.shape[1], continues=continues)
             _rows.tell(notices)
         inputs = _rows.inputs(X, layout, owner)
         return layout, (inputs, targets, _rows.weights(sample_weight, len(inputs)))
 
     def _next_batch(self, X: Data, y: Data, sample_weight: Data | None) -> Batch:
         owner, layout = type(self).__name__, self._model.layout
-        inputs, targets = _rows.inputs(X, layout, owner), _rows.targets(y, owner)
+        inputs, targets = _rows.inputs(X, layout, owner, is_learned=True), _rows.targets(y, owner)
         if targets.shape[1] != layout.targets:
             raise ValueError(f"y has {targets.shape[1]} targets, but {owner} has {layout.targets}")
         return inputs, targets, _rows.weights(sample_weight, len(inputs))
 
     def _tuned_for_stream(self, X: Data, y: Data, sample_weight: Data | None, rows: int) -> Self:
         """An unlearned copy, tuned on a sample to learn a stream of about `rows` rows."""
-        layout, batch = self._first_batch(X, y, sample_weight)
+        layout, batch = self._first_batch(X, y, sample_weight, continues=True)
         settings = self._settings(layout)
         stream = Regressor.stream(layout, settings, self._compute(), rows, is_exact=True)
         stream.partial_fit(batch)

@@ -12,7 +12,8 @@ from kernstream._core import Compute, Layout, Regressor, grid_positions
 from kernstream._estimator import OnlineRegressor
 from kernstream._forms import documenting
 from kernstream._settings import CurveSettings, PointSettings
-from kernstream._types import Array, Column, Data, Engine, Precision, Record
+from kernstream._tables import target_names
+from kernstream._types import Array, Column, Data, Engine, Precision
 
 Estimator = TypeVar("Estimator", bound=OnlineRegressor)
 
@@ -25,6 +26,7 @@ class OnlineKernelRegressor(PointSettings, OnlineRegressor):
     Each parameter is the command's flag of the same name. One that is None is chosen from the
     training rows, and one that is given is never overridden. Sequences among the schedule's five
     numbers run every combination in one pass, and keep the one with the least progressive error.
+    NaN in X is a missing value, unless the fit is raw.
 
     Parameters
     ----------
@@ -66,7 +68,13 @@ class OnlineKernelRegressor(PointSettings, OnlineRegressor):
         return np.bincount(model.layout.input_sources, shares).astype(np.float64)
 
     def _layout(self, width: int, names: list[str] | None, targets: int) -> Layout:
-        return Layout.points(width, targets)
+        layout = Layout.points(width, targets)
+        return layout.with_gaps() if self._takes_codes() else layout
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = not self.raw
+        return tags
 
 
 @documenting("curves")
@@ -75,7 +83,8 @@ class OnlineFunctionalRegressor(CurveSettings, OnlineRegressor):
     """Online functional linear regression: each row of X is a curve, sampled on one grid.
 
     It has the parameters and attributes of `OnlineKernelRegressor`, with these in place of
-    `input_scales`, `warp` and `mix`. NaN in a curve is a gap, which is interpolated.
+    `input_scales`, `warp` and `mix`. NaN in a curve is a gap, which is interpolated. Where the
+    names of a table's columns give the grid, it may hold several curves, and other inputs.
 
     Parameters
     ----------
@@ -98,15 +107,14 @@ class OnlineFunctionalRegressor(CurveSettings, OnlineRegressor):
 
     @property
     def grid_(self) -> Array:
-        """The position of each column, or a row of coordinates for each."""
-        grid = self._grid()
-        points = np.array(grid["points"], dtype=np.float64)
-        return points if grid["dim"] == 1 else points.reshape(-1, grid["dim"])
+        """The position of each of the curves' columns, or a row of coordinates for each."""
+        points, dim = self._of_grids("points"), self._fitted().layout.grids[0]["dim"]
+        return points if dim == 1 else points.reshape(-1, dim)
 
     @property
     def grid_weights_(self) -> Array:
         """The quadrature weight of each column."""
-        return np.array(self._grid()["weights"], dtype=np.float64)
+        return self._of_grids("weights")
 
     @property
     def slope_(self) -> Array:
@@ -131,8 +139,20 @@ class OnlineFunctionalRegressor(CurveSettings, OnlineRegressor):
             raise AttributeError("only a linear model of curves has a slope function")
         return model.slope()
 
-    def _grid(self) -> Record:
-        return self._fitted().layout.grid or {}
+    def _of_grids(self, part: str) -> Array:
+        return np.concatenate(
+            [grid[part] for grid in self._fitted().layout.grids], dtype=np.float64
+        )
+
+    def _describe(
+        self, columns: list[Column], y: Data, targets: int, *, continues: bool
+    ) -> tuple[Layout, list[str]]:
+        is_open = all(it is None for it in (self.grid, self.grid_weights, self.gram))
+        if is_open and self._takes_codes():
+            names = target_names(y, targets, [name for name, _, _ in columns])
+            if found := Layout.accompanied(columns, names, continues):
+                return found
+        return super()._describe(columns, y, targets, continues=continues)
 
     def _candidates(self, columns: list[Column]) -> list[Column]:
         return _rows.curve_points(columns)
@@ -175,7 +195,10 @@ def load(
     estimator = kind(engine=engine, precision=precision, threads=threads, adapter=adapter)
     estimator._adopt(model, is_flat=model.layout.targets == 1)
     estimator.set_params(**estimator.chosen_)
-    if isinstance(estimator, OnlineFunctionalRegressor):
+    # Only the names of the columns can describe more than a lone curve.
+    if isinstance(estimator, OnlineFunctionalRegressor) and (
+        len(model.layout.grids[0]["weights"]) == model.layout.width
+    ):
         estimator.set_params(grid=estimator.grid_, grid_weights=estimator.grid_weights_)
     return estimator
 

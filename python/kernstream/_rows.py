@@ -24,14 +24,16 @@ def matrix(data: Data, name: str, *, ensure_2d: bool = True) -> Array:
     return np.require(array.reshape(len(array), -1), requirements=["C", "A"])
 
 
-def inputs(X: Data, layout: Layout, owner: str) -> Array:
+def inputs(X: Data, layout: Layout, owner: str, *, is_learned: bool = False) -> Array:
     """A table is matched to the layout's columns by name, and anything else by position."""
     table, columns = as_table(X), layout.columns
     if table is not None and columns is not None:
-        return _encode(table, layout, "X")
+        return _encode(table, layout, "X", is_learned=is_learned)
     if columns is not None and any(kind == "category" for _, kind in columns):
         names = ", ".join(repr(name) for name, _ in columns)
         raise ValueError(f"{owner} reads categories, so X must be a DataFrame with {names}")
+    if layout.grid is not None and len(layout.grid["weights"]) < layout.width:
+        raise ValueError(f"{owner} reads more than one curve's columns, so X must be a DataFrame")
     array = matrix(X, "X")
     if array.shape[1] != layout.width:
         raise ValueError(
@@ -42,7 +44,7 @@ def inputs(X: Data, layout: Layout, owner: str) -> Array:
         problem = f"X has no column names, but {owner} has: it is read in the order of"
         warnings.warn(f"{problem} feature_names_in_", UserWarning, stacklevel=3)
     if layout.grid is not None and np.isnan(array).any():
-        filled, notices = layout.fill_gaps(array)
+        filled, notices = layout.fill_gaps(_with_lone_values_spread(array))
         tell(notices)
         return filled.reshape(array.shape)
     return array
@@ -80,6 +82,16 @@ def weights(sample_weight: Data | None, rows: int) -> Array | None:
     return array
 
 
+def groups(labels: Data | None, rows: int) -> list[int] | None:
+    """A number for each row's label."""
+    if labels is None:
+        return None
+    array, numbers = np.asarray(labels, dtype=object), dict[object, int]()
+    if array.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"groups must hold one label for each of {rows} rows, not {array.shape}")
+    return [numbers.setdefault(label, len(numbers)) for label in array.ravel()]
+
+
 def curve_points(columns: Sequence[Column]) -> list[Column]:
     """Leaves out the text and dates, such as a sample's name, that stand beside a curve."""
     positions = grid_positions([name for name, _, _ in columns])
@@ -101,8 +113,14 @@ def tell(notices: Iterable[str]) -> None:
         warnings.warn(notice, Notice, stacklevel=level)
 
 
-def _encode(table: Table, layout: Layout, name: str) -> Array:
+def _with_lone_values_spread(curves: Array) -> Array:
+    """A curve needs two values, unless it has just three points, as in scikit-learn's checks."""
+    is_lone = (np.count_nonzero(~np.isnan(curves), axis=1) == 1) & (curves.shape[1] <= 3)
+    return np.where(is_lone[:, None], np.nansum(curves, axis=1, keepdims=True), curves)
+
+
+def _encode(table: Table, layout: Layout, name: str, *, is_learned: bool = False) -> Array:
     expected = [column for column, _ in layout.columns or []]
-    inputs, notices = layout.encode(name, read_columns(table, expected))
+    inputs, notices = layout.encode(name, read_columns(table, expected), is_learned)
     tell(notices)
     return matrix(inputs.reshape(-1, layout.width), name)

@@ -11,6 +11,8 @@ class SharedSettings:
     raw: bool = False
     kernel: str | None = None
     length_scale: float | None = None
+    loss: str | None = None
+    loss_width: float | None = None
     schedule: str | None = None
     step: float | Sequence[float] | None = None
     step_decay: float | Sequence[float] | None = None

@@ -57,6 +57,12 @@ pub fn settings(py: Python<'_>) -> Result<Bound<'_, PyAny>> {
     Ok(pythonize(py, Settings::DECLARED)?)
 }
 
+/// Whether a fit with these settings makes its own inputs of categories, dates and gaps.
+#[pyfunction]
+pub fn takes_codes(settings: &Bound<'_, PyDict>) -> Result<bool> {
+    Ok(read_settings(settings)?.takes_codes())
+}
+
 /// Tries each parameter alone first, so that an error can name it.
 pub fn read_settings(parameters: &Bound<'_, PyDict>) -> Result<Settings> {
     for (name, value) in parameters {

@@ -21,6 +21,25 @@ impl Layout {
         Self(tune::Layout::points(dim).with_targets(targets))
     }
 
+    /// The same points, in which NaN is missing.
+    fn with_gaps(&self) -> Self {
+        Self(self.0.clone().with_gaps())
+    }
+
+    /// The layout of a table that holds several curves, or a curve and other inputs, with the
+    /// reader's notices; `None` for any other table.
+    #[staticmethod]
+    fn accompanied(
+        py: Python<'_>,
+        table: Vec<Column<'_>>,
+        targets: Vec<String>,
+        continues: bool,
+    ) -> Option<(Self, Vec<String>)> {
+        let mut options = Options::default();
+        (options.curves, options.coded, options.continues) = (true, true, continues);
+        survey(py, table, targets, options).ok().filter(|(layout, _)| !layout.0.is_simple())
+    }
+
     /// With no weights, the points lie on a line and take the trapezoid rule's.
     #[staticmethod]
     fn curves(
@@ -44,32 +63,34 @@ impl Layout {
         py: Python<'_>,
         table: Vec<Column<'_>>,
         targets: Vec<String>,
+        coded: bool,
+        continues: bool,
     ) -> Result<(Self, Vec<String>)> {
         if let Some(grid) = self.0.grid() {
             let names: Vec<_> = table.iter().map(|column| &column.0).collect();
             let schema = Schema::numeric(&names, &targets)?.with_grid(grid.clone())?;
             return Ok((Self(self.0.clone().with_schema(schema)), Vec::new()));
         }
-        // The reader needs only the targets' names: their values come as an array of their own.
-        let unknown = Series::Numbers(vec![f64::NAN; table.first().map_or(0, Column::len)]);
-        let mut columns = series(table);
-        columns.extend(targets.iter().map(|name| (name.clone(), unknown.clone())));
         let mut options = Options::default();
-        options.target = targets;
-        let mut reader = py.detach(|| Reader::new(Source::frame("X", columns), &options))?;
-        Ok((Self(tune::Layout::of_schema(reader.schema())), notices(&mut reader)))
+        (options.coded, options.continues) = (coded, continues);
+        survey(py, table, targets, options)
     }
 
-    /// The table as flat rows of inputs, and the reader's notices.
+    /// The table as flat rows of inputs, and the reader's notices. No level of rows that are to be
+    /// learned counts as unseen.
     fn encode<'py>(
         &self,
         py: Python<'py>,
         name: &str,
         table: Vec<Column<'py>>,
+        is_learned: bool,
     ) -> Result<(Bound<'py, PyArray1<f64>>, Vec<String>)> {
-        let schema =
-            self.0.schema().ok_or_else(|| Error::Input("the columns have no names".into()))?;
-        read(py, Source::frame(name, series(table)), schema)
+        let unnamed = || Error::Input("the columns have no names".into());
+        let mut schema = self.0.schema().ok_or_else(unnamed)?.clone();
+        if is_learned {
+            schema.open_categories();
+        }
+        read(py, Source::frame(name, series(table)), &schema)
     }
 
     /// Curves with each NaN filled in as the reader fills a gap, and its notices.
@@ -100,6 +121,11 @@ impl Layout {
     #[getter]
     fn grid<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
         Ok(pythonize(py, &self.0.grid())?)
+    }
+
+    #[getter]
+    fn grids<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.0.grids().collect::<Vec<_>>())?)
     }
 
     /// The name and kind of each source column, if they were recorded.
@@ -160,6 +186,21 @@ fn series(table: Vec<Column<'_>>) -> Vec<(String, Series)> {
         _ => Series::Other,
     };
     table.into_iter().map(|Column(name, stored, cells)| (name, series(&stored, cells))).collect()
+}
+
+fn survey(
+    py: Python<'_>,
+    table: Vec<Column<'_>>,
+    targets: Vec<String>,
+    mut options: Options,
+) -> Result<(Layout, Vec<String>)> {
+    // The reader needs only the targets' names: their values come as an array of their own.
+    let unknown = Series::Numbers(vec![f64::NAN; table.first().map_or(0, Column::len)]);
+    let mut columns = series(table);
+    columns.extend(targets.iter().map(|name| (name.clone(), unknown.clone())));
+    options.target = targets;
+    let mut reader = py.detach(|| Reader::new(Source::frame("X", columns), &options))?;
+    Ok((Layout(tune::Layout::of_schema(reader.schema())), notices(&mut reader)))
 }
 
 fn read<'py>(

@@ -21,7 +21,7 @@ mod _core {
     use crate::{
         compute::Compute,
         error::Notice,
-        job::{check, devices, settings},
+        job::{check, devices, settings, takes_codes},
         lab::{
             case, catalog, decompose, figures, horizons, investigate, published, read_source,
             report, simulate, study, theorem,

@@ -68,9 +68,12 @@ impl Regressor {
         compute: Compute,
         like: Option<PyRef<'_, Self>>,
         checkpoint: Option<PathBuf>,
+        groups: Option<Vec<u64>>,
     ) -> Result<(Self, Answers<'py>)> {
         let (py, rows) = (settings.py(), arrays.matrices()?);
-        let mut job = Job::new(Data::rows(layout.0.clone(), rows.rows(0..rows.len())));
+        let rows = rows.rows(0..rows.len());
+        let rows = groups.as_ref().map_or(rows, |groups| rows.with_groups(groups));
+        let mut job = Job::new(Data::rows(layout.0.clone(), rows));
         job.start = match like {
             Some(like) => Start::Like(like.read(py, tune::Regressor::unlearned)?.into()),
             None => Start::Fresh(read_settings(settings)?.into()),
@@ -223,6 +226,17 @@ impl Regressor {
     #[getter]
     fn relevance(&self, py: Python<'_>) -> Result<Option<Vec<f64>>> {
         self.read(py, |model| Ok(model.relevance().map(<[f64]>::to_vec)))
+    }
+
+    #[getter]
+    fn held_out_rmse(&self, py: Python<'_>) -> Result<Option<f64>> {
+        self.read(py, |model| Ok(model.held_out_rmse()))
+    }
+
+    /// For each value of a row.
+    #[getter]
+    fn worth(&self, py: Python<'_>) -> Result<Vec<Option<f64>>> {
+        self.read(py, |model| Ok((0..model.layout().width()).map(|it| model.worth(it)).collect()))
     }
 
     #[getter]

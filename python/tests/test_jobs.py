@@ -54,7 +54,7 @@ def test_a_checkpoint_belongs_to_its_rows(points, tmp_path):
         assert_array_equal(
             OnlineKernelRegressor().fit(X, y, checkpoint=path).predict(X), plain.predict(X)
         )
-    with pytest.raises(ValueError, match="other rows"):
+    with pytest.raises(ValueError, match="rows differ"):
         OnlineKernelRegressor().fit(X, y + 1, checkpoint=path)
 
 
@@ -86,7 +86,7 @@ def test_a_gap_in_an_array_of_curves_is_interpolated(curves):
     with warnings.catch_warnings(record=True) as notices:
         warnings.simplefilter("always", Notice)
         model = OnlineFunctionalRegressor(**settings).fit(holed, y)
-    assert any("gap" in str(it.message) for it in notices)
+    assert any("interpolated 1 missing value" in str(it.message) for it in notices)
     assert_allclose(model.slope_, OnlineFunctionalRegressor(**settings).fit(filled, y).slope_)
 
 

@@ -111,3 +111,41 @@ def test_the_readers_notices_are_warnings_at_the_callers_line() -> None:
     assert {"wait", "opens", "view[2]"} < set(model.feature_names_in_)
     with pytest.raises(ValueError, match='the lists in "view" are longer'):
         model.predict(frame.assign(view=[[0.0] * 4] * ROWS))
+
+
+def test_nan_in_an_array_is_a_fact_about_its_row() -> None:
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 2))
+    X[rng.random(1200) < 0.3, 0] = np.nan
+    y = np.where(np.isnan(X[:, 0]), 5, X[:, 0]) + 0.1 * rng.normal(size=1200)
+    model = OnlineKernelRegressor(engine="cpu").fit(X[:600], y[:600])
+    assert model.score(X[600:], y[600:]) > 0.99
+    assert model.held_out_rmse_ == pytest.approx(0.1, rel=0.3)
+    assert model.worth_[0] > 1 > 100 * model.worth_[1]
+    # The second input had no gap, so one counts as its mean.
+    assert_allclose(model.predict([[1, np.nan]]), model.predict([[1, X[:600, 1].mean()]]))
+
+
+def test_a_level_that_first_comes_in_a_later_call_is_learned() -> None:
+    rng = np.random.default_rng(0)
+    shops = np.r_[rng.integers(0, 20, 400), rng.integers(20, 40, 600)]
+    frame = pd.DataFrame({"shop": [f"s{shop}" for shop in shops], "x": rng.normal(size=1000)})
+    y = rng.normal(0, 3, 40)[shops] + frame["x"] + 0.1 * rng.normal(size=1000)
+    streamed = OnlineKernelRegressor(engine="cpu", warm_up=400).partial_fit(frame[:1], y[:1])
+    streamed.partial_fit(frame[1:400], y[1:400])
+    for model in (streamed, OnlineKernelRegressor(engine="cpu").fit(frame[:400], y[:400])):
+        assert model.score(frame[900:], y[900:]) < 0.3
+        model.partial_fit(frame[400:900], y[400:900])
+        assert model.score(frame[900:], y[900:]) > 0.9
+
+
+def test_groups_are_held_out_together() -> None:
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(100), 6)
+    X = rng.normal(size=(100, 3))[groups] + 0.05 * rng.normal(size=(600, 3))
+    y = rng.normal(size=100)[groups] + 0.3 * rng.normal(size=600)
+    model = OnlineKernelRegressor(engine="cpu")
+    assert model.fit(X, y).held_out_rmse_ == pytest.approx(0.35, abs=0.15)
+    assert model.fit(X, y, groups=groups.astype(str)).held_out_rmse_ == pytest.approx(1, abs=0.2)
+    with pytest.raises(ValueError, match="one label for each of 600 rows"):
+        model.fit(X, y, groups=groups[1:])

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use super::Archive;
 use crate::{Error, Result};
 
-/// The newest format that this release reads, and the one that it writes.
-const VERSION: u32 = 1;
+/// The newest format that this release reads. It writes the oldest that will do.
+const VERSION: u32 = 2;
 /// The one key of the safetensors metadata. With more, their order would vary from run to run.
 const KEY: &str = "kernstream";
 /// What follows the length of the header in every model file.
@@ -53,8 +53,10 @@ impl Archive {
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let (mut metadata, mut arrays) =
-            (Metadata { format: VERSION, values: BTreeMap::new() }, Vec::new());
+        let (mut metadata, mut arrays) = (
+            Metadata { format: 1 + u32::from(self.is_format_2), values: BTreeMap::new() },
+            Vec::new(),
+        );
         self.flatten("", &mut metadata.values, &mut arrays);
         let mut tensors =
             vec![(CHECKSUM, TensorView::new(Dtype::U8, vec![4], &[0; 4]).map_err(damaged)?)];
@@ -83,9 +85,9 @@ impl Archive {
         let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
         let text = header.metadata().as_ref().and_then(|it| it.get(KEY)).map_or("", String::as_str);
         let Metadata { format, values } = serde_json::from_str(text).map_err(damaged)?;
-        if format != VERSION {
+        if !(1..=VERSION).contains(&format) {
             return Err(damaged(format!(
-                "its format is {format}, and this release reads {VERSION}: upgrade kernstream"
+                "its format is {format}, and this release reads up to {VERSION}: upgrade kernstream"
             )));
         }
 

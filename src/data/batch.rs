@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{Result, Schema};
 
-/// Samples as flat rows of finite numbers.
+/// Samples as flat rows of numbers, which are finite but for the gaps in [coded](Schema) columns.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Batch {
@@ -21,6 +21,8 @@ pub struct Batch {
     pub weights: Vec<f64>,
     /// The text of the column [`id`](super::Options::id) for each sample; empty without one.
     pub ids: Vec<String>,
+    /// A number that stands for each sample's [`group`](super::Options::group); empty without one.
+    pub groups: Vec<u64>,
 }
 
 impl Batch {
@@ -31,6 +33,7 @@ impl Batch {
         self.targets.extend(other.targets);
         self.weights.extend(other.weights);
         self.ids.extend(other.ids);
+        self.groups.extend(other.groups);
     }
 }
 

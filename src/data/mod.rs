@@ -20,6 +20,7 @@
 //! ```
 
 mod batch;
+mod columns;
 mod curves;
 mod field;
 mod format;

@@ -21,6 +21,8 @@ pub struct Options {
     pub weight: Option<String>,
     /// A column that is no input, and whose text comes back in [`Batch::ids`](super::Batch::ids).
     pub id: Option<String>,
+    /// A column that is no input, whose labels tell which rows belong together.
+    pub group: Option<String>,
 
     /// Whether each row is a curve.
     pub curves: bool,
@@ -49,6 +51,13 @@ pub struct Options {
     pub survey: Option<usize>,
     /// What to do with a row that cannot be used. Inputs to predict from are never skipped.
     pub bad_rows: BadRows,
+
+    /// Whether the [schema](crate::Schema) is to be coded. It has no flag: a tuned job sets it.
+    #[doc(hidden)]
+    pub coded: bool,
+    /// Whether these are only the first rows, as a stream's always are.
+    #[doc(hidden)]
+    pub continues: bool,
 }
 
 impl Options {

@@ -3,9 +3,10 @@
 use super::{
     Batch, MAX_COLUMNS, Notice,
     batch::Encoder,
+    columns::{self, Columns},
     field::Field,
     format::{Place, Record},
-    invalid, quote,
+    invalid,
     roles::{self, Labels, Outcome, Roles},
     survey::{Aim, Survey},
     table::Table,
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::{
     Result, Schema,
-    schema::{Column, ColumnKind, fold},
+    schema::{Column, ColumnKind},
 };
 
 /// A stream's survey may be one row, so its imputed values follow the mean of this many.
@@ -21,7 +22,7 @@ const RUNNING_MEAN_ROWS: u32 = 10_000;
 
 pub struct Points {
     schema: Schema,
-    inputs: Vec<Input>,
+    inputs: Columns,
     labels: Labels,
     verbatim: Option<Verbatim>,
     outcome: Outcome,
@@ -29,23 +30,6 @@ pub struct Points {
     averaging: u32,
     /// Whether a row of bare separators is a sample, as it is when every row must be answered.
     keeps_blank_rows: bool,
-}
-
-struct Input {
-    field: Field,
-    /// Its cell of the row under way, which counts only once the whole row has been read.
-    reading: Reading,
-    averaged: u32,
-    imputed: u64,
-    unseen: u64,
-}
-
-#[derive(Clone, Copy)]
-enum Reading {
-    Value(f64),
-    Level(usize),
-    Missing,
-    Unseen,
 }
 
 impl Points {
@@ -58,23 +42,7 @@ impl Points {
             let no_rows = || invalid("there are no rows below the header");
             return Err(survey.first_fault.unwrap_or_else(no_rows));
         }
-        let (mut columns, mut fields) = (Vec::new(), Vec::new());
-        let mut left_out = std::collections::BTreeMap::<_, Vec<_>>::new();
-        for &index in &roles.inputs {
-            let field = Field {
-                remedy: "correct it, or see `missing`, `categorical` and `ignore`",
-                ..survey.field(table, index)
-            };
-            match survey.describe(&field)? {
-                Ok(column) => {
-                    announce_levels(table, &column);
-                    columns.push(column);
-                    fields.push(field);
-                }
-                Err(reason) => left_out.entry(reason).or_default().push(index),
-            }
-        }
-        left_out.iter().for_each(|(reason, columns)| table.leave_out(columns, reason));
+        let (columns, fields) = columns::describe(table, &mut survey, &roles.inputs)?;
         let roles = Roles { inputs: fields.iter().map(|field| field.index).collect(), ..roles };
         table.use_only(&roles.columns())?;
         let schema = roles.schema(table, columns)?;
@@ -100,9 +68,7 @@ impl Points {
     fn with(schema: Schema, fields: Vec<Field>, labels: Labels) -> Self {
         let is_numeric = schema.columns.iter().all(|column| column.kind() == ColumnKind::Number);
         let verbatim = labels.verbatim(&fields).filter(|_| is_numeric);
-        let input =
-            |field| Input { field, reading: Reading::Missing, averaged: 0, imputed: 0, unseen: 0 };
-        let inputs = fields.into_iter().map(input).collect();
+        let inputs = Columns::new(fields, &schema.columns);
         Self {
             schema,
             inputs,
@@ -112,30 +78,6 @@ impl Points {
             averaging: 0,
             keeps_blank_rows: false,
         }
-    }
-
-    /// The total of one of the inputs' counters, which it resets, and the columns that add to it.
-    fn drain(&mut self, counter: fn(&mut Input) -> &mut u64) -> Option<(u64, Vec<String>)> {
-        let (mut total, mut columns) = (0, Vec::new());
-        for input in &mut self.inputs {
-            if let count @ 1.. = std::mem::take(counter(input)) {
-                total += count;
-                columns.push(input.field.name.clone());
-            }
-        }
-        (total > 0).then_some((total, columns))
-    }
-}
-
-fn announce_levels(table: &mut Table, column: &Column) {
-    let (name, levels) = (column.name(), column.levels());
-    if !levels.is_empty() {
-        table.notices.push(Notice::Categories { column: name.into(), levels: levels.into() });
-    }
-    // The genotypes Aa and AA differ, but North and north seldom do.
-    if let Some(pair) = levels.windows(2).find(|pair| fold(&pair[0]) == fold(&pair[1])) {
-        let [first, second, name] = [&pair[0], &pair[1], name].map(quote);
-        table.assume(format!("kept {first} and {second} apart in {name}, alike as they are"));
     }
 }
 
@@ -152,19 +94,15 @@ impl Encoder for Points {
         if !self.labels.admits(&self.outcome) {
             return Ok(());
         }
-        for (input, column) in self.inputs.iter_mut().zip(&self.schema.columns) {
-            input.read(record, column)?;
-        }
-        for (input, column) in self.inputs.iter_mut().zip(&mut self.schema.columns) {
-            input.encode(column, self.averaging > 0, &mut batch.inputs);
-        }
+        self.inputs.read(record, &self.schema.columns)?;
+        self.inputs.encode(&mut self.schema.columns, self.averaging > 0, &mut batch.inputs);
         self.averaging = self.averaging.saturating_sub(1);
-        self.labels.finish(&self.outcome, self.labels.id(record), batch);
+        self.labels.finish(&self.outcome, self.labels.tags(record), batch);
         Ok(())
     }
 
     fn retract(&mut self, place: Place) {
-        self.inputs.iter_mut().for_each(|input| input.field.retract(place));
+        self.inputs.retract(place);
         self.labels.retract(place);
     }
 
@@ -173,63 +111,6 @@ impl Encoder for Points {
     }
 
     fn take_notices(&mut self) -> Vec<Notice> {
-        let imputed = self.drain(|input| &mut input.imputed);
-        let unseen = self.drain(|input| &mut input.unseen);
-        let notices = [
-            self.labels.take_notice(),
-            imputed.map(|(count, columns)| Notice::Imputed { count, columns }),
-            unseen.map(|(count, columns)| Notice::Unseen { count, columns }),
-        ];
-        notices.into_iter().flatten().collect()
-    }
-}
-
-impl Input {
-    #[inline]
-    fn read(&mut self, record: &Record, column: &Column) -> Result<()> {
-        self.reading = match column.kind() {
-            ColumnKind::Number => {
-                self.field.number(record)?.map_or(Reading::Missing, Reading::Value)
-            }
-            ColumnKind::Time => self.field.time(record)?.map_or(Reading::Missing, Reading::Value),
-            ColumnKind::Category => self.level(record, column)?,
-        };
-        Ok(())
-    }
-
-    fn level(&self, record: &Record, column: &Column) -> Result<Reading> {
-        let Some(label) = self.field.label(record)? else { return Ok(Reading::Missing) };
-        match column.level(&label) {
-            None if self.field.strict => {
-                let problem = "is an unseen category, which `strict` refuses";
-                Err(self.field.error(record, format!("{} {problem}", quote(&label))))
-            }
-            level => Ok(level.map_or(Reading::Unseen, Reading::Level)),
-        }
-    }
-
-    #[inline]
-    fn encode(&mut self, column: &mut Column, averaging: bool, inputs: &mut Vec<f64>) {
-        match self.reading {
-            Reading::Value(value) => {
-                if averaging {
-                    let mean = &mut column.imputed[0];
-                    self.averaged += 1;
-                    *mean += (value - *mean) / f64::from(self.averaged);
-                }
-                inputs.push(value);
-            }
-            Reading::Level(level) => {
-                inputs.extend((0..column.width()).map(|index| f64::from(index == level)));
-            }
-            Reading::Missing => {
-                self.imputed += 1;
-                inputs.extend_from_slice(column.imputed());
-            }
-            Reading::Unseen => {
-                self.unseen += 1;
-                inputs.extend_from_slice(column.imputed());
-            }
-        }
+        self.labels.take_notice().into_iter().chain(self.inputs.take_notices()).collect()
     }
 }

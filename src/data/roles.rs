@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     Result, Schema,
+    hash::mix,
     schema::{Column, Origin},
 };
 
@@ -34,12 +35,12 @@ impl Roles {
     pub fn choose(table: &mut Table, reserved: &[usize]) -> Result<Self> {
         let options = &table.options;
         let weight = options.weight.as_ref().map(|w| table.select_one("weight", w)).transpose()?;
-        let id = table.id_column()?;
+        let (id, group) = (table.id_column()?, table.group_column()?);
         let mut targets = table.select("target", &options.target)?;
         let mut inputs = table.select("inputs", &options.inputs)?;
         let mut is_free = vec![true; table.names.len()];
         let ignored = table.select("ignore", &options.ignore)?;
-        let taken = ignored.iter().chain(reserved).chain(&weight).chain(&id);
+        let taken = ignored.iter().chain(reserved).chain(&weight).chain(&id).chain(&group);
         taken.for_each(|&column| is_free[column] = false);
         let row_names = row_names(table);
         if targets.is_empty() {
@@ -223,7 +224,15 @@ pub struct Labels {
     targets: Vec<Field>,
     weight: Option<Field>,
     id: Option<usize>,
+    group: Option<Field>,
     skipped: u64,
+}
+
+/// What tells a sample from others, and ties it to them.
+#[derive(Clone, Default)]
+pub struct Tags {
+    id: Option<String>,
+    group: Option<u64>,
 }
 
 /// A sample's targets, then its weight; `None` where one is missing.
@@ -239,6 +248,7 @@ impl Labels {
             targets: roles.targets.iter().map(target).collect(),
             weight: roles.weight.map(|column| survey.field(table, column)),
             id: table.id_column()?,
+            group: table.group_column()?.map(|column| table.field(column)),
             skipped: 0,
         })
     }
@@ -248,9 +258,10 @@ impl Labels {
         self.targets.iter_mut().chain(&mut self.weight).for_each(|field| field.strict = false);
     }
 
-    /// How to copy samples of these `inputs` from an array, unless they need an id.
+    /// How to copy samples of these `inputs` from an array, unless they need tags.
     pub fn verbatim(&self, inputs: &[Field]) -> Option<Verbatim> {
-        self.id.is_none().then(|| Verbatim::new(inputs, &self.targets, self.weight.as_slice()))
+        (self.id.is_none() && self.group.is_none())
+            .then(|| Verbatim::new(inputs, &self.targets, self.weight.as_slice()))
     }
 
     pub fn read(&mut self, record: &Record, outcome: &mut Outcome) -> Result<()> {
@@ -278,16 +289,25 @@ impl Labels {
         is_whole
     }
 
-    pub fn id(&self, record: &Record) -> Option<String> {
-        self.id.map(|column| record.text(column).into_owned())
+    pub fn tags(&self, record: &Record) -> Tags {
+        // A row with no label is a group of its own.
+        let group = |field: &Field| match field.spelling.label(record, field.index) {
+            Some(label) => label.trim().bytes().fold(0, |state, byte| mix(state, byte.into())),
+            None => mix(1, record.place.number),
+        };
+        Tags {
+            id: self.id.map(|column| record.text(column).into_owned()),
+            group: self.group.as_ref().map(group),
+        }
     }
 
     /// Completes the sample whose inputs have just been added to `batch`.
-    pub fn finish(&self, outcome: &Outcome, id: Option<String>, batch: &mut Batch) {
+    pub fn finish(&self, outcome: &Outcome, tags: Tags, batch: &mut Batch) {
         let (targets, weight) = outcome.split_at(self.targets.len());
         batch.targets.extend(targets.iter().flatten());
         batch.weights.extend(weight.iter().flatten());
-        batch.ids.extend(id);
+        batch.ids.extend(tags.id);
+        batch.groups.extend(tags.group);
         batch.rows += 1;
     }
 

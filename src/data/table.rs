@@ -65,10 +65,10 @@ impl Table {
         self.file.is_none()
     }
 
-    /// Says, before any row is read, which columns will be looked at besides that of the ids.
+    /// Says, before any row is read, which columns will be looked at besides ids and groups.
     pub fn use_only(&mut self, columns: &[usize]) -> Result<()> {
         self.is_used.fill(false);
-        for column in columns.iter().copied().chain(self.id_column()?) {
+        for column in columns.iter().copied().chain(self.id_column()?).chain(self.group_column()?) {
             if let Declared::Unreadable(reason) = self.declared[column] {
                 let name = quote(&self.names[column]);
                 return Err(invalid(format!("the column {name} cannot be used: it {reason}")));
@@ -81,6 +81,15 @@ impl Table {
 
     pub fn id_column(&self) -> Result<Option<usize>> {
         self.options.id.as_ref().map(|id| self.select_one("id", id)).transpose()
+    }
+
+    pub fn group_column(&self) -> Result<Option<usize>> {
+        self.options.group.as_ref().map(|group| self.select_one("group", group)).transpose()
+    }
+
+    /// Whether rows may follow that nobody has seen yet.
+    pub fn may_grow(&self) -> bool {
+        self.is_stream() || self.options.continues
     }
 
     /// Shows `visit` the rows from the first until it has seen enough, and leaves them unread.

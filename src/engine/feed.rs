@@ -4,6 +4,8 @@ use std::{borrow::Cow, collections::VecDeque, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
+use crate::Loss;
+
 /// How many recursions run side by side.
 ///
 /// A *lane* is one schedule and one target; a *channel* is one lane of one replicate.
@@ -51,6 +53,7 @@ pub(crate) struct Step {
 pub(crate) struct Feed<'a> {
     pub channels: Channels,
     pub width: usize,
+    pub loss: Loss,
     /// By sample, then replicate.
     pub inputs: Cow<'a, [f64]>,
     /// By sample, replicate, then target.

@@ -6,12 +6,15 @@
 //!
 //! ```text
 //! sum       = ⟨stored function, sample⟩
-//! increment = gain · (y − scale · sum)        the new direction's stored coefficient
+//! increment = gain · pull(y − scale · sum)    the new direction's stored coefficient
 //! ```
+//!
+//! where the loss gives the pull, which for the squared one is the residual itself.
 
 use std::ops::{Range, RangeInclusive};
 
 use super::{Average, Channels, Precision, State, Step};
+use crate::loss::Ramp;
 
 const SAFE_SCALES: RangeInclusive<f64> = 1.0 / (1 << 24) as f64..=(1 << 24) as f64;
 /// A sum of iterates is a difference of terms that grow as the scale shrinks, until a rescale
@@ -95,8 +98,8 @@ impl Clock {
 impl Factors {
     /// The residual's part in the new coefficient: the one place where the loss comes in.
     #[inline(always)]
-    pub fn increment(&self, sum: f64, (y, weight): (f64, f64)) -> f64 {
-        weight * self.gain * (y - self.scale * sum)
+    pub fn increment(&self, sum: f64, (y, weight): (f64, f64), ramp: Ramp) -> f64 {
+        weight * self.gain * (y + ramp.tilt - self.scale * sum).clamp(ramp.least, ramp.most)
     }
 
     /// Turns the increment into its offset, which takes it back out of the iterates before it.

@@ -33,6 +33,14 @@ impl Precision {
         }
     }
 
+    /// The largest finite number. A shader may assume that there is no infinity.
+    pub(crate) fn largest(self) -> f64 {
+        match self {
+            Self::F32 => f32::MAX.into(),
+            Self::F64 => f64::MAX,
+        }
+    }
+
     /// A power of two just above the subnormal numbers.
     pub(crate) fn negligible(self) -> f64 {
         4.0 * match self {

@@ -6,7 +6,7 @@ use budget::Projector;
 
 use super::{Basis, Feed, Iterate, State, Step, Support};
 use crate::{
-    Kernel, Result,
+    Kernel, Loss, Result,
     space::{Curves, dot},
 };
 
@@ -14,6 +14,8 @@ struct Sample<'a> {
     x: &'a [f64],
     y: f64,
     step: Step,
+    /// With the squared loss, its pull is the residual itself, as in the papers.
+    loss: Loss,
 }
 
 /// f(x) = Σ c_j K(x_j, x).
@@ -23,22 +25,22 @@ fn evaluate(kernel: &Kernel, support: &[f64], coefficients: &[f64], x: &[f64]) -
 
 /// Tarrès and Yao: f ← (1 − γλ) f − γ (f(x) − y) K(x, ·). `support` already holds x.
 fn learn_point(kernel: &Kernel, support: &[f64], f: &mut Iterate, sample: Sample<'_>) -> f64 {
-    let Sample { x, y, step } = sample;
+    let Sample { x, y, step, loss } = sample;
     let prediction = evaluate(kernel, support, &f.coefficients, x);
     for coefficient in &mut f.coefficients {
         *coefficient *= step.shrink;
     }
-    f.coefficients.push(-step.size * (prediction - y));
+    f.coefficients.push(step.size * loss.pull(y - prediction));
     prediction
 }
 
 /// Mao and Guo: β ← (1 − γλ) β − γ (⟨β, X⟩ − Y) L_K X, where L_K X = Σ w_i X_i K(s_i, ·).
 fn learn_curve(curves: &Curves, slope: &mut [f64], beta: &mut Iterate, sample: Sample<'_>) -> f64 {
-    let Sample { x, y, step } = sample;
+    let Sample { x, y, step, loss } = sample;
     let weighted = curves.weighted(x);
     let direction = curves.combine(&weighted);
     let prediction = dot(slope, &weighted);
-    let gradient = step.size * (prediction - y);
+    let gradient = -step.size * loss.pull(y - prediction);
     for i in 0..x.len() {
         slope[i] = step.shrink * slope[i] - gradient * direction[i];
         beta.coefficients[i] = step.shrink * beta.coefficients[i] - gradient * weighted[i];
@@ -155,7 +157,7 @@ fn learn_rows(state: &mut State, rows: &Feed<'_>, steps: &[Step]) -> Vec<f64> {
         let steps = steps[channels.schedule_of(channel)..].iter().step_by(channels.schedules);
         for (t, ((y, weight), &step)) in rows.targets_of(channel, 0).zip(steps).enumerate() {
             let step = Step { size: weight * step.size, ..step };
-            let sample = Sample { x: rows.input(t, replicate), y, step };
+            let sample = Sample { x: rows.input(t, replicate), y, step, loss: rows.loss };
             predictions[t * channels.count() + channel] = match basis {
                 Basis::Points(it) => learn_point(&it.kernel, &it.points[replicate], f, sample),
                 Basis::Curves(it) => learn_curve(&it.curves, &mut it.values[channel], f, sample),
@@ -171,7 +173,7 @@ fn learn_rows(state: &mut State, rows: &Feed<'_>, steps: &[Step]) -> Vec<f64> {
     predictions
 }
 
-/// f ← s_1 ⋯ s_n f + Σ s_{t+1} ⋯ s_n γ_t (y_t − prediction_t) direction_t, where s_t = 1 − γ_t λ_t.
+/// f ← s_1 ⋯ s_n f + Σ s_{t+1} ⋯ s_n γ_t pull_t direction_t, where s_t = 1 − γ_t λ_t.
 fn follow_rows(state: &mut State, rows: &Feed<'_>, steps: &[Step], predictions: &[f64]) {
     let State { channels, iterates, basis, .. } = state;
     for (channel, f) in iterates.iter_mut().enumerate() {
@@ -179,8 +181,8 @@ fn follow_rows(state: &mut State, rows: &Feed<'_>, steps: &[Step], predictions: 
         let (mut terms, mut shrink) = (vec![0.0; rows.len()], 1.0);
         for (t, (y, weight)) in targets.into_iter().enumerate().rev() {
             let step = steps[t * channels.schedules + channels.schedule_of(channel)];
-            terms[t] =
-                shrink * weight * step.size * (y - predictions[t * channels.count() + channel]);
+            let pull = rows.loss.pull(y - predictions[t * channels.count() + channel]);
+            terms[t] = shrink * weight * step.size * pull;
             shrink *= step.shrink;
         }
         f.coefficients.iter_mut().for_each(|coefficient| *coefficient *= shrink);

@@ -19,8 +19,14 @@ fn compare(compute: &Compute, kernel: Kernel) -> Result<()> {
     let inputs: Vec<f64> = (0..SAMPLES * DIM).map(|i| (i as f64 * 0.618).fract()).collect();
     let targets: Vec<f64> = inputs.chunks(DIM).map(|x| x[0] - x[1] * x[2]).collect();
     let (channels, weights) = (Channels::ONE, Default::default());
-    let feed =
-        Feed { channels, width: DIM, inputs: inputs[..].into(), targets: targets.into(), weights };
+    let feed = Feed {
+        channels,
+        width: DIM,
+        loss: Default::default(),
+        inputs: inputs[..].into(),
+        targets: targets.into(),
+        weights,
+    };
     let mut state =
         State::new(&Space::points(kernel, DIM)?, channels, Vec::new(), vec![Vec::new()]);
 

@@ -114,7 +114,7 @@ fn simulate(problem: &str, options: &Options, purpose: Purpose<'_>) -> Result<Sa
     let chooses_columns = [&options.inputs, &options.ignore, &options.categorical]
         .iter()
         .any(|choice| !choice.is_empty())
-        || [&options.weight, &options.id].iter().any(|choice| choice.is_some())
+        || [&options.weight, &options.id, &options.group].iter().any(|choice| choice.is_some())
         || !(options.target.is_empty() || options.target == target);
     if chooses_columns || options.grid.is_some() || options.long.is_some() {
         return refuse("has fixed columns");
@@ -206,7 +206,7 @@ impl Samples {
     }
 
     fn row_values(&self) -> usize {
-        self.schema().width() + self.schema().targets().len()
+        self.layout().likely_inputs() + self.schema().targets().len()
     }
 }
 
@@ -230,5 +230,6 @@ impl Iterator for Samples {
 /// A batch's samples, as the learners take them.
 pub(super) fn rows_of(batch: &Batch) -> Rows<'_> {
     let rows = Rows::new(&batch.inputs, &batch.targets);
-    if batch.weights.is_empty() { rows } else { rows.with_weights(&batch.weights) }
+    let rows = if batch.weights.is_empty() { rows } else { rows.with_weights(&batch.weights) };
+    if batch.groups.is_empty() { rows } else { rows.with_groups(&batch.groups) }
 }

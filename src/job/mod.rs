@@ -43,7 +43,7 @@ use self::{checkpoints::Keeper, observer::Herald, sieve::Sieve};
 use crate::{
     Compute, Error, Result, Schema,
     data::{Batch, Options, Reader, Source},
-    tune::{Layout, Regressor, Settings},
+    tune::{Layout, Regressor, Settings, layout_of_checkpoint},
 };
 
 /// A fit, or its cross-check, that has yet to run.
@@ -126,6 +126,9 @@ impl<'a> Job<'a> {
         let size = (!is_stream).then(|| self.measure(&mut samples, purpose, &sieve, &mut herald));
         let size = size.transpose()?;
         let mut context = Context { start: self.start, compute: self.compute, keeper, herald };
+        if self.data.options().group.is_some() && !matches!(size, Some(Size::InMemory(_))) {
+            context.herald.notices(["`group` has no effect on rows that are learned as they come"]);
+        }
         match size {
             None => streamed::learn(samples, None, sieve, context),
             Some(Size::InMemory(batch)) => {
@@ -142,9 +145,15 @@ impl<'a> Job<'a> {
 
     /// Checks what needs no data, and returns the columns of the model that it starts from.
     fn prepare(&mut self) -> Result<Option<Schema>> {
-        let model = match &self.start {
+        let model = match &mut self.start {
             Start::Fresh(settings) => {
-                self.data.options_mut().curves |= settings.nonlinear;
+                // A checkpoint of version 0.1 knows its rows as that read them.
+                let saved = self.checkpoints.resume.as_deref().filter(|path| path.is_file());
+                let is_simple =
+                    saved.and_then(layout_of_checkpoint).is_some_and(|it| it.is_simple());
+                let options = self.data.options_mut();
+                options.curves |= settings.nonlinear;
+                options.coded = settings.takes_codes() && self.gram.is_none() && !is_simple;
                 return settings.validate().map(|()| None);
             }
             Start::Like(model) | Start::From(model) => model,
@@ -152,6 +161,9 @@ impl<'a> Job<'a> {
         if self.landmarks.is_some() || self.gram.is_some() {
             let name = if self.gram.is_some() { "gram" } else { "landmarks" };
             return Err(Error::setting(name, "the model brings its own settings"));
+        }
+        if !self.data.options().strict {
+            model.open_categories();
         }
         let schema = model.layout().columns()?;
         let (given, own) = (self.data.options().target.join(","), schema.targets().join(","));

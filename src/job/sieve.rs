@@ -63,6 +63,9 @@ impl Sieve {
                     for (values, width) in lists(batch).into_iter().zip(widths) {
                         values.copy_within(row * width..(row + 1) * width, kept * width);
                     }
+                    if let Some(&group) = batch.groups.get(row) {
+                        batch.groups[kept] = group;
+                    }
                     kept += 1;
                 }
                 Err(cause) if self.skips => {
@@ -78,6 +81,7 @@ impl Sieve {
             .into_iter()
             .zip(widths)
             .for_each(|(values, width)| values.truncate(kept * width));
+        batch.groups.truncate(kept);
         batch.rows = kept;
         verdict
     }

@@ -77,7 +77,14 @@ impl Learner {
             let columns_before = input_columns + target_columns;
             check_values(weights, weights.len() / len.max(1), columns_before, true)?;
         }
-        Ok(Feed { channels, width, inputs, targets, weights: weights.unwrap_or_default() })
+        Ok(Feed {
+            channels,
+            width,
+            loss: self.loss,
+            inputs,
+            targets,
+            weights: weights.unwrap_or_default(),
+        })
     }
 
     /// The best length for the next feed of a queue.

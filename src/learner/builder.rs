@@ -2,7 +2,7 @@
 
 use super::{Learner, watch::Watch};
 use crate::{
-    Averaging, Compute, Error, Model, Result, Schedule, Space,
+    Averaging, Compute, Error, Loss, Model, Result, Schedule, Space,
     engine::{Channels, Runner, Settling, State, check_budget},
 };
 
@@ -16,6 +16,7 @@ pub struct LearnerBuilder {
     space: Space,
     start: Option<Model>,
     schedules: Vec<Schedule>,
+    loss: Loss,
     targets: usize,
     replicates: usize,
     /// The power, and the samples before the average begins.
@@ -33,6 +34,7 @@ impl Learner {
             space,
             start: None,
             schedules: Vec::new(),
+            loss: Loss::Squared,
             targets: 1,
             replicates: 1,
             averaging: None,
@@ -59,6 +61,11 @@ impl LearnerBuilder {
     /// Several schedules, which run as lanes: they share every kernel value.
     pub fn schedules(self, schedules: impl IntoIterator<Item = Schedule>) -> Self {
         Self { schedules: schedules.into_iter().collect(), ..self }
+    }
+
+    /// What a residual costs; by default its square.
+    pub fn loss(self, loss: Loss) -> Self {
+        Self { loss, ..self }
     }
 
     /// How many targets a sample has. Each runs as a lane under each schedule, and the lane's index
@@ -116,6 +123,7 @@ impl LearnerBuilder {
             targets: self.targets,
         };
         check_channels(channels, &self.schedules)?;
+        let loss = self.loss.check()?;
         self.averaging.map(|(power, _)| Averaging::Power(power).check()).transpose()?;
 
         let (mut support, mut functions) = self.starting_point(channels)?;
@@ -126,9 +134,11 @@ impl LearnerBuilder {
         self.averaging.into_iter().for_each(|(power, since)| runner.restart_average(power, since));
         runner.warm_up()?;
         let state = runner.state();
-        let watch = Watch::new(channels.schedules, state.pending_amplitude(), &state.iterates);
+        let mut watch = Watch::new(channels.schedules, state.pending_amplitude(), &state.iterates);
+        // A quantile lies this far from even a target of 0.
+        watch.reach = watch.reach.max(loss.ramp().tilt.abs());
         let starts_approximate = self.start.is_some_and(|model| model.is_approximate());
-        Ok(Learner { runner, schedules: self.schedules, watch, starts_approximate })
+        Ok(Learner { runner, loss, schedules: self.schedules, watch, starts_approximate })
     }
 
     /// The support, and each channel's coefficients.

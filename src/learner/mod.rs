@@ -49,6 +49,7 @@ const TINY_TARGETS: f64 = 1e-20;
 #[derive(Clone)]
 pub struct Learner {
     runner: Runner,
+    loss: crate::Loss,
     schedules: Vec<Schedule>,
     watch: Watch,
     starts_approximate: bool,

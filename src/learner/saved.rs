@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Learner, builder::check_channels, watch::Watch};
 use crate::{
-    Compute, Result, Schedule, Space,
+    Compute, Loss, Result, Schedule, Space,
     archive::{Archive, ensure},
     engine::{
         Average, Basis, Channels, Frame, Iterate, Runner, Settling, Slopes, State, Support,
@@ -20,6 +20,8 @@ struct Header {
     #[serde(rename = "layout")]
     channels: Channels,
     schedules: Vec<Schedule>,
+    #[serde(default, skip_serializing_if = "Loss::is_squared")]
+    loss: Loss,
     samples: u64,
     averaging: Option<Averaging>,
     averaged_weight: Option<f64>,
@@ -53,6 +55,7 @@ impl Learner {
         let header = Header {
             channels: state.channels,
             schedules: self.schedules.clone(),
+            loss: self.loss,
             samples: state.samples,
             averaging: state.average.map(|Average { power, since, .. }| Averaging { power, since }),
             averaged_weight: state.average.map(|average| average.total_weight),
@@ -62,6 +65,7 @@ impl Learner {
             frame: state.support().map(|support| support.frame.clone()).unwrap_or_default(),
         };
         let mut archive = Archive::default();
+        archive.needs_format_2(!self.loss.is_squared());
         archive.put("learner", &header)?;
         archive.nest("space", self.space().to_archive()?);
         let lists: [&[Vec<f64>]; 3] = match &state.basis {
@@ -88,16 +92,17 @@ impl Learner {
         let space = Space::from_archive(archive.child("space")?)?;
         header.check(&space)?;
         let state = read_state(archive, &header, &space)?;
-        let Header { schedules, watch, starts_approximate, .. } = header;
+        let Header { schedules, loss, watch, starts_approximate, .. } = header;
         let mut runner = Runner::new(space, state, compute.clone());
         runner.warm_up()?;
-        Ok(Self { runner, schedules, watch, starts_approximate })
+        Ok(Self { runner, loss, schedules, watch, starts_approximate })
     }
 }
 
 impl Header {
     fn check(&self, space: &Space) -> Result<()> {
         check_channels(self.channels, &self.schedules)?;
+        self.loss.check()?;
         ensure(
             [self.schedules.len(), self.watch.diverged.len()] == [self.channels.schedules; 2],
             "schedules",

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{composed, fold};
+use super::{codes::Coding, composed, fold};
 use crate::{Error, Result};
 
 /// A column that gives a model one or more inputs.
@@ -13,8 +13,11 @@ pub struct Column {
     name: String,
     kind: ColumnKind,
     levels: Vec<String>,
-    /// The mean of each encoded input, which for a level is its frequency.
+    /// The mean, or each level's frequency.
     pub(crate) imputed: Vec<f64>,
+    /// Set if the column gives one value, which is NaN if missing and for a category a code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) coding: Option<Coding>,
 }
 
 /// What a column holds.
@@ -26,7 +29,7 @@ pub enum ColumnKind {
     Number,
     /// Dates or times, as seconds since 1970 began in UTC.
     Time,
-    /// Labels, as an input for each level that is 1 for that level and 0 for the others.
+    /// Labels. Unless they are coded, each level gives an input of 1 for itself and 0 for the others.
     Category,
 }
 
@@ -52,7 +55,7 @@ impl Values<'_> {
 }
 
 impl Column {
-    /// The most levels that a category may have.
+    /// The most levels that a column lists. Only a coded one may have more.
     pub const MAX_LEVELS: usize = 256;
 
     /// A numeric column in which a missing value counts as `imputed`.
@@ -92,7 +95,12 @@ impl Column {
     }
 
     pub(crate) fn scalar(name: &str, kind: ColumnKind, imputed: f64) -> Self {
-        Self { name: name.into(), kind, levels: Vec::new(), imputed: vec![imputed] }
+        Self { name: name.into(), kind, levels: Vec::new(), imputed: vec![imputed], coding: None }
+    }
+
+    /// The codes of the listed levels; none unless it is coded.
+    pub(crate) fn codes(&self) -> impl Iterator<Item = f64> {
+        self.coding.iter().flat_map(|coding| self.levels.iter().map(|level| coding.code(level)))
     }
 
     /// The column's name.
@@ -105,7 +113,8 @@ impl Column {
         self.kind
     }
 
-    /// A category's levels, in the order of its inputs; empty for other kinds.
+    /// A category's levels, in the order of its inputs; empty for other kinds. A coded column lists
+    /// the commonest of those in its first rows.
     pub fn levels(&self) -> &[String] {
         &self.levels
     }
@@ -117,12 +126,12 @@ impl Column {
 
     /// The number of inputs that the column gives.
     pub fn width(&self) -> usize {
-        self.imputed.len()
+        if self.coding.is_some() { 1 } else { self.imputed.len() }
     }
 
     pub(super) fn input_names(&self) -> Vec<String> {
         match self.kind {
-            ColumnKind::Category => {
+            ColumnKind::Category if self.coding.is_none() => {
                 self.levels.iter().map(|level| format!("{}={level}", self.name)).collect()
             }
             _ => vec![self.name.clone()],
@@ -144,11 +153,13 @@ impl Column {
                 if value.is_infinite() {
                     return Err(Error::Input(format!("row {} of {name:?} is infinite", row + 1)));
                 }
-                inputs[0] = if value.is_nan() { self.imputed[0] } else { value };
+                let is_imputed = value.is_nan() && self.coding.is_none();
+                inputs[0] = if is_imputed { self.imputed[0] } else { value };
             }
-            (ColumnKind::Category, Values::Text(labels)) => {
-                self.encode_level(labels[row].and_then(|label| self.level(label)), inputs);
-            }
+            (ColumnKind::Category, Values::Text(labels)) => match &self.coding {
+                Some(coding) => inputs[0] = labels[row].map_or(f64::NAN, |it| coding.code(it)),
+                None => self.encode_level(labels[row].and_then(|label| self.level(label)), inputs),
+            },
             (kind, _) => {
                 let expected = match kind {
                     ColumnKind::Number => "numbers",
@@ -187,11 +198,13 @@ impl Column {
     }
 }
 
-/// Counts a column's distinct labels, in bounded memory.
+/// Counts a column's distinct labels.
 #[derive(Debug, Default)]
 pub(crate) struct Levels {
     counts: BTreeMap<String, u64>,
     total: u64,
+    /// Whether it goes on counting past the most that a column lists.
+    pub is_unbounded: bool,
 }
 
 impl Levels {
@@ -203,7 +216,7 @@ impl Levels {
         self.total += 1;
         if let Some(count) = self.counts.get_mut(label) {
             *count += 1;
-        } else if !self.overflowed() {
+        } else if self.is_unbounded || !self.overflowed() {
             self.counts.insert(label.to_owned(), 1);
         }
     }
@@ -222,6 +235,22 @@ impl Levels {
         distinct == self.total || (distinct > 10 && 2 * distinct > self.total)
     }
 
+    /// Whether hardly any label repeats, so that not even statistics could be learned.
+    #[cfg(feature = "data")]
+    pub fn are_all_distinct(&self) -> bool {
+        100 * self.distinct() as u64 > 99 * self.total
+    }
+
+    /// A coded column, which lists the commonest levels.
+    #[cfg(feature = "data")]
+    pub fn into_coded_column(mut self, name: &str, may_grow: bool) -> Column {
+        let coding = Coding::of(self.counts.keys(), may_grow || self.overflowed());
+        let mut counts: Vec<_> = self.counts.into_iter().collect();
+        counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+        self.counts = counts.into_iter().take(Column::MAX_LEVELS).collect();
+        Column { coding: Some(coding), ..self.into_column(name) }
+    }
+
     /// The levels are sorted without regard to case, so that neither the order of the rows nor
     /// their capitals move an input.
     pub fn into_column(self, name: &str) -> Column {
@@ -229,6 +258,6 @@ impl Levels {
         counts.sort_by_cached_key(|(level, _)| fold(level));
         let imputed = counts.iter().map(|(_, count)| *count as f64 / self.total as f64).collect();
         let levels = counts.into_iter().map(|(level, _)| level).collect();
-        Column { name: name.into(), kind: ColumnKind::Category, levels, imputed }
+        Column { name: name.into(), kind: ColumnKind::Category, levels, imputed, coding: None }
     }
 }

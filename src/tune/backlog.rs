@@ -1,11 +1,12 @@
 //! Rows that a regressor has been offered and has not answered. They are gathered into feeds, which a
 //! GPU works on ahead of the answers.
 
-use std::collections::VecDeque;
+use std::{borrow::Cow, collections::VecDeque};
 
 use super::{
     Regressor,
-    calibration::Audit,
+    calibration::{Answers, Audit},
+    encoding::{Draft, Levels},
     numbers::add,
     rows::{Table, View},
 };
@@ -31,6 +32,11 @@ struct Slip {
     /// In the user's units, and the part of them that the addends explain, if there are any.
     targets: Vec<f64>,
     explained: Vec<f64>,
+    /// What the intervals need: any weights, and the inputs' part in any spreads.
+    weights: Vec<f64>,
+    by_inputs: Vec<f64>,
+    /// What the rows tell of their levels, which the model learns only when they are answered.
+    levels: Levels,
     fingerprint: Option<u64>,
 }
 
@@ -115,9 +121,16 @@ impl Backlog {
         let explained = regressor.addends_predict(rows.inputs)?;
         let rest: Vec<f64> =
             rows.targets.iter().zip(&explained).map(|(y, part)| y - part).collect();
-        regressor.recipe.prepare_onto(View { targets: &rest, ..rows }, &mut table);
+        let (recipe, inputs) = (&regressor.recipe, self.encode(regressor, rows));
+        let width = recipe.inputs();
+        recipe.prepare_onto(View { inputs: &inputs, targets: &rest, width, ..rows }, &mut table);
         self.fingerprint = self.fingerprint.map(|before| rows.fingerprint(before));
         if let Some(slip) = self.slips.back_mut() {
+            if let Some(weights) = rows.weights {
+                slip.weights.resize(slip.targets.len() / rows.outputs, 1.0);
+                slip.weights.extend(weights);
+            }
+            slip.by_inputs.extend(regressor.errors.by_inputs(&inputs, width));
             slip.targets.extend(rows.targets);
             slip.explained.extend(explained.iter().filter(|_| !regressor.addends.is_empty()));
             slip.fingerprint = self.fingerprint;
@@ -127,6 +140,17 @@ impl Backlog {
             self.close(regressor)?;
         }
         Ok(rows.len())
+    }
+
+    /// The inputs of rows of the open feed, given all rows before each.
+    fn encode<'a>(&mut self, regressor: &Regressor, rows: View<'a>) -> Cow<'a, [f64]> {
+        let (Some(encoding), [before @ .., open]) =
+            (&regressor.recipe.encoding, self.slips.make_contiguous())
+        else {
+            return rows.inputs.into();
+        };
+        let earlier = std::iter::once(&encoding.levels).chain(before.iter().map(|it| &it.levels));
+        encoding.learn(rows, &mut Draft { earlier: earlier.collect(), changes: &mut open.levels })
     }
 
     fn close(&mut self, regressor: &Regressor) -> Result<()> {
@@ -149,8 +173,12 @@ impl Backlog {
         let audited = audited.map(|(model, feed)| model.predict(&feed.inputs)).transpose()?;
         let (_, predictions) = regressor.learner.confirm(&mut self.queue)?;
 
-        let Slip { targets, explained, fingerprint } = self.slips.pop_front().unwrap_or_default();
+        let Slip { targets, explained, weights, by_inputs, levels, fingerprint } =
+            self.slips.pop_front().unwrap_or_default();
         let Regressor { recipe, history, errors, audit, model, predictor, .. } = regressor;
+        if let Some(encoding) = &mut recipe.encoding {
+            encoding.levels.commit(levels);
+        }
         let restore = |predictions| {
             let mut predictions = recipe.restore(predictions);
             add(&mut predictions, &explained);
@@ -158,10 +186,15 @@ impl Backlog {
         };
         let answers = history.tally.record(&targets, &restore(predictions));
         let samples = history.tally.samples;
-        if let Some(audited) = audited {
-            errors.extend(&targets, &restore(audited), outputs, samples);
-        } else if !averages {
-            errors.extend(&targets, &answers, outputs, samples);
+        let audited = audited.map(restore);
+        if let Some(predictions) = audited.as_ref().or((!averages).then_some(&answers)) {
+            let answers = Answers {
+                targets: &targets,
+                predictions,
+                weights: &weights,
+                by_inputs: &by_inputs,
+            };
+            errors.extend(answers, outputs, samples);
         }
         audit.model.take_if(|_| samples >= audit.end);
         (*model, *predictor) = Default::default();

@@ -4,8 +4,9 @@ use super::{
     Layout, Rows, Settings,
     plan::{Extent, FitPlan},
     recipe::Recipe,
-    rows::Table,
+    rows::{Table, View},
     split::learning_order,
+    study::Study,
 };
 use crate::{Compute, Learner, Result, Schedule, Space};
 
@@ -39,8 +40,8 @@ impl FirstPass {
     ) -> Result<Self> {
         let extent = Extent::Held(rows.len(&layout));
         let plan = FitPlan::resolve(layout, settings, extent)?;
-        let data = plan.admit(rows)?;
-        let mut recipe = plan.choose(data)?;
+        let study = Study::new(&plan, plan.admit(rows)?, None)?;
+        let (mut recipe, data) = (plan.choose_on(&study)?, study.rows());
         if recipe.schedules.len() == 1 {
             recipe.keep_schedule(0);
         }
@@ -51,8 +52,11 @@ impl FirstPass {
 
     /// Further rows, in their own order, under the same choices.
     pub fn then(&self, rows: Rows<'_>) -> Result<Self> {
-        let rows = super::rows::View::new(&self.recipe.layout, rows)?;
-        Self::of(self.recipe.prepare(rows), self.recipe.clone())
+        let (rows, mut recipe) = (View::new(&self.recipe.layout, rows)?, self.recipe.clone());
+        let in_order = || (0..rows.len()).map(|row| vec![row]).collect();
+        let inputs = recipe.encoding.as_mut().map(|it| it.learn_families(rows, in_order));
+        let inputs = inputs.as_deref().unwrap_or(rows.inputs);
+        Self::of(recipe.prepare(View { inputs, width: recipe.inputs(), ..rows }), recipe)
     }
 
     /// How many rows there are.

@@ -7,10 +7,10 @@ use super::{
     passes::Passes,
     plan::{Extent, FitPlan},
     recipe::Recipe,
-    rows::View,
-    split::{Folds, Sample},
+    study::Study,
     training::TrainingSet,
     tuning::Tuning,
+    work::Work,
 };
 use crate::{Compute, Error, Result, engine::Stopwatch};
 
@@ -32,7 +32,7 @@ use crate::{Compute, Error, Result, engine::Stopwatch};
 /// # Ok::<(), kernstream::Error>(())
 /// ```
 pub struct Fit<'a> {
-    pub(super) data: View<'a>,
+    pub(super) study: Study<'a>,
     pub(super) plan: FitPlan,
     /// `None` for a raw fit, and for one like another model.
     pub(super) tuning: Option<Tuning>,
@@ -85,12 +85,13 @@ impl<'a> Fit<'a> {
         plan.unaveraged()?;
         plan.require_memory()?;
         let stopwatch = Stopwatch::start(compute);
+        let study = Study::new(&plan, data, borrowed.as_ref())?;
         let mut fit = Self {
             tuning: (!settings.raw && borrowed.is_none())
-                .then(|| Tuning::new(&plan, data))
+                .then(|| Tuning::new(&plan, &study))
                 .transpose()?,
             borrowed,
-            data,
+            study,
             plan,
             passes: None,
             compute: compute.clone(),
@@ -112,8 +113,8 @@ impl<'a> Fit<'a> {
         let (stopwatch, mut trace) = (Stopwatch::start(&self.compute), Trace::default());
         match (&mut self.passes, &mut self.tuning) {
             (Some(passes), _) if passes.position.is_done => return Ok(trace),
-            (Some(passes), _) => trace = passes.advance(self.data, self.step_limit)?,
-            (None, Some(tuning)) if !tuning.is_done() => tuning.advance(self.data)?,
+            (Some(passes), _) => trace = passes.advance(&self.study, self.step_limit)?,
+            (None, Some(tuning)) if !tuning.is_done() => tuning.advance(&self.study)?,
             (None, _) => self.begin_passes()?,
         }
         self.seconds += stopwatch.seconds();
@@ -138,7 +139,7 @@ impl<'a> Fit<'a> {
         let Some(mut passes) = self.passes.take().filter(|passes| passes.samples() > 0) else {
             return Ok(None);
         };
-        passes.cut_short(self.data)?;
+        passes.cut_short(self.study.given)?;
         Ok(Some(passes.finish(notices)))
     }
 
@@ -149,7 +150,7 @@ impl<'a> Fit<'a> {
 
     /// How far it has come.
     pub fn progress(&self) -> Progress {
-        let work = self.plan.work();
+        let work = self.work();
         let tuning = if self.tuning.is_none() { 0.0 } else { work.tuning() };
         let total = tuning + work.total();
         let (stage, done) = match self.passes.as_ref().map(|passes| &passes.position) {
@@ -202,30 +203,30 @@ impl<'a> Fit<'a> {
     }
 
     pub(super) fn begin_passes(&mut self) -> Result<()> {
-        let data = self.data;
-        let (recipe, folds, unseen_rows) = match (&self.tuning, &self.borrowed) {
-            (Some(tuning), _) => (tuning.choice(data)?, tuning.folds(data), tuning.unseen_rows()),
+        let study = &self.study;
+        let (recipe, unseen_rows) = match (&self.tuning, &self.borrowed) {
+            (Some(tuning), _) => (tuning.choice(study)?, tuning.unseen_rows()),
             (None, Some(recipe)) => {
-                let chosen = self.plan.settings().clone();
-                let folds = if chosen.raw {
-                    Folds::none()
-                } else {
-                    Sample::new(data, chosen.seed).folds(data)
-                };
-                (Recipe { chosen, ..recipe.clone() }, folds, usize::MAX)
+                let (chosen, encoding) = (self.plan.settings().clone(), study.encoding.clone());
+                (Recipe { chosen, encoding, ..recipe.clone() }, usize::MAX)
             }
-            (None, None) => (Recipe::raw(&self.plan, data)?, Folds::none(), 0),
+            (None, None) => (Recipe::raw(&self.plan, study)?, 0),
         };
         let recipe = Recipe { unaveraged: self.plan.unaveraged()?, ..recipe };
-        let training = TrainingSet::whole(recipe, data, folds);
-        self.passes = Some(Passes::new(training, self.plan.work(), unseen_rows, &self.compute)?);
+        let training = TrainingSet::whole(recipe, study.rows(), study.sample.folds(study.rows()));
+        self.passes = Some(Passes::new(training, self.work(), unseen_rows, &self.compute)?);
         Ok(())
+    }
+
+    fn work(&self) -> Work {
+        self.plan.work().with_inputs(self.study.rows().width)
     }
 
     fn notices(&self) -> Vec<Notice> {
         self.plan
             .notice()
             .into_iter()
+            .chain(self.study.notices())
             .chain(self.passes.as_ref().and_then(Passes::notice))
             .collect()
     }

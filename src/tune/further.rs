@@ -16,7 +16,12 @@ impl Regressor {
     /// prediction that was made before each. An error changes nothing.
     pub fn partial_fit(&mut self, rows: Rows<'_>) -> Result<Trace> {
         let (rows, first) = (View::new(self.layout(), rows)?, self.samples() + 1);
-        Ok(Trace { first, predictions: self.learn(rows)?, targets: rows.targets.to_vec() })
+        let levels = |this: &Self| this.recipe.encoding.as_ref().map(|it| it.levels.total());
+        let (before, predictions) = (levels(self), self.learn(rows)?);
+        if levels(self) != before {
+            self.open_categories();
+        }
+        Ok(Trace { first, predictions, targets: rows.targets.to_vec() })
     }
 
     /// A regressor with the same transform and choices that has learned nothing. Copies of it may
@@ -32,7 +37,14 @@ impl Regressor {
                            choices to copy: use one of the shards";
             return Err(Error::Input(problem.into()));
         }
-        Ok(self.recipe.clone())
+        let mut recipe = self.recipe.clone();
+        recipe.unlearn();
+        Ok(recipe)
+    }
+
+    /// Declares that it learns levels which its columns do not list, so no reader calls them unseen.
+    pub(crate) fn open_categories(&mut self) {
+        self.recipe.layout.open_categories();
     }
 
     /// It keeps all of the recipe's schedules until [`Regressor::settle`].

@@ -32,7 +32,8 @@ impl Regressor {
         let mut addends = sums.collect::<Result<Vec<Self>>>()?;
 
         let mut merged = addends.remove(0);
-        merged.errors = Errors::of(shards.iter().flat_map(|shard| &shard.errors.0).copied());
+        merged.errors = Errors::pooled(shards.iter().map(|shard| &shard.errors));
+        merged.open_categories();
         (merged.history, merged.addends) = (History::of(tally), addends);
         Ok(merged)
     }
@@ -83,6 +84,9 @@ fn sum(group: &[Part<'_>], total: f64, budget: Option<usize>) -> Result<Regresso
     let (first, share) = (group[0].0, group.iter().map(|(_, rows)| rows).sum::<f64>() / total);
 
     let mut recipe = first.recipe.clone();
+    for theirs in group[1..].iter().flat_map(|(part, _)| &part.recipe.encoding) {
+        recipe.encoding.iter_mut().for_each(|ours| ours.pool(theirs));
+    }
     for Standard { mean, spread } in &mut recipe.targets {
         (*mean, *spread) = (share * *mean, share * *spread);
     }

@@ -18,11 +18,14 @@
 //! # Ok::<(), kernstream::Error>(())
 //! ```
 
+mod additive;
 mod backlog;
 mod calibration;
+mod encoding;
 mod first_pass;
 mod fit;
 mod further;
+mod layout;
 mod merge;
 mod metric;
 mod numbers;
@@ -36,21 +39,30 @@ mod rows;
 mod saved;
 mod search;
 mod settings;
+mod slope;
 mod split;
 mod stream;
+mod study;
 mod tally;
 mod training;
 mod transform;
 mod tuning;
+mod twins;
+mod validation;
 mod whitening;
+mod wild;
 mod work;
+mod worth;
 
 #[doc(hidden)]
 pub use first_pass::{FirstPass, FirstPass as Settled};
 pub use fit::Fit;
+pub use layout::Layout;
 pub use regressor::Regressor;
 pub use report::{CurvePoint, Interval, Lane, Notice, Progress, Score, Slope, Stage, Trace};
-pub use rows::{Layout, Rows};
+pub use rows::Rows;
+#[cfg(all(feature = "data", feature = "model-file"))]
+pub(crate) use saved::layout_of_checkpoint;
 pub use settings::Settings;
 #[doc(hidden)]
 pub use settings::{Declaration, Form, Scope, Section};

@@ -42,12 +42,30 @@ impl Standard {
 
 /// The least of the values above 0 that has this share of them at or below it; 1 if there is none.
 pub(super) fn positive_quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
-    let mut values: Vec<f64> = values.filter(|value| value.is_normal() && *value > 0.0).collect();
+    let positive = values.filter(|value| value.is_normal() && *value > 0.0);
+    Some(quantile(positive, share)).filter(|&found| found > 0.0).unwrap_or(1.0)
+}
+
+/// The least of the values that has this share of them at or below it; 0 if there is none.
+pub(super) fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
+    let mut values: Vec<f64> = values.collect();
     if values.is_empty() {
-        return 1.0;
+        return 0.0;
     }
     let rank = (share * values.len() as f64).ceil() as usize;
     *values.select_nth_unstable_by(rank.max(1) - 1, f64::total_cmp).1
+}
+
+/// The same, of values and their weights.
+pub(super) fn weighted_quantile(values: impl Iterator<Item = (f64, f64)>, share: f64) -> f64 {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut needed = share * values.iter().map(|value| value.1).sum::<f64>();
+    let reaches = |value: &&(f64, f64)| {
+        needed -= value.1;
+        needed <= 0.0
+    };
+    values.iter().find(reaches).or(values.last()).map_or(0.0, |value| value.0)
 }
 
 /// Rounds to three significant digits, so that a choice prints briefly and reads back exactly.

@@ -4,17 +4,24 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CurvePoint, Lane, Notice, Regressor, Trace,
-    calibration::Errors,
-    regressor::History,
+    calibration::{Answers, Errors},
+    regressor::{Findings, History},
     rows::View,
+    study::Study,
     tally::Tally,
-    training::{Stopping, TrainingSet},
+    training::TrainingSet,
+    validation::Stopping,
     work::Work,
+    worth,
 };
 use crate::{
     Compute, Learner, Result,
     engine::{Feed, Queue},
 };
+
+/// A fit's error is taken to fall as a power of its rows: half that of the first pass, where the
+/// recursion is also still settling, and at most this.
+const FASTEST_RATE: f64 = 0.2;
 
 /// How far the passes have come.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,6 +38,11 @@ pub(super) struct Position {
     held_out: Vec<CurvePoint>,
     /// The passes that the best learner has made.
     best_passes: usize,
+    /// What is added to its predictions of a quantile, in standardised units.
+    #[serde(default)]
+    shifts: Vec<f64>,
+    #[serde(default)]
+    findings: Findings,
 }
 
 pub(super) struct Passes {
@@ -68,6 +80,8 @@ impl Passes {
             stopping: Stopping::new(),
             held_out: Vec::new(),
             best_passes: 0,
+            shifts: Vec::new(),
+            findings: Findings::default(),
         };
         let (learner, errors) = (training.learner(compute)?, Errors::default());
         Ok(Self {
@@ -90,12 +104,13 @@ impl Passes {
     }
 
     /// Learns at most `limit` samples, or ends a pass. An error changes nothing.
-    pub fn advance(&mut self, data: View<'_>, limit: usize) -> Result<Trace> {
-        let Position { passes, samples, .. } = self.position;
+    pub fn advance(&mut self, study: &Study<'_>, limit: usize) -> Result<Trace> {
+        let (Position { passes, samples, .. }, data) = (&self.position, study.given);
+        let (passes, samples) = (*passes, *samples);
         if samples == data.len() {
             return match self.position.winner {
                 None => self.choose_schedule(data),
-                Some(_) => self.end_pass(data).map(|()| Trace::default()),
+                Some(_) => self.end_pass(study).map(|()| Trace::default()),
             };
         }
         self.feed(data, limit)?;
@@ -104,11 +119,20 @@ impl Passes {
         if passes > 0 {
             return Ok(Trace::default());
         }
-        let targets = targets_of(data, &self.order(0)[samples..][..feed.len()]);
+        let rows = &self.order(0)[samples..][..feed.len()];
+        let targets = targets_of(data, rows);
+        let weights: Vec<f64> =
+            data.weights.iter().flat_map(|all| rows.iter().map(|&row| all[row])).collect();
         let predictions = self.training.recipe.restore(self.training.first_copy(predictions));
         let answers = self.position.tally.record(&targets, &predictions);
         if self.training.folds.held_out.is_empty() {
-            self.errors.extend(&targets, &answers, data.outputs, self.position.tally.samples);
+            let answers = Answers {
+                targets: &targets,
+                predictions: &answers,
+                weights: &weights,
+                by_inputs: &[],
+            };
+            self.errors.extend(answers, data.outputs, self.position.tally.samples);
         }
         if self.learner.schedules().len() > 1 {
             self.undecided.extend(predictions);
@@ -126,12 +150,13 @@ impl Passes {
     }
 
     pub fn finish(self, notices: Vec<Notice>) -> Regressor {
-        let Position { tally, lanes, held_out, best_passes, .. } = self.position;
+        let Position { tally, lanes, held_out, best_passes, shifts, findings, .. } = self.position;
         let mut recipe = self.training.recipe;
+        recipe.targets.iter_mut().zip(shifts).for_each(|(it, shift)| it.mean = it.undo(shift));
         if !recipe.chosen.raw {
             recipe.chosen.epochs = Some(best_passes);
         }
-        let history = History { tally, lanes, held_out, passes: best_passes, notices };
+        let history = History { tally, lanes, held_out, passes: best_passes, notices, findings };
         Regressor::new(recipe, self.best.unwrap_or(self.learner), history, self.errors)
     }
 
@@ -206,39 +231,57 @@ impl Passes {
         })
     }
 
-    fn end_pass(&mut self, data: View<'_>) -> Result<()> {
-        let passes = self.position.passes + 1;
-        let is_last = passes >= self.work.passes();
-        if self.training.folds.held_out.is_empty() {
-            self.position.best_passes = passes;
-        } else if self.is_checked_after(passes) {
-            self.check(data, passes)?;
+    fn end_pass(&mut self, study: &Study<'_>) -> Result<()> {
+        let (mut position, mut best) = (self.position.clone(), None);
+        (position.passes, position.samples) = (position.passes + 1, 0);
+        let has_folds = !self.training.folds.held_out.is_empty();
+        if !has_folds {
+            position.best_passes = position.passes;
+        } else if self.is_checked_after(position.passes) {
+            best = self.check(study.rows(), &mut position)?;
         }
         let may_stop = self.training.recipe.chosen.epochs.is_none();
-        self.position.is_done = is_last || (may_stop && self.position.stopping.has_stalled());
-        (self.position.passes, self.position.samples) = (passes, 0);
+        position.is_done =
+            position.passes >= self.work.passes() || (may_stop && position.stopping.has_stalled());
+        let concludes = position.is_done && has_folds;
+        if concludes {
+            position.findings.worth =
+                worth::of_columns(&self.training, &self.learner, study, self.work)?;
+        }
+        self.position = position;
+        if let Some((learner, errors)) = best {
+            (self.best, self.errors) = (Some(learner), errors);
+        }
+        if concludes {
+            let rows = study.rows().gather(&self.training.folds.held_out.concat());
+            self.errors.learn_spreads(&rows.inputs, rows.width, rows.outputs);
+        }
         Ok(())
     }
 
-    /// Scores the folds, and keeps the learner if it is the one to finish with so far.
-    fn check(&mut self, data: View<'_>, passes: usize) -> Result<()> {
+    /// Scores the folds. If the learner is the one to finish with so far, it is returned without
+    /// them, and with their errors.
+    fn check(&self, data: View<'_>, position: &mut Position) -> Result<Option<(Learner, Errors)>> {
         let (recipe, samples) = (&self.training.recipe, self.samples());
-        let validation = self.training.validate(&self.learner, data)?.swap_remove(0);
-        let is_least = self.position.stopping.observe(validation.rmse());
-        let validation = validation.restored(recipe);
-        if is_least || recipe.chosen.epochs.is_some() || self.best.is_none() {
-            let mut best = self.learner.clone();
-            best.keep_targets(0..recipe.layout.targets())?;
-            let unseen = self.unseen_rows.saturating_mul(recipe.layout.targets());
-            self.errors = Errors::of(validation.residuals.iter().copied().take(unseen));
-            (self.best, self.position.best_passes) = (Some(best), passes);
+        let mut validation = self.training.validate(&self.learner, data)?.swap_remove(0);
+        let shifts = validation.shift(recipe.loss()?);
+        let is_least = position.stopping.observe(validation.error(recipe.loss()?));
+        let held_out_rmse = Some(validation.rmse(recipe));
+        position.held_out.push(CurvePoint { samples, progressive_rmse: None, held_out_rmse });
+        if !is_least && recipe.chosen.epochs.is_none() && self.best.is_some() {
+            return Ok(None);
         }
-        self.position.held_out.push(CurvePoint {
-            samples,
-            progressive_rmse: None,
-            held_out_rmse: Some(validation.rmse()),
-        });
-        Ok(())
+        let mut best = self.learner.clone();
+        best.keep_targets(0..recipe.layout.targets())?;
+        (position.best_passes, position.shifts) = (position.passes, shifts);
+        let slope_errors = super::slope::standard_errors(&self.training, &self.learner)?;
+        position.findings = Findings { held_out_rmse, slope_errors, worth: Vec::new() };
+        // The model has learned more rows than the folds' lanes, and errs a little less.
+        let rate = (position.tally.rate() / 2.0).clamp(0.0, FASTEST_RATE);
+        let gain = (1.0 - self.training.folds.share(0)).powf(rate);
+        let mut errors = validation.errors(recipe, self.unseen_rows);
+        errors.misses.iter_mut().for_each(|miss| miss.size *= gain);
+        Ok(Some((best, errors)))
     }
 }
 

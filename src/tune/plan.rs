@@ -5,6 +5,7 @@ use super::{
     recipe::{RAW_FIRST_ROWS, Recipe},
     rows::View,
     settings::refuse,
+    study::Study,
     tuning::Tuning,
     work::Work,
 };
@@ -12,8 +13,6 @@ use crate::{Averaging, Error, Result, Space, engine::factor_values, memory};
 
 /// The first rows that a stream is tuned on, unless the settings say otherwise.
 const WARM_UP: usize = 4000;
-/// The most inputs that may be mixed on request; the matrix is their square.
-const MAX_MIXED: usize = 1024;
 /// The most points of a grid whose Gram matrix is a setting, and so is saved as text.
 const MAX_TABULATED: usize = 1024;
 /// What a row in memory costs beyond its values: its places in orders, folds and the search for copies.
@@ -89,6 +88,10 @@ impl FitPlan {
         self.work
     }
 
+    pub fn is_streamed(&self) -> bool {
+        matches!(self.extent, Extent::Streamed(_))
+    }
+
     /// The rows that will be learned, if that is known.
     pub fn horizon(&self) -> Option<u64> {
         match self.extent {
@@ -130,18 +133,25 @@ impl FitPlan {
         let own = if settings.raw {
             2
         } else {
-            layout.width() + layout.targets() + VALUES_TO_INDEX_A_ROW
+            layout.likely_inputs() + layout.targets() + VALUES_TO_INDEX_A_ROW
         };
         memory::require(&format!("a fit of {rows} rows in memory"), rows.saturating_mul(own))
     }
 
-    /// Makes every choice that is open, on these rows.
+    /// Makes every choice that is open, on the first rows of a stream. It has learned none of them.
     pub fn choose(&self, rows: View<'_>) -> Result<Recipe> {
+        let mut recipe = self.choose_on(&Study::new(self, rows, None)?)?;
+        recipe.unlearn();
+        Ok(recipe)
+    }
+
+    /// Makes every choice that is open. The recipe knows the levels of the study's rows.
+    pub fn choose_on(&self, study: &Study<'_>) -> Result<Recipe> {
         let unaveraged = self.unaveraged()?;
         let recipe = if self.settings.raw {
-            Recipe::raw(self, rows)?
+            Recipe::raw(self, study)?
         } else {
-            Tuning::new(self, rows)?.finish(rows)?
+            Tuning::new(self, study)?.finish(study)?
         };
         Ok(Recipe { unaveraged, ..recipe })
     }
@@ -159,7 +169,6 @@ impl FitPlan {
 }
 
 fn check_against(settings: &Settings, layout: &Layout) -> Result<()> {
-    let width = layout.width();
     if layout.grid().is_some() {
         refuse(&settings.for_points(), "applies to points, not to curves")?;
     } else {
@@ -170,16 +179,16 @@ fn check_against(settings: &Settings, layout: &Layout) -> Result<()> {
         refuse(&[("nonlinear", settings.nonlinear)], "this kernel takes one input, not a curve")?;
         settings.domain(layout)?;
     }
-    if let Some(scales) = settings.input_scales.as_ref().filter(|scales| scales.len() != width) {
-        let problem = format!("must be {width} numbers, one an input, not {}", scales.len());
-        return Err(Error::setting("input_scales", problem));
+    // What coded columns give is known only from the rows.
+    if !layout.is_coded() {
+        settings.check_inputs(layout.width())?;
     }
-    if settings.mix == Some(true) && width > MAX_MIXED {
-        return Err(Error::setting(
-            "mix",
-            format!("takes at most {MAX_MIXED} inputs, not {width}"),
-        ));
-    }
+    let problem = "takes one curve a row, and no other input";
+    let has_company = layout.grid().is_some() && !layout.is_simple();
+    refuse(
+        &[("raw", settings.raw && has_company), ("gram", settings.gram.is_some() && has_company)],
+        problem,
+    )?;
     if let Some(gram) = &settings.gram {
         let problem = format!("applies to curves on up to {MAX_TABULATED} points");
         let grid = layout.grid().filter(|grid| grid.len() <= MAX_TABULATED);

@@ -1,16 +1,21 @@
 //! Every choice of a fit, frozen: how rows are transformed, and how they are learned.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
     Layout, Settings,
+    encoding::Encoding,
     numbers::Standard,
     plan::FitPlan,
     rows::{Table, View},
+    study::Study,
     transform::Transform,
 };
 use crate::{
-    Compute, Grid, Kernel, Learner, LearnerBuilder, Model, Result, Schedule, Space, space::dot,
+    Compute, Grid, Kernel, Learner, LearnerBuilder, Loss, Model, Result, Schedule, Space,
+    space::dot,
 };
 
 /// The first rows, whose largest ⟨sample, direction⟩ sets a raw fit's step.
@@ -21,6 +26,9 @@ pub(super) struct Recipe {
     pub layout: Layout,
     /// The settings, with the choices filled in as they are made.
     pub chosen: Settings,
+    /// What makes inputs of coded rows, before the transform.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<Encoding>,
     pub transform: Transform,
     pub targets: Vec<Standard>,
     /// The kernel that the engine sees; `None` for whitened curves, and for a Gram matrix.
@@ -29,6 +37,7 @@ pub(super) struct Recipe {
     /// A typical large ⟨sample, direction⟩, and the weight that counts as 1.
     pub kappa_sq: f64,
     pub weight_unit: f64,
+    /// For each value of a row.
     pub relevance: Option<Vec<f64>>,
     /// The samples before a tail average begins.
     #[serde(default)]
@@ -37,14 +46,14 @@ pub(super) struct Recipe {
 
 impl Recipe {
     /// The papers' recursion, with the defaults that need no search.
-    pub fn raw(plan: &FitPlan, first: View<'_>) -> Result<Self> {
-        let (layout, settings) = (plan.layout(), plan.settings());
+    pub fn raw(plan: &FitPlan, study: &Study<'_>) -> Result<Self> {
+        let (layout, settings, first) = (plan.layout(), plan.settings(), study.rows());
         let name = settings.kernel.as_deref().unwrap_or("gaussian");
         let default_length = Kernel::named(name, None)?
             .length_scale()
             .map(|unit| layout.grid().map_or(unit, grid_length));
         let kernel = Kernel::named(name, settings.length_scale.or(default_length))?;
-        let mut recipe = Self::plain(layout, settings, settings.gram.is_none().then_some(kernel));
+        let mut recipe = Self::plain(plan, study, settings.gram.is_none().then_some(kernel));
         let first = first.slice(0..first.len().min(settings.warm_up.unwrap_or(RAW_FIRST_ROWS)));
         if Self::needs_first_rows(layout, settings) {
             recipe.kappa_sq = 1.0 / recipe.space()?.stable_step(first.inputs)?;
@@ -63,8 +72,8 @@ impl Recipe {
     }
 
     /// A recipe that transforms nothing, and has no schedule yet.
-    pub fn plain(layout: &Layout, settings: &Settings, kernel: Option<Kernel>) -> Self {
-        let mut chosen = settings.clone();
+    pub fn plain(plan: &FitPlan, study: &Study<'_>, kernel: Option<Kernel>) -> Self {
+        let (layout, mut chosen) = (plan.layout(), plan.settings().clone());
         if let Some(kernel) = &kernel {
             (chosen.kernel, chosen.length_scale) =
                 (Some(kernel.name().into()), kernel.length_scale());
@@ -72,7 +81,8 @@ impl Recipe {
         Self {
             layout: layout.clone(),
             chosen,
-            transform: Transform::identity(layout.width()),
+            encoding: study.encoding.clone(),
+            transform: Transform::identity(study.rows().width),
             targets: vec![Standard::IDENTITY; layout.targets()],
             kernel,
             schedules: Vec::new(),
@@ -98,12 +108,12 @@ impl Recipe {
     /// A fresh learner that takes this many copies of the targets.
     pub fn learner(&self, copies: usize, compute: &Compute) -> Result<Learner> {
         let builder = Learner::builder(self.space()?).targets(copies * self.layout.targets());
-        self.configure(builder, compute).build()
+        self.configure(builder, compute)?.build()
     }
 
     /// A learner that starts from this model.
     pub fn learner_from(&self, model: &Model, compute: &Compute) -> Result<Learner> {
-        self.configure(Learner::builder_from(model), compute).build()
+        self.configure(Learner::builder_from(model), compute)?.build()
     }
 
     /// What a learner has to show for its work.
@@ -111,14 +121,34 @@ impl Recipe {
         if self.chosen.averages() { learner.averaged_model() } else { learner.model() }
     }
 
-    /// Rows as the engine sees them.
+    /// The loss, in standardised units.
+    pub fn loss(&self) -> Result<Loss> {
+        Ok(self.chosen.given_loss(1.0)?.unwrap_or_default())
+    }
+
+    /// The inputs that a row is encoded as.
+    pub fn inputs(&self) -> usize {
+        self.encoding.as_ref().map_or(self.layout.width(), Encoding::width)
+    }
+
+    /// The inputs of rows to predict.
+    pub fn encode<'a>(&self, rows: &'a [f64]) -> Cow<'a, [f64]> {
+        self.encoding.as_ref().map_or(rows.into(), |encoding| encoding.apply(rows))
+    }
+
+    /// Forgets what the encoding has learned of the levels.
+    pub fn unlearn(&mut self) {
+        self.encoding.iter_mut().for_each(Encoding::unlearn);
+    }
+
+    /// Encoded rows as the engine sees them.
     pub fn prepare(&self, rows: View<'_>) -> Table {
         let mut table = Table::new(self.transform.features(), rows.outputs);
         self.prepare_onto(rows, &mut table);
         table
     }
 
-    /// Adds rows, as the engine sees them, to a table.
+    /// Adds encoded rows, as the engine sees them, to a table.
     pub fn prepare_onto(&self, rows: View<'_>, table: &mut Table) {
         let first = table.inputs.len();
         self.transform.apply_onto(rows.inputs, &mut table.inputs);
@@ -149,6 +179,10 @@ impl Recipe {
     pub fn agrees_with(&self, other: &Self) -> bool {
         (&self.transform, &self.targets, &self.kernel)
             == (&other.transform, &other.targets, &other.kernel)
+            && match (&self.encoding, &other.encoding) {
+                (Some(ours), Some(theirs)) => ours.agrees_with(theirs),
+                (ours, theirs) => ours.is_none() && theirs.is_none(),
+            }
             && self.chosen.gram == other.chosen.gram
     }
 
@@ -168,21 +202,25 @@ impl Recipe {
         (weight / self.weight_unit).min(self.kappa_sq.max(1.0 / step) / self.energy(input))
     }
 
-    fn configure(&self, builder: LearnerBuilder, compute: &Compute) -> LearnerBuilder {
+    fn configure(&self, builder: LearnerBuilder, compute: &Compute) -> Result<LearnerBuilder> {
         let Settings { raw, epochs, budget, landmarks, .. } = &self.chosen;
         let repeats = !raw || epochs.is_some_and(|epochs| epochs > 1);
         let mut builder = builder
             .schedules(self.schedules.clone())
             .merge_repeats(repeats)
+            .loss(self.loss()?)
             .compute(compute.clone());
         if let Some(power) = self.chosen.averaging().power() {
             builder = builder.average_after(self.unaveraged, power);
         }
-        match (budget, landmarks) {
+        Ok(match (budget, landmarks) {
             (Some(budget), _) => builder.budget(*budget),
-            (_, Some(landmarks)) => builder.landmarks(&self.transform.apply(landmarks)),
+            (_, Some(rows)) => {
+                let inputs = self.encoding.as_ref().map(|it| it.apply_to_landmarks(rows));
+                builder.landmarks(&self.transform.apply(inputs.as_deref().unwrap_or(rows)))
+            }
             _ => builder,
-        }
+        })
     }
 }
 

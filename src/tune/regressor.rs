@@ -5,13 +5,13 @@ use std::{fmt, sync::OnceLock};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CurvePoint, Fit, Interval, Lane, Layout, Notice, Rows, Score, Settings, Slope,
+    CurvePoint, Fit, Interval, Lane, Layout, Notice, Rows, Score, Settings,
     calibration::{Audit, Errors},
-    numbers::{Standard, add},
+    numbers::add,
     recipe::Recipe,
     tally::Tally,
 };
-use crate::{Compute, Error, Learner, Model, Predictor, Result, model::columns_of, space::dot};
+use crate::{Compute, Learner, Model, Predictor, Result};
 
 /// Rows are transformed and predicted about this many values at a time, which bounds memory.
 const PREDICTED_VALUES: usize = 1 << 22;
@@ -25,11 +25,24 @@ pub(super) struct History {
     pub held_out: Vec<CurvePoint>,
     pub passes: usize,
     pub notices: Vec<Notice>,
+    #[serde(default)]
+    pub findings: Findings,
+}
+
+/// What a fit's folds showed of the model that it finished with, in the user's units.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Findings {
+    pub held_out_rmse: Option<f64>,
+    /// For each value of a row.
+    pub worth: Vec<Option<f64>>,
+    /// For each target, and each point of its slope.
+    pub slope_errors: Vec<Vec<f64>>,
 }
 
 impl History {
     pub fn of(tally: Tally) -> Self {
-        Self { tally, lanes: Vec::new(), held_out: Vec::new(), passes: 1, notices: Vec::new() }
+        let (lanes, held_out, notices, findings) = Default::default();
+        Self { tally, lanes, held_out, passes: 1, notices, findings }
     }
 }
 
@@ -67,7 +80,7 @@ impl Regressor {
         let mut predictions = Vec::with_capacity(layout.count_inputs(inputs)? * layout.targets());
         let predictor = cached(&self.predictor, || self.model()?.predictor(&self.compute()))?;
         for rows in inputs.chunks(PREDICTED_VALUES.next_multiple_of(layout.width())) {
-            predictions.extend(predictor.predict(&transform.apply(rows))?);
+            predictions.extend(predictor.predict(&transform.apply(&self.recipe.encode(rows)))?);
         }
         let mut predictions = self.recipe.restore(predictions);
         add(&mut predictions, &self.addends_predict(inputs)?);
@@ -77,27 +90,29 @@ impl Regressor {
     /// The predictions, each with an interval that holds a new row's target with probability `level`.
     ///
     /// The intervals are conformal: their half-width is a quantile of errors on rows that the model
-    /// had not learned. A level of 0.9 needs nine such rows, and 0.99 needs 99.
+    /// had not learned, and it follows the input. A level of 0.9 needs nine such rows, and 0.99 needs 99.
     pub fn predict_interval(&self, inputs: &[f64], level: f64) -> Result<Vec<Interval>> {
-        let half_widths = self.errors.half_widths(level, self.layout().targets())?;
-        let around = |(prediction, half): (f64, &f64)| Interval {
+        let (predictions, outputs) = (self.predict(inputs)?, self.layout().targets());
+        let by_inputs = self.errors.by_inputs(&self.recipe.encode(inputs), self.recipe.inputs());
+        let half_widths = self.errors.half_widths(level, &predictions, &by_inputs, outputs)?;
+        let around = |(prediction, half): (f64, f64)| Interval {
             prediction,
             lower: prediction - half,
             upper: prediction + half,
         };
-        Ok(self.predict(inputs)?.into_iter().zip(half_widths.iter().cycle()).map(around).collect())
+        Ok(predictions.into_iter().zip(half_widths).map(around).collect())
     }
 
-    /// For a linear model of curves: each target's slope function and intercept.
-    pub fn slope(&self) -> Result<Vec<Slope>> {
-        let mut slopes = self.own_slope()?;
-        for addend in &self.addends {
-            for (sum, slope) in slopes.iter_mut().zip(addend.own_slope()?) {
-                sum.intercept += slope.intercept;
-                add(&mut sum.values, &slope.values);
-            }
-        }
-        Ok(slopes)
+    /// The error of a [`Fit`]'s model on rows that were held out from it; `None` if none were.
+    pub fn held_out_rmse(&self) -> Option<f64> {
+        let checked = self.history.held_out.iter().filter_map(|point| point.held_out_rmse);
+        self.history.findings.held_out_rmse.or(checked.reduce(f64::min))
+    }
+
+    /// How far that error rises without this value of a row, counted from 0. It is `None` for the
+    /// points of a curve, and where a fit had too few rows or too many inputs to tell.
+    pub fn worth(&self, input: usize) -> Option<f64> {
+        *self.history.findings.worth.get(input)?
     }
 
     /// For tuned points: each input's share of the learned distance. The shares add up to 1.
@@ -234,34 +249,6 @@ impl Regressor {
     fn outline(&self) -> (usize, bool) {
         let of = |it: &Model| (it.support().len() / it.space().width(), it.is_approximate());
         self.learner.outline().or_else(|| self.model().ok().map(of)).unwrap_or_default()
-    }
-
-    fn own_slope(&self) -> Result<Vec<Slope>> {
-        let Recipe { layout, chosen, transform, targets, .. } = &self.recipe;
-        let Some(grid) = layout.grid().filter(|_| !chosen.nonlinear) else {
-            return Err(Error::Input("only a linear model of curves has a slope function".into()));
-        };
-        let learned = columns_of(&self.model()?.slope()?, targets.len());
-        if chosen.raw {
-            return Ok(learned
-                .into_iter()
-                .map(|values| Slope { intercept: 0.0, values })
-                .collect());
-        }
-        let slope = |(by_feature, standard): (Vec<f64>, &Standard)| {
-            let rows = transform.matrix.chunks(by_feature.len());
-            let by_value: Vec<f64> =
-                rows.map(|row| standard.spread * dot(row, &by_feature)).collect();
-            Slope {
-                intercept: standard.mean - dot(&by_value, &transform.centre),
-                values: by_value
-                    .iter()
-                    .zip(grid.weights())
-                    .map(|(by, weight)| by / weight)
-                    .collect(),
-            }
-        };
-        Ok(learned.into_iter().zip(targets).map(slope).collect())
     }
 }
 

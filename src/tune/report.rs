@@ -50,6 +50,24 @@ pub enum Notice {
         /// How many there are.
         count: usize,
     },
+    /// Targets that lie so far from those of similar rows that they were taken for errors.
+    #[non_exhaustive]
+    WildTargets {
+        /// How many there are.
+        count: usize,
+        /// The first one's sample, counted from 1.
+        row: usize,
+        /// Its value.
+        value: f64,
+    },
+    /// Most rows have near-copies, which were held out together with them.
+    #[non_exhaustive]
+    NearCopies {
+        /// The rows that repeat another.
+        count: usize,
+    },
+    /// A category has more levels than a model keeps.
+    TooManyLevels,
 }
 
 impl fmt::Display for Notice {
@@ -74,6 +92,15 @@ impl fmt::Display for Notice {
             ),
             Self::ConstantInputs { count } => format!(
                 "{count} of the inputs did not vary in the first rows, and will be ignored; a longer `warm_up` may see them vary"
+            ),
+            Self::WildTargets { count, row, value } => format!(
+                "set aside {count} of the targets as errors, first {value} in sample {row}; `loss=squared` takes them as they are"
+            ),
+            Self::NearCopies { count } => format!(
+                "{count} rows are near-copies of others, and are held out together with them; `group` says which rows belong together"
+            ),
+            Self::TooManyLevels => format!(
+                "a category has more than {} levels, so the rest share one statistic", super::encoding::MAX_LEVELS
             ),
         })
     }
@@ -196,8 +223,10 @@ pub struct Interval {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Slope {
-    /// The prediction for the curve that is 0 everywhere.
+    /// The prediction for the curve that is 0 everywhere, with any other inputs at their means.
     pub intercept: f64,
-    /// β at each point of the grid.
+    /// β at each point of the grid, or of each [grid](super::Layout::grids) in turn.
     pub values: Vec<f64>,
+    /// The standard error of each, from the folds of the fit; empty if it had none.
+    pub standard_errors: Vec<f64>,
 }

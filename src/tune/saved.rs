@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Fit, Layout, Regressor, Rows, Settings, Stream,
-    calibration::{Audit, Errors},
+    calibration::{Audit, Errors, Miss},
     metric::Descent,
     passes::{Passes, Position},
     plan::{Extent, FitPlan},
@@ -14,6 +14,7 @@ use super::{
     regressor::History,
     rows::View,
     stream::Log,
+    study::Study,
     tuning::{Basis, Tuning},
 };
 use crate::{
@@ -31,8 +32,9 @@ enum Kind {
 }
 
 impl Kind {
-    fn archive(self) -> Result<Archive> {
+    fn archive(self, layout: &Layout, settings: Option<&Settings>) -> Result<Archive> {
         let mut archive = Archive::default();
+        archive.needs_format_2(!layout.is_simple() || settings.is_some_and(|it| !it.is_simple()));
         archive.put("kind", &self)?;
         Ok(archive)
     }
@@ -72,7 +74,7 @@ impl Regressor {
 
     /// The model stands beside the learner, so that a reader can predict without knowing learners.
     fn to_archive(&self) -> Result<Archive> {
-        let mut archive = Kind::Regressor.archive()?;
+        let mut archive = Kind::Regressor.archive(self.layout(), Some(self.chosen()))?;
         self.write_state(&mut archive)?;
         archive.nest("model", self.model()?.to_archive()?);
         Ok(archive)
@@ -94,7 +96,10 @@ impl Regressor {
         archive.put_array("matrix", &self.recipe.transform.matrix);
         archive.nest("learner", self.learner.to_archive()?);
         archive.put("history", &self.history)?;
-        archive.put_array("errors", &Vec::from(self.errors.0.clone()));
+        if let Some(encoding) = &self.recipe.encoding {
+            archive.put_array("levels", &encoding.saved_levels());
+        }
+        write_errors(archive, &self.errors)?;
         for (index, addend) in self.addends.iter().enumerate() {
             archive.nest(&format!("addend{index}"), addend.to_archive()?);
         }
@@ -136,9 +141,9 @@ impl Regressor {
 impl Fit<'_> {
     /// Writes a checkpoint, atomically. It does not hold the rows.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let mut archive = Kind::Fit.archive()?;
+        let mut archive = Kind::Fit.archive(self.plan.layout(), Some(self.plan.request()))?;
         archive.put("settings", self.plan.request())?;
-        archive.put("data", &(self.plan.layout(), self.data.fingerprint(0)))?;
+        archive.put("data", &(self.plan.layout(), self.fingerprint()))?;
         if let Some(tuning) = &self.tuning {
             archive.nest("tuning", tuning.to_archive()?);
         }
@@ -154,13 +159,12 @@ impl Fit<'_> {
         let archive = Archive::load(path)?;
         Kind::Fit.require(&archive)?;
         self.plan.request().require_same(&archive.get("settings")?)?;
-        if archive.get::<(Layout, u64)>("data")?
-            != (self.plan.layout().clone(), self.data.fingerprint(0))
-        {
+        let (layout, fingerprint): (Layout, u64) = archive.get("data")?;
+        if !layout.takes_rows_of(self.plan.layout()) || fingerprint != self.fingerprint() {
             return Err(Error::Input("the rows differ from those of the checkpoint".into()));
         }
         if let Some(tuning) = &mut self.tuning {
-            tuning.restore(archive.child("tuning")?, self.data)?;
+            tuning.restore(archive.child("tuning")?, &self.study)?;
         }
         if let Ok(saved) = archive.child("passes") {
             self.begin_passes()?;
@@ -168,6 +172,19 @@ impl Fit<'_> {
         }
         Ok(self)
     }
+
+    fn fingerprint(&self) -> u64 {
+        let rows = self.study.given;
+        rows.groups.into_iter().flatten().copied().fold(rows.fingerprint(0), crate::hash::mix)
+    }
+}
+
+/// What the rows of a fit's or a stream's checkpoint hold, if it can be read.
+#[cfg(feature = "data")]
+pub(crate) fn layout_of_checkpoint(path: &Path) -> Option<Layout> {
+    let archive = Archive::load(path).ok()?;
+    let of_fit = archive.get::<(Layout, u64)>("data").map(|(layout, _)| layout);
+    of_fit.or_else(|_| archive.get::<Log>("log").map(|log| log.layout)).ok()
 }
 
 impl Tuning {
@@ -181,10 +198,10 @@ impl Tuning {
         Ok(archive)
     }
 
-    fn restore(&mut self, archive: &Archive, data: View<'_>) -> Result<()> {
+    fn restore(&mut self, archive: &Archive, study: &Study<'_>) -> Result<()> {
         if archive.get("is_plain")? {
             ensure(matches!(self.basis, Basis::Distance(_)), "is_plain")?;
-            self.make_plain(data);
+            self.make_plain(study);
         }
         if let Basis::Distance(distance) = &mut self.basis {
             distance.1 = archive.get::<Descent>("descent")?;
@@ -203,7 +220,7 @@ impl Passes {
         if let Some(best) = &self.best {
             archive.nest("best", best.to_archive()?);
         }
-        archive.put_array("errors", &Vec::from(self.errors.0.clone()));
+        write_errors(&mut archive, &self.errors)?;
         archive.put_array("undecided", &self.undecided);
         Ok(archive)
     }
@@ -249,7 +266,7 @@ impl Stream {
     }
 
     fn to_archive(&self) -> Result<Archive> {
-        let mut archive = Kind::Stream.archive()?;
+        let mut archive = Kind::Stream.archive(self.layout(), self.log.settings.as_ref())?;
         archive.put("log", &self.log)?;
         match &self.regressor {
             Some(regressor) => regressor.write_state(&mut archive)?,
@@ -294,13 +311,19 @@ impl Stream {
 fn read_recipe(archive: &Archive) -> Result<Recipe> {
     let mut recipe: Recipe = archive.get("recipe")?;
     recipe.transform.matrix = archive.array("matrix")?.to_vec();
+    ensure(recipe.encoding.is_some() == recipe.layout.is_coded(), "recipe")?;
+    if let Some(encoding) = &mut recipe.encoding {
+        let (width, outputs) = (recipe.layout.width(), recipe.layout.targets());
+        ensure(encoding.restore(archive.array("levels")?, width, outputs).is_some(), "levels")?;
+    }
     let Recipe { layout, chosen, transform, targets, relevance, .. } = &recipe;
     FitPlan::resolve(layout.clone(), chosen, Extent::Held(0))
         .map_err(|error| Error::ModelFile(error.to_string()))?;
     let has_relevance_for_each =
         relevance.as_ref().is_none_or(|shares| shares.len() == layout.width());
     ensure(
-        transform.fits(layout.width())
+        recipe.inputs() > 0
+            && transform.fits(recipe.inputs())
             && targets.len() == layout.targets()
             && has_relevance_for_each,
         "recipe",
@@ -325,8 +348,29 @@ fn read_learner(
     Ok(learner)
 }
 
+fn write_errors(archive: &mut Archive, errors: &Errors) -> Result<()> {
+    let details = errors.misses.iter().flat_map(|it| [it.prediction, it.weight, it.spread]);
+    archive.put_array("errors", &errors.misses.iter().map(|it| it.size).collect::<Vec<_>>());
+    archive.put_array("error_details", &details.collect::<Vec<_>>());
+    archive.put("spreads", &errors.spreads)
+}
+
+/// Version 0.1 wrote only the sizes.
 fn read_errors(archive: &Archive, outputs: usize) -> Result<Errors> {
-    let errors = archive.array("errors")?;
-    ensure(errors.len() % outputs == 0, "errors")?;
-    Ok(Errors::of(errors.iter().copied()))
+    let (sizes, details) = (archive.array("errors")?, archive.array("error_details").ok());
+    let spreads: Vec<_> = details.map_or(Ok(Vec::new()), |_| archive.get("spreads"))?;
+    let is_whole = details.is_none_or(|details| details.len() == 3 * sizes.len());
+    ensure(
+        is_whole && sizes.len() % outputs == 0 && [0, outputs].contains(&spreads.len()),
+        "errors",
+    )?;
+    let details = details.unwrap_or_default().as_chunks().0.iter().copied();
+    let details = details.chain(std::iter::repeat([f64::NAN, 1.0, 1.0]));
+    let miss = |(&size, [prediction, weight, spread]): (&f64, [f64; 3])| Miss {
+        size,
+        prediction,
+        weight,
+        spread,
+    };
+    Ok(Errors { misses: sizes.iter().zip(details).map(miss).collect(), spreads })
 }

@@ -16,6 +16,8 @@ const STEPS: [f64; 9] = [1.5, 1.0, 0.5, 0.25, 0.12, 0.06, 0.03, 0.01, 0.003];
 const COARSE_STEPS: [usize; 4] = [1, 3, 5, 7];
 /// A kernel goes on to the second rung if its error is within this share of the least.
 const CONTENDER: f64 = 0.03;
+/// There it is given up if it lies this far behind.
+const TRAILING: f64 = 0.01;
 /// A move must gain this share of the error, so that the search does not wander on a plateau.
 const GAIN: f64 = 0.001;
 
@@ -65,6 +67,9 @@ pub(super) struct Trial {
     pub error: f64,
     /// On the held-out rows that had no say in the distance.
     pub beats_the_mean: bool,
+    /// The median size of a residual, which sets the width of a loss.
+    #[serde(default)]
+    pub typical: f64,
 }
 
 pub(super) struct Search {
@@ -109,7 +114,10 @@ impl Search {
             (0..self.kernels.len())
                 .find_map(|kernel| self.climb(Rung::Coarse, Point { kernel, ..from }))
         };
-        let fine = || self.contenders().into_iter().find_map(|point| self.climb(Rung::Fine, point));
+        let fine = || {
+            let mut contenders = self.contenders().into_iter().filter(|it| !self.trails(it.kernel));
+            contenders.find_map(|point| self.climb(Rung::Fine, point))
+        };
         let scan = self.scan().into_iter().find(|&point| !self.has_tried(Rung::Coarse, point));
         scan.or_else(coarse)
             .map(|point| (Rung::Coarse, point))
@@ -138,6 +146,12 @@ impl Search {
     /// The best point and step; with no trials, a cautious guess.
     pub fn choice(&self) -> (Point, f64) {
         self.best(Rung::Fine, None).map_or((self.start(), 0.5), |trial| (trial.point, trial.step))
+    }
+
+    /// The median size of the best trial's residuals.
+    pub fn typical_residual(&self) -> Option<f64> {
+        let best = self.best(Rung::Fine, None).or(self.best(Rung::Coarse, None));
+        best.map(|trial| trial.typical).filter(|&typical| typical > 0.0)
     }
 
     /// A guess at the share of the search that is done.
@@ -189,6 +203,12 @@ impl Search {
         }
         points.retain(|point| point.is_within_bounds());
         points
+    }
+
+    /// Whether a kernel is too far behind on the second rung for fine strides to help it.
+    fn trails(&self, kernel: usize) -> bool {
+        let errors = self.best(Rung::Fine, Some(kernel)).zip(self.best(Rung::Fine, None));
+        errors.is_some_and(|(own, least)| own.error > least.error * (1.0 + TRAILING))
     }
 
     /// The coarse optima of the two best kernels, or of the best alone if it is far ahead.

@@ -55,6 +55,8 @@ pub struct Stream {
     backlog: Backlog,
     compute: Compute,
     notices: Vec<Notice>,
+    /// Whether it has said that a category has too many levels.
+    has_overflowed: bool,
     seconds: f64,
 }
 
@@ -254,6 +256,7 @@ impl Stream {
             backlog: Backlog::new(None),
             compute,
             notices: Vec::new(),
+            has_overflowed: false,
             seconds: 0.0,
         }
     }
@@ -356,8 +359,14 @@ impl Stream {
         Regressor::fresh(recipe, &self.compute)
     }
 
-    /// Says so if the rows from sample `first` on have made an unbounded stream long.
+    /// Says so if the rows from sample `first` on have made an unbounded stream long, or a category
+    /// too large.
     fn notice_growth(&mut self, first: u64) {
+        let encoding = self.regressor.as_ref().and_then(|it| it.recipe.encoding.as_ref());
+        if !self.has_overflowed && encoding.is_some_and(|it| it.levels.have_overflowed()) {
+            self.has_overflowed = true;
+            self.notices.push(Notice::TooManyLevels);
+        }
         let grows = |chosen: &Settings| {
             chosen.bound(self.layout()).is_none() && !chosen.learns_slope(self.layout())
         };

@@ -142,6 +142,18 @@ impl Tally {
         sums.windows(2).filter(|pair| pair[0].0 < pair[1].0).map(point).collect()
     }
 
+    /// The power of the samples that the leader's error has lately fallen as; 0 if that is not known.
+    pub fn rate(&self) -> f64 {
+        let sums_at = |share: u64| {
+            let (samples, squares) = self.marks.iter().rfind(|it| it.0 <= self.samples / share)?;
+            Some((*samples, squares[self.leader()]?))
+        };
+        let Some((quarter, half)) = sums_at(4).zip(sums_at(2)) else { return 0.0 };
+        let earlier = self.rms(half.1 - quarter.1, half.0 - quarter.0);
+        let later = self.rms(self.least_squares() - half.1, self.samples - half.0);
+        Some((earlier / later).log2()).filter(|rate| rate.is_finite()).unwrap_or(0.0)
+    }
+
     /// Whether a deserialised tally has this shape.
     #[cfg(feature = "model-file")]
     pub fn fits(&self, schedules: usize, targets: usize) -> bool {

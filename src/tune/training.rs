@@ -3,18 +3,13 @@
 //! Each fold has its own copy of the targets, whose weight is 0 on the fold's rows. The copies share
 //! every kernel value, so one pass learns the real model and scores it on rows it has not seen.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     recipe::Recipe,
     rows::{Table, View},
     split::{Folds, learning_order},
+    validation::Validation,
 };
 use crate::{Compute, Learner, Result, engine::Feed};
-
-/// Passes go on until this many checks in a row have each gained less than [`WORTHWHILE`].
-const PATIENCE: usize = 2;
-const WORTHWHILE: f64 = 0.002;
 
 pub(super) struct TrainingSet {
     pub recipe: Recipe,
@@ -28,13 +23,14 @@ pub(super) struct TrainingSet {
 
 impl TrainingSet {
     /// For a trial, which needs the folds alone.
-    pub fn trial(recipe: Recipe, rows: View<'_>) -> Self {
-        Self { whole: 0, ..Self::whole(recipe, rows, Folds::leading(rows.len())) }
+    pub fn trial(recipe: Recipe, rows: View<'_>, folds: Folds) -> Self {
+        Self { whole: 0, ..Self::whole(recipe, rows, folds) }
     }
 
     /// For the real model, which is the first copy.
     pub fn whole(recipe: Recipe, rows: View<'_>, folds: Folds) -> Self {
-        let prepared = (!recipe.chosen.raw).then(|| recipe.prepare(rows));
+        let prepared =
+            (!recipe.chosen.raw || recipe.encoding.is_some()).then(|| recipe.prepare(rows));
         Self { prepared, len: rows.len(), recipe, folds, whole: 1 }
     }
 
@@ -100,7 +96,11 @@ impl TrainingSet {
 
     /// For each schedule, how each fold's lanes do on the rows that were held out from them.
     pub fn validate(&self, learner: &Learner, data: View<'_>) -> Result<Vec<Validation>> {
-        let rows = self.view(data).gather(&self.folds.held_out.concat());
+        self.validate_on(learner, self.view(data).gather(&self.folds.held_out.concat()))
+    }
+
+    /// The same for prepared rows that stand in for the first of those.
+    pub fn validate_on(&self, learner: &Learner, rows: Table) -> Result<Vec<Validation>> {
         let (outputs, schedules) = (rows.outputs, learner.schedules().len());
         let predictions = if self.recipe.chosen.averages() {
             learner.predict_averaged(&rows.inputs)?
@@ -115,7 +115,7 @@ impl TrainingSet {
             weights: rows.weights.clone(),
         };
         let mut validations = vec![blank; schedules];
-        for (row, fold) in fold_of_row.enumerate() {
+        for (row, fold) in fold_of_row.take(rows.len()).enumerate() {
             for (schedule, validation) in validations.iter_mut().enumerate() {
                 let copy = (row * schedules + schedule) * self.copies() + self.whole + fold;
                 let pairs = rows.view().target(row).iter().zip(&predictions[copy * outputs..]);
@@ -127,80 +127,5 @@ impl TrainingSet {
 
     fn view<'a>(&'a self, data: View<'a>) -> View<'a> {
         self.prepared.as_ref().map_or(data, Table::view)
-    }
-}
-
-/// Errors on held-out rows, fold after fold.
-#[derive(Clone)]
-pub(super) struct Validation {
-    /// By row, then target.
-    pub residuals: Vec<f64>,
-    /// Standardised, so that their mean is 0.
-    targets: Vec<f64>,
-    weights: Vec<f64>,
-}
-
-impl Validation {
-    /// The weighted root mean square; the largest number for a schedule that diverged.
-    pub fn rmse(&self) -> f64 {
-        self.mean_square(&self.residuals, self.weights.len()).sqrt().min(f64::MAX)
-    }
-
-    /// Whether the first `rows` are predicted better than by the mean, by more than chance.
-    pub fn beats_the_mean(&self, rows: usize) -> bool {
-        let rows = rows.min(self.weights.len());
-        let [ours, plain] = [&self.residuals, &self.targets].map(|it| self.mean_square(it, rows));
-        ours < plain * (1.0 - 1.0 / (rows as f64).sqrt())
-    }
-
-    /// The same errors in the user's units.
-    pub fn restored(mut self, recipe: &Recipe) -> Self {
-        for (residual, standard) in self.residuals.iter_mut().zip(recipe.targets.iter().cycle()) {
-            *residual *= standard.spread;
-        }
-        self
-    }
-
-    fn mean_square(&self, values: &[f64], rows: usize) -> f64 {
-        let outputs = values.len() / self.weights.len();
-        let weights = self.weights[..rows].iter().flat_map(|&it| std::iter::repeat_n(it, outputs));
-        let squares: f64 = values.iter().zip(weights.clone()).map(|(v, it)| it * v * v).sum();
-        squares / weights.sum::<f64>()
-    }
-}
-
-/// Early stopping.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Stopping {
-    pub least_error: f64,
-    /// Checks in a row that gained little or nothing.
-    idle: usize,
-}
-
-impl Stopping {
-    pub fn new() -> Self {
-        Self { least_error: f64::MAX, idle: 0 }
-    }
-
-    /// Whether error is checked after this many passes: 1, 2, 3, 4, 6, 8, 12, 16, …
-    pub fn is_due(passes: usize) -> bool {
-        passes >> passes.trailing_zeros() <= 3
-    }
-
-    /// Takes a check's error, and tells whether it is the least so far.
-    pub fn observe(&mut self, error: f64) -> bool {
-        let is_least = error < self.least_error;
-        let gained = error < self.least_error * (1.0 - WORTHWHILE);
-        self.idle = if gained { 0 } else { self.idle + 1 };
-        self.least_error = self.least_error.min(error);
-        is_least
-    }
-
-    pub fn is_gaining(&self) -> bool {
-        self.idle == 0
-    }
-
-    pub fn has_stalled(&self) -> bool {
-        self.idle >= PATIENCE
     }
 }

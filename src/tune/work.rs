@@ -6,18 +6,28 @@ use super::{Layout, Notice, Settings, search::Rung, split::Folds};
 
 /// The most work in the passes of a default fit, although one pass is always made.
 const PASSES: f64 = 2e10;
+/// Passes beyond this many gain little, and are made only while all take less work than this.
+const USUAL_PASSES: usize = 24;
+const BRIEF_PASSES: f64 = 4e9;
 /// The most work in one exact pass of a default fit; beyond it, the support is given a budget.
 const EXACT_PASS: f64 = 1.2e11;
 const FORCED_BUDGET: usize = 4096;
 /// The work of a trial on each rung, and its fewest and most passes.
 const COARSE_TRIAL: (f64, usize, usize) = (6e7, 6, 16);
 const FINE_TRIAL: (f64, usize, usize) = (5e8, 8, 64);
+/// A trial takes no more work than this many passes over all rows, down to this share of its own.
+const TRIAL_PASSES: f64 = 1.5;
+const LEAST_SHARE: f64 = 0.4;
+/// With this many inputs it needs all of its work, to see enough rows.
+const WIDE: f64 = 100.0;
 /// What lifting the cap multiplies the work of a trial by.
 const UNCAPPED_TRIALS: f64 = 8.0;
 const MAX_PASSES: usize = 256;
 const MAX_UNCAPPED_PASSES: usize = 4096;
 /// Work that takes two cores about an hour.
 const LONG_RUN: f64 = 1e13;
+/// The most work in finding what the columns are worth, or this share of the first pass if that is more.
+const APPRAISAL: (f64, f64) = (2e8, 0.1);
 /// What a sample costs whatever the support, in support points.
 const OVERHEAD: f64 = 300.0;
 
@@ -26,6 +36,7 @@ const OVERHEAD: f64 = 300.0;
 pub(super) struct Work {
     rows: usize,
     width: usize,
+    whitened: bool,
     /// The lanes of one fold.
     lanes: usize,
     /// The most support points; 0 for a slope.
@@ -43,7 +54,8 @@ impl Work {
         let whitened = layout.grid().is_some() && !settings.raw;
         let mut work = Self {
             rows,
-            width: if whitened { layout.width().min(64) } else { layout.width() },
+            width: if whitened { layout.width().min(64) } else { layout.likely_inputs() },
+            whitened,
             lanes: layout.targets().saturating_mul(settings.lanes()),
             support: bound.unwrap_or(usize::MAX),
             epochs: settings.epochs.or(settings.raw.then_some(1)),
@@ -61,11 +73,23 @@ impl Work {
         work
     }
 
+    /// The same job, now that it is known how many inputs a row is encoded as.
+    pub fn with_inputs(self, inputs: usize) -> Self {
+        Self { width: if self.whitened { self.width } else { inputs }, ..self }
+    }
+
+    /// The held-out rows that each of so many columns may be tried on.
+    pub fn rows_to_appraise(&self, columns: usize) -> usize {
+        let work = APPRAISAL.0.max(APPRAISAL.1 * self.first_pass(self.rows));
+        (work / self.sample(self.rows) / columns.max(1) as f64) as usize
+    }
+
     /// The passes that were asked for, or else the most that early stopping may take.
     pub fn passes(&self) -> usize {
         let affordable = (PASSES / self.pass(self.rows)) as usize;
+        let worthwhile = ((BRIEF_PASSES / self.pass(self.rows)) as usize).max(USUAL_PASSES);
         self.epochs.unwrap_or(if self.capped {
-            affordable.clamp(1, MAX_PASSES)
+            affordable.min(worthwhile).clamp(1, MAX_PASSES)
         } else {
             MAX_UNCAPPED_PASSES
         })
@@ -103,7 +127,9 @@ impl Work {
     /// The rows and passes of one trial. Rows give way until it can afford its fewest passes.
     pub fn trial(&self, rung: Rung) -> (usize, usize) {
         let (work, fewest, most) = if rung == Rung::Coarse { COARSE_TRIAL } else { FINE_TRIAL };
-        let work = if self.capped { work } else { work * UNCAPPED_TRIALS };
+        let least = LEAST_SHARE.max(self.width as f64 / WIDE).min(1.0) * work;
+        let in_proportion = (TRIAL_PASSES * self.pass(self.rows)).clamp(least, work);
+        let work = if self.capped { in_proportion } else { work * UNCAPPED_TRIALS };
         let (fewest, most) = (fewest.min(self.passes()), most.min(self.passes()));
         let mut rows = self.rows;
         while rows > 1000 && self.pass(rows) * fewest as f64 > work {

@@ -81,11 +81,31 @@ fn checkpoints_run_to_their_end() {
     }
 }
 
+/// A small model with all that format 2 adds: levels, cycles, gaps and a loss.
+#[cfg(feature = "data")]
+fn model_of_a_table() -> Vec<u8> {
+    use kernstream::{
+        data::{Options, Source},
+        job::{Data, Job, Start},
+    };
+    let row = |t: usize| {
+        let x = if t.is_multiple_of(5) { String::new() } else { (t % 3).to_string() };
+        format!("s{},2024-01-0{},{x},{}\n", t % 11, 1 + t % 2, t % 11 + t % 3)
+    };
+    let text: String = ["shop,day,x,y\n".into()].into_iter().chain((0..44).map(row)).collect();
+    let source = Source::stream("table", std::io::Cursor::new(text));
+    let mut job = Job::new(Data::new(source, &Options::default()));
+    job.start = Start::Fresh(settings(|s| s.loss = Some("huber".into())).into());
+    job.run(&mut ()).unwrap().finished().unwrap().regressor.to_bytes().unwrap()
+}
+
 #[test]
 fn a_mutated_model_is_refused_or_works_and_never_panics() {
     let (cpu, mut refused) = (Compute::cpu(), 0);
-    for name in recorded().keys() {
-        let whole = fs::read(fixture(name)).unwrap();
+    let files = recorded().into_keys().map(|name| (fs::read(fixture(&name)).unwrap(), name));
+    #[cfg(feature = "data")]
+    let files = files.chain([(model_of_a_table(), "a table".into())]);
+    for (whole, name) in files {
         let cut = Regressor::from_bytes(&whole[..whole.len() / 2], &cpu);
         assert!(matches!(cut, Err(Error::ModelFile(_))), "{name}");
 

@@ -17,6 +17,7 @@ mod learner;
 mod plot;
 #[cfg(feature = "cli")]
 mod rates;
+mod robustness;
 #[cfg(feature = "model-file")]
 mod saving;
 mod sources;

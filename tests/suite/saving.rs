@@ -158,10 +158,10 @@ fn a_newer_format_is_refused_by_name() {
     let mut file = small_file(kinds()[0].1.clone());
     let marker = br#"format\":1"#;
     let at = file.windows(marker.len()).position(|window| window == marker).unwrap();
-    file[at + marker.len() - 1] = b'2';
+    file[at + marker.len() - 1] = b'3';
     let message = load(&with_checksum(file), &Compute::cpu()).unwrap_err().to_string();
     assert!(
-        message.ends_with("its format is 2, and this release reads 1: upgrade kernstream"),
+        message.ends_with("its format is 3, and this release reads up to 2: upgrade kernstream"),
         "{message}"
     );
 }

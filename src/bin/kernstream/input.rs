@@ -63,6 +63,10 @@ pub struct ColumnArgs {
     #[arg(long, value_name = "COLUMN", allow_hyphen_values = true)]
     weight: Option<String>,
 
+    /// Labels of rows that belong together, such as a patient's: they are held out together
+    #[arg(long, value_name = "COLUMN", allow_hyphen_values = true)]
+    group: Option<String>,
+
     /// Read each row as a curve, on the grid that the header gives
     #[arg(long)]
     curves: bool,
@@ -186,6 +190,7 @@ impl ColumnArgs {
         options.inputs.clone_from(&self.inputs);
         options.categorical.clone_from(&self.categorical);
         options.weight.clone_from(&self.weight);
+        options.group.clone_from(&self.group);
         options.curves |= self.curves;
         options.bad_rows = match self.bad_rows {
             BadRowAction::Stop => BadRows::Stop,

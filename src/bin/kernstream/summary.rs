@@ -22,6 +22,8 @@ pub struct Summary {
     approximate: bool,
     progressive_rmse: f64,
     mean_rmse: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_out_rmse: Option<f64>,
     /// The flags that reproduce the fit.
     settings: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -49,6 +51,7 @@ impl Summary {
             approximate: regressor.is_approximate(),
             progressive_rmse: score.progressive_rmse,
             mean_rmse: score.mean_rmse,
+            held_out_rmse: regressor.held_out_rmse(),
             settings: regressor.chosen().to_string(),
             lanes: lanes
                 .map(|lane| Lane {
@@ -84,6 +87,7 @@ impl Summary {
             fact(out, "lane", format_args!("{error:<11} {numbers}"))?;
         }
         let (ours, mean) = (figure(self.progressive_rmse), figure(self.mean_rmse));
-        fact(out, "progressive RMSE", format_args!("{ours} (predicting the mean: {mean})"))
+        fact(out, "progressive RMSE", format_args!("{ours} (predicting the mean: {mean})"))?;
+        self.held_out_rmse.map_or(Ok(()), |error| fact(out, "held-out RMSE", figure(error)))
     }
 }

@@ -1,6 +1,7 @@
 //! Curves: a row each (wide), or a point a row (long).
 
 mod grid_file;
+mod header;
 mod long;
 mod positions;
 mod resample;
@@ -28,6 +29,16 @@ pub(super) fn matching(
     with_targets: bool,
 ) -> Result<Box<dyn Encoder>> {
     let mut columns = chosen_long_columns(table)?;
+    if schema.columns().len() > grid.len() {
+        if columns.is_some()
+            || table.options.grid.as_ref().is_some_and(|given| given.len() != grid.len())
+        {
+            let problem = "the model reads more than one curve a row, or other columns too, so it \
+                           needs the columns that it was trained on: leave out `long` and `grid`";
+            return Err(invalid(problem));
+        }
+        return Ok(Box::new(wide::Wide::by_name(table, schema, with_targets)?));
+    }
     if let (None, Some(long)) = (columns, &schema.origin.long) {
         if table.header.is_none() && table.options.grid.is_none() {
             roles::name_by_position(table, schema)?;

@@ -1,14 +1,15 @@
-//! Tables in which each row is a curve.
+//! Tables in which each row is a curve, or several, and perhaps has other columns beside them.
 
-use super::{ascending, check_size, even_positions, positions, resample};
+use super::{ascending, check_size, even_positions, header, resample};
 use crate::{
     Grid, Result, Schema,
     data::{
         Batch, Notice,
         batch::Encoder,
+        columns::{self, Columns},
         field::Field,
         format::{Place, Record},
-        invalid, quote,
+        invalid, list,
         roles::{self, Labels, Outcome, Roles},
         survey::{Aim, Survey},
         table::Table,
@@ -17,10 +18,14 @@ use crate::{
     schema::{Column, ColumnKind},
 };
 
+const NO_POSITION: &str = "is not named for a position on the grid";
+const NO_NUMBERS: &str = "does not hold numbers";
+
 pub struct Wide {
     schema: Schema,
-    grid: Grid,
+    /// The points of the curves, and the columns beside them.
     fields: Vec<Field>,
+    company: Columns,
     /// The fields' positions, if they are not the schema's.
     own_positions: Option<Vec<f64>>,
     labels: Labels,
@@ -33,29 +38,46 @@ pub struct Wide {
 impl Wide {
     pub fn new(table: &mut Table) -> Result<Self> {
         let mut roles = Roles::choose(table, &[])?;
-        let from_header =
-            if table.options.grid.is_none() { grid_in_header(table, &roles)? } else { None };
-        let positions_in_header = from_header.is_some();
-        let (grid, survey) = match from_header {
-            Some((grid, columns)) => {
-                let others: Vec<_> =
-                    roles.inputs.iter().copied().filter(|c| !columns.contains(c)).collect();
-                table.leave_out(&others, "is not named for a position on the grid");
-                roles.inputs = columns;
-                (grid, Survey::take(table, &roles, Aim::Marks)?)
-            }
-            None => {
-                let survey = keep_numeric(table, &mut roles)?;
-                (grid_beside(table, roles.inputs.len())?, survey)
-            }
-        };
-        let (grid, order) = ascending(&grid)?;
-        roles.inputs = order.into_iter().map(|index| roles.inputs[index]).collect();
-        let columns = roles.inputs.iter().map(|&column| Column::number(&table.names[column], 0.0));
-        let mut schema = roles.schema(table, columns.collect())?;
+        let mut curves =
+            if table.options.grid.is_none() { header::curves(table, &roles)? } else { Vec::new() };
+        let (positions_in_header, candidates) = (!curves.is_empty(), roles.inputs.clone());
+        if !positions_in_header {
+            let numeric = numeric(table, &roles)?;
+            let (grid, order) = ascending(&grid_beside(table, numeric.len())?)?;
+            curves.push((grid, order.into_iter().map(|index| numeric[index]).collect()));
+        }
+        let (mut grids, points): (Vec<_>, Vec<_>) = curves.into_iter().unzip();
+        let points = points.concat();
+        let mut others: Vec<_> = candidates.into_iter().filter(|it| !points.contains(it)).collect();
+        if !table.options.coded {
+            let reason = if positions_in_header { NO_POSITION } else { NO_NUMBERS };
+            table.leave_out(&std::mem::take(&mut others), reason);
+        }
+
+        let categorical = table.select("categorical", &table.options.categorical)?;
+        let aim = if others.is_empty() { Aim::Marks } else { Aim::Kinds(&categorical) };
+        roles.inputs = [&points[..], &others].concat();
+        let mut survey = Survey::take(table, &roles, aim)?;
+        let (company, fields) = columns::describe(table, &mut survey, &others)?;
+        roles.inputs = points.iter().copied().chain(fields.iter().map(|it| it.index)).collect();
+        table.use_only(&roles.columns())?;
+        announce(table, &grids, &company);
+
+        let columns = points.iter().map(|&column| Column::number(&table.names[column], 0.0));
+        let mut schema = roles.schema(table, columns.chain(company).collect())?;
         schema.origin.positions_in_header = positions_in_header;
-        schema.grid = Some(grid.clone());
-        Self::with(table, schema, grid, &roles, &survey)
+        (schema.further_grids, schema.grid) = (grids.split_off(1), grids.pop());
+        Self::with(table, schema, &roles, &survey)
+    }
+
+    /// Finds each of the schema's columns in the table.
+    pub fn by_name(table: &mut Table, schema: &Schema, with_targets: bool) -> Result<Self> {
+        roles::name_by_position(table, schema)?;
+        let role = if schema.is_coded() { "input" } else { "grid point" };
+        let inputs = roles::find_all(table, schema.columns().iter().map(Column::name), role)?;
+        let roles = Roles { inputs, ..Roles::matching(table, schema, with_targets)? };
+        let survey = Survey::take(table, &roles, Aim::Marks)?;
+        Self::with(table, schema.clone(), &roles, &survey)
     }
 
     pub fn matching(
@@ -64,19 +86,14 @@ impl Wide {
         model: &Grid,
         with_targets: bool,
     ) -> Result<Self> {
-        let by_name = |table: &Table| {
-            roles::find_all(table, schema.columns().iter().map(Column::name), "grid point")
-        };
+        let lookup = table.lookup();
+        let is_named = schema.columns().iter().all(|column| lookup.find(column.name()).is_some());
         let given = table.options.grid.as_ref().map(ascending).transpose()?;
         let given = given.filter(|(grid, _)| grid.points() != model.points());
         let has_positions = schema.origin.positions_in_header || schema.origin.long.is_some();
-        let is_elsewhere = has_positions && table.header.is_some() && by_name(table).is_err();
+        let is_elsewhere = has_positions && table.header.is_some() && !is_named;
         if given.is_none() && !is_elsewhere {
-            roles::name_by_position(table, schema)?;
-            let roles =
-                Roles { inputs: by_name(table)?, ..Roles::matching(table, schema, with_targets)? };
-            let survey = Survey::take(table, &roles, Aim::Marks)?;
-            return Self::with(table, schema.clone(), model.clone(), &roles, &survey);
+            return Self::by_name(table, schema, with_targets);
         }
         let (grid, inputs) = other_grid(table, schema, given)?;
         check_range(&grid, model)?;
@@ -88,24 +105,19 @@ impl Wide {
         }
         let roles = Roles { inputs, ..Roles::matching(table, schema, with_targets)? };
         let survey = Survey::take(table, &roles, Aim::Marks)?;
-        let wide = Self::with(table, schema.clone(), model.clone(), &roles, &survey)?;
+        let wide = Self::with(table, schema.clone(), &roles, &survey)?;
         Ok(Self { own_positions: Some(grid.points().to_vec()), ..wide })
     }
 
-    fn with(
-        table: &Table,
-        schema: Schema,
-        grid: Grid,
-        roles: &Roles,
-        survey: &Survey,
-    ) -> Result<Self> {
-        let fields: Vec<_> =
+    fn with(table: &Table, schema: Schema, roles: &Roles, survey: &Survey) -> Result<Self> {
+        let mut fields: Vec<_> =
             roles.inputs.iter().map(|&column| survey.field(table, column)).collect();
+        let company = &schema.columns[schema.curve_points()..];
         let labels = Labels::new(table, roles, survey)?;
         Ok(Self {
+            verbatim: labels.verbatim(&fields).filter(|_| company.is_empty()),
+            company: Columns::new(fields.split_off(fields.len() - company.len()), company),
             schema,
-            grid,
-            verbatim: labels.verbatim(&fields),
             fields,
             own_positions: None,
             labels,
@@ -116,51 +128,33 @@ impl Wide {
     }
 }
 
-/// The columns among `candidates` that are named for positions, in ascending order, and their grid.
-fn named_positions(table: &mut Table, candidates: &[usize]) -> Result<Option<(Grid, Vec<usize>)>> {
-    let Some(header) = &table.header else { return Ok(None) };
-    let names: Vec<_> = candidates.iter().map(|&column| header[column].as_str()).collect();
-    let positions = positions::from_names(&names, &table.options).into_iter().zip(candidates);
-    let mut found: Vec<_> = positions.filter_map(|(at, &column)| Some((at?, column))).collect();
-    if found.len() < 2 || 2 * found.len() <= candidates.len() {
-        return Ok(None);
-    }
-    check_size(found.len())?;
-    let placed: Vec<_> = found.iter().map(|&(at, column)| (at, header[column].as_str())).collect();
-    table.notices.extend(positions::check_r_signs(&placed)?);
-    found.sort_by(|a, b| a.0.total_cmp(&b.0));
-    if let Some(pair) = found.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        let (first, second, position) = (pair[0].1 + 1, pair[1].1 + 1, pair[0].0);
-        return Err(invalid(format!(
-            "columns {first} and {second} are both at position {position}"
-        )));
-    }
-    let (positions, columns): (Vec<_>, _) = found.into_iter().unzip();
-    Ok(Some((Grid::trapezoid(&positions)?, columns)))
-}
-
-fn grid_in_header(table: &mut Table, roles: &Roles) -> Result<Option<(Grid, Vec<usize>)>> {
-    let found = named_positions(table, &roles.inputs)?;
-    if let (Some((_, columns)), []) = (&found, &table.options.target[..]) {
-        let names = [columns[0], roles.targets[0]].map(|column| table.names[column].as_str());
-        if positions::from_names(&names, &table.options).iter().all(Option::is_some) {
-            let name = quote(names[1]);
-            let problem = "looks like a point of the curves: name the target with `target`";
-            return Err(invalid(format!("the last column, {name}, {problem}")));
-        }
-    }
-    Ok(found)
-}
-
-/// Leaves the columns of text and dates out of the inputs.
-fn keep_numeric(table: &mut Table, roles: &mut Roles) -> Result<Survey> {
+/// The inputs that hold neither text nor dates, nor are categories by request.
+fn numeric(table: &mut Table, roles: &Roles) -> Result<Vec<usize>> {
     let survey = Survey::take(table, roles, Aim::Numbers)?;
-    let is_numeric = |&column: &usize| survey.kind(column).is_none_or(|k| k == ColumnKind::Number);
-    let (numeric, others): (_, Vec<_>) = roles.inputs.iter().copied().partition(is_numeric);
-    table.leave_out(&others, "does not hold numbers");
-    roles.inputs = numeric;
-    table.use_only(&roles.columns())?;
-    Ok(survey)
+    let categorical = table.select("categorical", &table.options.categorical)?;
+    let is_numeric = |&column: &usize| {
+        survey.kind(column).is_none_or(|kind| kind == ColumnKind::Number)
+            && !(table.options.coded && categorical.contains(&column))
+    };
+    Ok(roles.inputs.iter().copied().filter(is_numeric).collect())
+}
+
+fn announce(table: &mut Table, grids: &[Grid], company: &[Column]) {
+    if grids.len() > 1 {
+        let lengths: Vec<_> = grids.iter().map(|grid| grid.len().to_string()).collect();
+        table.assume(format!(
+            "read {} curves a row, of {} points",
+            grids.len(),
+            lengths.join(" and ")
+        ));
+    }
+    if !company.is_empty() {
+        let names: Vec<_> = company.iter().map(|column| column.name().to_owned()).collect();
+        table.assume(format!(
+            "took {} as inputs beside the curves; `ignore` leaves one out",
+            list(&names)
+        ));
+    }
 }
 
 /// The user's grid, or else an even one, for curves of `count` values.
@@ -207,10 +201,12 @@ fn other_grid(
     let Some((grid, order)) = given else {
         let problem =
             "the header gives neither the model's grid nor another: see `grid` and `long`";
-        return named_positions(table, &roles.inputs)?.ok_or_else(|| invalid(problem));
+        return header::one_curve(table, &roles.inputs)?.ok_or_else(|| invalid(problem));
     };
     roles::leave_out_unreadable(table, &mut roles.inputs);
-    keep_numeric(table, &mut roles)?;
+    let numeric = numeric(table, &roles)?;
+    roles.inputs.retain(|column| !numeric.contains(column));
+    table.leave_out(&std::mem::replace(&mut roles.inputs, numeric), NO_NUMBERS);
     if table.header.is_none() {
         table.names = (1..=width).map(|number| format!("value{number}")).collect();
         if roles.inputs.len() == grid.len() + schema.targets().len() {
@@ -240,6 +236,33 @@ fn check_range(grid: &Grid, model: &Grid) -> Result<()> {
     )))
 }
 
+/// Adds a curve's values on the grid to `inputs`. They are at its points unless `positions` are given.
+fn place(
+    values: &[Option<f64>],
+    positions: Option<&[f64]>,
+    grid: &Grid,
+    record: &Record,
+    inputs: &mut Vec<f64>,
+) -> Result<()> {
+    let known = values.iter().flatten().count();
+    if known < values.len().min(2) {
+        let (place, count) = (record.place, if known == 0 { "no" } else { "only one" });
+        return Err(invalid(format!("the curve on {place} has {count} value, and needs two")));
+    }
+    if known == values.len() && positions.is_none() {
+        inputs.extend(values.iter().flatten());
+    } else if grid.dim() > 1 {
+        resample::fill_from_neighbours(values, grid.points(), grid.dim(), inputs);
+    } else {
+        let cells = positions.unwrap_or(grid.points()).iter().zip(values);
+        let mut known: Vec<_> = cells.filter_map(|(&at, &value)| Some((at, value?))).collect();
+        // A schema that was not read from a file may hold its grid in any order.
+        known.sort_by(|a, b| a.0.total_cmp(&b.0));
+        resample::interpolate(&known, grid.points(), inputs);
+    }
+    Ok(())
+}
+
 impl Encoder for Wide {
     fn schema(&self) -> &Schema {
         &self.schema
@@ -257,31 +280,25 @@ impl Encoder for Wide {
         for field in &mut self.fields {
             self.values.push(field.number(record)?);
         }
-        let known = self.values.iter().flatten().count();
-        if known < self.values.len().min(2) {
-            let (place, count) = (record.place, if known == 0 { "no" } else { "only one" });
-            return Err(invalid(format!("the curve on {place} has {count} value, and needs two")));
+        let (points, first) = (self.schema.curve_points(), batch.inputs.len());
+        self.company.read(record, &self.schema.columns[points..])?;
+        let mut rest = &self.values[..];
+        for grid in self.schema.grids() {
+            let positions = self.own_positions.as_deref();
+            let values;
+            (values, rest) = rest.split_at(positions.map_or(grid.len(), <[f64]>::len));
+            place(values, positions, grid, record, &mut batch.inputs)
+                .inspect_err(|_| batch.inputs.truncate(first))?;
         }
-        let gaps = self.values.len() - known;
-        let (dim, points) = (self.grid.dim(), self.grid.points());
-        if gaps == 0 && self.own_positions.is_none() {
-            batch.inputs.extend(self.values.iter().flatten());
-        } else if dim > 1 {
-            resample::fill_from_neighbours(&self.values, points, dim, &mut batch.inputs);
-        } else {
-            let cells = self.own_positions.as_deref().unwrap_or(points).iter().zip(&self.values);
-            let mut known: Vec<_> = cells.filter_map(|(&at, &value)| Some((at, value?))).collect();
-            // A schema that was not read from a file may hold its grid in any order.
-            known.sort_by(|a, b| a.0.total_cmp(&b.0));
-            resample::interpolate(&known, points, &mut batch.inputs);
-        }
-        self.gaps += gaps as u64;
-        self.labels.finish(&self.outcome, self.labels.id(record), batch);
+        self.company.encode(&mut self.schema.columns[points..], false, &mut batch.inputs);
+        self.gaps += self.values.iter().filter(|value| value.is_none()).count() as u64;
+        self.labels.finish(&self.outcome, self.labels.tags(record), batch);
         Ok(())
     }
 
     fn retract(&mut self, place: Place) {
         self.fields.iter_mut().for_each(|field| field.retract(place));
+        self.company.retract(place);
         self.labels.retract(place);
     }
 
@@ -292,6 +309,11 @@ impl Encoder for Wide {
     fn take_notices(&mut self) -> Vec<Notice> {
         let count = std::mem::take(&mut self.gaps);
         let gaps = (count > 0).then_some(Notice::Interpolated { count });
-        self.labels.take_notice().into_iter().chain(gaps).collect()
+        self.labels
+            .take_notice()
+            .into_iter()
+            .chain(gaps)
+            .chain(self.company.take_notices())
+            .collect()
     }
 }

@@ -129,7 +129,7 @@ impl Survey {
     ) -> Result<impl FnMut(&Record) -> Result<()> + use<>> {
         let settles_kinds = matches!(aim, Aim::Kinds(_));
         let checked = |&column: &usize| match self.kind(column)? {
-            ColumnKind::Category if self.profiles[column].is_too_varied() => None,
+            ColumnKind::Category if self.profiles[column].names_rows() => None,
             ColumnKind::Time if !settles_kinds => None,
             kind => Some((self.field(table, column), kind)),
         };

@@ -37,6 +37,9 @@ pub struct Profile {
     is_requested: bool,
     /// Whether text has been stored as text, and so is no misspelled number.
     is_typed: bool,
+    /// Whether the column is to be coded, and whether unseen rows may add to its levels.
+    is_coded: bool,
+    may_grow: bool,
 }
 
 impl Profile {
@@ -51,6 +54,8 @@ impl Profile {
             is_categorical: is_requested || table.declared[column] == Declared::Category,
             is_requested,
             is_typed: table.medium != Medium::Text,
+            is_coded: table.options.coded,
+            may_grow: table.may_grow(),
             ..Self::default()
         }
     }
@@ -119,9 +124,12 @@ impl Profile {
     }
 
     pub fn add_label(&mut self, record: &Record, column: usize, spelling: &Spelling) {
-        if let Some(levels) = self.levels.as_mut().filter(|levels| !levels.overflowed())
+        // Whether labels ever repeat shows only if all are counted, which numbers are spared.
+        let counts_all = self.is_coded && (self.is_categorical || self.words > self.numbers);
+        if let Some(levels) = self.levels.as_mut().filter(|it| counts_all || !it.overflowed())
             && let Some(label) = spelling.label(record, column)
         {
+            levels.is_unbounded = counts_all;
             levels.add(&label);
         }
     }
@@ -148,7 +156,16 @@ impl Profile {
         self.kind() == Some(ColumnKind::Category)
     }
 
-    pub fn is_too_varied(&self) -> bool {
+    /// Whether, as a category, it would give no input.
+    pub fn names_rows(&self) -> bool {
+        if self.is_coded {
+            !self.may_grow && self.levels.as_ref().is_none_or(Levels::are_all_distinct)
+        } else {
+            self.is_too_varied()
+        }
+    }
+
+    fn is_too_varied(&self) -> bool {
         self.levels.as_ref().is_none_or(|levels| levels.overflowed() || levels.name_rows())
     }
 
@@ -160,23 +177,35 @@ impl Profile {
     pub fn describe(self, field: &Field) -> Result<Result<Column, &'static str>> {
         let name = &field.name;
         let mean = |sum: f64, count: u64| if sum.is_finite() { sum / count as f64 } else { 0.0 };
+        let coded = |mut column: Column| {
+            column.coding = self.is_coded.then(Default::default);
+            column
+        };
         Ok(match self.kind() {
             None => Err("has no values"),
             Some(ColumnKind::Number) => {
                 let sum = self.sums[usize::from(field.mark == Some(DecimalMark::Comma))];
-                Ok(Column::number(name, mean(sum, self.numbers)))
+                Ok(coded(Column::number(name, mean(sum, self.numbers))))
             }
             Some(ColumnKind::Time) => match &self.first_other_date {
                 Some((place, text)) => return Err(field.not_a_date(*place, text)),
-                None => Ok(Column::scalar(name, ColumnKind::Time, mean(self.time_sum, self.times))),
+                None => Ok(coded(Column::scalar(
+                    name,
+                    ColumnKind::Time,
+                    mean(self.time_sum, self.times),
+                ))),
             },
-            Some(ColumnKind::Category) if self.is_requested && !self.has_room() => {
-                let (name, limit) = (quote(name), Column::MAX_LEVELS);
-                let problem = format!("has more than {limit} levels, which is the limit");
-                return Err(invalid(format!("`categorical`: {name} {problem}")));
-            }
-            Some(ColumnKind::Category) if !self.is_requested && self.is_too_varied() => {
+            Some(ColumnKind::Category) if !self.is_requested && self.names_rows() => {
                 Err(Levels::TOO_VARIED)
+            }
+            Some(ColumnKind::Category) if self.is_coded => {
+                Ok(self.levels.unwrap_or_default().into_coded_column(name, self.may_grow))
+            }
+            Some(ColumnKind::Category) if !self.has_room() => {
+                let (name, limit) = (quote(name), Column::MAX_LEVELS);
+                let problem =
+                    format!("has more than {limit} levels, which is the limit of a `raw` fit");
+                return Err(invalid(format!("`categorical`: {name} {problem}")));
             }
             Some(ColumnKind::Category) => Ok(self.levels.unwrap_or_default().into_column(name)),
         })

@@ -124,12 +124,13 @@ impl<T: Real> Curves<T> {
         let stride = width.div_ceil(PANEL);
         let factors = &turn.plan.factors(channel)[block.samples.clone()];
         let targets = turn.rows.targets_of(channel, block.samples.start);
+        let ramp = turn.rows.loss.ramp();
         for (i, (factors, target)) in factors.iter().zip(targets).enumerate() {
             let weighted = &block.weighted[i * width..][..width];
             let mut sum = Sum::default();
             sum.add_products(slope, weighted);
             let sum = sum.total();
-            let increment = factors.increment(sum, target);
+            let increment = factors.increment(sum, target, ramp);
             if factors.rescale != 1.0 {
                 slope.iter_mut().for_each(|it| *it = Precision::F64.rescaled(*it, factors.rescale));
             }

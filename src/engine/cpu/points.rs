@@ -252,14 +252,14 @@ impl<T: Real> Replicate<T> {
         let (lanes, columns) = (job.channels.lanes(), self.recent.coefficients.depth());
         let channel = replicate * lanes + lane;
         let factors = &plan.factors(channel)[segment.samples.clone()];
-        let targets = rows.targets_of(channel, segment.samples.start);
+        let (targets, ramp) = (rows.targets_of(channel, segment.samples.start), rows.loss.ramp());
         for (i, (factors, target)) in factors.iter().zip(targets).enumerate() {
             let term = block_start + segment.rows.start + i;
             let coefficients = self.recent.coefficients.rows(block_start / PANEL..term / PANEL + 1);
             let in_block =
                 dot(&gram[i * BLOCK_PANELS..], coefficients[lane..].iter().step_by(columns));
             let sum = sums[i * lanes + lane] + in_block;
-            let stored = T::narrow(factors.increment(sum, target));
+            let stored = T::narrow(factors.increment(sum, target, ramp));
             if factors.rescale != 1.0 {
                 self.shrink(turn, lane, term, factors);
             }

@@ -26,6 +26,8 @@ use crate::{
 
 /// The numbers that the feed has for a sample in a channel: see `walk.wgsl` and `append.wgsl`.
 const FACTORS: usize = 4;
+/// A walk's factors are followed by the bounds of its loss, which take the room of this many samples.
+const BOUNDS: usize = 1;
 
 /// A job on a device: its shaders, and one block's working memory.
 pub(super) struct Walker<T> {
@@ -153,7 +155,7 @@ impl<T: Real> Walker<T> {
     /// Whether this parcel has room for a segment's walk.
     pub fn has_room(&self, segment: &Segment) -> bool {
         let steps = segment.rows.len() * self.job.channels.count();
-        self.recorder.has_room(FACTORS * steps, 2 * steps)
+        self.recorder.has_room(FACTORS * (steps + BOUNDS), 2 * steps)
     }
 
     /// Sends the factors of a segment of the block that begins at this term of `coefficients`.
@@ -165,18 +167,24 @@ impl<T: Real> Walker<T> {
     ) -> Result<Walk> {
         let channels = self.job.channels;
         let steps = segment.rows.len() * channels.count();
-        self.recorder.make_room(FACTORS * steps, 2 * steps)?;
-        let (factors, values) = self.recorder.send(FACTORS * steps);
+        self.recorder.make_room(FACTORS * (steps + BOUNDS), 2 * steps)?;
+        let (factors, values) = self.recorder.send(FACTORS * (steps + BOUNDS));
         let (values, _) = values.as_chunks_mut::<FACTORS>();
+        let (ramp, largest) = (rows.loss.ramp(), self.job.precision.largest());
+        values[steps] = [ramp.least.max(-largest), ramp.most.min(largest), 0.0, 0.0].map(T::narrow);
         for channel in 0..channels.count() {
             let planned = plan.factors(channel)[segment.samples.clone()].iter();
             let places = values[channel..].iter_mut().step_by(channels.count());
             for (place, (it, (y, weight))) in
                 places.zip(planned.zip(rows.targets_of(channel, segment.samples.start)))
             {
-                *place =
-                    [y, it.scale, weight * it.gain, it.offset_factor() * plan.sum_unit.recip()]
-                        .map(T::narrow);
+                *place = [
+                    y + ramp.tilt,
+                    it.scale,
+                    weight * it.gain,
+                    it.offset_factor() * plan.sum_unit.recip(),
+                ]
+                .map(T::narrow);
             }
         }
         let (buffer, block_start) = coefficients.locate(block_start);

@@ -1,5 +1,7 @@
 //! Adam on the parameters of a distance, in rounds between which a fit can be saved.
 
+use std::collections::HashSet;
+
 use faer::{Mat, MatRef};
 use rand::RngExt;
 use rayon::prelude::*;
@@ -132,7 +134,9 @@ impl Descent {
             let centres: Vec<usize> =
                 (0..BATCH).map(|_| generator.random_range(0..pool.len())).collect();
             let rises = self.rises(pool);
-            let around = |&centre: &usize| self.gradient(pool, &nearest(&map, centre), &rises);
+            let around = |&centre: &usize| {
+                self.gradient(pool, &nearest(&map, centre, pool.groups.as_deref()), &rises)
+            };
             let gradients: Vec<Gradient> = centres.par_iter().filter_map(around).collect();
             self.steps_taken += 1;
             self.descend(pool, &gradients);
@@ -165,7 +169,8 @@ impl Descent {
 
     fn rises(&self, pool: &Pool) -> Vec<f64> {
         // Standardised points lie about √(2 · inputs) apart, which is the first length scale.
-        let zoom = self.zoom.values[0] - (2.0 * pool.inputs.len() as f64).ln() / 2.0;
+        let inputs: f64 = pool.inputs.iter().map(|input| 1.0 / input.tied.len() as f64).sum();
+        let zoom = self.zoom.values[0] - (2.0 * inputs).ln() / 2.0;
         let mut rises = pool.rises.clone();
         for (input, scale) in pool.inputs.iter().zip(&self.scales.values) {
             for knot in input.knots.clone() {
@@ -225,20 +230,31 @@ impl Descent {
         // A normal prior of this spread, set against the evidence of every row in the pool.
         let prior = |spread: f64| 1.0 / (spread * spread * pool.len() as f64);
         let rate = RATE * (2.0 * (1.0 - (step - 1) as f64 / self.steps as f64)).min(1.0);
-        let by_input = |input: usize| by_knot[pool.inputs[input].knots.clone()].iter().sum();
+        let by_input = |input: usize| {
+            let tied = &pool.inputs[pool.inputs[input].tied.clone()];
+            tied.iter().flat_map(|input| &by_knot[input.knots.clone()]).sum()
+        };
+        let mut by_bend = by_knot.clone();
+        for input in pool.inputs.iter().filter(|input| !input.is_free()) {
+            by_bend[input.knots.clone()].fill(0.0);
+        }
         self.zoom.descend(|_| by_knot.iter().sum(), prior(3.0), rate, step);
         self.ridge.descend(|_| mean(&|g| g.by_log_ridge), prior(3.0), rate, step);
         self.scales.descend(by_input, prior(0.8), rate, step);
-        self.bends.descend(|knot| by_knot[knot], prior(0.3), rate, step);
+        self.bends.descend(|knot| by_bend[knot], prior(0.3), rate, step);
         // An input gathers an entry from every other, so entries move less the more there are.
         let reach = 1.0 / (width as f64).sqrt();
-        let by_entry = |entry: usize| mean(&|g| g.by_mixing[(entry / width, entry % width)]);
+        let by_entry = |entry: usize| {
+            let (from, to) = (entry / width, entry % width);
+            let is_free = pool.inputs[from].is_free() && pool.inputs[to].is_free();
+            if is_free { mean(&|g| g.by_mixing[(from, to)]) } else { 0.0 }
+        };
         self.mixing.descend(by_entry, prior(0.3 * reach), rate * reach.min(0.3), step);
     }
 }
 
-/// The rows of `map` nearest to one of them.
-fn nearest(map: &Mat<f32>, centre: usize) -> Vec<usize> {
+/// The rows of `map` nearest to one of them, and of each group only the nearest.
+fn nearest(map: &Mat<f32>, centre: usize, groups: Option<&[usize]>) -> Vec<usize> {
     let mut distances = vec![0.0; map.nrows()];
     for column in (0..map.ncols()).map(|j| map.col_as_slice(j)) {
         let origin = column[centre];
@@ -254,7 +270,14 @@ fn nearest(map: &Mat<f32>, centre: usize) -> Vec<usize> {
         .zip(0..)
         .map(|(d, after): (&f32, u64)| u64::from(d.to_bits()) << 32 | after)
         .collect();
+    let row_of = |&key: &u64| (centre + key as u32 as usize) % len;
+    if let Some(groups) = groups {
+        keys.sort_unstable();
+        let mut met = HashSet::new();
+        let firsts = keys.iter().map(row_of).filter(|&row| met.insert(groups[row]));
+        return firsts.take(NEIGHBOURS).collect();
+    }
     let count = NEIGHBOURS.min(len);
     keys.select_nth_unstable(count - 1);
-    keys[..count].iter().map(|&key| (centre + key as u32 as usize) % len).collect()
+    keys[..count].iter().map(row_of).collect()
 }

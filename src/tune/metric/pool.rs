@@ -1,19 +1,22 @@
 //! The rows that a distance is learned on, in a form that is free of their units.
 
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use faer::Mat;
 
 use super::{Form, Warp};
 use crate::tune::{
+    encoding::Encoding,
     numbers::{Standard, coarsen},
-    rows::View,
+    study::Study,
 };
 
 /// The most rows, and the most values, that a pool holds.
 const MAX_ROWS: usize = 1 << 15;
 const MAX_VALUES: usize = 1 << 20;
 const MIN_ROWS: usize = 512;
+/// With fewer groups than this, a neighbourhood cannot be made of one row from each.
+const MIN_GROUPS: usize = 32;
 
 /// Each input's knots are numbered in one sequence. A *rise* is the climb of the warp from a knot
 /// to the next, and 0 at an input's last knot.
@@ -25,16 +28,24 @@ pub(in crate::tune) struct Pool {
     pub(super) targets: Mat<f64>,
     /// Their mean is 1.
     pub(super) weights: Vec<f64>,
+    /// Each row's group, if no two of one may be neighbours.
+    pub(super) groups: Option<Vec<usize>>,
 }
 
 pub(super) struct Input {
     pub warp: Warp,
     pub knots: Range<usize>,
+    /// The inputs that share its scale. If there are others, none of them is bent or mixed.
+    pub tied: Range<usize>,
     /// For each row: how many knots it lies past this input's first.
     places: Vec<f32>,
 }
 
 impl Input {
+    pub fn is_free(&self) -> bool {
+        self.tied.len() == 1
+    }
+
     /// The knot at or before a row's value, and how far the value is towards the next.
     pub fn place(&self, row: usize) -> (usize, f64) {
         let passed = self.places[row] as usize;
@@ -48,15 +59,29 @@ impl Pool {
         (MAX_VALUES / width).clamp(MIN_ROWS, MAX_ROWS)
     }
 
-    pub fn new(data: View<'_>, rows: &[usize], form: Form) -> Self {
-        let (mut inputs, mut rises) = (Vec::new(), Vec::new());
+    pub fn new(study: &Study<'_>, rows: &[usize], form: Form) -> Self {
+        let (data, mut inputs, mut rises) = (study.rows(), Vec::new(), Vec::new());
+        let scatterings = study.encoding.as_ref().map(Encoding::scatterings).unwrap_or_default();
         for input in 0..data.width {
             let column: Vec<f64> = rows.iter().map(|&row| data.input(row)[input]).collect();
-            let warp = if form.warp { Warp::taming(&column) } else { Warp::standardising(&column) };
-            let first = rises.len();
-            rises.extend(warp.rises().map(|rise| coarsen(rise.ln(), 10).exp()).chain([0.0]));
-            inputs.push(Input { places: warp.places(&column), warp, knots: first..rises.len() });
+            let tied = scatterings.iter().find(|it| it.contains(&input)).cloned();
+            let (bends, tied) = (form.warp && tied.is_none(), tied.unwrap_or(input..input + 1));
+            let warp = if bends { Warp::taming(&column) } else { Warp::standardising(&column) };
+            // Tied inputs together start out as large as one that is free.
+            let (first, share) = (rises.len(), (tied.len() as f64).sqrt().recip());
+            rises.extend(
+                warp.rises().map(|rise| coarsen((share * rise).ln(), 10).exp()).chain([0.0]),
+            );
+            inputs.push(Input {
+                places: warp.places(&column),
+                warp,
+                knots: first..rises.len(),
+                tied,
+            });
         }
+        let groups = study.sample.groups().map(|all| rows.iter().map(|&row| all[row]).collect());
+        let groups =
+            groups.filter(|it: &Vec<usize>| it.iter().collect::<HashSet<_>>().len() >= MIN_GROUPS);
         let column = |k| rows.iter().map(move |&row| data.target(row)[k]);
         let standards: Vec<Standard> = (0..data.outputs).map(|k| Standard::of(column(k))).collect();
         let targets = Mat::from_fn(rows.len(), data.outputs, |i, k| {
@@ -64,7 +89,7 @@ impl Pool {
         });
         let mean_weight = Standard::of(rows.iter().map(|&row| data.weight(row))).mean;
         let weights = rows.iter().map(|&row| coarsen(data.weight(row) / mean_weight, 14)).collect();
-        Self { form, inputs, rises, targets, weights }
+        Self { form, inputs, rises, targets, weights, groups }
     }
 
     pub(super) fn len(&self) -> usize {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Layout, work::Work};
 use crate::{
-    Averaging, Error, Kernel, Preset, Result, Schedule, Space,
+    Averaging, Error, Kernel, Loss, Preset, Result, Schedule, Space,
     engine::check_budget,
     error::{non_negative, positive},
     kernel::Measure,
@@ -18,6 +18,9 @@ use crate::{
 
 /// By default iterate t weighs t² in the average, so that the poor early ones count for little.
 const USUAL_AVERAGE: Averaging = Averaging::Power(2.0);
+
+/// The most inputs that may be mixed on request; the matrix is their square.
+const MAX_MIXED: usize = 1024;
 
 // A line here is all that the command, Python, the model file and the printed settings need.
 // `scripts/python-settings.py` then writes the estimators' typed parameters.
@@ -50,6 +53,15 @@ settings! {
         length_scale: Option<f64> = Number("L"), Common, Both;
         /// Curves: directions whose variance is above this share of the largest are whitened.
         whitening: Option<f64> = Number("SHARE"), Rare, Curves;
+        /// What a residual costs: squared, huber, or quantile=Q to predict that quantile.
+        ///
+        /// See [`Loss`]. Left open, it is squared, but wild targets are set aside, and it is Huber's
+        /// if there are several.
+        loss: Option<String> = Text("LOSS"), Common, Both;
+        /// The residual beyond which huber and quantile pull no harder, in standardised units.
+        ///
+        /// In a raw fit it is in the targets' own, and 1 by default.
+        loss_width: Option<f64> = Number("W"), Rare, Both;
         /// A theorem's schedule, such as B,r=1,a=2.
         ///
         /// See [`Preset`]. Any of the five numbers that is given replaces its own.
@@ -105,6 +117,9 @@ impl Settings {
     pub fn validate(&self) -> Result<()> {
         Kernel::named(self.kernel.as_deref().unwrap_or("gaussian"), self.length_scale)?;
         self.preset()?;
+        let has_width = self.given_loss(1.0)?.is_some_and(|loss| !loss.is_squared());
+        let is_idle = self.loss_width.is_some() && !has_width;
+        refuse(&[("loss_width", is_idle)], "needs `loss=huber` or a quantile")?;
         self.averaging().check()?;
         let is_twice = self.average.is_some() && self.averaging.is_some();
         refuse(&[("average", is_twice)], "cannot be given with averaging")?;
@@ -138,6 +153,12 @@ impl Settings {
             refuse(&self.for_curves(), problem)?;
         }
         Ok(())
+    }
+
+    /// Whether a table is best read with a [coded](crate::Schema) schema, for the fit to encode.
+    #[doc(hidden)]
+    pub fn takes_codes(&self) -> bool {
+        !self.raw && !self.needs_inputs_as_given() && self.gram.is_none()
     }
 
     /// Gives the setting of this name the value that `text` spells.
@@ -181,6 +202,27 @@ impl Settings {
             format!("the checkpoint has other settings: {theirs}, where this run has {ours}")
         };
         Err(Error::setting("resume", problem))
+    }
+
+    /// The loss, if one is given. Unless its width is too, it has this one.
+    pub(super) fn given_loss(&self, width: f64) -> Result<Option<Loss>> {
+        self.loss.as_deref().map(|it| Loss::named(it, self.loss_width.unwrap_or(width))).transpose()
+    }
+
+    /// Whether version 0.1 would learn on with these as this one does.
+    #[cfg(feature = "model-file")]
+    pub(super) fn is_simple(&self) -> bool {
+        self.loss.is_none()
+    }
+
+    /// Refuses settings that do not suit rows of this many inputs.
+    pub(super) fn check_inputs(&self, width: usize) -> Result<()> {
+        if let Some(scales) = self.input_scales.as_ref().filter(|scales| scales.len() != width) {
+            let problem = format!("must be {width} numbers, one an input, not {}", scales.len());
+            return Err(Error::setting("input_scales", problem));
+        }
+        let problem = format!("takes at most {MAX_MIXED} inputs, not {width}");
+        refuse(&[("mix", self.mix == Some(true) && width > MAX_MIXED)], &problem)
     }
 
     /// Whether the kernel is defined on a fixed domain, which scaling or centring would leave.

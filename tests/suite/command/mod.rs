@@ -8,6 +8,7 @@ mod losses;
 mod research;
 #[cfg(unix)]
 mod streams;
+mod tables;
 
 use std::{
     fs,

@@ -100,7 +100,7 @@ struct Test {
 pub fn run(args: &Args) -> Outcome {
     args.check()?;
     args.engine.start_threads()?;
-    let options = args.columns.options(&args.format)?;
+    let mut options = args.columns.options(&args.format)?;
     let mut job = args.settings.job(args.data.data(&options))?;
     (job.compute, job.checkpoints) = (args.engine.compute()?, args.checkpoint.checkpoints());
     if let Some(path) = args.from.as_ref().or(args.like.as_ref()) {
@@ -108,6 +108,8 @@ pub fn run(args: &Args) -> Outcome {
         job.start = if args.from.is_some() { Start::From(model) } else { Start::Like(model) };
     }
 
+    // From here on they read the test samples, whose groups do not matter.
+    options.group = None;
     let mut watcher = Watcher::new(args, &options, job.data.is_stream());
     let fitted = match job.run(&mut watcher)? {
         Ending::Finished(fitted) => fitted,
@@ -175,6 +177,8 @@ fn report(args: &Args, fitted: &Fitted, schema: &Schema, test: Option<Test>) -> 
     let compute = fitted.regressor.compute();
     let mut summary = Summary::new(&fitted.regressor, schema, &fitted.score);
     summary.passes = fitted.passes;
+    // That of a model which was taught more is from its first fit.
+    summary.held_out_rmse.take_if(|_| args.from.is_some());
     let report = Report {
         summary,
         engine: compute.engine().to_string(),

@@ -8,7 +8,7 @@ use crate::{
         field::Field,
         format::{Cell, Place, Record},
         invalid, quote,
-        roles::{Labels, Outcome, Roles},
+        roles::{Labels, Outcome, Roles, Tags},
         survey::{Aim, Survey},
         table::Table,
     },
@@ -45,7 +45,7 @@ pub struct Point {
 pub struct Curve {
     id: String,
     place: Place,
-    pub label: Option<String>,
+    pub tags: Tags,
     pub points: Vec<(f64, f64)>,
     /// The positions whose value is missing.
     pub gaps: Vec<f64>,
@@ -145,8 +145,8 @@ impl Gatherer {
         if self.is_interleaved || self.ids.len() < REMEMBERED_IDS {
             self.ids.insert(id.to_string(), self.open.len());
         }
-        let label = self.labels.id(record);
-        self.open.push_back(Curve { id: id.into(), place, label, ..Curve::default() });
+        let tags = self.labels.tags(record);
+        self.open.push_back(Curve { id: id.into(), place, tags, ..Curve::default() });
         Ok(self.open.len() - 1)
     }
 }

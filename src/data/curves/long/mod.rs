@@ -108,7 +108,7 @@ impl Long {
         self.gaps += curve.gaps.len() as u64;
         self.extended += u64::from(!resample::lies_within(resample::span(&self.grid), range));
         resample::interpolate(&curve.points, &self.grid, &mut batch.inputs);
-        self.gatherer.labels.finish(&curve.outcome, curve.label, batch);
+        self.gatherer.labels.finish(&curve.outcome, curve.tags, batch);
         Ok(())
     }
 }

@@ -1,21 +1,28 @@
-//! Whitened features of curves.
+//! Whitened features of one curve.
 //!
 //! Real curves vary in a few directions far more than in the rest, and the plain recursion barely
 //! moves along the rest. Whitening evens out every direction whose variance is above a share ρ of
 //! the largest. The kernel that results is too ill-conditioned to tabulate, so it is kept as a
 //! matrix that turns a centred curve into features, which the engines learn with the identity.
 
+use std::sync::Mutex;
+
 use faer::{Mat, MatRef, Side};
 use rayon::prelude::*;
 
-use super::{numbers::Standard, rows::View};
-use crate::{Error, Grid, Result, space::Gram};
+use crate::{
+    Error, Grid, Kernel, Result,
+    space::Gram,
+    tune::{numbers::Standard, rows::View},
+};
 
 /// The most principal components that are kept.
 const MAX_RANK: usize = 256;
 /// The most curves, and about the most multiply-adds, that are spent on finding them.
 const MAX_CURVES: usize = 8192;
 const MAX_WORK: usize = 600_000_000;
+/// The kernels whose spectra are remembered, as the search comes back to them.
+const REMEMBERED: usize = 4;
 /// A feature with less than this share of the largest one's variance is dropped.
 const NEGLIGIBLE: f64 = 1e-4;
 
@@ -26,9 +33,12 @@ pub(super) struct Components {
     scores: Spectrum,
     /// The standard deviation of the first score.
     spread: f64,
+    /// The latest spectra under a kernel, the newest last.
+    smoothed: Mutex<Vec<(Kernel, Spectrum)>>,
 }
 
 /// Uncorrelated features of a centred curve.
+#[derive(Clone)]
 struct Spectrum {
     /// A column for each feature, which it gives unit variance.
     directions: Mat<f64>,
@@ -42,12 +52,13 @@ impl Components {
         (MAX_WORK / (width * width)).max((MAX_WORK / width).isqrt()).min(MAX_CURVES)
     }
 
-    pub fn new(grid: &Grid, data: View<'_>, rows: &[usize]) -> Result<Self> {
-        let mean_at = |i| Standard::of(rows.iter().map(|&row| data.input(row)[i])).mean;
+    /// The curve's values begin at input `first` of each row.
+    pub fn new(grid: &Grid, first: usize, data: View<'_>, rows: &[usize]) -> Result<Self> {
+        let mean_at = |i| Standard::of(rows.iter().map(|&row| data.input(row)[first + i])).mean;
         let mean: Vec<f64> = (0..grid.len()).map(mean_at).collect();
         let roots: Vec<f64> = grid.weights().iter().map(|weight| weight.sqrt()).collect();
         let centred = Mat::from_fn(rows.len(), grid.len(), |t, i| {
-            (data.input(rows[t])[i] - mean[i]) * roots[i]
+            (data.input(rows[t])[first + i] - mean[i]) * roots[i]
         });
         let svd = centred.thin_svd().map_err(|_| undecomposable())?;
         let values: Vec<f64> = svd.S().column_vector().iter().copied().collect();
@@ -58,7 +69,12 @@ impl Components {
             svd.V()[(i, k)] * roots[i] / variances[k].sqrt()
         });
         let spread = values[0] / (rows.len() as f64).sqrt();
-        Ok(Self { mean, scores: Spectrum { directions, variances }, spread })
+        Ok(Self {
+            mean,
+            scores: Spectrum { directions, variances },
+            spread,
+            smoothed: Mutex::default(),
+        })
     }
 
     /// The matrix, with a row for each grid point, of features whose distance is the L² distance
@@ -66,7 +82,7 @@ impl Components {
     pub fn whitened(&self, grid: &Grid, kernel: Option<&Gram>, share: f64) -> Result<Vec<f64>> {
         let matrix = match kernel {
             Some(kernel) if !self.scores.variances.is_empty() => {
-                self.smoothed(grid, kernel)?.whitened(share)
+                self.remembered(grid, kernel)?.whitened(share)
             }
             _ => self.scores.whitened(share),
         };
@@ -75,6 +91,20 @@ impl Components {
             return Ok(vec![0.0; grid.len()]);
         }
         Ok(matrix.iter().map(|entry| entry / self.spread).collect())
+    }
+
+    fn remembered(&self, grid: &Grid, gram: &Gram) -> Result<Spectrum> {
+        let (Gram::Kernel(kernel), Ok(mut known)) = (gram, self.smoothed.try_lock()) else {
+            return self.smoothed(grid, gram);
+        };
+        let spectrum = match known.iter().position(|(known, _)| known == kernel) {
+            Some(place) => known.remove(place).1,
+            None => self.smoothed(grid, gram)?,
+        };
+        known.push((kernel.clone(), spectrum.clone()));
+        let forgotten = known.len().saturating_sub(REMEMBERED);
+        known.drain(..forgotten);
+        Ok(spectrum)
     }
 
     /// With BᵀB the covariance of the weighted curves WX and B K Bᵀ = U S Uᵀ, the features are
@@ -125,11 +155,29 @@ fn gram_times(grid: &Grid, gram: &Gram, matrix: MatRef<'_, f64>) -> Mat<f64> {
         Gram::Identity => return matrix.to_owned(),
     };
     let points: Vec<&[f64]> = grid.points().chunks(grid.dim()).collect();
-    let product = |band: &[&[f64]]| {
-        Mat::from_fn(band.len(), points.len(), |i, j| kernel.evaluate(band[i], points[j])) * matrix
+    // On an even grid, the first row holds every value of a kernel that depends on distance alone.
+    let first_row: Option<Vec<f64>> = (kernel.has_unit_diagonal() && is_even(grid))
+        .then(|| points.iter().map(|point| kernel.evaluate(points[0], point)).collect());
+    let entry = |i: usize, j: usize| match &first_row {
+        Some(row) => row[i.abs_diff(j)],
+        None => kernel.evaluate(points[i], points[j]),
     };
-    let bands: Vec<Mat<f64>> = points.par_chunks(BAND).map(product).collect();
+    let product = |first: usize| {
+        Mat::from_fn(BAND.min(points.len() - first), points.len(), |i, j| entry(first + i, j))
+            * matrix
+    };
+    let bands: Vec<Mat<f64>> =
+        (0..points.len()).into_par_iter().step_by(BAND).map(product).collect();
     Mat::from_fn(points.len(), matrix.ncols(), |i, k| bands[i / BAND][(i % BAND, k)])
+}
+
+/// Whether a line's points are evenly spaced, as far as a file's few digits can tell.
+fn is_even(grid: &Grid) -> bool {
+    let &[first, .., last] = grid.points() else { return false };
+    let gap = (last - first) / (grid.len() - 1) as f64;
+    let is_placed =
+        |(index, at): (usize, &f64)| (at - first - index as f64 * gap).abs() < 0.02 * gap;
+    grid.dim() == 1 && grid.points().iter().enumerate().all(is_placed)
 }
 
 fn undecomposable() -> Error {

@@ -1,5 +1,7 @@
 //! `kernstream inspect`.
 
+mod slope;
+
 use std::{
     io::{self, Write},
     path::{Path, PathBuf},
@@ -7,16 +9,15 @@ use std::{
 
 use kernstream::{
     Grid, Schema,
-    data::CsvWriter,
     plot::{Chart, Series},
-    schema::ColumnKind,
-    tune::{CurvePoint, Regressor, Slope},
+    schema::{Column, ColumnKind},
+    tune::{CurvePoint, Regressor},
 };
 use serde::Serialize;
 
 use crate::{
     console::{fact, figure, printable, write_json},
-    failure::{Failure, Outcome},
+    failure::Outcome,
     files::{self, Output},
     summary::Summary,
 };
@@ -63,6 +64,8 @@ struct Description<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     grid: Option<&'a Grid>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    further_grids: Vec<&'a Grid>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     intercept: Vec<f64>,
     learning_curve: Vec<CurvePoint>,
     notices: Vec<String>,
@@ -76,6 +79,9 @@ struct InputColumn<'a> {
     levels: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     relevance: Option<f64>,
+    /// The rise in held-out RMSE without it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    worth: Option<f64>,
 }
 
 pub fn run(args: &Args) -> Outcome {
@@ -87,10 +93,10 @@ pub fn run(args: &Args) -> Outcome {
     files::check_outputs(&[&args.model], &outputs)?;
     let (regressor, schema) = files::load_model(&args.model)?;
     if args.slope.is_some() || args.slope_plot.is_some() {
-        write_slopes(args, &regressor, &schema)?;
+        slope::write(args, &regressor, &schema)?;
     }
     if let Some(path) = &args.learning_curve {
-        save_chart(path, &learning_chart(&regressor))?;
+        save_svg(path, &learning_chart(&regressor).to_svg()?)?;
     }
     if outputs.iter().any(|(_, path)| path.is_some_and(files::is_stdout)) {
         return Ok(());
@@ -104,8 +110,11 @@ impl<'a> Description<'a> {
     fn new(regressor: &'a Regressor, schema: &'a Schema) -> Outcome<Self> {
         let grid = regressor.layout().grid();
         let mut shares = regressor.relevance().map(<[f64]>::iter);
+        let points = regressor.layout().grids().map(Grid::len).sum();
         let columns =
-            schema.columns().iter().filter(|_| grid.is_none()).map(|column| InputColumn {
+            schema.columns().iter().zip(0..).skip(points).map(|(column, index)| InputColumn {
+                // A level of a column that is not coded has a worth of its own, which tells little.
+                worth: regressor.worth(index).filter(|_| schema.width() == schema.columns().len()),
                 name: column.name(),
                 kind: column.kind(),
                 levels: column.levels(),
@@ -116,6 +125,7 @@ impl<'a> Description<'a> {
             norm: regressor.norm()?,
             columns: columns.collect(),
             grid,
+            further_grids: regressor.layout().grids().skip(1).collect(),
             intercept: regressor.slope().iter().flatten().map(|slope| slope.intercept).collect(),
             learning_curve: regressor.learning_curve(),
             notices: regressor.notices().iter().map(ToString::to_string).collect(),
@@ -127,20 +137,13 @@ impl<'a> Description<'a> {
             values.iter().map(|&value| figure(value)).collect::<Vec<_>>().join(", ")
         };
         self.summary.write(out)?;
-        if let Some(error) =
-            self.learning_curve.iter().filter_map(|point| point.held_out_rmse).reduce(f64::min)
-        {
-            fact(out, "held-out RMSE", figure(error))?;
-        }
         fact(out, "RKHS norm", figures(&self.norm))?;
-        match self.grid.map(|grid| (grid.len(), grid.dim(), grid.points())) {
-            Some((len, 1, [first, .., last])) => {
-                fact(out, "grid", format_args!("{len} points from {first} to {last}"))?
-            }
-            Some((len, dim, _)) => {
-                fact(out, "grid", format_args!("{len} points in {dim} dimensions"))?
-            }
-            None => {}
+        for grid in self.grid.iter().chain(&self.further_grids) {
+            let extent = match (grid.dim(), grid.points()) {
+                (1, [first, .., last]) => format!("from {first} to {last}"),
+                (dim, _) => format!("in {dim} dimensions"),
+            };
+            fact(out, "grid", format_args!("{} points {extent}", grid.len()))?;
         }
         if !self.intercept.is_empty() {
             fact(out, "intercept", figures(&self.intercept))?;
@@ -149,20 +152,30 @@ impl<'a> Description<'a> {
         self.write_columns(out)
     }
 
-    /// Lists the inputs, the most relevant first.
+    /// Lists the inputs, the most valuable first.
     fn write_columns(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut columns: Vec<_> = self.columns.iter().collect();
-        columns.sort_by(|a, b| b.relevance.unwrap_or(0.0).total_cmp(&a.relevance.unwrap_or(0.0)));
+        let rank = |column: &InputColumn<'_>| column.worth.or(column.relevance).unwrap_or(0.0);
+        columns.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
         let unlisted = columns.split_off(columns.len().min(LISTED_COLUMNS)).len();
         let Some(first) = columns.first() else { return Ok(()) };
         let width = columns
             .iter()
             .map(|column| printable(column.name).chars().count())
             .fold(17, usize::max);
-        let heading = if first.relevance.is_some() { "kind        relevance" } else { "kind" };
-        writeln!(out, "\n{:width$} {heading}", "input")?;
-        for InputColumn { name, kind, levels, relevance } in columns {
+        let worth = first.worth.map_or("", |_| "RMSE without  ");
+        let heading = format!(
+            "{:width$} {:11} {worth}{}",
+            "input",
+            "kind",
+            first.relevance.map_or("", |_| "relevance")
+        );
+        writeln!(out, "\n{}", heading.trim_end())?;
+        for InputColumn { name, kind, levels, relevance, worth } in columns {
+            let rise = worth.zip(self.summary.held_out_rmse.filter(|&error| error > 0.0));
+            let rise = rise.map(|(rise, error)| format!("{:+11.1}%  ", 100.0 * rise / error));
             let kind = match kind {
+                ColumnKind::Category if levels.len() == Column::MAX_LEVELS => "many levels".into(),
                 ColumnKind::Category => format!("{} levels", levels.len()),
                 ColumnKind::Time => "time".into(),
                 _ => "number".into(),
@@ -175,8 +188,9 @@ impl<'a> Description<'a> {
                 )
             };
             let line = format!(
-                "{:width$} {kind:11} {}",
+                "{:width$} {kind:11} {}{}",
                 printable(name),
+                rise.unwrap_or_default(),
                 relevance.map_or(String::new(), share)
             );
             writeln!(out, "{}", line.trim_end())?;
@@ -186,55 +200,6 @@ impl<'a> Description<'a> {
         }
         Ok(())
     }
-}
-
-fn write_slopes(args: &Args, regressor: &Regressor, schema: &Schema) -> Outcome {
-    let slopes = regressor.slope()?;
-    let Some(grid) = regressor.layout().grid() else { return Ok(()) };
-    if let Some(path) = &args.slope_plot {
-        if grid.dim() > 1 {
-            return Err(Failure::Usage(
-                "--slope-plot: the grid is not a line; --slope writes the values".into(),
-            ));
-        }
-        let series = |(slope, target): (&Slope, &String)| {
-            let mut points: Vec<_> =
-                grid.points().iter().copied().zip(slope.values.clone()).collect();
-            points.sort_by(|a, b| a.0.total_cmp(&b.0));
-            Series::line(target, points)
-        };
-        let chart = Chart::new("Slope function", "position", "slope β");
-        save_chart(
-            path,
-            &slopes.iter().zip(schema.targets()).map(series).fold(chart, Chart::with),
-        )?;
-    }
-    let Some(path) = &args.slope else { return Ok(()) };
-    Output::create(path)?.write(|out| slope_table(CsvWriter::new(out), grid, &slopes, schema))
-}
-
-fn slope_table(
-    mut csv: CsvWriter<impl Write>,
-    grid: &Grid,
-    slopes: &[Slope],
-    schema: &Schema,
-) -> io::Result<()> {
-    let axes: Vec<_> = (1..=grid.dim()).map(|axis| axis.to_string()).collect();
-    let names =
-        [files::per_target(&["position"], &axes), files::per_target(&["slope"], schema.targets())];
-    names.iter().flatten().try_for_each(|name| csv.text(name).map(drop))?;
-    csv.text("weight")?.end_row()?;
-    for (index, (point, weight)) in grid.points().chunks(grid.dim()).zip(grid.weights()).enumerate()
-    {
-        let values = slopes.iter().map(|slope| &slope.values[index]);
-        point
-            .iter()
-            .chain(values)
-            .chain([weight])
-            .try_for_each(|&value| csv.number(value).map(drop))?;
-        csv.end_row()?;
-    }
-    Ok(())
 }
 
 fn learning_chart(regressor: &Regressor) -> Chart {
@@ -258,7 +223,6 @@ fn learning_chart(regressor: &Regressor) -> Chart {
     }
 }
 
-fn save_chart(path: &Path, chart: &Chart) -> Outcome {
-    let svg = chart.to_svg()?;
+fn save_svg(path: &Path, svg: &str) -> Outcome {
     Output::create(path)?.write(|out| out.write_all(svg.as_bytes()))
 }

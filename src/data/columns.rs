@@ -1,0 +1,195 @@
+//! Reads the columns that stand for themselves: a point's, and those beside a curve.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::{
+    Notice,
+    field::Field,
+    format::{Place, Record},
+    quote,
+    survey::Survey,
+    table::Table,
+};
+use crate::{
+    Result,
+    schema::{Column, ColumnKind, fold},
+};
+
+/// A reader for each of some columns of a schema.
+pub struct Columns(Vec<Input>);
+
+struct Input {
+    field: Field,
+    /// The codes of a coded category's levels, if it has no others.
+    known: Option<HashSet<u64>>,
+    /// Its cell of the row under way, which counts only once the whole row has been read.
+    reading: Reading,
+    averaged: u32,
+    imputed: u64,
+    unseen: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Reading {
+    Value(f64),
+    Level(usize),
+    Code(f64),
+    Missing,
+    /// With its code, if the column is coded.
+    Unseen(f64),
+}
+
+/// Settles what these columns of the table hold, and leaves out those that can be no input.
+pub fn describe(
+    table: &mut Table,
+    survey: &mut Survey,
+    indices: &[usize],
+) -> Result<(Vec<Column>, Vec<Field>)> {
+    let (mut columns, mut fields) = (Vec::new(), Vec::new());
+    let mut left_out = BTreeMap::<_, Vec<_>>::new();
+    for &index in indices {
+        let field = Field {
+            remedy: "correct it, or see `missing`, `categorical` and `ignore`",
+            ..survey.field(table, index)
+        };
+        match survey.describe(&field)? {
+            Ok(column) => {
+                announce_levels(table, &column);
+                columns.push(column);
+                fields.push(field);
+            }
+            Err(reason) => left_out.entry(reason).or_default().push(index),
+        }
+    }
+    left_out.iter().for_each(|(reason, columns)| table.leave_out(columns, reason));
+    Ok((columns, fields))
+}
+
+fn announce_levels(table: &mut Table, column: &Column) {
+    let (name, levels) = (column.name(), column.levels());
+    if levels.len() == Column::MAX_LEVELS && column.coding.as_ref().is_some_and(|it| it.is_open) {
+        table.assume(format!(
+            "read {} as categories, of {} levels or more",
+            quote(name),
+            levels.len()
+        ));
+    } else if !levels.is_empty() {
+        table.notices.push(Notice::Categories { column: name.into(), levels: levels.into() });
+    }
+    // The genotypes Aa and AA differ, but North and north seldom do.
+    if let Some(pair) = levels.windows(2).find(|pair| fold(&pair[0]) == fold(&pair[1])) {
+        let [first, second, name] = [&pair[0], &pair[1], name].map(quote);
+        table.assume(format!("kept {first} and {second} apart in {name}, alike as they are"));
+    }
+}
+
+impl Columns {
+    pub fn new(fields: Vec<Field>, columns: &[Column]) -> Self {
+        let input = |(field, column): (Field, &Column)| {
+            let is_closed = column.coding.as_ref().is_some_and(|coding| !coding.is_open);
+            let known = is_closed.then(|| column.codes().map(f64::to_bits).collect());
+            Input { field, known, reading: Reading::Missing, averaged: 0, imputed: 0, unseen: 0 }
+        };
+        Self(fields.into_iter().zip(columns).map(input).collect())
+    }
+
+    /// Reads a row's cells, which count for nothing until they are encoded.
+    #[inline]
+    pub fn read(&mut self, record: &Record, columns: &[Column]) -> Result<()> {
+        self.0.iter_mut().zip(columns).try_for_each(|(input, column)| input.read(record, column))
+    }
+
+    /// Adds the row that was read last to `inputs`. While `averaging`, it moves the columns' means.
+    #[inline]
+    pub fn encode(&mut self, columns: &mut [Column], averaging: bool, inputs: &mut Vec<f64>) {
+        for (input, column) in self.0.iter_mut().zip(columns) {
+            input.encode(column, averaging, inputs);
+        }
+    }
+
+    pub fn retract(&mut self, place: Place) {
+        self.0.iter_mut().for_each(|input| input.field.retract(place));
+    }
+
+    pub fn take_notices(&mut self) -> impl Iterator<Item = Notice> + use<> {
+        let imputed = self.drain(|input| &mut input.imputed);
+        let unseen = self.drain(|input| &mut input.unseen);
+        let notices = [
+            imputed.map(|(count, columns)| Notice::Imputed { count, columns }),
+            unseen.map(|(count, columns)| Notice::Unseen { count, columns }),
+        ];
+        notices.into_iter().flatten()
+    }
+
+    /// The total of one of the inputs' counters, which it resets, and the columns that add to it.
+    fn drain(&mut self, counter: fn(&mut Input) -> &mut u64) -> Option<(u64, Vec<String>)> {
+        let (mut total, mut columns) = (0, Vec::new());
+        for input in &mut self.0 {
+            if let count @ 1.. = std::mem::take(counter(input)) {
+                total += count;
+                columns.push(input.field.name.clone());
+            }
+        }
+        (total > 0).then_some((total, columns))
+    }
+}
+
+impl Input {
+    #[inline]
+    fn read(&mut self, record: &Record, column: &Column) -> Result<()> {
+        self.reading = match column.kind() {
+            ColumnKind::Number => {
+                self.field.number(record)?.map_or(Reading::Missing, Reading::Value)
+            }
+            ColumnKind::Time => self.field.time(record)?.map_or(Reading::Missing, Reading::Value),
+            ColumnKind::Category => self.level(record, column)?,
+        };
+        Ok(())
+    }
+
+    fn level(&self, record: &Record, column: &Column) -> Result<Reading> {
+        let Some(label) = self.field.label(record)? else { return Ok(Reading::Missing) };
+        let is_known =
+            |code: f64| self.known.as_ref().is_none_or(|it| it.contains(&code.to_bits()));
+        let reading = match column.coding.as_ref().map(|coding| coding.code(&label)) {
+            Some(code) if is_known(code) => Reading::Code(code),
+            Some(code) => Reading::Unseen(code),
+            None => column.level(&label).map_or(Reading::Unseen(f64::NAN), Reading::Level),
+        };
+        if self.field.strict && matches!(reading, Reading::Unseen(_)) {
+            let problem = "is an unseen category, which `strict` refuses";
+            return Err(self.field.error(record, format!("{} {problem}", quote(&label))));
+        }
+        Ok(reading)
+    }
+
+    #[inline]
+    fn encode(&mut self, column: &mut Column, averaging: bool, inputs: &mut Vec<f64>) {
+        let mut stand_in = |code: f64| match column.coding {
+            Some(_) => inputs.push(code),
+            None => inputs.extend_from_slice(column.imputed()),
+        };
+        match self.reading {
+            Reading::Value(value) => {
+                if averaging {
+                    let mean = &mut column.imputed[0];
+                    self.averaged += 1;
+                    *mean += (value - *mean) / f64::from(self.averaged);
+                }
+                inputs.push(value);
+            }
+            Reading::Level(level) => {
+                inputs.extend((0..column.width()).map(|index| f64::from(index == level)));
+            }
+            Reading::Code(code) => inputs.push(code),
+            Reading::Missing => {
+                self.imputed += 1;
+                stand_in(f64::NAN);
+            }
+            Reading::Unseen(code) => {
+                self.unseen += 1;
+                stand_in(code);
+            }
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Conformal intervals, from errors on rows that the model had not learned.
+//!
+//! Their width follows the input in two stages. An additive model of the errors' sizes gives each
+//! row a [`Spread`]. The errors, in units of their spreads, then give a quantile among rows whose
+//! predictions are alike.
+
+mod audit;
+mod spread;
+
+use std::collections::VecDeque;
+
+pub(super) use audit::Audit;
+pub(super) use spread::Spread;
+
+use crate::{Error, Result};
+
+/// The most rows whose errors are kept.
+const CAPACITY: usize = 3000;
+/// A quantile is taken among this part of the rows, but among enough for so many to exceed it.
+const PARTS: usize = 4;
+const EXCEEDING: f64 = 40.0;
+
+/// How far one prediction was off, in the user's units.
+#[derive(Clone, Copy)]
+pub(super) struct Miss {
+    pub size: f64,
+    /// NaN in a file that did not record it.
+    pub prediction: f64,
+    pub weight: f64,
+    pub spread: f64,
+}
+
+/// The misses of recent rows, by row, then target.
+#[derive(Clone, Default)]
+pub(super) struct Errors {
+    pub misses: VecDeque<Miss>,
+    /// One for each target, or none.
+    pub spreads: Vec<Spread>,
+}
+
+/// Rows that have just been answered.
+pub(super) struct Answers<'a> {
+    pub targets: &'a [f64],
+    pub predictions: &'a [f64],
+    /// One for each row; none if all are 1.
+    pub weights: &'a [f64],
+    /// What [`Errors::by_inputs`] gave for them.
+    pub by_inputs: &'a [f64],
+}
+
+impl Errors {
+    /// The misses of several models, whose spreads have nothing in common.
+    pub fn pooled<'a>(all: impl Iterator<Item = &'a Self>) -> Self {
+        let misses = all.flat_map(|it| &it.misses).map(|&miss| Miss { spread: 1.0, ..miss });
+        Self { misses: misses.collect(), spreads: Vec::new() }
+    }
+
+    /// Learns the spreads from the inputs of the rows that it holds.
+    pub fn learn_spreads(&mut self, inputs: &[f64], width: usize, outputs: usize) {
+        let misses = self.misses.make_contiguous();
+        let learn = |target: usize| {
+            let mut own: Vec<_> = misses.iter_mut().skip(target).step_by(outputs).collect();
+            Spread::learn(&mut own, inputs, width)
+        };
+        self.spreads = (0..outputs).map(learn).collect();
+        if self.spreads.iter().all(Spread::is_even) {
+            self.spreads.clear();
+        }
+    }
+
+    /// The inputs' part in the spread of each row and target; nothing if there are no spreads.
+    pub fn by_inputs(&self, inputs: &[f64], width: usize) -> Vec<f64> {
+        let rows = inputs.chunks(width).filter(|_| !self.spreads.is_empty());
+        rows.flat_map(|row| self.spreads.iter().map(|spread| spread.by_inputs(row))).collect()
+    }
+
+    /// Adds the errors of rows that end at sample `last`. Those from the first half of the run are
+    /// forgotten, since the model has improved.
+    pub fn extend(&mut self, answers: Answers<'_>, outputs: usize, last: u64) {
+        let Answers { targets, predictions, weights, by_inputs } = answers;
+        let kept = ((last / 2).clamp(20, CAPACITY as u64)) as usize * outputs;
+        for index in targets.len().saturating_sub(kept)..targets.len() {
+            let prediction = predictions[index];
+            self.misses.push_back(Miss {
+                size: (targets[index] - prediction).abs(),
+                prediction,
+                weight: weights.get(index / outputs).copied().unwrap_or(1.0),
+                spread: self.spread(index, by_inputs, prediction),
+            });
+        }
+        self.misses.drain(..self.misses.len().saturating_sub(kept));
+    }
+
+    /// For each prediction, the half-width that its error stays within at this level.
+    pub fn half_widths(
+        &self,
+        level: f64,
+        predictions: &[f64],
+        by_inputs: &[f64],
+        outputs: usize,
+    ) -> Result<Vec<f64>> {
+        self.require_rows(level, self.misses.len() / outputs)?;
+        let of_target = |target| self.misses.iter().skip(target).step_by(outputs).copied();
+        let quantiles: Vec<_> = (0..outputs)
+            .map(|target| local_quantiles(of_target(target).collect(), level))
+            .collect();
+        let half_width = |(index, &prediction): (usize, &f64)| {
+            interpolate(&quantiles[index % outputs], prediction)
+                * self.spread(index, by_inputs, prediction)
+        };
+        Ok(predictions.iter().enumerate().map(half_width).collect())
+    }
+
+    fn spread(&self, index: usize, by_inputs: &[f64], prediction: f64) -> f64 {
+        let spread = |&part| self.spreads[index % self.spreads.len()].at(part, prediction);
+        by_inputs.get(index).map_or(1.0, spread)
+    }
+
+    fn require_rows(&self, level: f64, rows: usize) -> Result<()> {
+        if !(level > 0.0 && level < 1.0) {
+            let problem = format!("must be between 0 and 1, not {level}");
+            return Err(Error::setting("interval", problem));
+        }
+        if rows == 0 || (rows + 1) as f64 * level - SLACK > rows as f64 {
+            let needed = (level / (1.0 - level) - SLACK).ceil();
+            let problem = format!(
+                "{level} needs the errors of {needed} unseen rows, and the model has {rows}: lower it, or learn more rows"
+            );
+            return Err(Error::setting("interval", problem));
+        }
+        Ok(())
+    }
+}
+
+/// It keeps 0.9 × 10 from rounding up past 9.
+const SLACK: f64 = 1e-9;
+
+/// The middle prediction and the quantile of each of some overlapping runs of the misses.
+fn local_quantiles(mut misses: Vec<Miss>, level: f64) -> Vec<(f64, f64)> {
+    if misses.iter().any(|miss| miss.weight > 0.0) {
+        misses.retain(|miss| miss.weight > 0.0);
+    }
+    let total: f64 = misses.iter().map(|miss| miss.weight).sum();
+    let effective = 1.0 / misses.iter().map(|miss| (miss.weight / total).powi(2)).sum::<f64>();
+    let share = (EXCEEDING / (1.0 - level) / effective).max(1.0 / PARTS as f64);
+    if share > 0.75 || misses.iter().any(|miss| miss.prediction.is_nan()) {
+        return vec![(0.0, quantile(&misses, level))];
+    }
+    misses.sort_by(|a, b| a.prediction.total_cmp(&b.prediction));
+    let len = (share * misses.len() as f64) as usize;
+    let strides = (2 * (misses.len() - len)).div_ceil(len);
+    let runs = (0..=strides).map(|run| &misses[run * (misses.len() - len) / strides..][..len]);
+    runs.map(|run| (run[len / 2].prediction, quantile(run, level))).collect()
+}
+
+/// The new row counts as one of the mean weight, whose error is the largest.
+fn quantile(misses: &[Miss], level: f64) -> f64 {
+    let mut scores: Vec<_> = misses.iter().map(|it| (it.size / it.spread, it.weight)).collect();
+    scores.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mean_weight = scores.iter().map(|score| score.1).sum::<f64>() / scores.len() as f64;
+    let mut needed = (scores.len() + 1) as f64 * level - SLACK;
+    let reaches = |score: &&(f64, f64)| {
+        needed -= if mean_weight > 0.0 { score.1 / mean_weight } else { 1.0 };
+        needed <= 0.0
+    };
+    scores.iter().find(reaches).or(scores.last()).map_or(0.0, |score| score.0)
+}
+
+/// The broken line through the knots, which is flat beyond them.
+fn interpolate(knots: &[(f64, f64)], x: f64) -> f64 {
+    let above = knots.partition_point(|knot| knot.0 <= x);
+    let (from, to) = (knots[above.saturating_sub(1)], knots[above.min(knots.len() - 1)]);
+    if from.0 < to.0 { from.1 + (x - from.0) / (to.0 - from.0) * (to.1 - from.1) } else { to.1 }
+}

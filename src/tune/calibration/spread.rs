@@ -1,0 +1,93 @@
+//! How the size of one target's errors varies from row to row.
+
+use serde::{Deserialize, Serialize};
+
+use super::Miss;
+use crate::tune::{
+    additive::{Additive, Factor, Shape},
+    numbers::{Standard, positive_quantile},
+};
+
+/// With fewer rows, or on further inputs, only noise would be found.
+const MIN_ROWS: usize = 100;
+const MAX_INPUTS: usize = 256;
+/// A row's own spread comes from the other folds.
+const FOLDS: usize = 4;
+/// This share of the median error is added to each before its logarithm is taken. That flattens
+/// the logarithm's slope, which the second factor restores.
+const FLOOR: f64 = 0.1;
+const STEEPENING: f64 = 1.15;
+/// The model is kept if it explains this share of the logarithms' variance.
+const WORTHWHILE: f64 = 0.005;
+/// The most that a spread's logarithm may be, either way.
+const WIDEST: f64 = 4.0;
+
+/// A factor on a row's interval, whose logarithm is additive in the inputs and the prediction.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(in crate::tune) struct Spread {
+    inputs: Vec<Shape>,
+    prediction: Option<Shape>,
+}
+
+impl Spread {
+    /// Also gives each miss the spread that it would have as a new row.
+    pub fn learn(misses: &mut [&mut Miss], inputs: &[f64], width: usize) -> Self {
+        let rows: Vec<usize> = (0..misses.len()).filter(|&row| misses[row].weight > 0.0).collect();
+        if rows.len() < MIN_ROWS || misses.iter().any(|miss| miss.prediction.is_nan()) {
+            return Self::default();
+        }
+        let floor = FLOOR * positive_quantile(misses.iter().map(|miss| miss.size), 0.5);
+        let logs: Vec<f64> = misses.iter().map(|miss| (miss.size + floor).ln()).collect();
+        let mean_weight = Standard::of(rows.iter().map(|&row| misses[row].weight)).mean;
+        let fit = |rows: &[usize]| {
+            let column =
+                |value: &dyn Fn(usize) -> f64| rows.iter().map(|&it| value(it)).collect::<Vec<_>>();
+            let of_input = |input| Factor::number(&column(&|row| inputs[row * width + input]));
+            let mut factors = vec![Factor::number(&column(&|row| misses[row].prediction))];
+            factors.extend((0..width).filter(|_| width <= MAX_INPUTS).map(of_input));
+            let weights = column(&|row| misses[row].weight / mean_weight);
+            let model = Additive::fit(&factors, &column(&|row| logs[row]), &weights);
+            let mut shapes = model.shapes.into_iter().flatten();
+            Self { prediction: shapes.next(), inputs: shapes.collect() }
+        };
+        let without =
+            |fold| rows.iter().copied().filter(|row| row % FOLDS != fold).collect::<Vec<_>>();
+        let folds: Vec<Self> = (0..FOLDS).map(|fold| fit(&without(fold))).collect();
+        let predicted = |row: usize| {
+            let fold = &folds[row % FOLDS];
+            fold.log(fold.by_inputs(&inputs[row * width..][..width]), misses[row].prediction)
+        };
+        let predicted: Vec<f64> = (0..misses.len()).map(predicted).collect();
+        let deviation = |share: f64| {
+            let rest = |&row: &usize| (logs[row] - share * predicted[row], misses[row].weight);
+            Standard::weighted(rows.iter().map(rest)).spread
+        };
+        if (deviation(1.0) / deviation(0.0)).powi(2) > 1.0 - WORTHWHILE {
+            return Self::default();
+        }
+        let whole = fit(&rows);
+        misses.iter_mut().zip(predicted).for_each(|(miss, log)| miss.spread = factor(log));
+        whole
+    }
+
+    pub fn is_even(&self) -> bool {
+        self.prediction.is_none()
+    }
+
+    /// The inputs' part, which [`Spread::at`] completes.
+    pub fn by_inputs(&self, inputs: &[f64]) -> f64 {
+        self.inputs.iter().zip(inputs).map(|(shape, &input)| shape.at(input)).sum()
+    }
+
+    pub fn at(&self, by_inputs: f64, prediction: f64) -> f64 {
+        factor(self.log(by_inputs, prediction))
+    }
+
+    fn log(&self, by_inputs: f64, prediction: f64) -> f64 {
+        by_inputs + self.prediction.as_ref().map_or(0.0, |shape| shape.at(prediction))
+    }
+}
+
+fn factor(log: f64) -> f64 {
+    (STEEPENING * log).clamp(-WIDEST, WIDEST).exp()
+}

@@ -1,0 +1,68 @@
+//! A linear model of curves in the user's units, and how sure its slope is.
+
+use super::{Regressor, Slope, recipe::Recipe, training::TrainingSet};
+use crate::{
+    Error, Grid, Learner, Model, Result, model::columns_of, space::dot, tune::numbers::add,
+};
+
+impl Regressor {
+    /// For a linear model of curves: each target's slope function and intercept.
+    pub fn slope(&self) -> Result<Vec<Slope>> {
+        let mut slopes = of_model(&self.recipe, self.model()?)?;
+        for addend in &self.addends {
+            for (sum, slope) in slopes.iter_mut().zip(of_model(&addend.recipe, addend.model()?)?) {
+                sum.intercept += slope.intercept;
+                add(&mut sum.values, &slope.values);
+            }
+        }
+        for (slope, errors) in slopes.iter_mut().zip(&self.history.findings.slope_errors) {
+            slope
+                .standard_errors
+                .extend(errors.iter().filter(|_| errors.len() == slope.values.len()));
+        }
+        Ok(slopes)
+    }
+}
+
+/// For each target, the jackknife's standard errors: how far the slopes that lack a fold lie from
+/// the one that has all rows. Nothing, unless a slope is learned.
+pub(super) fn standard_errors(training: &TrainingSet, learner: &Learner) -> Result<Vec<Vec<f64>>> {
+    let (recipe, folds) = (&training.recipe, &training.folds);
+    if !recipe.chosen.learns_slope(&recipe.layout) {
+        return Ok(Vec::new());
+    }
+    let slopes = of_model(recipe, &recipe.model(learner)?)?;
+    let (whole, others) = slopes.split_at(recipe.layout.targets());
+    let mut variances = vec![vec![0.0; whole[0].values.len()]; whole.len()];
+    for (fold, lanes) in others.chunks(whole.len()).enumerate() {
+        let factor = (1.0 / folds.share(fold) - 1.0) / folds.held_out.len() as f64;
+        for ((variances, ours), theirs) in variances.iter_mut().zip(whole).zip(lanes) {
+            let gaps = ours.values.iter().zip(&theirs.values).map(|(a, b)| a - b);
+            variances.iter_mut().zip(gaps).for_each(|(sum, gap)| *sum += factor * gap * gap);
+        }
+    }
+    variances.iter_mut().flatten().for_each(|it| *it = it.sqrt().min(f64::MAX));
+    Ok(variances)
+}
+
+/// One for each of the model's outputs, which are one or more copies of the targets.
+fn of_model(recipe: &Recipe, model: &Model) -> Result<Vec<Slope>> {
+    let Recipe { layout, chosen, transform, targets, .. } = recipe;
+    if !chosen.learns_slope(layout) {
+        return Err(Error::Input("only a linear model of curves has a slope function".into()));
+    }
+    let slope = |intercept, values| Slope { intercept, values, standard_errors: Vec::new() };
+    let learned = columns_of(&model.slope()?, model.outputs()).into_iter();
+    if chosen.raw {
+        return Ok(learned.map(|values| slope(0.0, values)).collect());
+    }
+    let weights: Vec<f64> = layout.grids().flat_map(Grid::weights).copied().collect();
+    let restored = learned.zip(targets.iter().cycle()).map(|(by_feature, standard)| {
+        let rows = transform.matrix.chunks(by_feature.len()).take(weights.len());
+        let by_value: Vec<f64> = rows.map(|row| standard.spread * dot(row, &by_feature)).collect();
+        let centre = transform.centre.iter().zip(&by_value).map(|(centre, by)| centre * by);
+        let values = by_value.iter().zip(&weights).map(|(by, weight)| by / weight);
+        slope(standard.mean - centre.sum::<f64>(), values.collect())
+    });
+    Ok(restored.collect())
+}

@@ -1,0 +1,106 @@
+//! Rows in memory, made ready to choose settings on: sampled, rid of wild targets, and encoded.
+
+use std::borrow::Cow;
+
+use super::{
+    Notice,
+    encoding::Encoding,
+    plan::FitPlan,
+    recipe::Recipe,
+    rows::View,
+    split::Sample,
+    wild::{self, Wild},
+};
+use crate::{Error, Loss, Result, space::MAX_WIDTH};
+
+pub(super) struct Study<'a> {
+    /// The rows as they were given.
+    pub given: View<'a>,
+    inputs: Cow<'a, [f64]>,
+    targets: Cow<'a, [f64]>,
+    weights: Option<Cow<'a, [f64]>>,
+    /// It has learned every row. `None` where the rows hold their inputs already.
+    pub encoding: Option<Encoding>,
+    pub sample: Sample,
+    /// The places among the targets of those that were wild.
+    pub wild: Vec<usize>,
+}
+
+impl<'a> Study<'a> {
+    /// A fit that is `like` another keeps that one's encoding.
+    pub fn new(plan: &FitPlan, given: View<'a>, like: Option<&Recipe>) -> Result<Self> {
+        let (layout, settings) = (plan.layout(), plan.settings());
+        let loss = settings.given_loss(1.0)?;
+        let screens = !settings.raw && loss != Some(Loss::Squared);
+        let wild = if screens { wild::find(layout, given) } else { Vec::new() };
+        let (mut targets, mut weights) =
+            (Cow::Borrowed(given.targets), given.weights.map(Cow::from));
+        // A quantile asks only on which side a target lies. Otherwise a row is best left out, unless
+        // it has other targets to give.
+        let keeps_sides = matches!(loss, Some(Loss::Quantile { .. }));
+        for &Wild { index, typical, nearest } in &wild {
+            targets.to_mut()[index] = if keeps_sides { nearest } else { typical };
+            if !keeps_sides && given.outputs == 1 {
+                weights.get_or_insert_with(|| vec![1.0; given.len()].into()).to_mut()[index] = 0.0;
+            }
+        }
+        let tame = View { targets: &targets, weights: weights.as_deref(), ..given };
+        let sample = if settings.raw {
+            Sample::default()
+        } else {
+            Sample::new(layout, tame, settings.seed)?
+        };
+        let mut encoding = match like {
+            Some(recipe) => recipe.encoding.clone(),
+            None => layout.is_coded().then(|| design(plan, tame, &sample)),
+        };
+        let inputs = match &mut encoding {
+            Some(encoding) if encoding.width() > MAX_WIDTH => {
+                let problem =
+                    format!("the columns give more than {MAX_WIDTH} inputs, which is the limit");
+                return Err(Error::Input(problem));
+            }
+            Some(encoding) => {
+                match encoding.learn_families(tame, || sample.families(given.len())) {
+                    Cow::Owned(inputs) => inputs.into(),
+                    Cow::Borrowed(_) => given.inputs.into(),
+                }
+            }
+            None => given.inputs.into(),
+        };
+        let wild = wild.iter().map(|wild| wild.index).collect();
+        let study = Self { given, inputs, targets, weights, encoding, sample, wild };
+        settings.check_inputs(study.rows().width)?;
+        Ok(study)
+    }
+
+    /// The rows as they are learned.
+    pub fn rows(&self) -> View<'_> {
+        let width = self.encoding.as_ref().map_or(self.given.width, Encoding::width);
+        let weights = self.weights.as_deref();
+        View { inputs: &self.inputs, targets: &self.targets, weights, width, ..self.given }
+    }
+
+    /// What the user should know of them.
+    pub fn notices(&self) -> impl Iterator<Item = Notice> {
+        let wild = self.wild.first().map(|&first| Notice::WildTargets {
+            count: self.wild.len(),
+            row: first / self.given.outputs + 1,
+            value: self.given.targets[first],
+        });
+        let overflow = self.encoding.as_ref().filter(|it| it.levels.have_overflowed());
+        [self.sample.notice(), wild, overflow.map(|_| Notice::TooManyLevels)].into_iter().flatten()
+    }
+}
+
+fn design(plan: &FitPlan, data: View<'_>, sample: &Sample) -> Encoding {
+    let (layout, settings) = (plan.layout(), plan.settings());
+    let plain = Encoding::plain(layout);
+    if settings.raw || settings.needs_inputs_as_given() {
+        return plain;
+    }
+    let designed = Encoding::design(layout, data, &sample.seen(), plan.is_streamed());
+    // Scales may also be given for an input a column and level, as a raw fit would have them.
+    let scales = settings.input_scales.as_ref().map(Vec::len);
+    if scales != Some(designed.width()) && scales == Some(plain.width()) { plain } else { designed }
+}

@@ -1,0 +1,68 @@
+//! Features of a row's curves, each whitened on its own, and of the inputs beside them.
+
+mod components;
+
+use self::components::Components;
+use super::{
+    Layout, numbers::Standard, recipe::grid_length, rows::View, split::Sample, transform::Transform,
+};
+use crate::{Grid, Result, space::Gram};
+
+/// An input's unit is at least this share of its range, so that a rare level is not flung far away.
+const LEAST_UNIT: f64 = 0.15;
+
+pub(super) struct Whitening {
+    /// Each grid is stretched to the first one's length, so that one length scale suits them all.
+    curves: Vec<(Grid, Components)>,
+    company: Vec<Standard>,
+}
+
+impl Whitening {
+    pub fn new(layout: &Layout, data: View<'_>, sample: &Sample) -> Result<Self> {
+        let (mut curves, mut first) = (Vec::new(), 0);
+        for grid in layout.grids() {
+            let stretch = layout.grid().map_or(1.0, grid_length) / grid_length(grid);
+            let points: Vec<f64> = grid.points().iter().map(|at| at * stretch).collect();
+            let rows = sample.first(Components::capacity(grid.len()));
+            let components = Components::new(grid, first, data, rows)?;
+            curves.push((Grid::new(grid.dim(), &points, grid.weights())?, components));
+            first += grid.len();
+        }
+        let standard = |input: usize| {
+            let values = sample.rows.iter().map(|&row| data.input(row)[input]);
+            let range =
+                values.clone().fold(f64::MIN, f64::max) - values.clone().fold(f64::MAX, f64::min);
+            let Standard { mean, spread } = Standard::of(values);
+            Standard { mean, spread: spread.max(LEAST_UNIT * range) }
+        };
+        Ok(Self { curves, company: (first..data.width).map(standard).collect() })
+    }
+
+    /// Each curve and each other input gives features of its own, the largest with a variance of
+    /// about 1. With a kernel, their linear functions are slopes in its space.
+    pub fn transform(&self, kernel: Option<&Gram>, share: f64) -> Result<Transform> {
+        // A block has a row for each of its inputs.
+        let (mut centre, mut blocks) = (Vec::new(), Vec::new());
+        for (grid, components) in &self.curves {
+            let entries = components.whitened(grid, kernel, share)?;
+            centre.extend(&components.mean);
+            blocks.push((entries.len() / grid.len(), entries));
+        }
+        // In a distance, a crowd of other inputs must not drown the curves.
+        let crowd = if kernel.is_some() { 1.0 } else { self.company.len() as f64 };
+        for standard in &self.company {
+            centre.push(standard.mean);
+            blocks.push((1, vec![1.0 / standard.spread / crowd.sqrt()]));
+        }
+        let features: usize = blocks.iter().map(|(width, _)| width).sum();
+        let mut matrix = vec![0.0; centre.len() * features];
+        let (mut rows, mut first) = (matrix.chunks_mut(features), 0);
+        for (width, entries) in blocks {
+            for (entries, row) in entries.chunks(width).zip(&mut rows) {
+                row[first..][..width].copy_from_slice(entries);
+            }
+            first += width;
+        }
+        Ok(Transform::affine(centre, matrix))
+    }
+}

@@ -1,0 +1,124 @@
+//! Finds targets that are errors, such as a slipped decimal point, before they can swamp a fit.
+//!
+//! Being large is not enough. A row must lie far from those that an additive model of the ranks
+//! takes for its like, so a heavy tail that the inputs explain is safe. And the far rows must stand
+//! apart from the rest, so a heavy tail of noise, which thins out steadily, is safe too.
+
+use super::{
+    Layout,
+    additive::{Additive, Factor},
+    numbers::quantile,
+    rows::View,
+};
+use crate::schema::ColumnKind;
+
+const MIN_ROWS: usize = 30;
+/// The rows that one is compared with.
+const PEERS: usize = 64;
+/// Distances are in units of this quantile of the peers' distances from their median.
+const USUAL: f64 = 0.9;
+/// That unit is at least this share of the one of all rows.
+const LEAST_UNIT: f64 = 0.25;
+/// Rows beyond this many units are wild, if a third of them lie [`APART`] times as far. Of even
+/// Cauchy noise only a quarter would.
+const FAR: f64 = 5.0;
+const APART: f64 = 4.0;
+/// The most values that the additive model takes; further columns are left out of it.
+const MAX_VALUES: usize = 1 << 23;
+
+/// A wild target, and what may stand in for it.
+pub(super) struct Wild {
+    /// Its place among all targets.
+    pub index: usize,
+    /// The median of its peers, and the nearest value that is not wild.
+    pub typical: f64,
+    pub nearest: f64,
+}
+
+/// The wild targets, in order.
+pub(super) fn find(layout: &Layout, data: View<'_>) -> Vec<Wild> {
+    let rows: Vec<usize> = (0..data.len()).filter(|&row| data.weight(row) > 0.0).collect();
+    let (mut factors, mut found) = (None, Vec::new());
+    for target in (0..data.outputs).filter(|_| rows.len() >= MIN_ROWS) {
+        let values: Vec<f64> = rows.iter().map(|&row| data.target(row)[target]).collect();
+        let (centre, unit) = centre_and_unit(&values);
+        if unit == 0.0 || values.iter().all(|value| (value - centre).abs() < FAR * unit) {
+            continue;
+        }
+        let order =
+            by_prediction(factors.get_or_insert_with(|| of_columns(layout, data, &rows)), &values);
+        let ordered: Vec<f64> = order.iter().map(|&place| values[place]).collect();
+        found.extend(
+            among_peers(&ordered, centre, unit).into_iter().map(|wild| Wild {
+                index: rows[order[wild.index]] * data.outputs + target,
+                ..wild
+            }),
+        );
+    }
+    found.sort_by_key(|wild| wild.index);
+    found
+}
+
+fn centre_and_unit(values: &[f64]) -> (f64, f64) {
+    let centre = quantile(values.iter().copied(), 0.5);
+    (centre, quantile(values.iter().map(|value| (value - centre).abs()), USUAL))
+}
+
+fn of_columns(layout: &Layout, data: View<'_>, rows: &[usize]) -> Vec<Factor> {
+    let factor = |(column, kind): (usize, ColumnKind)| {
+        let values: Vec<f64> = rows.iter().map(|&row| data.input(row)[column]).collect();
+        if kind == ColumnKind::Category {
+            Factor::category(&values)
+        } else {
+            Factor::number(&values)
+        }
+    };
+    let stride = (rows.len() * data.width).div_ceil(MAX_VALUES);
+    layout.kinds().into_iter().enumerate().step_by(stride).map(factor).collect()
+}
+
+/// The places of `values`, in the order of their predicted ranks.
+fn by_prediction(factors: &[Factor], values: &[f64]) -> Vec<usize> {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    // The logit of the rank leaves the tails room to differ.
+    let score = |value: &f64| {
+        let rank =
+            sorted.partition_point(|it| it < value) + sorted.partition_point(|it| it <= value);
+        (rank as f64 / (2 * values.len() - rank) as f64).ln()
+    };
+    let scores: Vec<f64> = values.iter().map(score).collect();
+    let residuals = Additive::fit(factors, &scores, &vec![1.0; values.len()]).residuals;
+    let mut order: Vec<usize> = (0..values.len()).collect();
+    order.sort_by(|&a, &b| (scores[a] - residuals[a]).total_cmp(&(scores[b] - residuals[b])));
+    order
+}
+
+/// The wild ones of values whose neighbours in the list are their peers.
+fn among_peers(values: &[f64], centre: f64, unit: f64) -> Vec<Wild> {
+    let (len, peers) = (values.len(), PEERS.min(values.len()));
+    let judge = |index: usize| {
+        let first = index.saturating_sub(peers / 2).min(len - peers);
+        let (typical, own_unit) = centre_and_unit(&values[first..][..peers]);
+        // The rows that are predicted to be the most extreme have no peers beyond them.
+        let outermost = if values[index] > centre { len - peers } else { 0 };
+        let own_unit =
+            own_unit.max(LEAST_UNIT * unit) * if first == outermost { APART } else { 1.0 };
+        (index, typical, own_unit, (values[index] - typical).abs() / own_unit)
+    };
+    let outliers = (0..len).filter(|&index| (values[index] - centre).abs() > unit);
+    let judged: Vec<_> = outliers.map(judge).filter(|it| it.3 > FAR).collect();
+    let beyond = |limit: f64| judged.iter().filter(move |it| it.3 > limit);
+    let limits = std::iter::successors(Some(FAR), |limit| Some(limit * APART));
+    let limit = limits
+        .take_while(|limit| beyond(APART * limit).next().is_some())
+        .find(|&limit| 3 * beyond(APART * limit).count() >= beyond(limit).count());
+    let wild = |limit: f64| {
+        beyond(limit).map(move |&(index, typical, unit, _)| Wild {
+            index,
+            typical,
+            nearest: typical + (limit * unit).copysign(values[index] - typical),
+        })
+    };
+    limit.into_iter().flat_map(wild).collect()
+}

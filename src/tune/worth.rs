@@ -1,0 +1,48 @@
+//! What each column is worth: how far the held-out error rises without it.
+
+use super::{rows::Table, study::Study, training::TrainingSet, work::Work};
+use crate::{Compute, Learner, Result};
+
+/// The fewest and the most held-out rows that a column is tried on.
+const MIN_ROWS: usize = 30;
+const MAX_ROWS: usize = 1000;
+
+/// For each value of a row, the rise in RMSE in the user's units; `None` for the points of a curve.
+/// It is empty where there are too few rows, or too many columns.
+///
+/// Each held-out row is given another's value of the column. That adds the column's part to the
+/// squared error twice, once for the value that is lost and once for the wrong one.
+pub(super) fn of_columns(
+    training: &TrainingSet,
+    learner: &Learner,
+    study: &Study<'_>,
+    work: Work,
+) -> Result<Vec<Option<f64>>> {
+    let (recipe, data) = (&training.recipe, study.rows());
+    let points = recipe.layout.curve_points();
+    let spans: Vec<_> = match &recipe.encoding {
+        Some(encoding) => encoding.spans().skip(points).collect(),
+        None => (points..data.width).map(|input| input..input + 1).collect(),
+    };
+    let mut held_out = training.folds.held_out.concat();
+    held_out.truncate(MAX_ROWS.min(work.rows_to_appraise(spans.len())));
+    if held_out.len() < MIN_ROWS || spans.is_empty() {
+        return Ok(Vec::new());
+    }
+    // Like the trials, this is too little work for a GPU.
+    let (rows, mut learner) = (data.gather(&held_out), learner.clone());
+    learner.set_compute(Compute::cpu())?;
+    let rmse = |rows: &Table| {
+        training.validate_on(&learner, recipe.prepare(rows.view())).map(|it| it[0].rmse(recipe))
+    };
+    let (with_all, mut worth) = (rmse(&rows)?, vec![None; points]);
+    for span in spans {
+        let mut shuffled = rows.clone();
+        for (row, inputs) in shuffled.inputs.chunks_mut(rows.width).enumerate() {
+            let other = rows.view().input((row + rows.len() / 2) % rows.len());
+            inputs[span.clone()].copy_from_slice(&other[span.clone()]);
+        }
+        worth.push(Some(with_all.hypot(rmse(&shuffled)?) / 2f64.sqrt() - with_all));
+    }
+    Ok(worth)
+}
