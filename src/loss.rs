@@ -49,14 +49,15 @@ pub(crate) struct Ramp {
 }
 
 impl Loss {
-    /// The loss that `squared`, `huber` or `quantile=Q` names, with this width if it has one.
-    pub(crate) fn named(name: &str, width: f64) -> Result<Self> {
+    /// The loss that `squared`, `huber` or `quantile=Q` names, by default with the width at which
+    /// a large residual becomes ±1, or the pinball loss's own Q and Q − 1.
+    pub(crate) fn named(name: &str, width: Option<f64>) -> Result<Self> {
         let name = name.trim().to_lowercase();
         let level = name.strip_prefix("quantile=").and_then(|level| level.trim().parse().ok());
         let loss = match (name.as_str(), level) {
             ("squared", _) => Self::Squared,
-            ("huber", _) => Self::Huber { width },
-            (_, Some(level)) => Self::Quantile { level, width },
+            ("huber", _) => Self::Huber { width: width.unwrap_or(1.0) },
+            (_, Some(level)) => Self::Quantile { level, width: width.unwrap_or(0.5) },
             _ => {
                 let problem =
                     format!("must be squared, huber or such as quantile=0.9, not {name:?}");

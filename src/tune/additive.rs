@@ -111,7 +111,8 @@ impl Factor {
         let filled = || sums.iter().filter(|[weight, _]| *weight > 0.0);
         let explained: f64 = filled().map(|[weight, sum]| sum * sum / weight).sum();
         let cells = filled().count() as f64;
-        let (across, inside) = (cells - 1.0, values.len() as f64 - cells);
+        let (across, inside) =
+            (cells - 1.0, weights.iter().filter(|&&it| it > 0.0).count() as f64 - cells);
         if across < 1.0 || inside < 1.0 {
             let within = (squares / total).max(f64::EPSILON);
             return (Variances { between: 0.0, within, evidence: 0.0 }, vec![0.0; self.count]);

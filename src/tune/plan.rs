@@ -75,6 +75,7 @@ impl FitPlan {
     }
 
     /// The settings as the user gave them.
+    #[cfg(feature = "model-file")]
     pub fn request(&self) -> &Settings {
         &self.request
     }

@@ -123,7 +123,7 @@ impl Recipe {
 
     /// The loss, in standardised units.
     pub fn loss(&self) -> Result<Loss> {
-        Ok(self.chosen.given_loss(1.0)?.unwrap_or_default())
+        Ok(self.chosen.given_loss()?.unwrap_or_default())
     }
 
     /// The inputs that a row is encoded as.

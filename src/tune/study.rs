@@ -22,15 +22,14 @@ pub(super) struct Study<'a> {
     /// It has learned every row. `None` where the rows hold their inputs already.
     pub encoding: Option<Encoding>,
     pub sample: Sample,
-    /// The places among the targets of those that were wild.
-    pub wild: Vec<usize>,
+    pub wild: Vec<Wild>,
 }
 
 impl<'a> Study<'a> {
     /// A fit that is `like` another keeps that one's encoding.
     pub fn new(plan: &FitPlan, given: View<'a>, like: Option<&Recipe>) -> Result<Self> {
         let (layout, settings) = (plan.layout(), plan.settings());
-        let loss = settings.given_loss(1.0)?;
+        let loss = settings.given_loss()?;
         let screens = !settings.raw && loss != Some(Loss::Squared);
         let wild = if screens { wild::find(layout, given) } else { Vec::new() };
         let (mut targets, mut weights) =
@@ -38,7 +37,7 @@ impl<'a> Study<'a> {
         // A quantile asks only on which side a target lies. Otherwise a row is best left out, unless
         // it has other targets to give.
         let keeps_sides = matches!(loss, Some(Loss::Quantile { .. }));
-        for &Wild { index, typical, nearest } in &wild {
+        for &Wild { index, typical, nearest, .. } in &wild {
             targets.to_mut()[index] = if keeps_sides { nearest } else { typical };
             if !keeps_sides && given.outputs == 1 {
                 weights.get_or_insert_with(|| vec![1.0; given.len()].into()).to_mut()[index] = 0.0;
@@ -68,7 +67,6 @@ impl<'a> Study<'a> {
             }
             None => given.inputs.into(),
         };
-        let wild = wild.iter().map(|wild| wild.index).collect();
         let study = Self { given, inputs, targets, weights, encoding, sample, wild };
         settings.check_inputs(study.rows().width)?;
         Ok(study)
@@ -83,7 +81,7 @@ impl<'a> Study<'a> {
 
     /// What the user should know of them.
     pub fn notices(&self) -> impl Iterator<Item = Notice> {
-        let wild = self.wild.first().map(|&first| Notice::WildTargets {
+        let wild = self.wild.first().map(|&Wild { index: first, .. }| Notice::WildTargets {
             count: self.wild.len(),
             row: first / self.given.outputs + 1,
             value: self.given.targets[first],

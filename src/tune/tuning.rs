@@ -24,7 +24,7 @@ const PROBE_ROWS: usize = 2000;
 const ORDINARY: f64 = 0.98;
 /// Trials learn at most this many of the targets, evenly spread.
 const TRIAL_TARGETS: usize = 4;
-/// So many wild targets suggest that milder ones have gone unnoticed.
+/// So many wild targets, with no gap before them, suggest that milder ones have gone unnoticed.
 const CONTAMINATED: usize = 3;
 /// The width of each loss in median residuals, and that residual before any trial.
 const HUBER_WIDTH: f64 = 4.0;
@@ -82,7 +82,8 @@ impl Tuning {
             ..Recipe::plain(plan, study, None)
         };
         // A stream goes on to learn its wild rows, and may bring more.
-        if study.wild.len() >= if plan.is_streamed() { 1 } else { CONTAMINATED } {
+        let blurred = study.wild.iter().filter(|wild| !wild.is_beyond_a_gap).count();
+        if blurred >= CONTAMINATED || (plan.is_streamed() && !study.wild.is_empty()) {
             template.chosen.loss.get_or_insert_with(|| "huber".into());
         }
         let can_hold_out = study.sample.can_hold_out(data.width);

@@ -10,9 +10,12 @@ use super::{
     numbers::quantile,
     rows::View,
 };
-use crate::schema::ColumnKind;
+use crate::{hash::mix, schema::ColumnKind};
 
 const MIN_ROWS: usize = 30;
+const FOLDS: usize = 4;
+/// Wild rows that are each other's peers show only once some of them are gone.
+const ROUNDS: usize = 3;
 /// The rows that one is compared with.
 const PEERS: usize = 64;
 /// Distances are in units of this quantile of the peers' distances from their median.
@@ -33,6 +36,8 @@ pub(super) struct Wild {
     /// The median of its peers, and the nearest value that is not wild.
     pub typical: f64,
     pub nearest: f64,
+    /// Whether a clear gap parts it from the rest, so that no milder errors are likely.
+    pub is_beyond_a_gap: bool,
 }
 
 /// The wild targets, in order.
@@ -40,22 +45,27 @@ pub(super) fn find(layout: &Layout, data: View<'_>) -> Vec<Wild> {
     let rows: Vec<usize> = (0..data.len()).filter(|&row| data.weight(row) > 0.0).collect();
     let (mut factors, mut found) = (None, Vec::new());
     for target in (0..data.outputs).filter(|_| rows.len() >= MIN_ROWS) {
-        let values: Vec<f64> = rows.iter().map(|&row| data.target(row)[target]).collect();
-        let (centre, unit) = centre_and_unit(&values);
-        if unit == 0.0 || values.iter().all(|value| (value - centre).abs() < FAR * unit) {
-            continue;
+        let mut values: Vec<f64> = rows.iter().map(|&row| data.target(row)[target]).collect();
+        for _ in 0..ROUNDS {
+            let ((centre, unit), before) = (centre_and_unit(&values), found.len());
+            if unit == 0.0 || values.iter().all(|value| (value - centre).abs() < FAR * unit) {
+                break;
+            }
+            let factors = factors.get_or_insert_with(|| of_columns(layout, data, &rows));
+            let order = by_prediction(factors, &values);
+            let ordered: Vec<f64> = order.iter().map(|&place| values[place]).collect();
+            for wild in among_peers(&ordered, centre, unit) {
+                let place = order[wild.index];
+                values[place] = wild.typical;
+                found.push(Wild { index: rows[place] * data.outputs + target, ..wild });
+            }
+            if found.len() == before {
+                break;
+            }
         }
-        let order =
-            by_prediction(factors.get_or_insert_with(|| of_columns(layout, data, &rows)), &values);
-        let ordered: Vec<f64> = order.iter().map(|&place| values[place]).collect();
-        found.extend(
-            among_peers(&ordered, centre, unit).into_iter().map(|wild| Wild {
-                index: rows[order[wild.index]] * data.outputs + target,
-                ..wild
-            }),
-        );
     }
     found.sort_by_key(|wild| wild.index);
+    found.dedup_by_key(|wild| wild.index);
     found
 }
 
@@ -77,7 +87,8 @@ fn of_columns(layout: &Layout, data: View<'_>, rows: &[usize]) -> Vec<Factor> {
     layout.kinds().into_iter().enumerate().step_by(stride).map(factor).collect()
 }
 
-/// The places of `values`, in the order of their predicted ranks.
+/// The places of `values`, in the order of their ranks as other rows predict them. In a small level, a
+/// wild row would otherwise vouch for itself.
 fn by_prediction(factors: &[Factor], values: &[f64]) -> Vec<usize> {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
@@ -88,10 +99,21 @@ fn by_prediction(factors: &[Factor], values: &[f64]) -> Vec<usize> {
         (rank as f64 / (2 * values.len() - rank) as f64).ln()
     };
     let scores: Vec<f64> = values.iter().map(score).collect();
-    let residuals = Additive::fit(factors, &scores, &vec![1.0; values.len()]).residuals;
+    let without = |fold: usize| {
+        let weights: Vec<f64> =
+            (0..values.len()).map(|it| f64::from(fold_of(it) != fold)).collect();
+        Additive::fit(factors, &scores, &weights).residuals
+    };
+    let residuals: Vec<Vec<f64>> = (0..FOLDS).map(without).collect();
+    let predicted = |place: usize| scores[place] - residuals[fold_of(place)][place];
     let mut order: Vec<usize> = (0..values.len()).collect();
-    order.sort_by(|&a, &b| (scores[a] - residuals[a]).total_cmp(&(scores[b] - residuals[b])));
+    order.sort_by(|&a, &b| predicted(a).total_cmp(&predicted(b)));
     order
+}
+
+/// By a hash, since a file may repeat itself with any period.
+fn fold_of(place: usize) -> usize {
+    (mix(0, place as u64) >> 32) as usize % FOLDS
 }
 
 /// The wild ones of values whose neighbours in the list are their peers.
@@ -109,15 +131,21 @@ fn among_peers(values: &[f64], centre: f64, unit: f64) -> Vec<Wild> {
     let outliers = (0..len).filter(|&index| (values[index] - centre).abs() > unit);
     let judged: Vec<_> = outliers.map(judge).filter(|it| it.3 > FAR).collect();
     let beyond = |limit: f64| judged.iter().filter(move |it| it.3 > limit);
+    let counts = |limit: f64| (beyond(limit).count(), beyond(APART * limit).count());
     let limits = std::iter::successors(Some(FAR), |limit| Some(limit * APART));
-    let limit = limits
-        .take_while(|limit| beyond(APART * limit).next().is_some())
-        .find(|&limit| 3 * beyond(APART * limit).count() >= beyond(limit).count());
+    let limits = limits.map(|limit| (limit, counts(limit))).take_while(|(_, (_, far))| *far > 0);
+    // Where a clear gap parts the far rows, those before it are merely the tail of the rest.
+    let gap = limits.clone().find(|(_, (all, far))| all == far);
+    let apart = limits.clone().find(|(_, (all, far))| 3 * far >= *all);
+    let leaves_most = |gap: &(f64, (usize, usize))| apart.is_some_and(|it| 3 * gap.1.0 >= it.1.0);
+    let gap = gap.filter(leaves_most);
+    let limit = gap.or(apart).map(|(limit, _)| limit);
     let wild = |limit: f64| {
         beyond(limit).map(move |&(index, typical, unit, _)| Wild {
             index,
             typical,
             nearest: typical + (limit * unit).copysign(values[index] - typical),
+            is_beyond_a_gap: gap.is_some(),
         })
     };
     limit.into_iter().flat_map(wild).collect()

@@ -16,6 +16,9 @@ pub struct Arrays<'py>(
     Option<PyReadonlyArray2<'py, f64>>,
 );
 
+/// Copies of [`Arrays`].
+type Vectors = (Vec<f64>, Vec<f64>, Option<Vec<f64>>);
+
 impl Arrays<'_> {
     pub fn matrices(&self) -> Result<Matrices<'_>> {
         let (inputs, targets) = (Matrix::new(&self.0)?, Matrix::new(&self.1)?);
@@ -28,7 +31,7 @@ impl Arrays<'_> {
         Ok(Matrices { inputs, targets, weights })
     }
 
-    pub fn to_vectors(&self) -> Result<(Vec<f64>, Vec<f64>, Option<Vec<f64>>)> {
+    pub fn to_vectors(&self) -> Result<Vectors> {
         let Matrices { inputs, targets, weights } = self.matrices()?;
         Ok((inputs.values.into(), targets.values.into(), weights.map(|it| it.values.into())))
     }

@@ -56,11 +56,11 @@ settings! {
         /// What a residual costs: squared, huber, or quantile=Q to predict that quantile.
         ///
         /// See [`Loss`]. Left open, it is squared, but wild targets are set aside, and it is Huber's
-        /// if there are several.
+        /// if milder ones seem to remain.
         loss: Option<String> = Text("LOSS"), Common, Both;
         /// The residual beyond which huber and quantile pull no harder, in standardised units.
         ///
-        /// In a raw fit it is in the targets' own, and 1 by default.
+        /// In a raw fit it is in the targets' own, and by default 1 for huber and 0.5 for a quantile.
         loss_width: Option<f64> = Number("W"), Rare, Both;
         /// A theorem's schedule, such as B,r=1,a=2.
         ///
@@ -117,7 +117,7 @@ impl Settings {
     pub fn validate(&self) -> Result<()> {
         Kernel::named(self.kernel.as_deref().unwrap_or("gaussian"), self.length_scale)?;
         self.preset()?;
-        let has_width = self.given_loss(1.0)?.is_some_and(|loss| !loss.is_squared());
+        let has_width = self.given_loss()?.is_some_and(|loss| !loss.is_squared());
         let is_idle = self.loss_width.is_some() && !has_width;
         refuse(&[("loss_width", is_idle)], "needs `loss=huber` or a quantile")?;
         self.averaging().check()?;
@@ -204,9 +204,9 @@ impl Settings {
         Err(Error::setting("resume", problem))
     }
 
-    /// The loss, if one is given. Unless its width is too, it has this one.
-    pub(super) fn given_loss(&self, width: f64) -> Result<Option<Loss>> {
-        self.loss.as_deref().map(|it| Loss::named(it, self.loss_width.unwrap_or(width))).transpose()
+    /// The loss, if one is given.
+    pub(super) fn given_loss(&self) -> Result<Option<Loss>> {
+        self.loss.as_deref().map(|it| Loss::named(it, self.loss_width)).transpose()
     }
 
     /// Whether version 0.1 would learn on with these as this one does.

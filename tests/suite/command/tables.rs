@@ -76,6 +76,17 @@ fn a_postcode_of_a_thousand_levels_is_used() {
 }
 
 #[test]
+fn a_wild_target_cannot_hide_in_a_small_level() {
+    let folder = folder("shop,y", 3000, |rng, row| {
+        let shop = rng.random_range(0..1000);
+        let y = 10.0 + effect(shop) + normal(rng);
+        format!("s{shop},{}", if row % 50 == 0 { 100.0 * y } else { y })
+    });
+    let said = folder.run("fit train.csv --engine cpu").err;
+    assert!(said.contains("set aside 60 of the targets"), "{said}");
+}
+
+#[test]
 fn identifiers_change_nothing() {
     let folder = folder("batch,name,x,z,y", 1500, |rng, row| {
         let (batch, x, z) = (rng.random_range(0..300), normal(rng), normal(rng));

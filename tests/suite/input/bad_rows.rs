@@ -19,7 +19,8 @@ fn assert_skipped(clean: &str, bad: &[u8], places: &[usize], options: &Options, 
         let mut lines: Vec<_> = clean.lines().map(str::as_bytes).collect();
         lines.insert(place - 1, bad);
         let (dirty, shown) = (lines.join(&b'\n'), String::from_utf8_lossy(bad));
-        let readers: [fn(&[u8], &Options) -> Result<Reading>; 2] =
+        type Read = fn(&[u8], &Options) -> Result<Reading>;
+        let readers: [Read; 2] =
             [|bytes, options| read(bytes, options), |bytes, options| read_stream(bytes, options)];
         for read in readers {
             let expected = read(clean.as_bytes(), options).unwrap();
