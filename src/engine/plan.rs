@@ -18,7 +18,8 @@ use crate::loss::Ramp;
 
 const SAFE_SCALES: RangeInclusive<f64> = 1.0 / (1 << 24) as f64..=(1 << 24) as f64;
 /// A sum of iterates is a difference of terms that grow as the scale shrinks, until a rescale
-/// detaches it. Where an engine holds those in `f32`, that must come soon.
+/// detaches it. So that must come sooner, and all the more if the sum is held in `f32`.
+const SAFE_SCALES_FOR_SUMS: RangeInclusive<f64> = 1.0 / 4096.0..=4096.0;
 const SAFE_SCALES_FOR_NARROW_SUMS: RangeInclusive<f64> = 0.125..=8.0;
 
 /// The part of the state that follows from the schedules alone, and so is known ahead of any result.
@@ -129,6 +130,7 @@ impl Plan {
         let (mut factors, mut rescaling) = (Vec::with_capacity(steps.len()), Vec::new());
         let safe = match sum_precision {
             Precision::F32 => SAFE_SCALES_FOR_NARROW_SUMS,
+            Precision::F64 if start.average.is_some() => SAFE_SCALES_FOR_SUMS,
             Precision::F64 => SAFE_SCALES,
         };
         for schedule in 0..channels.schedules {

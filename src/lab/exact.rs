@@ -219,9 +219,9 @@ impl Moments {
     #[inline(always)]
     fn add_to_average(&mut self, Move { step, reg, share, .. }: Move) {
         let (Average { mean, variance, covariance, .. }, rest) = (&mut self.average, 1.0 - share);
-        [&mut *mean, variance, covariance]
-            .into_iter()
-            .for_each(|it| it.resize(self.mean.len(), 0.0));
+        if mean.is_empty() {
+            [*mean, *variance, *covariance] = std::array::from_fn(|_| vec![0.0; self.mean.len()]);
+        }
         let iterate = self.eigenvalues.iter().zip(&self.mean).zip(&self.variance);
         for (((sigma, m), w), ((mean, q), c)) in
             iterate.zip(mean.iter_mut().zip(variance).zip(covariance))

@@ -2,6 +2,8 @@
 //!
 //! `shaders/counter.wgsl` is the twin of this file.
 
+use super::each;
+
 const MULTIPLIERS: [u32; 2] = [0xD251_1F53, 0xCD9E_8D57];
 const KEY_STEPS: [u32; 2] = [0x9E37_79B9, 0xBB67_AE85];
 /// A sample's blocks count up from 0. These two are for the order of visits, and for other generators.
@@ -44,7 +46,7 @@ impl Counter {
     /// `N` blocks at once, by word and then block.
     #[inline(always)]
     pub fn blocks<const N: usize>(self, blocks: [u32; N], indices: [u64; N]) -> [[u32; N]; 4] {
-        let (low, high) = (indices.map(|it| it as u32), indices.map(|it| (it >> 32) as u32));
+        let (low, high) = (each(|i| indices[i] as u32), each(|i| (indices[i] >> 32) as u32));
         philox(
             [blocks, low, high, [self.replicate; N]],
             [self.seed as u32, (self.seed >> 32) as u32],
@@ -85,9 +87,10 @@ fn philox<const N: usize>(counters: [[u32; N]; 4], key: [u32; 2]) -> [[u32; N]; 
     let mut words = [[0; N]; 4];
     // One block at a time in the source, which is the form that the compiler vectorises.
     for i in 0..N {
-        let [mut a, mut b, mut c, mut d] = [0, 1, 2, 3].map(|word| counters[word][i]);
+        let (mut a, mut b, mut c, mut d) =
+            (counters[0][i], counters[1][i], counters[2][i], counters[3][i]);
         for round in 0..10 {
-            let keys = [0, 1].map(|it| key[it].wrapping_add(KEY_STEPS[it].wrapping_mul(round)));
+            let keys = each::<u32, 2>(|it| key[it].wrapping_add(KEY_STEPS[it].wrapping_mul(round)));
             let first = u64::from(MULTIPLIERS[0]).wrapping_mul(a.into());
             let second = u64::from(MULTIPLIERS[1]).wrapping_mul(c.into());
             (a, b) = ((second >> 32) as u32 ^ b ^ keys[0], second as u32);

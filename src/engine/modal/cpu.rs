@@ -1,10 +1,8 @@
 //! An ensemble on the CPU: a replicate to a thread, whose lanes share each sample.
 
-use std::array::from_fn;
-
 use rayon::prelude::*;
 
-use super::{Counter, Ensemble, Move};
+use super::{Counter, Ensemble, Move, each};
 use crate::{Result, simd::vectorized};
 
 /// Steps whose noise is drawn together, and the numbers in a cache line.
@@ -78,7 +76,10 @@ fn walk(
     let dim = features.len();
     let steps = moves.len() / (lanes.len() / (2 * dim));
     for first in (0..steps).step_by(BATCH) {
-        let indices: [u64; BATCH] = from_fn(|i| counter.visit(*visits, time + (first + i) as u64));
+        let indices: [u64; BATCH] = each(
+            #[inline(always)]
+            |i| counter.visit(*visits, time + (first + i) as u64),
+        );
         let words = counter.blocks([0; BATCH], indices);
         for (i, noise) in law.noises(&words).into_iter().enumerate().take(steps - first) {
             law.features(counter, indices[i], [words[2][i], words[3][i]], features);
@@ -92,9 +93,9 @@ fn walk(
                     *error -= decay * (*error + target) + gain * z;
                 }
                 if *averages {
-                    mean.iter_mut()
-                        .zip(error)
-                        .for_each(|(mean, error)| *mean += share * (*error - *mean));
+                    for (mean, error) in mean.iter_mut().zip(error) {
+                        *mean += share * (*error - *mean);
+                    }
                 }
             }
         }
@@ -107,8 +108,13 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
     const SUMS: usize = 4 * LINE;
     let mut sums = [0.0; SUMS];
     for (a, b) in a.as_chunks::<SUMS>().0.iter().zip(b.as_chunks::<SUMS>().0) {
-        (0..SUMS).for_each(|i| sums[i] += a[i] * b[i]);
+        for i in 0..SUMS {
+            sums[i] += a[i] * b[i];
+        }
     }
-    let line: [f64; LINE] = from_fn(|i| (sums[i] + sums[i + 16]) + (sums[i + 8] + sums[i + 24]));
+    let line: [f64; LINE] = each(
+        #[inline(always)]
+        |i| (sums[i] + sums[i + 16]) + (sums[i + 8] + sums[i + 24]),
+    );
     ((line[0] + line[4]) + (line[2] + line[6])) + ((line[1] + line[5]) + (line[3] + line[7]))
 }

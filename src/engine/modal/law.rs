@@ -3,18 +3,15 @@
 //! A sample's block 0 has two words for its noise and the first two coordinates of a point. Later
 //! blocks have a point's other coordinates, or four normal scores each.
 
-use std::{
-    array::from_fn,
-    f64::consts::{FRAC_1_SQRT_2, LN_2, TAU},
-};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, TAU};
 
-use super::Counter;
+use super::{Counter, each};
 
 /// Coordinates come in runs of this many, of which block b gives the b-th of each quarter.
 pub(crate) const RUN: usize = 64;
 const BLOCKS: usize = RUN / 4;
 /// The numbers that are worked on at once.
-const WIDE: usize = 8;
+const WIDE: usize = 16;
 
 /// A distribution of samples in eigencoordinates. Each list is padded with zeros to whole runs.
 #[derive(Debug)]
@@ -44,9 +41,12 @@ impl Law {
     #[inline(always)]
     pub fn noises<const N: usize>(&self, [first, second, ..]: &[[u32; N]; 4]) -> [f64; N] {
         if self.is_noise_gaussian {
-            from_fn(|i| self.noise * radius(first[i]) * cosine(uniform(second[i])))
+            each(
+                #[inline(always)]
+                |i| self.noise * radius(first[i]) * cosine(uniform(second[i])),
+            )
         } else {
-            from_fn(|i| self.noise * (2.0 * uniform(first[i]) - 1.0))
+            each(|i| self.noise * (2.0 * uniform(first[i]) - 1.0))
         }
     }
 
@@ -58,7 +58,7 @@ impl Law {
             None => {
                 for (first, run) in (1..).step_by(BLOCKS).zip(features.as_chunks_mut::<RUN>().0) {
                     let words =
-                        counter.blocks::<BLOCKS>(from_fn(|b| first + b as u32), [index; BLOCKS]);
+                        counter.blocks::<BLOCKS>(each(|b| first + b as u32), [index; BLOCKS]);
                     for (pair, half) in words.chunks(2).zip(run.as_chunks_mut::<{ 2 * BLOCKS }>().0)
                     {
                         for b in 0..BLOCKS {
@@ -70,7 +70,9 @@ impl Law {
                 }
             }
         }
-        features.iter_mut().zip(&self.amplitudes).for_each(|(z, amplitude)| *z *= amplitude);
+        for (z, amplitude) in features.iter_mut().zip(&self.amplitudes) {
+            *z *= amplitude;
+        }
     }
 }
 
@@ -94,25 +96,39 @@ impl Waves {
             f64::from(terms.fold(0, i32::wrapping_add)) / (4.0 * Self::SIDE)
         };
         let sines = &mut sines[..count];
-        let direct = if self.dim == 1 { count.min(2 * WIDE) } else { count };
-        sines[..direct].iter_mut().zip(&self.frequencies).for_each(|(it, k)| *it = turns(k));
-        if self.dim > 1 || count == direct {
-            cosines.iter_mut().zip(&*sines).for_each(|(it, &turns)| *it = cosine(turns));
-            return sines.iter_mut().for_each(|it| *it = sine(*it));
+        if self.dim > 1 || count <= WIDE {
+            for (place, k) in sines.iter_mut().zip(&self.frequencies) {
+                *place = turns(k);
+            }
+            for (place, &turns) in cosines.iter_mut().zip(&*sines) {
+                *place = cosine(turns);
+            }
+            for place in sines {
+                *place = sine(*place);
+            }
+            return;
         }
         // On a line, each stretch of waves is the one before it, turned by the same angle.
-        let firsts: [f64; 2 * WIDE] = from_fn(|k| sines[k]);
-        let (mut cos, mut sin) = (firsts.map(cosine), firsts.map(sine));
-        let stride = turns(&self.frequencies[2 * WIDE]) - firsts[0];
-        let (by_cos, by_sin) = (cosine(stride), sine(stride));
-        let mut cosines = cosines.chunks_mut(2 * WIDE);
-        for sines in sines.chunks_mut(2 * WIDE) {
+        let on_line = |k: usize| {
+            f64::from(self.frequencies[k][0].wrapping_mul(position[0] as i32)) / (4.0 * Self::SIDE)
+        };
+        let firsts: [f64; WIDE] = each(on_line);
+        let (mut cos, mut sin) = ([0.0; WIDE], [0.0; WIDE]);
+        for k in 0..WIDE {
+            (cos[k], sin[k]) = (cosine(firsts[k]), sine(firsts[k]));
+        }
+        let stride = on_line(WIDE) - firsts[0];
+        let (by_cos, by_sin, mut cosines) =
+            (cosine(stride), sine(stride), cosines.chunks_mut(WIDE));
+        for sines in sines.chunks_mut(WIDE) {
             copy_start(&sin, sines);
-            cosines.next().into_iter().for_each(|cosines| copy_start(&cos, cosines));
-            (cos, sin) = (
-                from_fn(|k| cos[k] * by_cos - sin[k] * by_sin),
-                from_fn(|k| sin[k] * by_cos + cos[k] * by_sin),
-            );
+            if let Some(cosines) = cosines.next() {
+                copy_start(&cos, cosines);
+            }
+            for k in 0..WIDE {
+                (cos[k], sin[k]) =
+                    (cos[k] * by_cos - sin[k] * by_sin, sin[k] * by_cos + cos[k] * by_sin);
+            }
         }
     }
 }
@@ -179,7 +195,11 @@ fn short_sine(turns: f64) -> f64 {
 
 #[inline(always)]
 fn series(x: f64, terms: &[f64; 10]) -> f64 {
-    terms[..9].iter().rev().fold(terms[9], |sum, term| sum * x + term)
+    let mut sum = terms[9];
+    for k in (0..9).rev() {
+        sum = sum * x + terms[k];
+    }
+    sum
 }
 
 #[cfg(test)]

@@ -25,6 +25,16 @@ use crate::Result;
 /// Work is cut at multiples of this many steps, so a run that is stopped there keeps its bits.
 pub(crate) const STRETCH: u64 = 256;
 
+/// `array::from_fn`, but surely inlined, so that it takes on its caller's instruction set.
+#[inline(always)]
+fn each<T: Copy + Default, const N: usize>(item: impl Fn(usize) -> T) -> [T; N] {
+    let mut items = [T::default(); N];
+    for (index, place) in items.iter_mut().enumerate() {
+        *place = item(index);
+    }
+    items
+}
+
 /// One lane's numbers for one step.
 #[derive(Clone, Copy)]
 pub(crate) struct Move {

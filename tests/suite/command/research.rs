@@ -15,9 +15,10 @@ fn a_formula_is_saved_with_its_model() {
     let [ours, theirs] = ["exp(-r)", "laplace"]
         .map(|kernel| predictions(&folder, "d.csv", &format!("--raw --kernel {kernel}")));
     assert_close(&ours, &theirs, 1e-10, "laplace");
-    let report = folder.json("fit d.csv --kernel 1/(1+r^2)");
+    let report =
+        folder.json("fit d.csv --kernel 1/(1+r^2) --epochs 8 --test sim:friedman,dim=5,seed=1");
     assert!(report["settings"].as_str().unwrap().contains("--kernel '1/(1+r^2)' --length-scale"));
-    assert!(number(&report, "progressive_rmse") < 0.9 * number(&report, "mean_rmse"));
+    assert!(number(&report, "test_rmse") < 0.5 * number(&report, "mean_rmse"));
     folder.fails("fit d.csv --kernel 1/(1+r^)", 2, &["--kernel", "character 8"]);
 }
 
