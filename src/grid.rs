@@ -100,3 +100,15 @@ impl TryFrom<Unchecked> for Grid {
         Self::new(grid.dim, &grid.points, &grid.weights)
     }
 }
+
+/// The polygon through `known`, positions and values in ascending order. Beyond its ends it is level.
+pub(crate) fn polygon_at(known: &[(f64, f64)], position: f64) -> f64 {
+    let right = known.partition_point(|&(at, _)| at < position);
+    match (right.checked_sub(1).map(|left| known[left]), known.get(right)) {
+        (Some((from, low)), Some(&(to, high))) if position < to => {
+            low + (high - low) * ((position - from) / (to - from))
+        }
+        (_, Some(&(_, value))) | (Some((_, value)), None) => value,
+        (None, None) => f64::NAN,
+    }
+}

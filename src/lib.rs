@@ -68,7 +68,9 @@ mod space;
 pub mod tune;
 
 pub use averaging::Averaging;
-pub use check::{Agreement, Gap, SpotCheck, Spots, cross_check};
+pub use check::{Agreement, Gap, cross_check};
+#[doc(hidden)]
+pub use check::{SpotCheck, Spots};
 pub use engine::{Adapter, AdapterKind, Compute, Engine, Gpu, Precision, Setup, Shapes};
 pub use error::{Error, Result};
 pub use grid::Grid;

@@ -24,7 +24,7 @@ for found in report["cases"]:
     mean = [at["error"] for at in found["simulated"]]
     spread = [2 * at["standard_error"] for at in found["simulated"]]
     exact = [at["bias"] + at["variance"] for at in found["exact"]]
-    (line,) = axes.loglog(n, exact, label=f"{found['label']}, e = {found['exact_exponent']:.2f}")
+    (line,) = axes.loglog(n, exact, label=f"{found['label']}, e = {found['exact_exponent']:z.2f}")
     axes.errorbar(n, mean, spread, fmt="o", markersize=3, color=line.get_color())
 axes.set(xlabel="samples $n$", ylabel="excess risk")
 axes.spines[["top", "right"]].set_visible(False)

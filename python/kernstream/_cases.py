@@ -40,8 +40,8 @@ def case(
 
     The algorithm has a preset `schedule` such as "B,r=1,a=2"; or `step`, with any of `step_decay`,
     `reg`, `reg_decay` and `t0`; or sequences `steps` and `regs`. A sequence in time is a number, a
-    formula in t and n, an array, or a function of the horizon n that returns one of those. One along
-    the modes is a number, a formula in j and sigma, or an array.
+    formula in t and n, an array, or a function of the horizon n that returns one of those. One
+    along the modes is a number, a formula in j and sigma, or an array.
 
     Neighbours with one `title` share a figure, in which `label` tells them apart.
     """
@@ -87,14 +87,15 @@ def sampled(
 ) -> Record:
     """A case whose problem is your own code. The other parameters are those of `case`.
 
-    `sample(rng, t)` returns `X` and `y`, with a row for each of the times `t`. All of its randomness
-    must come from `rng`. `error(predict, steps)` judges the model after so many steps, of which
-    `predict(X)` gives the predictions. Both are called from several threads.
+    `sample(rng, t)` returns `X` and `y`, with a row for each of the times `t`. All of its
+    randomness must come from `rng`. `error(predict, steps)` judges the model after so many steps,
+    of which `predict(X)` gives the predictions. Both are called from several threads.
 
-    The inputs are points of `dim` numbers or, with `grid`, curves, whose kernel may be its `gram`
-    matrix.
+    The inputs are points of `dim` numbers or, with `grid`, curves, whose kernel may be its
+    `gram` matrix.
     """
-    found = case("min", **{"title": "sampled"} | algorithm)
+    algorithm.setdefault("title", "sampled")
+    found = case("min", **algorithm)
     sampler = Sampler(sample, error, kernel, length_scale, dim, grid, gram)
     return found | {"problem": "sampled", "sampler": sampler}
 

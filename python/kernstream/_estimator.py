@@ -1,5 +1,6 @@
 """What the estimators of points and of curves share."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
@@ -16,8 +17,8 @@ from kernstream import _rows
 from kernstream._core import Compute, Layout, Regressor, check, takes_codes
 from kernstream._forms import FORMS, SETTINGS
 from kernstream._settings import SharedSettings
-from kernstream._tables import as_table, read_columns, target_names
-from kernstream._types import Array, Batch, Column, Data, Engine, Precision, Record
+from kernstream._tables import as_table, read_columns, row_columns, target_names
+from kernstream._types import Array, Batch, Column, Data, Engine, Precision, Record, Row
 
 # A longer list of lanes was more likely meant as a sequence in time.
 _LONGEST_LIST = 32
@@ -33,6 +34,10 @@ class Interval(NamedTuple):
     prediction: Array
     lower: Array
     upper: Array
+
+
+class _RiverRegressor:
+    """Counts as one of river's regressors, so that this package need not import river."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -104,22 +109,44 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
     def partial_fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
         """Learn further rows, once and in order. How rows are split into calls changes nothing.
 
-        A fitted estimator keeps its choices. A fresh one makes them on its first `warm_up` rows;
-        until it has that many, `predict` tunes a provisional model on the rows so far. An error
-        or Ctrl-C leaves the estimator as it was.
+        A fresh estimator makes its choices on its first `warm_up` rows; until it has that many,
+        `predict` tunes a provisional model on the rows so far. A default model of points then
+        follows the data as they change, and warns if it tunes again. An error or Ctrl-C leaves
+        the estimator as it was.
         """
         if self.__sklearn_is_fitted__():
-            model, batch = self._fitted(), self._next_batch(X, y, sample_weight)
-            answers = model.partial_fit(batch)
+            self._record(*self._fitted().partial_fit(self._next_batch(X, y, sample_weight)))
         else:
             layout, batch = self._first_batch(X, y, sample_weight, continues=True)
-            settings, rows = self._settings(layout), len(batch[0])
-            model = Regressor.stream(layout, settings, self._compute(), rows, is_exact=False)
-            answers = model.partial_fit(batch)
-            self._adopt(model, is_flat=_rows.is_vector(y))
-        self._record(*answers)
-        model.give_notices()
+            self._begin(layout, batch, is_flat=_rows.is_vector(y))
+        self._model.give_notices()
         return self
+
+    def learn_one(self, x: Row, y: float | Sequence[float], w: float = 1.0) -> None:
+        """Learn one row, as `partial_fit` would. `x` maps names to numbers, text or dates.
+
+        The first row settles the columns. One that a later row lacks is a missing value.
+        """
+        targets, weights = np.array(y, dtype=np.float64).reshape(1, -1), np.full((1, 1), float(w))
+        if self.__sklearn_is_fitted__():
+            model = self._fitted()
+            self._record(*model.partial_fit((_rows.one(x, model.layout), targets, weights)))
+        else:
+            layout, notices = self._describe(row_columns(x), None, targets.size, continues=True)
+            _rows.tell(notices)
+            self._begin(layout, (_rows.one(x, layout), targets, weights), is_flat=np.ndim(y) == 0)
+        self._model.give_notices()
+
+    def predict_one(self, x: Row) -> Any:
+        """Predict one row: a float, or a list of them if `y` had several. It is 0 until then.
+
+        During the warm-up, a quick and untuned model answers.
+        """
+        if not self.__sklearn_is_fitted__():
+            return 0.0
+        model = self._fitted()
+        values = model.predict_next(_rows.one(x, model.layout))
+        return values[0] if self._is_flat else values
 
     def predict(self, X: Data) -> Array:
         """Predict each row: a vector if `y` was one, and otherwise a column for each target."""
@@ -153,7 +180,7 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
 
     @property
     def chosen_(self) -> Record:
-        """The parameters with every choice filled in. On the same rows they reproduce the fit."""
+        """The parameters with every choice filled in. On the same rows they reproduce a `fit`."""
         model = self._fitted()
         chosen = model.chosen
         for name, form in SETTINGS.items():
@@ -230,6 +257,22 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
+    # River asks these two of a model. The second is how it tells what a wrapper amounts to.
+    _supervised = True
+
+    @property
+    def _last_step(self) -> object:
+        if "river.base" not in sys.modules:
+            raise AttributeError("_last_step")
+        return sys.modules["river.base"].Regressor.register(_RiverRegressor)()
+
+    def _begin(self, layout: Layout, batch: Batch, *, is_flat: bool) -> None:
+        settings, rows = self._settings(layout), len(batch[0])
+        model = Regressor.stream(layout, settings, self._compute(), rows, is_for_shards=False)
+        answers = model.partial_fit(batch)
+        self._adopt(model, is_flat=is_flat)
+        self._record(*answers)
+
     @abstractmethod
     def _layout(self, width: int, names: list[str] | None, targets: int) -> Layout:
         """What a row of these columns holds."""
@@ -280,7 +323,7 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         """An unlearned copy, tuned on a sample to learn a stream of about `rows` rows."""
         layout, batch = self._first_batch(X, y, sample_weight, continues=True)
         settings = self._settings(layout)
-        stream = Regressor.stream(layout, settings, self._compute(), rows, is_exact=True)
+        stream = Regressor.stream(layout, settings, self._compute(), rows, is_for_shards=True)
         stream.partial_fit(batch)
         stream.give_notices()
         tuned = copy(self)
@@ -299,6 +342,9 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
             if SETTINGS[name] == "inputs":
                 value = _rows.setting(value, layout, name)
             elif name == "average" and isinstance(value, str):
+                if not value.startswith(("last", "uniform", "power=", "tail=")):
+                    words = "True or False, or last, uniform, power=P or tail=SHARE"
+                    raise ValueError(f"average: must be {words}, not {value!r}")
                 settings["averaging"] = value
                 continue
             elif SETTINGS[name] == "lanes" and np.size(value) > _LONGEST_LIST:
@@ -319,7 +365,9 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
 
     def _fitted(self) -> Regressor:
         """The model, on the engine that the parameters now ask for."""
-        check_is_fitted(self)
+        # That function alone would be much of the cost of a row.
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         compute = self._compute()
         if self._model.compute != compute:
             self._model.set_compute(compute)

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.utils import check_array
 
 from kernstream._core import Layout, Notice, grid_positions
-from kernstream._tables import Table, as_table, read_columns
-from kernstream._types import Array, Column, Data
+from kernstream._tables import Table, as_table, read_columns, row_columns
+from kernstream._types import Array, Column, Data, Row
 
 
 def matrix(data: Data, name: str, *, ensure_2d: bool = True) -> Array:
@@ -48,6 +48,21 @@ def inputs(X: Data, layout: Layout, owner: str, *, is_learned: bool = False) -> 
         tell(notices)
         return filled.reshape(array.shape)
     return array
+
+
+def one(x: Row, layout: Layout) -> Array:
+    """One row of a stream. A model whose columns have no names takes the values in order."""
+    given, expected = {column[0]: column for column in row_columns(x)}, layout.columns
+    if expected is None:
+        return inputs([list(x.values())], layout, "the model")
+    count, gaps = len(given), row_columns({name: None for name, _ in expected if name not in given})
+    columns = [given.pop(name) for name, _ in expected if name in given] + gaps
+    if len(given) == count > 0:
+        raise ValueError(f"x has none of the model's columns, such as {expected[0][0]!r}")
+    tell(f'left out "{name}": the model has no such column' for name in given)
+    row, notices = layout.encode("x", columns, is_learned=True)
+    tell(notices)
+    return row.reshape(1, -1)
 
 
 def setting(rows: Data, layout: Layout, name: str) -> Array:

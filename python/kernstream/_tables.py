@@ -1,14 +1,14 @@
 """Hands pandas, Polars and PyArrow tables to the crate's reader, as typed columns."""
 
-from collections.abc import Sequence
-from datetime import time, timedelta
+from collections.abc import Mapping, Sequence
+from datetime import UTC, date, datetime, time, timedelta
 from numbers import Number
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from kernstream._types import Array, Column, Data
+from kernstream._types import Array, Column, Data, Row
 
 Table: TypeAlias = nw.DataFrame[Any]
 
@@ -29,6 +29,13 @@ def read_columns(table: Table, expected: Sequence[str] = ()) -> list[Column]:
     labels = {str(label): label for label in table.columns}
     names = expected if expected and all(name in labels for name in expected) else labels
     return [column for name in names for column in _typed(name, table.get_column(labels[name]))]
+
+
+def row_columns(row: Row) -> list[Column]:
+    """A table of one row, typed by its values' classes."""
+    if not isinstance(row, Mapping):
+        raise TypeError(f"x must map the columns' names to values, not be a {type(row).__name__}")
+    return [column for name, value in row.items() for column in _cell(str(name), value)]
 
 
 def target_names(y: Data, count: int, inputs: Sequence[str]) -> list[str]:
@@ -61,6 +68,18 @@ def _typed(name: str, series: nw.Series[Any]) -> list[Column]:
     if dtype in (nw.Categorical, nw.Enum):
         return [(name, "categories", _text(values))]
     return _objects(name, values)
+
+
+def _cell(name: str, value: Any) -> list[Column]:
+    if isinstance(value, float) or value is None:
+        return [(name, "numbers", np.array([value], dtype=np.float64))]
+    if isinstance(value, datetime) and value.tzinfo is not None:
+        value = value.astimezone(UTC).replace(tzinfo=None)
+    if isinstance(value, date | np.datetime64):
+        # Only a missing time differs from itself.
+        instant = np.array([value if value == value else None], dtype="datetime64[us]")
+        return [(name, "times", (instant - np.datetime64(0, "s")) / np.timedelta64(1, "s"))]
+    return _objects(name, [value])
 
 
 def _objects(name: str, values: Sequence[Any]) -> list[Column]:

@@ -1,5 +1,6 @@
 """Names for the types that several modules share."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -9,6 +10,8 @@ Array: TypeAlias = NDArray[np.float64]
 #: Anything that NumPy can make an array of, or a pandas, Polars or PyArrow table or column.
 Data: TypeAlias = ArrayLike | Any
 Record: TypeAlias = dict[str, Any]
+#: One row, by the names of its columns.
+Row: TypeAlias = Mapping[Any, Any]
 
 Engine: TypeAlias = Literal["auto", "gpu", "cpu", "reference"]
 Precision: TypeAlias = Literal["f32", "f64"]

@@ -134,8 +134,9 @@ class Study:
     ) -> Record:
         """Simulate every replicate, and report beside the exact errors, conditions and bounds.
 
-        `resume` is a file that the study saves itself to every minute and on Ctrl-C, and carries on
-        from if it exists. `progress` shows the share that is done, or is a function that is told it.
+        `resume` is a file that the study saves itself to every minute and on Ctrl-C, and carries
+        on from if it exists. `progress` shows the share that is done, or is a function that is
+        told it.
         """
         (share,) = self.shares(1)
         return self.report([self.simulate(share, resume=resume, progress=progress)])
@@ -158,7 +159,10 @@ class Study:
         """The runs of some consecutive replicates, as one worker's share of a larger job."""
         if replicates.step != 1 or replicates.start < 0:
             raise ValueError(f"replicates: must count up by 1 from 0 or more, not {replicates}")
-        samplers, ends = [it.get("sampler") for it in self.cases], (replicates.start, replicates.stop)
+        samplers, ends = (
+            [it.get("sampler") for it in self.cases],
+            (replicates.start, replicates.stop),
+        )
         tell = progress if callable(progress) else _Meter() if progress else None
         return [_core.simulate(self._record(), samplers, ends, self._compute(), resume, tell)]
 

@@ -84,14 +84,15 @@ impl Regressor {
         Ok((Self { state: fitted.regressor.into(), compute, told }, answers(py, &traces)))
     }
 
-    /// A stream that has learned nothing. `rows` is its length if `is_exact`, and else its least.
+    /// A stream that has learned nothing. `rows` is its least length or, if it `is_for_shards`,
+    /// the length of each of those.
     #[staticmethod]
     fn stream(
         layout: &Layout,
         settings: &Bound<'_, PyDict>,
         compute: Compute,
         rows: u64,
-        is_exact: bool,
+        is_for_shards: bool,
     ) -> Result<Self> {
         let (py, settings) = (settings.py(), read_settings(settings)?);
         let mut stream = compute.run(py, || {
@@ -101,7 +102,8 @@ impl Regressor {
                 &compute.open()?.expecting(settings.kernel_pairs(&layout.0, rows)),
             )
         })?;
-        if is_exact {
+        if is_for_shards {
+            stream.tune_for_shards();
             stream.expect_rows(rows);
         }
         Ok(Self::new(stream.into(), compute))
@@ -166,6 +168,12 @@ impl Regressor {
         let inputs = Matrix::new(&inputs)?;
         let predict = |rows| self.state.regressor()?.predict(inputs.rows(rows));
         Ok(over_rows(py, &self.compute, inputs.len, predict)?.into_pyarray(py))
+    }
+
+    /// What a stream expects of the row that comes next.
+    fn predict_next(&mut self, py: Python<'_>, row: PyReadonlyArray2<'_, f64>) -> Result<Vec<f64>> {
+        let row = Matrix::new(&row)?;
+        self.compute.run(py, || self.state.predict_next(row.rows(0..row.len)))
     }
 
     /// By row, target, and then prediction, lower bound and upper bound.

@@ -102,7 +102,7 @@ def test_curves_with_no_positions_span_the_unit_interval(curves):
         ({"step": "fast"}, "step: cannot be"),
         ({"epochs": 1.5}, "epochs: cannot be 1.5"),
         ({"budget": -3}, "budget: cannot be -3"),
-        ({"average": "no"}, "average: must be last, uniform"),
+        ({"average": "no"}, "average: must be True or False, or last, uniform"),
         ({"engine": "cuda"}, "engine: must be 'auto', 'gpu', 'cpu' or 'reference', not 'cuda'"),
         ({"precision": 64}, "precision: must be 'f32' or 'f64', not 64"),
         ({"threads": -1}, "threads: must be None or from 1"),

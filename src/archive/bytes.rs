@@ -3,14 +3,14 @@
 use std::{
     collections::{BTreeMap, HashMap},
     fs::File,
-    io::{self, Read, Write},
+    io::Read,
     path::Path,
 };
 
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use serde::{Deserialize, Serialize};
 
-use super::Archive;
+use super::{Archive, atomic::write_atomically};
 use crate::{Error, Result};
 
 /// The newest format that this release reads. It writes the oldest that will do.
@@ -136,27 +136,6 @@ impl Archive {
             name,
         ))
     }
-}
-
-fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    // Renaming onto a device or a link would replace that, and not what it leads to.
-    if path.metadata().is_ok_and(|found| !found.is_file()) {
-        return std::fs::write(path, bytes);
-    }
-    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
-    let folder =
-        path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // Made like any other file, since a temporary one would be private to its owner.
-    let mut file = tempfile::Builder::new()
-        .prefix(".kernstream-")
-        .make_in(folder, |path| File::create_new(path))?;
-    if let Ok(replaced) = path.metadata() {
-        // Some file systems have no modes, which is no reason to lose a model.
-        let _ = file.as_file().set_permissions(replaced.permissions());
-    }
-    file.as_file_mut().write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 fn damaged(cause: impl ToString) -> Error {

@@ -2,6 +2,7 @@
 //!
 //! `docs/model-format.md` describes the bytes.
 
+mod atomic;
 mod bytes;
 mod parts;
 

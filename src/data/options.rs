@@ -58,6 +58,9 @@ pub struct Options {
     /// Whether these are only the first rows, as a stream's always are.
     #[doc(hidden)]
     pub continues: bool,
+    /// Whether a row that lacks a target or its weight is kept, with NaN for all its targets.
+    #[doc(hidden)]
+    pub keeps_questions: bool,
 }
 
 impl Options {

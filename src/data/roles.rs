@@ -225,6 +225,7 @@ pub struct Labels {
     weight: Option<Field>,
     id: Option<usize>,
     group: Option<Field>,
+    keeps_questions: bool,
     skipped: u64,
 }
 
@@ -242,6 +243,7 @@ impl Labels {
     pub fn new(table: &Table, roles: &Roles, survey: &Survey) -> Result<Self> {
         let target = |&column: &usize| Field {
             remedy: "correct it, or choose a numeric column with `target`",
+            strict: table.options.strict && !table.options.keeps_questions,
             ..survey.field(table, column)
         };
         Ok(Self {
@@ -249,6 +251,7 @@ impl Labels {
             weight: roles.weight.map(|column| survey.field(table, column)),
             id: table.id_column()?,
             group: table.group_column()?.map(|column| table.field(column)),
+            keeps_questions: table.options.keeps_questions,
             skipped: 0,
         })
     }
@@ -284,7 +287,7 @@ impl Labels {
 
     /// Whether a sample has all that it needs. One that has not is counted as skipped.
     pub fn admits(&mut self, outcome: &Outcome) -> bool {
-        let is_whole = outcome.iter().all(Option::is_some);
+        let is_whole = self.keeps_questions || outcome.iter().all(Option::is_some);
         self.skipped += u64::from(!is_whole);
         is_whole
     }
@@ -304,8 +307,9 @@ impl Labels {
     /// Completes the sample whose inputs have just been added to `batch`.
     pub fn finish(&self, outcome: &Outcome, tags: Tags, batch: &mut Batch) {
         let (targets, weight) = outcome.split_at(self.targets.len());
-        batch.targets.extend(targets.iter().flatten());
-        batch.weights.extend(weight.iter().flatten());
+        let is_whole = outcome.iter().all(Option::is_some);
+        batch.targets.extend(targets.iter().map(|it| it.filter(|_| is_whole).unwrap_or(f64::NAN)));
+        batch.weights.extend(weight.iter().map(|it| it.unwrap_or(0.0)));
         batch.ids.extend(tags.id);
         batch.groups.extend(tags.group);
         batch.rows += 1;

@@ -47,6 +47,11 @@ impl<W: Write> CsvWriter<W> {
         }
     }
 
+    /// Leaves a cell empty.
+    pub fn gap(&mut self) -> io::Result<&mut Self> {
+        self.cell(format_args!(""))
+    }
+
     /// Ends the row.
     pub fn end_row(&mut self) -> io::Result<()> {
         self.in_row = false;

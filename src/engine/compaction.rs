@@ -7,11 +7,24 @@ use std::{
     sync::Arc,
 };
 
-use super::{Settling, Support, landmarks::InverseFactor};
+use super::{
+    Settling, Support,
+    landmarks::InverseFactor,
+    plan::Clock,
+    renewal::{self, Swaps},
+};
 use crate::{Kernel, Result};
 
-/// One compaction, which leaves no recent term.
+/// One compaction, which leaves no recent term. Its parts are done in the order of the fields.
 pub(super) struct Compaction {
+    /// For each schedule that holds a [mean](super::Means): the share of this stretch's iterates.
+    pub shares: Vec<f64>,
+    /// The scale of the schedule whose iterates those are.
+    pub leading_scale: f64,
+    /// Landmarks, each with the recent term that takes its place. If there are any, `moved_points`
+    /// has the settled and then the recent points as they then stand.
+    pub swaps: Swaps,
+    pub moved_points: Vec<f64>,
     /// Each recent term that has a settled point, as that point's place and its own, in order.
     pub folds: Vec<(usize, usize)>,
     /// How many coordinates the settled points have so far, and the points that join them.
@@ -33,26 +46,37 @@ pub(super) struct Compactor {
     distinct: Vec<f64>,
     places: HashMap<u64, usize, BuildHasherDefault<Hashed>>,
     recent: usize,
+    /// The recent points, if landmarks may make way for them.
+    candidates: Vec<f64>,
     folds: Vec<(usize, usize)>,
     factor: Option<Arc<InverseFactor>>,
 }
 
 impl Compactor {
     pub fn of(support: &Support) -> Option<Self> {
-        let (settling, dim) = (support.settling.clone()?, support.dim);
-        let (settled, recent) = support.points[0].split_at(settling.settled * dim);
+        Some(Self::over(
+            support.kernel.clone(),
+            support.dim,
+            support.settling.clone()?,
+            &support.points[0],
+        ))
+    }
+
+    fn over(kernel: Kernel, dim: usize, settling: Settling, points: &[f64]) -> Self {
+        let (settled, recent) = points.split_at(settling.settled * dim);
         let mut compactor = Self {
-            kernel: support.kernel.clone(),
+            kernel,
             dim,
             settling,
             distinct: settled.to_vec(),
             places: settled.chunks(dim).map(hash).zip(0..).collect(),
             recent: 0,
+            candidates: Vec::new(),
             folds: Vec::new(),
             factor: None,
         };
         compactor.follow(recent);
-        Some(compactor)
+        compactor
     }
 
     /// How many more terms may gather before a compaction.
@@ -67,6 +91,7 @@ impl Compactor {
     /// Takes these points as the next recent terms.
     pub fn follow(&mut self, points: &[f64]) {
         let (dim, budget) = (self.dim, self.settling.budget.unwrap_or(usize::MAX));
+        self.candidates.extend(points.iter().filter(|_| self.settling.follows));
         for point in points.chunks_exact(dim) {
             let key = hash(point);
             let twin =
@@ -83,11 +108,18 @@ impl Compactor {
         }
     }
 
-    pub fn compact(&mut self, multipliers: Vec<f64>, sum_unit: f64) -> Result<Compaction> {
+    pub fn compact(
+        &mut self,
+        clock: &Clock,
+        multipliers: Vec<f64>,
+        sum_unit: f64,
+    ) -> Result<Compaction> {
+        let means = self.settling.means.as_ref();
+        let shares = means.map(|it| it.shares(clock.samples, self.recent)).unwrap_or_default();
+        let (swaps, moved_points) = self.renew(clock.samples)?;
         let has_strays = self.folds.len() < self.recent;
         if has_strays && self.factor.is_none() {
-            self.factor =
-                Some(self.settling.last_factor.of(&self.kernel, self.dim, &self.distinct)?);
+            self.factor = Some(self.settling.factor(&self.kernel, self.dim, &self.distinct)?);
         }
         let mut folds = std::mem::take(&mut self.folds);
         folds.sort_unstable();
@@ -95,7 +127,41 @@ impl Compactor {
         let new_points = self.distinct[lasting_values..].to_vec();
         (self.settling.settled, self.recent) = (self.distinct.len() / self.dim, 0);
         let projection = self.factor.clone().filter(|_| has_strays);
-        Ok(Compaction { folds, lasting_values, new_points, projection, multipliers, sum_unit })
+        self.candidates.clear();
+        let leading_scale = clock.scales[0];
+        Ok(Compaction {
+            shares,
+            leading_scale,
+            swaps,
+            moved_points,
+            folds,
+            lasting_values,
+            new_points,
+            projection,
+            multipliers,
+            sum_unit,
+        })
+    }
+
+    /// Makes any swaps, and follows the recent terms again as they then stand.
+    fn renew(&mut self, samples: u64) -> Result<(Swaps, Vec<f64>)> {
+        let Self { kernel, dim, settling, distinct, candidates, .. } = &*self;
+        let (dim, landmarks) = (*dim, &distinct[..settling.settled * dim]);
+        let swaps =
+            renewal::Stretch { kernel, dim, settling, landmarks, recent: candidates, samples }
+                .swaps()?;
+        if swaps.is_empty() {
+            return Ok(Default::default());
+        }
+        let mut points = [landmarks, candidates].concat();
+        renewal::exchange(&mut points, settling.settled, dim, &swaps);
+        *self = Self::over(
+            kernel.clone(),
+            dim,
+            Settling { has_moved: true, ..settling.clone() },
+            &points,
+        );
+        Ok((swaps, points))
     }
 }
 

@@ -65,6 +65,9 @@ impl Entry {
 
 impl Compaction {
     pub fn move_points(&self, points: &mut Vec<f64>) {
+        if !self.swaps.is_empty() {
+            points.clone_from(&self.moved_points);
+        }
         points.truncate(self.lasting_values);
         points.extend_from_slice(&self.new_points);
     }
@@ -91,6 +94,7 @@ impl Compaction {
         {
             settling.settled = state.iterates[0].coefficients.len();
             settling.has_projected |= self.projection.is_some();
+            settling.has_moved |= !self.swaps.is_empty();
         }
     }
 }

@@ -4,7 +4,7 @@
 //! that runs in parallel, and is as accurate in `f32` as a solve in `f64`; one product with the
 //! whole inverse is not. The work is cut into fixed tiles, so no bit depends on the threads.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use faer::{
     Accum, Mat, Par, Side,
@@ -16,12 +16,15 @@ use faer::{
 };
 use rayon::prelude::*;
 
-use super::cpu::Sum;
+use super::{Settling, cpu::Sum};
 use crate::{Error, Kernel, Result, memory, simd::vectorized};
 
 /// Added to the diagonal of the landmarks' Gram matrix, relative to its mean. Less would inflate the
 /// coefficients until `f32` could not evaluate them.
-pub(super) const JITTER: f64 = 1e-4;
+const JITTER: f64 = 1e-4;
+/// Once landmarks have moved, inputs come from outside their span, where a projection's rounding
+/// shows in proportion to the inverse root of the jitter.
+const JITTER_ON_THE_MOVE: f64 = 2e-3;
 const TILE: usize = 128;
 /// Rows of L⁻¹ that stay in the cache from the first product to the second.
 const STRIP: usize = 16;
@@ -35,30 +38,35 @@ pub(super) struct InverseFactor {
     landmarks: Vec<f64>,
     /// L⁻ᵀ in bands of [`TILE`] columns, each as tall as its last column needs.
     bands: Vec<Mat<f64>>,
+    lone_parts: OnceLock<Vec<f64>>,
 }
 
 /// The factor that was formed last, shared by a learner's copies: it takes cubic time.
 #[derive(Clone, Default)]
 pub(crate) struct LastFactor(Arc<Mutex<Option<Arc<InverseFactor>>>>);
 
-impl LastFactor {
-    pub(super) fn of(
+impl Settling {
+    pub(super) fn jitter(&self) -> f64 {
+        if self.has_moved { JITTER_ON_THE_MOVE } else { JITTER }
+    }
+
+    pub(super) fn factor(
         &self,
         kernel: &Kernel,
         dim: usize,
         landmarks: &[f64],
     ) -> Result<Arc<InverseFactor>> {
-        let last = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = || self.last_factor.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(factor) = last().clone().filter(|factor| factor.landmarks == landmarks) {
             return Ok(factor);
         }
-        let factor = Arc::new(InverseFactor::new(kernel, dim, landmarks)?);
+        let factor = Arc::new(InverseFactor::new(kernel, dim, landmarks, self.jitter())?);
         Ok(last().insert(factor).clone())
     }
 }
 
 impl InverseFactor {
-    fn new(kernel: &Kernel, dim: usize, landmarks: &[f64]) -> Result<Self> {
+    fn new(kernel: &Kernel, dim: usize, landmarks: &[f64], jitter: f64) -> Result<Self> {
         let len = landmarks.len() / dim;
         let tiles = || (0..len).step_by(TILE).map(|first| (first, TILE.min(len - first)));
         // All memory is claimed before any work, so that a lack of it shows at once.
@@ -72,7 +80,7 @@ impl InverseFactor {
         let landmark = |index: usize| &landmarks[index * dim..][..dim];
         let gram = |i, j| kernel.evaluate(landmark(i), landmark(j)) / kernel.amplitude();
         let mean_diagonal = (0..len).map(|i| gram(i, i)).sum::<f64>() / len as f64;
-        let jitter = if mean_diagonal > 0.0 { JITTER * mean_diagonal } else { 1.0 };
+        let jitter = if mean_diagonal > 0.0 { jitter * mean_diagonal } else { 1.0 };
         panels.par_iter_mut().enumerate().for_each(|(index, panel)| {
             let first = index * TILE;
             panel.resize_with(len - first, TILE.min(len - first), |i, j| {
@@ -81,7 +89,7 @@ impl InverseFactor {
         });
         factorise(&mut panels)?;
         bands.par_iter_mut().enumerate().for_each(|(index, band)| invert(&panels[..=index], band));
-        Ok(Self { landmarks: landmarks.to_vec(), bands })
+        Ok(Self { landmarks: landmarks.to_vec(), bands, lone_parts: OnceLock::new() })
     }
 
     pub fn len(&self) -> usize {
@@ -91,6 +99,41 @@ impl InverseFactor {
     /// A row of L⁻¹, as far as its diagonal.
     pub fn row(&self, row: usize) -> &[f64] {
         &self.bands[row / TILE].col_as_slice(row % TILE)[..=row]
+    }
+
+    /// The squared distance of each landmark's K(z, ·) from the span of the others.
+    pub fn lone_parts(&self) -> &[f64] {
+        self.lone_parts.get_or_init(|| {
+            let mut diagonal = vec![0.0; self.len()];
+            for row in 0..self.len() {
+                diagonal
+                    .iter_mut()
+                    .zip(self.row(row))
+                    .for_each(|(sum, entry)| *sum += entry * entry);
+            }
+            diagonal.into_iter().map(f64::recip).collect()
+        })
+    }
+
+    /// ‖L⁻¹v‖² for each column v: the squared norm of the projection that has those values.
+    pub fn spanned_parts(&self, values: &Mat<f64>) -> Vec<f64> {
+        let mut parts = vec![0.0; values.ncols()];
+        for band in &self.bands {
+            let mut product = Mat::zeros(band.ncols(), values.ncols());
+            matmul(
+                &mut product,
+                Accum::Replace,
+                band.transpose(),
+                values.subrows(0, band.nrows()),
+                1.0,
+                Par::Seq,
+            );
+            parts
+                .iter_mut()
+                .zip(product.col_iter())
+                .for_each(|(part, column)| *part += column.squared_norm_l2());
+        }
+        parts
     }
 
     /// L⁻ᵀ(L⁻¹v) for each column v: the twin of `solve.wgsl`.

@@ -21,6 +21,7 @@ mod planner;
 mod precision;
 mod probe;
 mod reference;
+mod renewal;
 mod runner;
 mod self_test;
 mod setup;
@@ -38,5 +39,7 @@ pub use probe::Counts;
 pub(crate) use probe::Probe;
 pub(crate) use runner::Runner;
 pub use setup::Setup;
-pub(crate) use state::{Average, Basis, Iterate, Settling, Slopes, State, Support, check_budget};
+pub(crate) use state::{
+    Average, Basis, Iterate, Means, Settling, Slopes, State, Support, check_budget,
+};
 pub(crate) use stopwatch::Stopwatch;

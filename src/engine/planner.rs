@@ -123,7 +123,7 @@ impl Planner {
             return Ok(None);
         };
         let multipliers = self.clock.multipliers.iter().map(|&it| precision.round(it) / *unit);
-        let compaction = compactor.compact(multipliers.collect(), *unit)?;
+        let compaction = compactor.compact(&self.clock, multipliers.collect(), *unit)?;
         self.clock.multipliers.fill(0.0);
         *unit = self.clock.sum_unit(compactor.stretch());
         Ok(Some(compaction))

@@ -128,6 +128,8 @@ impl Reference {
     /// Settles every recent term.
     pub fn compact(&self, state: &mut State) -> Result<()> {
         spell_out(state);
+        budget::update_means(state);
+        budget::renew_landmarks(state)?;
         let Basis::Points(support) = &mut state.basis else { return Ok(()) };
         let sums =
             state.iterates.iter_mut().flat_map(|f| [&mut f.coefficients, &mut f.sum_offsets]);

@@ -193,13 +193,19 @@ impl Runner {
     /// Settles a support of points now, and keeps it settled from here on.
     pub fn settle(&mut self, settling: Settling) -> Result<()> {
         let Basis::Points(support) = &mut self.state.basis else { return Ok(()) };
-        support.settling = Some(settling);
+        // These points are no stretch of samples, to move landmarks or to be blended into means.
+        support.settling = Some(Settling::within(settling.budget));
         self.abandon();
         if let Cow::Owned(state) = self.compacted()? {
             self.state = state;
         }
         if let Basis::Points(support) = &mut self.state.basis {
             support.recentre();
+            support.settling = support.settling.take().map(|it| Settling {
+                follows: settling.follows,
+                means: settling.means,
+                ..it
+            });
         }
         Ok(())
     }

@@ -59,8 +59,25 @@ pub(crate) struct Settling {
     pub settled: usize,
     /// Whether any term has been projected, so that the function is no longer exact.
     pub has_projected: bool,
+    /// Whether landmarks [make way](super::renewal) for recent points, and whether any has.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follows: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_moved: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub means: Option<Means>,
     #[serde(skip)]
     pub last_factor: LastFactor,
+}
+
+/// Schedules that take no steps, and hold means of the first schedule's iterates. They come last, and
+/// are brought up to date at each compaction, so that predicting with them costs no kernel value.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Means {
+    /// For each: about how many of the latest iterates it remembers. Until then the t-th weighs t².
+    pub horizons: Vec<f64>,
+    /// The samples that the starting function stands for.
+    pub age: u64,
 }
 
 /// β on the grid as an engine holds it, which carrying on to the same bits needs.
@@ -139,6 +156,12 @@ impl State {
         self.settling().map_or(0, |settling| settling.settled)
     }
 
+    /// How many schedules take steps.
+    pub fn stepping(&self) -> usize {
+        let means = self.settling().and_then(|it| it.means.as_ref());
+        self.channels.schedules - means.map_or(0, |it| it.horizons.len())
+    }
+
     /// Whether the sums of iterates must be projected too, so that an engine holds their offsets.
     pub fn projects_sums(&self) -> bool {
         self.average.is_some() && self.settling().is_some_and(|it| it.budget.is_some())
@@ -181,7 +204,8 @@ impl State {
     }
 
     pub fn mark(&mut self) -> Mark {
-        let lasting = self.settling().map_or(self.terms(), |settling| settling.settled);
+        let lasting =
+            self.settling().map_or(self.terms(), |it| if it.follows { 0 } else { it.settled });
         let Basis::Points(support) = &mut self.basis else {
             return Mark { state: self.clone(), lasting_values: 0 };
         };
@@ -228,6 +252,17 @@ impl Settling {
     /// any support, and pays once for the compaction.
     pub fn stretch(&self) -> usize {
         self.budget.unwrap_or(self.settled / 8).max(256)
+    }
+}
+
+impl Means {
+    /// Each one's share for the iterates of a stretch of `len` that ends with this sample.
+    pub fn shares(&self, samples: u64, len: usize) -> Vec<f64> {
+        let growing = 1.0 - (1.0 - len as f64 / (self.age + samples).max(1) as f64).powi(3);
+        self.horizons
+            .iter()
+            .map(|horizon| growing.max(1.0 - libm::exp(-(len as f64) / horizon)))
+            .collect()
     }
 }
 

@@ -115,7 +115,15 @@ impl Job<'_> {
         herald.notices(samples.take_notices());
         self.read_settings(|| Ok(samples.schema().clone()))?;
         let (settings, layout, rows) = (self.start.settings(), samples.layout(), rows_of(&batch));
-        if batch.rows as u64 <= limit {
+        // Passes and shuffling say that the rows stand for a file.
+        let is_live = is_stream
+            && !settings.raw
+            && settings.epochs <= Some(1)
+            && settings.shuffle != Some(true);
+        if is_live && batch.rows > 0 {
+            let rows = rows.part(&layout, 0..batch.rows.min(wanted));
+            return Ok((FirstPass::streamed(layout, rows, settings)?, go_on.then_some(samples)));
+        } else if batch.rows as u64 <= limit {
             return Ok((FirstPass::new(layout, rows, settings, wanted)?, None));
         }
         let tuned = FirstPass::new(layout.clone(), rows.part(&layout, 0..first), settings, first)?;

@@ -116,15 +116,19 @@ impl Lock {
         let mut path =
             checkpoint.canonicalize().unwrap_or_else(|_| checkpoint.into()).into_os_string();
         path.push(".lock");
+        let mut tries = 0;
         loop {
-            let file = File::options().append(true).create(true).open(&path)?;
+            // Windows will not lock a file that is open only for appending.
+            let file = File::options().read(true).append(true).create(true).open(&path)?;
             // On a file system that has no locks, a run is better unguarded than refused.
             if matches!(FileExt::try_lock(&file), Err(TryLockError::WouldBlock)) {
                 return Ok(None);
             }
-            // The last owner may have removed the file just after it was opened here.
+            // The last owner may have removed the file just after it was opened here. Some file
+            // systems never know a file again.
             let file = Handle::from_file(file)?;
-            if Handle::from_path(&path).is_ok_and(|named| named == file) {
+            tries += 1;
+            if tries == 10 || Handle::from_path(&path).is_ok_and(|named| named == file) {
                 return Ok(Some(Self { path: path.into(), _file: file }));
             }
         }

@@ -7,7 +7,7 @@ use crate::{
 };
 
 pub(super) fn learn(layout: Layout, rows: Rows<'_>, context: Context<'_>) -> Result<Ending> {
-    let Context { start, compute, mut keeper, mut herald } = context;
+    let Context { start, compute, mut keeper, mut herald, .. } = context;
     let samples = rows.len(&layout) as u64;
     let compute = compute.expecting(start.settings().kernel_pairs(&layout, samples));
     let mut fit = match &start {
@@ -43,7 +43,9 @@ pub(super) fn learn(layout: Layout, rows: Rows<'_>, context: Context<'_>) -> Res
         if fit.is_done() {
             let (seconds, regressor) = (fit.seconds(), fit.finish()?);
             let (score, passes) = (regressor.score(), regressor.passes());
-            return Ok(Ending::Finished(Fitted { regressor, score, passes, seconds }.into()));
+            return Ok(Ending::Finished(
+                Fitted { regressor, score, forecasts: None, passes, seconds }.into(),
+            ));
         }
         fit.limit_step(keeper.samples_until_due(progress.samples));
         match fit.advance().and_then(|trace| herald.answers(&trace)) {

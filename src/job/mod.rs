@@ -20,6 +20,7 @@
 mod check;
 mod checkpoints;
 mod data;
+mod desk;
 mod in_memory;
 mod observer;
 mod prefetch;
@@ -34,7 +35,7 @@ pub use checkpoints::Checkpoints;
 pub use data::Data;
 #[doc(hidden)]
 pub use data::{Purpose, Samples};
-pub use observer::{Beginning, Ending, Fitted, Observer, Stopped};
+pub use observer::{Beginning, Ending, Fitted, Observer, Replies, Stopped};
 #[doc(hidden)]
 pub use prefetch::{Delivery, Prefetch};
 pub use study::simulate;
@@ -62,6 +63,14 @@ pub struct Job<'a> {
     pub compute: Compute,
     /// Where and when it saves itself; by default nowhere.
     pub checkpoints: Checkpoints,
+    /// Whether it [replies](Observer::replies) to every row as it arrives. A row of a [`Source`] that
+    /// has no target is then answered, and not learned. With any of these three, even a file is
+    /// learned in order.
+    pub replies: bool,
+    /// The level of the [intervals](crate::tune::Stream::set_interval) around its answers.
+    pub interval: Option<f64>,
+    /// The rows by which [learning lags](crate::tune::Stream::set_delay) behind answering.
+    pub delay: Option<usize>,
 }
 
 /// What a job starts from.
@@ -89,6 +98,15 @@ struct Context<'a> {
     compute: Compute,
     keeper: Keeper,
     herald: Herald<'a>,
+    service: Service,
+}
+
+/// What is asked of a job beyond its model.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Service {
+    replies: bool,
+    interval: Option<f64>,
+    delay: Option<usize>,
 }
 
 impl<'a> Job<'a> {
@@ -102,6 +120,9 @@ impl<'a> Job<'a> {
             gram: None,
             compute,
             checkpoints: Checkpoints::default(),
+            replies: false,
+            interval: None,
+            delay: None,
         }
     }
 
@@ -110,22 +131,30 @@ impl<'a> Job<'a> {
     pub fn run(mut self, observer: &mut dyn Observer) -> Result<Ending> {
         let (keeper, mut herald) = (Keeper::claim(&self.checkpoints)?, Herald::new(observer));
         let model_schema = self.prepare()?;
+        let service = Service { replies: self.replies, interval: self.interval, delay: self.delay };
+        let is_service = service != Service::default();
+        self.data.options_mut().keeps_questions = service.replies;
+        self.data.options_mut().continues |= is_service;
         if let Some((layout, rows)) = self.data.held() {
             self.read_settings(|| layout.columns())?;
-            let context = Context { start: self.start, compute: self.compute, keeper, herald };
-            return match context.start {
-                Start::From(_) => streamed::learn_held(&layout, rows, context),
-                _ => in_memory::learn(layout, rows, context),
+            let context =
+                Context { start: self.start, compute: self.compute, keeper, herald, service };
+            return if is_service || matches!(context.start, Start::From(_)) {
+                streamed::learn_held(&layout, rows, context)
+            } else {
+                in_memory::learn(layout, rows, context)
             };
         }
         let purpose = model_schema.as_ref().map_or(Purpose::Training, Purpose::Matching);
-        let (is_stream, mut samples) = (self.data.is_stream(), self.data.open(purpose)?);
+        let (is_stream, mut samples) =
+            (is_service || self.data.is_stream(), self.data.open(purpose)?);
         herald.notices(samples.take_notices());
         self.read_settings(|| Ok(samples.schema().clone()))?;
         let sieve = Sieve::new(&samples.layout(), &self.start, self.data.options())?;
         let size = (!is_stream).then(|| self.measure(&mut samples, purpose, &sieve, &mut herald));
         let size = size.transpose()?;
-        let mut context = Context { start: self.start, compute: self.compute, keeper, herald };
+        let mut context =
+            Context { start: self.start, compute: self.compute, keeper, herald, service };
         if self.data.options().group.is_some() && !matches!(size, Some(Size::InMemory(_))) {
             context.herald.notices(["`group` has no effect on rows that are learned as they come"]);
         }

@@ -4,7 +4,7 @@ use std::{collections::HashSet, fmt::Display};
 
 use crate::{
     Compute, Error, Result,
-    tune::{Layout, Regressor, Score, Stream, Trace},
+    tune::{Forecasts, Interval, Layout, Regressor, Score, Stream, Trace},
 };
 
 /// Follows a job. Every method does nothing unless it is given, so `&mut ()` is a silent observer.
@@ -28,6 +28,12 @@ pub trait Observer {
         Ok(())
     }
 
+    /// The answers to the next rows of the input, if the job [replies](super::Job::replies). An error
+    /// has the same effect.
+    fn replies(&mut self, _replies: &Replies) -> Result<()> {
+        Ok(())
+    }
+
     /// Asked about once a second or more often. The job then saves its checkpoint, and stops.
     fn wants_to_stop(&mut self) -> bool {
         false
@@ -35,6 +41,18 @@ pub trait Observer {
 }
 
 impl Observer for () {}
+
+/// The answers to consecutive rows of the input, whether or not they have targets.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Replies {
+    /// The number of the first row, counted from 1.
+    pub first: u64,
+    /// Each row's [id](crate::data::Options::id); empty without that column.
+    pub ids: Vec<String>,
+    /// By row, then target, as from [`Stream::answer`].
+    pub answers: Vec<Interval>,
+}
 
 /// How a job is going to learn.
 #[derive(Debug)]
@@ -69,6 +87,8 @@ pub struct Fitted {
     pub regressor: Regressor,
     /// Of this job's samples alone.
     pub score: Score,
+    /// For samples that were learned as they came, if any followed the warm-up.
+    pub forecasts: Option<Forecasts>,
     /// Its passes over them.
     pub passes: usize,
     /// The time spent tuning and learning, without reading or compiling shaders.
@@ -130,6 +150,15 @@ impl<'a> Herald<'a> {
         for notice in notices.into_iter().filter(|notice| self.told.insert(notice.clone())) {
             self.observer.notice(&notice);
         }
+    }
+
+    pub fn replies(&mut self, replies: &Replies) -> Result<()> {
+        if replies.answers.is_empty() {
+            return Ok(());
+        }
+        self.observer
+            .replies(replies)
+            .inspect_err(|error| self.is_behind |= !error.is_broken_pipe())
     }
 
     pub fn answers(&mut self, trace: &Trace) -> Result<()> {

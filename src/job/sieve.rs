@@ -66,6 +66,7 @@ impl Sieve {
                     if let Some(&group) = batch.groups.get(row) {
                         batch.groups[kept] = group;
                     }
+                    batch.ids.get(row).is_some().then(|| batch.ids.swap(kept, row));
                     kept += 1;
                 }
                 Err(cause) if self.skips => {
@@ -82,6 +83,7 @@ impl Sieve {
             .zip(widths)
             .for_each(|(values, width)| values.truncate(kept * width));
         batch.groups.truncate(kept);
+        batch.ids.truncate(kept);
         batch.rows = kept;
         verdict
     }

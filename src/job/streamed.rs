@@ -2,7 +2,7 @@
 
 use super::{
     Beginning, Context, Delivery, Ending, Fitted, Prefetch, Samples, Start, Stopped,
-    checkpoints::Keeper, data::rows_of, observer::Herald, sieve::Sieve,
+    checkpoints::Keeper, data::rows_of, desk::Desk, observer::Herald, sieve::Sieve,
 };
 use crate::{
     Error, Result, Schema,
@@ -19,6 +19,8 @@ struct Run<'a> {
     stream: Stream,
     keeper: Keeper,
     herald: Herald<'a>,
+    /// `None` unless it replies to every row.
+    desk: Option<Desk>,
     count: Option<u64>,
     /// The power of the samples that the work grows as: 1 with a budget, and 2 without.
     growth: f64,
@@ -46,14 +48,14 @@ pub(super) fn learn_held(layout: &Layout, rows: Rows<'_>, context: Context<'_>) 
     let taken = (0..count).step_by(step).try_for_each(|first| {
         let end = count.min(first + step);
         run.heed()?;
-        Ok(run.take(rows.part(layout, first..end), end == count)?)
+        Ok(run.serve(rows.part(layout, first..end), &[], end == count)?)
     });
     run.end(taken)
 }
 
 impl<'a> Run<'a> {
     fn start(layout: &Layout, count: Option<u64>, context: Context<'a>) -> Result<Self> {
-        let Context { start, compute, mut keeper, mut herald } = context;
+        let Context { start, compute, mut keeper, mut herald, service } = context;
         let one_pass = Settings { epochs: Some(1), ..start.settings().clone() };
         let work = |rows| one_pass.kernel_pairs(layout, rows);
         let growth =
@@ -78,6 +80,9 @@ impl<'a> Run<'a> {
             return Err(Error::setting("resume", "the columns differ from the checkpoint's"));
         }
         count.into_iter().for_each(|count| stream.expect_rows(count));
+        stream.set_delay(service.delay.unwrap_or(0))?;
+        service.interval.map(|level| stream.set_interval(level)).transpose()?;
+        let desk = service.replies.then(|| Desk::new(layout.targets(), stream.answered()));
         let is_resumed = saved.is_some();
         herald.observer.begin(&Beginning {
             layout,
@@ -88,7 +93,7 @@ impl<'a> Run<'a> {
         })?;
         herald.notices(stream.take_notices());
         keeper.start_at(stream.samples());
-        Ok(Self { stream, keeper, herald, count, growth, read: 0 })
+        Ok(Self { stream, keeper, herald, desk, count, growth, read: 0 })
     }
 
     fn take_all(&mut self, mut samples: Prefetch, mut sieve: Sieve) -> Result<(), Halt> {
@@ -98,8 +103,9 @@ impl<'a> Run<'a> {
             self.heed()?;
             schema.into_iter().try_for_each(|schema| self.stream.set_schema(schema))?;
             let end = sieve.sift(&mut batch).err().map(Err).or(end);
-            self.take(
+            self.serve(
                 rows_of(&batch),
+                &batch.ids,
                 end.is_some() || (self.count.is_none() && !samples.has_more()),
             )?;
             self.herald.notices(sieve.take_notices(end.is_some() || !notices.is_empty()));
@@ -116,6 +122,38 @@ impl<'a> Run<'a> {
             return Ok(());
         }
         Err(self.answer(Stream::catch_up).err())
+    }
+
+    /// Like [`Self::take`], for rows that have these `ids` if any, and perhaps no targets.
+    fn serve(&mut self, rows: Rows<'_>, ids: &[String], pauses: bool) -> Result<()> {
+        let (len, mut start) = (rows.len(self.stream.layout()), 0);
+        while let Some(desk) = self.desk.as_mut().filter(|_| start < len) {
+            let layout = self.stream.layout();
+            let is_question = |row: usize| rows.part(layout, row..row + 1).lack_targets();
+            let end =
+                (start..len).find(|&row| is_question(row) != is_question(start)).unwrap_or(len);
+            let (run, ids) =
+                (rows.part(layout, start..end), ids.get(start..end).unwrap_or_default());
+            if !run.lack_targets() {
+                desk.expect(end - start, ids);
+                self.take(run, end < len)?;
+            } else if desk.answered > 0 {
+                desk.pass(end - start);
+            } else {
+                self.answer(Stream::catch_up)?;
+                let answers = self.stream.answer(run.inputs())?;
+                self.desk.iter_mut().for_each(|desk| desk.add(&answers, ids));
+                self.pass_on(&Trace::default())?;
+            }
+            start = end;
+        }
+        self.take(rows.part(self.stream.layout(), start..len), pauses)
+    }
+
+    fn pass_on(&mut self, trace: &Trace) -> Result<()> {
+        let replied =
+            self.desk.as_mut().map_or(Ok(()), |desk| self.herald.replies(&desk.replies(trace)));
+        replied.and(self.herald.answers(trace))
     }
 
     /// Takes in rows, stopping for each checkpoint that falls due among them. If the input `pauses`
@@ -155,7 +193,7 @@ impl<'a> Run<'a> {
     /// Passes on whatever answers `work` gives, even if it then fails.
     fn answer(&mut self, work: impl FnOnce(&mut Stream, &mut Trace) -> Result<()>) -> Result<()> {
         let mut trace = Trace::default();
-        work(&mut self.stream, &mut trace).and(self.herald.answers(&trace))?;
+        work(&mut self.stream, &mut trace).and(self.pass_on(&trace))?;
         if self.keeper.is_due(self.stream.samples()) { self.save() } else { Ok(()) }
     }
 
@@ -169,7 +207,7 @@ impl<'a> Run<'a> {
 
     fn end(mut self, taken: Result<(), Halt>) -> Result<Ending> {
         let flush = |run: &mut Self| {
-            run.save().and_then(|()| run.stream.flush()).and_then(|it| run.herald.answers(&it))
+            run.save().and_then(|()| run.stream.flush()).and_then(|it| run.pass_on(&it))
         };
         let Err(cause) = taken.and_then(|()| Ok(flush(&mut self)?)) else { return self.finish() };
         let (samples, is_replaying) = (self.stream.samples(), self.stream.is_replaying());
@@ -190,10 +228,16 @@ impl<'a> Run<'a> {
     fn finish(mut self) -> Result<Ending> {
         self.herald.notices(self.stream.take_notices());
         self.herald.new_notices(self.stream.engine_notices());
-        let (score, seconds) = (self.stream.score(), self.stream.seconds());
+        let (score, forecasts, seconds) =
+            (self.stream.score(), self.stream.forecasts(), self.stream.seconds());
+        let is_delayed = self.stream.is_delayed();
         let regressor = self.stream.finish()?;
-        let score = if regressor.samples() == score.samples { regressor.score() } else { score };
-        Ok(Ending::Finished(Fitted { regressor, score, passes: 1, seconds }.into()))
+        let score = if regressor.samples() == score.samples && !is_delayed {
+            regressor.score()
+        } else {
+            score
+        };
+        Ok(Ending::Finished(Fitted { regressor, score, forecasts, passes: 1, seconds }.into()))
     }
 }
 

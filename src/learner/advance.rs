@@ -102,7 +102,8 @@ impl Learner {
     /// An error empties it, and changes nothing else.
     pub(crate) fn confirm<'a>(&mut self, queue: &mut Queue<'a>) -> Result<(Feed<'a>, Vec<f64>)> {
         let (first, Self { runner, schedules, watch, .. }) = (self.samples() + 1, &mut *self);
-        let steps = |first, len| steps(schedules, &watch.diverged, first, len);
+        let stepping = runner.state().stepping();
+        let steps = |first, len| steps(schedules, &watch.diverged[..stepping], first, len);
         let judge = |feed: &Feed<'_>, predictions: &[f64]| watch.after(feed, first, predictions);
         let (feed, mut predictions, next) =
             runner.confirm(queue, &steps, judge).inspect_err(|_| queue.clear())?;
@@ -124,7 +125,8 @@ impl Learner {
 
     /// Has a [literal copy](Self::literal_copy) take an engine's predictions for these rows as its own.
     pub(crate) fn follow(&mut self, rows: &Feed<'_>, predictions: &[f64]) -> Result<()> {
-        let steps = |first, len| steps(&self.schedules, &self.watch.diverged, first, len);
+        let diverged = &self.watch.diverged[..self.runner.state().stepping()];
+        let steps = |first, len| steps(&self.schedules, diverged, first, len);
         self.runner.follow(rows, &steps, predictions)
     }
 
@@ -162,10 +164,15 @@ impl Learner {
     }
 }
 
-/// γ_t and 1 − γ_t λ_t, by sample, then schedule. A diverged schedule stands still.
+/// γ_t and 1 − γ_t λ_t, by sample, then schedule. A schedule stands still if it has diverged, or
+/// lies beyond those that `diverged` lists.
 fn steps(schedules: &[Schedule], diverged: &[Option<u64>], first: u64, len: usize) -> Vec<Step> {
     let step_at = |t: u64, schedule: usize| {
-        let size = if diverged[schedule].is_none() { schedules[schedule].step_at(t) } else { 0.0 };
+        let size = if diverged.get(schedule) == Some(&None) {
+            schedules[schedule].step_at(t)
+        } else {
+            0.0
+        };
         Step { size, shrink: 1.0 - size * schedules[schedule].reg_at(t) }
     };
     let mut steps =

@@ -3,7 +3,7 @@
 use super::{Learner, watch::Watch};
 use crate::{
     Averaging, Compute, Error, Loss, Model, Result, Schedule, Space,
-    engine::{Channels, Runner, Settling, State, check_budget},
+    engine::{Channels, Means, Runner, Settling, State, check_budget},
 };
 
 /// The most recursions that can run side by side.
@@ -24,6 +24,8 @@ pub struct LearnerBuilder {
     merges_repeats: bool,
     budget: Option<usize>,
     landmarks: Option<Vec<f64>>,
+    follows: bool,
+    means: Option<Means>,
     compute: Compute,
 }
 
@@ -41,6 +43,8 @@ impl Learner {
             merges_repeats: false,
             budget: None,
             landmarks: None,
+            follows: false,
+            means: None,
             compute: Compute::default(),
         }
     }
@@ -108,6 +112,11 @@ impl LearnerBuilder {
     /// the stream. Inputs that are all landmarks give the exact trajectory, in linear time.
     pub fn landmarks(self, points: &[f64]) -> Self {
         Self { landmarks: Some(points.to_vec()), ..self }
+    }
+
+    /// Lets a budget's landmarks make way for recent points, and has the last schedules hold any `means`.
+    pub(crate) fn following(self, means: Option<Means>) -> Self {
+        Self { follows: true, means, ..self }
     }
 
     /// The engine and precision.
@@ -189,7 +198,8 @@ impl LearnerBuilder {
             support.splice(..0, zero.support().iter().copied());
             functions.iter_mut().for_each(|function| drop(function.splice(..0, vec![0.0; count])));
         }
-        Ok(Some(Settling::within(budget)))
+        let (follows, means) = (self.follows && budget.is_some(), self.means.clone());
+        Ok(Some(Settling { follows, means, ..Settling::within(budget) }))
     }
 }
 

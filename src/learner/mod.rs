@@ -144,6 +144,11 @@ impl Learner {
         Ok(())
     }
 
+    /// The same, for an engine that has been seen to work. It starts when it is first needed.
+    pub(crate) fn move_to(&mut self, compute: Compute) {
+        self.runner = Runner::new(self.space().clone(), self.runner.state().clone(), compute);
+    }
+
     /// Forgets the average so far, and begins a new one with the next sample.
     pub fn restart_average(&mut self) {
         if let Some(average) = self.runner.state().average {
@@ -193,6 +198,9 @@ impl Learner {
         targets: Range<usize>,
     ) -> Result<()> {
         let all = self.channels();
+        if self.runner.state().stepping() < all.schedules {
+            return Err(Error::setting("schedule", "means are kept, so no lane can be dropped"));
+        }
         for (name, kept, count) in
             [("schedule", &schedules, all.schedules), ("targets", &targets, all.targets)]
         {

@@ -9,7 +9,7 @@ use crate::{
     Compute, Loss, Result, Schedule, Space,
     archive::{Archive, ensure},
     engine::{
-        Average, Basis, Channels, Frame, Iterate, Runner, Settling, Slopes, State, Support,
+        Average, Basis, Channels, Frame, Iterate, Means, Runner, Settling, Slopes, State, Support,
         check_budget,
     },
     space::Kind,
@@ -65,7 +65,8 @@ impl Learner {
             frame: state.support().map(|support| support.frame.clone()).unwrap_or_default(),
         };
         let mut archive = Archive::default();
-        archive.needs_format_2(!self.loss.is_squared());
+        let moves = state.settling().is_some_and(|it| it.follows || it.means.is_some());
+        archive.needs_format_2(moves || !self.loss.is_squared());
         archive.put("learner", &header)?;
         archive.nest("space", self.space().to_archive()?);
         let lists: [&[Vec<f64>]; 3] = match &state.basis {
@@ -117,6 +118,12 @@ impl Header {
         }
         if let Some(settling) = &self.settling {
             settling.budget.map(check_budget).transpose()?;
+            let is_sound = |it: &Means| {
+                it.horizons.len() < self.schedules.len()
+                    && it.age < 1 << 62
+                    && self.averaging.is_none()
+            };
+            ensure(settling.means.as_ref().is_none_or(is_sound), "means")?;
             let within_budget = settling.budget.is_none_or(|budget| settling.settled <= budget);
             ensure(
                 within_budget && self.channels.replicates == 1 && space.grid().is_none(),

@@ -4,13 +4,18 @@
 use std::{borrow::Cow, collections::VecDeque};
 
 use super::{
-    Regressor,
+    Notice, Regressor,
     calibration::{Answers, Audit},
     encoding::{Draft, Levels},
+    guard::Guard,
+    live::Lesson,
     numbers::add,
     rows::{Table, View},
 };
-use crate::{Model, Result, engine::Queue};
+use crate::{Result, engine::Queue};
+
+/// The most notices that wait to be taken.
+const MOST_NEWS: usize = 64;
 
 /// After an error it is empty, and the regressor has learned just the rows that were answered.
 #[derive(Clone)]
@@ -37,7 +42,11 @@ struct Slip {
     by_inputs: Vec<f64>,
     /// What the rows tell of their levels, which the model learns only when they are answered.
     levels: Levels,
-    fingerprint: Option<u64>,
+    guard: Option<Guard>,
+    /// For a live model: the rows as they came and as they were encoded.
+    given: Option<(Table, Vec<f64>)>,
+    /// Before the rows, and after them.
+    fingerprints: [Option<u64>; 2],
 }
 
 /// A feed's rows, by row, then target, and the fingerprint after them.
@@ -61,7 +70,7 @@ impl Backlog {
     pub fn room(&mut self, regressor: &Regressor) -> usize {
         let (wanted, samples) =
             (regressor.learner.feed_len(&self.queue), regressor.samples() + self.len() as u64);
-        if !regressor.recipe.chosen.averages() {
+        if !regressor.is_audited() {
             return wanted;
         } else if self.queue.is_empty() {
             self.audit = Audit { model: None, ..regressor.audit };
@@ -76,19 +85,10 @@ impl Backlog {
     pub fn offer(
         &mut self,
         regressor: &mut Regressor,
-        mut rows: View<'_>,
+        rows: View<'_>,
         keep: &mut dyn FnMut(Answered),
     ) -> Result<()> {
-        self.emptied_by_errors(regressor, |backlog, regressor| {
-            while rows.len() > 0 {
-                let taken = backlog.gather(regressor, rows)?;
-                rows = rows.slice(taken..rows.len());
-                while regressor.learner.is_fed(&backlog.queue) {
-                    keep(backlog.answer(regressor)?);
-                }
-            }
-            Ok(())
-        })
+        self.emptied_by_errors(regressor, |backlog, regressor| backlog.take(regressor, rows, keep))
     }
 
     /// Answers every row.
@@ -100,23 +100,53 @@ impl Backlog {
         self.emptied_by_errors(regressor, |backlog, regressor| {
             backlog.close(regressor)?;
             while !backlog.queue.is_empty() {
-                keep(backlog.answer(regressor)?);
+                backlog.answer(regressor, keep)?;
+                backlog.close(regressor)?;
             }
             Ok(())
         })
     }
 
+    fn take(
+        &mut self,
+        regressor: &mut Regressor,
+        mut rows: View<'_>,
+        keep: &mut dyn FnMut(Answered),
+    ) -> Result<()> {
+        while rows.len() > 0 {
+            rows = rows.slice(self.gather(regressor, rows)?..rows.len());
+            while regressor.learner.is_fed(&self.queue) {
+                self.answer(regressor, keep)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Adds the first rows to the open feed, and counts them.
     fn gather(&mut self, regressor: &Regressor, rows: View<'_>) -> Result<usize> {
+        let samples = regressor.samples() + self.len() as u64;
         let (mut table, room) = self.open.take().unwrap_or_else(|| {
             let (room, width) = (self.room(regressor), regressor.recipe.transform.features());
             let mut table = Table::new(width, rows.outputs);
             // A row that arrives alone should not pay for a whole feed.
             table.inputs.reserve(room.min(64 * rows.len()) * width);
-            self.slips.push_back(Slip::default());
+            self.slips.push_back(Slip {
+                guard: self
+                    .slips
+                    .back()
+                    .map_or(&regressor.recipe.guard, |slip| &slip.guard)
+                    .clone(),
+                given: regressor
+                    .is_live()
+                    .then(|| (Table::new(rows.width, rows.outputs), Vec::new())),
+                fingerprints: [self.fingerprint; 2],
+                ..Slip::default()
+            });
             (table, room)
         });
-        let rows = rows.slice(0..room.min(rows.len()));
+        let given = rows.slice(0..room.min(rows.len()));
+        let held = self.slips.back_mut().and_then(|slip| slip.guard.as_mut()?.hold(given, samples));
+        let rows = held.as_ref().map_or(given, Table::view);
         // Addends stand still, and the learner takes on what they leave unexplained.
         let explained = regressor.addends_predict(rows.inputs)?;
         let rest: Vec<f64> =
@@ -124,16 +154,20 @@ impl Backlog {
         let (recipe, inputs) = (&regressor.recipe, self.encode(regressor, rows));
         let width = recipe.inputs();
         recipe.prepare_onto(View { inputs: &inputs, targets: &rest, width, ..rows }, &mut table);
-        self.fingerprint = self.fingerprint.map(|before| rows.fingerprint(before));
+        self.fingerprint = self.fingerprint.map(|before| given.fingerprint(before));
         if let Some(slip) = self.slips.back_mut() {
             if let Some(weights) = rows.weights {
                 slip.weights.resize(slip.targets.len() / rows.outputs, 1.0);
                 slip.weights.extend(weights);
             }
             slip.by_inputs.extend(regressor.errors.by_inputs(&inputs, width));
-            slip.targets.extend(rows.targets);
+            slip.targets.extend(given.targets);
             slip.explained.extend(explained.iter().filter(|_| !regressor.addends.is_empty()));
-            slip.fingerprint = self.fingerprint;
+            slip.fingerprints[1] = self.fingerprint;
+            if let Some((table, encoded)) = &mut slip.given {
+                table.extend(given);
+                encoded.extend_from_slice(&inputs);
+            }
         }
         self.open = Some((table, room - rows.len()));
         if room == rows.len() {
@@ -159,46 +193,92 @@ impl Backlog {
         Ok(())
     }
 
-    /// Confirms the oldest feed, and scores its answers.
-    fn answer(&mut self, regressor: &mut Regressor) -> Result<Answered> {
-        let (averages, outputs) =
-            (regressor.recipe.chosen.averages(), regressor.layout().targets());
-        if averages && regressor.audit.rows_until_change(regressor.samples()) == 0 {
-            regressor.audit = Audit {
-                model: Some(regressor.leading_model()?),
-                ..Audit::times(regressor.samples())
-            };
-        }
-        let audited = regressor.audit.model.as_ref().zip(self.queue.front());
-        let audited = audited.map(|(model, feed)| model.predict(&feed.inputs)).transpose()?;
-        let (_, predictions) = regressor.learner.confirm(&mut self.queue)?;
-
-        let Slip { targets, explained, weights, by_inputs, levels, fingerprint } =
-            self.slips.pop_front().unwrap_or_default();
-        let Regressor { recipe, history, errors, audit, model, predictor, .. } = regressor;
-        if let Some(encoding) = &mut recipe.encoding {
-            encoding.levels.commit(levels);
-        }
+    /// Confirms the oldest feed, and scores its answers. If a second tuning takes over among its
+    /// rows, all later ones are taken in again.
+    fn answer(&mut self, regressor: &mut Regressor, keep: &mut dyn FnMut(Answered)) -> Result<()> {
+        let audited = self.audit_oldest(regressor)?;
+        let (_, lanes) = regressor.learner.confirm(&mut self.queue)?;
+        let (mut slip, is_audited) =
+            (self.slips.pop_front().unwrap_or_default(), regressor.is_audited());
+        let Regressor { recipe, live, .. } = regressor;
         let restore = |predictions| {
             let mut predictions = recipe.restore(predictions);
-            add(&mut predictions, &explained);
+            add(&mut predictions, &slip.explained);
             predictions
         };
-        let answers = history.tally.record(&targets, &restore(predictions));
-        let samples = history.tally.samples;
         let audited = audited.map(restore);
-        if let Some(predictions) = audited.as_ref().or((!averages).then_some(&answers)) {
+        let (predictions, successor) = match (live, &slip.given) {
+            (Some(live), Some((given, inputs))) => {
+                slip.weights.resize(given.len(), 1.0);
+                live.learn(
+                    recipe,
+                    Lesson {
+                        given: given.view(),
+                        inputs,
+                        lanes: &lanes,
+                        weights: &mut slip.weights,
+                    },
+                )
+            }
+            _ => (restore(lanes), None),
+        };
+        let given = slip.given.take_if(|_| successor.is_some());
+        let rest =
+            given.map(|it| self.take_back(&mut slip, it.0.view(), predictions.len(), regressor));
+        let Slip {
+            targets, weights, by_inputs, levels, guard, fingerprints: [_, fingerprint], ..
+        } = slip;
+        let answers = regressor.history.tally.record(&targets, &predictions);
+        let (samples, outputs) = (regressor.samples(), regressor.layout().targets());
+        if let Some(predictions) = audited.as_ref().or((!is_audited).then_some(&answers)) {
             let answers = Answers {
                 targets: &targets,
                 predictions,
                 weights: &weights,
                 by_inputs: &by_inputs,
             };
-            errors.extend(answers, outputs, samples);
+            regressor.errors.extend(answers, outputs, samples);
         }
-        audit.model.take_if(|_| samples >= audit.end);
-        (*model, *predictor) = Default::default();
-        Ok(Answered { targets, answers, fingerprint })
+        let has_ended = samples >= regressor.audit.end;
+        regressor.audit.model.take_if(|_| has_ended);
+        regressor.commit(levels, guard);
+        successor.into_iter().for_each(|successor| regressor.hand_over(successor));
+        keep(Answered { targets, answers, fingerprint });
+        rest.map_or(Ok(()), |rest| self.take(regressor, rest.view(), keep))
+    }
+
+    /// What the frozen average predicts for the oldest feed, if that falls in an audit.
+    fn audit_oldest(&self, regressor: &mut Regressor) -> Result<Option<Vec<f64>>> {
+        let Regressor { recipe, learner, history, .. } = &*regressor;
+        if regressor.is_audited() && regressor.audit.rows_until_change(regressor.samples()) == 0 {
+            let model = Some(recipe.lane(&recipe.model(learner)?, history.tally.leader()));
+            regressor.audit = Audit { model, ..Audit::times(regressor.samples()) };
+        }
+        let audited = regressor.audit.model.as_ref().zip(self.queue.front());
+        audited.map(|(model, feed)| model.predict(&feed.inputs)).transpose()
+    }
+
+    /// Cuts the oldest slip down to so many targets, and gives up all rows after those.
+    fn take_back(
+        &mut self,
+        slip: &mut Slip,
+        given: View<'_>,
+        targets: usize,
+        regressor: &Regressor,
+    ) -> Table {
+        let count = targets / given.outputs;
+        let (learned, mut rest) =
+            (given.slice(0..count), given.slice(count..given.len()).to_table());
+        self.slips
+            .iter()
+            .flat_map(|later| &later.given)
+            .for_each(|later| rest.extend(later.0.view()));
+        slip.targets.truncate(targets);
+        slip.guard.clone_from(&regressor.recipe.guard);
+        slip.guard.iter_mut().for_each(|guard| drop(guard.hold(learned, regressor.samples())));
+        slip.fingerprints[1] = slip.fingerprints[0].map(|before| learned.fingerprint(before));
+        *self = Self::new(slip.fingerprints[1]);
+        rest
     }
 
     fn emptied_by_errors(
@@ -214,15 +294,37 @@ impl Backlog {
 }
 
 impl Regressor {
-    /// The model of the schedule that is ahead.
-    fn leading_model(&self) -> Result<Model> {
-        let (all, outputs) = (self.recipe.model(&self.learner)?, self.layout().targets());
-        let columns = &all.columns()[self.history.tally.leader() * outputs..][..outputs];
-        Ok(Model::from_columns(
-            all.space().clone(),
-            all.support().to_vec(),
-            columns,
-            all.is_approximate(),
-        ))
+    /// Whether its model is not what answers the rows, and so needs errors of its own.
+    fn is_audited(&self) -> bool {
+        self.recipe.chosen.averages() && !self.is_live()
+    }
+
+    /// Takes on what a feed has taught of the levels and the ranges.
+    fn commit(&mut self, levels: Levels, guard: Option<Guard>) {
+        self.recipe
+            .encoding
+            .iter_mut()
+            .zip([levels])
+            .for_each(|(it, levels)| it.levels.commit(levels));
+        let earlier = std::mem::replace(&mut self.recipe.guard, guard);
+        self.news.extend(
+            self.recipe.guard.as_ref().zip(earlier).and_then(|(now, earlier)| now.news(&earlier)),
+        );
+        self.news.drain(..self.news.len().saturating_sub(MOST_NEWS));
+        (self.model, self.predictor) = Default::default();
+    }
+
+    /// Gives way to a model that has been tuned on its latest rows.
+    fn hand_over(&mut self, mut successor: Self) {
+        self.news.push(Notice::Retuned { sample: self.samples(), rows: successor.samples() });
+        successor.learner.move_to(self.compute());
+        if let (Some(ours), Some(theirs)) = (&mut self.recipe.guard, &successor.recipe.guard) {
+            ours.cover(theirs);
+        }
+        successor.recipe.guard = self.recipe.guard.take();
+        std::mem::swap(self, &mut successor);
+        (self.history, self.news) = (successor.history, successor.news);
+        // The folds that showed these were the old model's.
+        (self.history.held_out, self.history.findings) = Default::default();
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{
     Layout, Rows, Settings,
+    live::Care,
     plan::{Extent, FitPlan},
     recipe::Recipe,
     rows::{Table, View},
@@ -50,13 +51,21 @@ impl FirstPass {
         Self::of(recipe.prepare(data.gather(&order).view()), recipe)
     }
 
+    /// Tunes as a [`Stream`](super::Stream) that begins with these rows would, and keeps them all.
+    pub fn streamed(layout: Layout, rows: Rows<'_>, settings: &Settings) -> Result<Self> {
+        let plan = FitPlan::resolve(layout, settings, Extent::Streamed(None))?;
+        let rows = plan.admit(rows)?;
+        let mut recipe =
+            plan.choose(rows.slice(0..rows.len().min(plan.warm_up())), 0, Care::Full)?;
+        if recipe.schedules.len() == 1 {
+            recipe.keep_schedule(0);
+        }
+        Self::in_order(rows, recipe)
+    }
+
     /// Further rows, in their own order, under the same choices.
     pub fn then(&self, rows: Rows<'_>) -> Result<Self> {
-        let (rows, mut recipe) = (View::new(&self.recipe.layout, rows)?, self.recipe.clone());
-        let in_order = || (0..rows.len()).map(|row| vec![row]).collect();
-        let inputs = recipe.encoding.as_mut().map(|it| it.learn_families(rows, in_order));
-        let inputs = inputs.as_deref().unwrap_or(rows.inputs);
-        Self::of(recipe.prepare(View { inputs, width: recipe.inputs(), ..rows }), recipe)
+        Self::in_order(View::new(&self.recipe.layout, rows)?, self.recipe.clone())
     }
 
     /// How many rows there are.
@@ -69,10 +78,17 @@ impl FirstPass {
         self.recipe.learner(1, compute)
     }
 
+    fn in_order(rows: View<'_>, mut recipe: Recipe) -> Result<Self> {
+        let in_order = || (0..rows.len()).map(|row| vec![row]).collect();
+        let inputs = recipe.encoding.as_mut().map(|it| it.learn_families(rows, in_order));
+        let inputs = inputs.as_deref().unwrap_or(rows.inputs);
+        Self::of(recipe.prepare(View { inputs, width: recipe.inputs(), ..rows }), recipe)
+    }
+
     fn of(table: Table, recipe: Recipe) -> Result<Self> {
         Ok(Self {
             space: recipe.space()?,
-            schedules: recipe.schedules.clone(),
+            schedules: recipe.lanes(),
             targets_per_sample: table.outputs,
             inputs: table.inputs,
             targets: table.targets,

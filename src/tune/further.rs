@@ -1,7 +1,7 @@
 //! Teaching a regressor further rows, in one pass.
 
 use super::{
-    Regressor, Rows, Trace,
+    Notice, Regressor, Rows, Trace,
     backlog::{Answered, Backlog},
     calibration::Errors,
     recipe::Recipe,
@@ -12,16 +12,29 @@ use super::{
 use crate::{Compute, Error, Result};
 
 impl Regressor {
-    /// Learns further rows, once and in order, with every choice as it was. It returns the
-    /// prediction that was made before each. An error changes nothing.
+    /// Learns further rows, once and in order, and returns the prediction that was made before each.
+    /// A default fit of points becomes [live](Self::is_live); any other keeps every choice as it
+    /// was. An error changes nothing.
     pub fn partial_fit(&mut self, rows: Rows<'_>) -> Result<Trace> {
         let (rows, first) = (View::new(self.layout(), rows)?, self.samples() + 1);
         let levels = |this: &Self| this.recipe.encoding.as_ref().map(|it| it.levels.total());
-        let (before, predictions) = (levels(self), self.learn(rows)?);
+        let (before, predictions) = (levels(self), self.learn_awake(rows, 0)?);
         if levels(self) != before {
             self.open_categories();
         }
-        Ok(Trace { first, predictions, targets: rows.targets.to_vec() })
+        Ok(Trace::of(first, rows.targets.to_vec(), predictions))
+    }
+
+    /// What has come up in further rows since the last call: wild values, and second tunings.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.news)
+    }
+
+    /// Like [`Self::learn`], for a model that may first have to become live.
+    pub(super) fn learn_awake(&mut self, rows: View<'_>, delay: usize) -> Result<Vec<f64>> {
+        let awake = (rows.len() > 0).then(|| self.awakened(delay)).transpose()?;
+        let Some(mut awake) = awake.flatten() else { return self.learn(rows) };
+        awake.learn(rows).inspect(|_| *self = awake)
     }
 
     /// A regressor with the same transform and choices that has learned nothing. Copies of it may
@@ -37,7 +50,7 @@ impl Regressor {
                            choices to copy: use one of the shards";
             return Err(Error::Input(problem.into()));
         }
-        let mut recipe = self.recipe.clone();
+        let mut recipe = self.recipe.frozen();
         recipe.unlearn();
         Ok(recipe)
     }
@@ -71,8 +84,10 @@ impl Regressor {
     pub(super) fn learn(&mut self, rows: View<'_>) -> Result<Vec<f64>> {
         let (mut backlog, mut answers) =
             (Backlog::new(None), Vec::with_capacity(rows.targets.len()));
-        // One feed fails as a whole, so only more than one need a copy to return to.
-        let backup = (rows.len() > backlog.room(self)).then(|| self.clone());
+        // One feed fails as a whole, so only more than one need a copy to return to. A second tuning
+        // splits a feed, which matters only where the engine can fail.
+        let may_split = self.is_live() && rows.len() > 1 && self.compute().device().is_some();
+        let backup = (may_split || rows.len() > backlog.room(self)).then(|| self.clone());
         let mut keep = |answered: Answered| answers.extend(answered.answers);
         let learned =
             backlog.offer(self, rows, &mut keep).and_then(|()| backlog.catch_up(self, &mut keep));

@@ -75,6 +75,7 @@ impl Layout {
     }
 
     /// The layout of the samples that a schema encodes.
+    #[doc(hidden)]
     pub fn of_schema(schema: &Schema) -> Self {
         let inputs = Self { grid: schema.grid().cloned(), ..Self::points(schema.width()) };
         inputs.with_targets(schema.targets().len()).with_schema(schema.clone())

@@ -83,7 +83,10 @@ fn sum(group: &[Part<'_>], total: f64, budget: Option<usize>) -> Result<Regresso
     let model = Model::merge(&weighted.collect::<Result<Vec<_>>>()?, budget)?;
     let (first, share) = (group[0].0, group.iter().map(|(_, rows)| rows).sum::<f64>() / total);
 
-    let mut recipe = first.recipe.clone();
+    let mut recipe = first.recipe.frozen();
+    for theirs in group[1..].iter().flat_map(|(part, _)| &part.recipe.guard) {
+        recipe.guard.iter_mut().for_each(|ours| ours.cover(theirs));
+    }
     for theirs in group[1..].iter().flat_map(|(part, _)| &part.recipe.encoding) {
         recipe.encoding.iter_mut().for_each(|ours| ours.pool(theirs));
     }

@@ -25,7 +25,9 @@ mod encoding;
 mod first_pass;
 mod fit;
 mod further;
+mod guard;
 mod layout;
+mod live;
 mod merge;
 mod metric;
 mod numbers;
@@ -59,7 +61,9 @@ pub use first_pass::{FirstPass, FirstPass as Settled};
 pub use fit::Fit;
 pub use layout::Layout;
 pub use regressor::Regressor;
-pub use report::{CurvePoint, Interval, Lane, Notice, Progress, Score, Slope, Stage, Trace};
+pub use report::{
+    CurvePoint, Forecasts, Interval, Lane, Notice, Progress, Score, Slope, Stage, Trace,
+};
 pub use rows::Rows;
 #[cfg(all(feature = "data", feature = "model-file"))]
 pub(crate) use saved::layout_of_checkpoint;

@@ -138,7 +138,7 @@ impl Passes {
             self.undecided.extend(predictions);
             return Ok(Trace::default());
         }
-        Ok(Trace { first: samples as u64 + 1, targets, predictions })
+        Ok(Trace::of(samples as u64 + 1, targets, predictions))
     }
 
     /// Says so if the cap on work, and not early stopping, ended the passes.
@@ -225,6 +225,7 @@ impl Passes {
         let undecided = std::mem::take(&mut self.undecided);
         let predictions = undecided.chunks(data.outputs).skip(leader).step_by(schedules).flatten();
         Ok(Trace {
+            half_widths: Vec::new(),
             first: 1,
             targets: targets_of(data, self.order(0)),
             predictions: predictions.copied().collect(),

@@ -2,6 +2,7 @@
 
 use super::{
     Layout, Notice, Rows, Settings,
+    guard::Guard,
     recipe::{RAW_FIRST_ROWS, Recipe},
     rows::View,
     settings::refuse,
@@ -35,6 +36,8 @@ pub(super) struct FitPlan {
     settings: Settings,
     extent: Extent,
     work: Work,
+    /// Whether its model may go on choosing as it learns.
+    pub may_adapt: bool,
 }
 
 impl FitPlan {
@@ -53,7 +56,10 @@ impl FitPlan {
 
     /// The plan of a stream whose length has become known.
     pub fn expecting(self, rows: u64) -> Self {
-        Self::sized(self.layout, self.request, Extent::Streamed(Some(rows)))
+        Self {
+            may_adapt: self.may_adapt,
+            ..Self::sized(self.layout, self.request, Extent::Streamed(Some(rows)))
+        }
     }
 
     fn sized(layout: Layout, request: Settings, extent: Extent) -> Self {
@@ -67,7 +73,7 @@ impl FitPlan {
         }
         let work = Work::new(&layout, &settings, rows);
         settings.budget = settings.budget.or(work.forced_budget);
-        Self { layout, request, settings, extent, work }
+        Self { layout, request, settings, extent, work, may_adapt: true }
     }
 
     pub fn layout(&self) -> &Layout {
@@ -75,7 +81,6 @@ impl FitPlan {
     }
 
     /// The settings as the user gave them.
-    #[cfg(feature = "model-file")]
     pub fn request(&self) -> &Settings {
         &self.request
     }
@@ -139,11 +144,10 @@ impl FitPlan {
         memory::require(&format!("a fit of {rows} rows in memory"), rows.saturating_mul(own))
     }
 
-    /// Makes every choice that is open, on the first rows of a stream. It has learned none of them.
-    pub fn choose(&self, rows: View<'_>) -> Result<Recipe> {
-        let mut recipe = self.choose_on(&Study::new(self, rows, None)?)?;
-        recipe.unlearn();
-        Ok(recipe)
+    /// What watches for wild values after these rows, unless the settings take rows as they are.
+    pub fn guard(&self, rows: View<'_>) -> Option<Guard> {
+        let Settings { raw, landmarks, loss, .. } = &self.settings;
+        (!raw && landmarks.is_none()).then(|| Guard::around(&self.layout, rows, loss.is_none()))
     }
 
     /// Makes every choice that is open. The recipe knows the levels of the study's rows.
@@ -162,7 +166,7 @@ impl FitPlan {
         let averaging @ Averaging::Tail(_) = self.settings.averaging() else { return Ok(0) };
         let passes = self.settings.epochs.or(self.settings.raw.then_some(1));
         let (Some(rows), Some(passes)) = (self.horizon(), passes) else {
-            let problem = "a tail needs the number of steps, so give a file and `epochs`";
+            let problem = "a tail needs the number of steps, so give a file and `epochs`, and no `answers` or `delay`";
             return Err(Error::setting("average", problem));
         };
         Ok(averaging.skipped(rows.saturating_mul(passes as u64)))

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     Layout, Settings,
     encoding::Encoding,
+    guard::{Guard, Range},
+    live::{Adaptation, Memory, TOP_STEP},
     numbers::Standard,
     plan::FitPlan,
     rows::{Table, View},
@@ -42,6 +44,14 @@ pub(super) struct Recipe {
     /// The samples before a tail average begins.
     #[serde(default)]
     pub unaveraged: u64,
+    #[serde(default)]
+    pub memory: Memory,
+    /// `None` where no choice may change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adaptation: Option<Adaptation>,
+    /// `None` where rows are taken as they are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guard: Option<Guard>,
 }
 
 impl Recipe {
@@ -90,6 +100,9 @@ impl Recipe {
             weight_unit: 1.0,
             relevance: None,
             unaveraged: 0,
+            memory: Memory::Fixed,
+            adaptation: None,
+            guard: None,
         }
     }
 
@@ -116,9 +129,47 @@ impl Recipe {
         self.configure(Learner::builder_from(model), compute)?.build()
     }
 
-    /// What a learner has to show for its work.
+    /// What a learner has to show for its work: of a live one, the longest mean.
     pub fn model(&self, learner: &Learner) -> Result<Model> {
-        if self.chosen.averages() { learner.averaged_model() } else { learner.model() }
+        match self.memory {
+            Memory::Weighed { .. } => {
+                Ok(self.lane(&learner.model()?, learner.schedules().len() - 1))
+            }
+            _ if self.chosen.averages() => learner.averaged_model(),
+            _ => learner.model(),
+        }
+    }
+
+    /// One schedule's outputs, of a model that has those of all.
+    pub fn lane(&self, all: &Model, schedule: usize) -> Model {
+        let columns = &all.columns()[schedule * self.targets.len()..][..self.targets.len()];
+        Model::from_columns(
+            all.space().clone(),
+            all.support().to_vec(),
+            columns,
+            all.is_approximate(),
+        )
+    }
+
+    /// The same choices, which nothing will change: for shards, whose models must add up.
+    pub fn frozen(&self) -> Self {
+        Self { memory: Memory::Fixed, adaptation: None, ..self.clone() }
+    }
+
+    /// The first input that a value of a row is encoded as.
+    pub fn first_input(&self, column: usize) -> usize {
+        self.encoding.as_ref().map_or(column, |encoding| encoding.first_input(column))
+    }
+
+    /// How many values of a row have no say, since they never varied.
+    pub fn constant_inputs(&self) -> usize {
+        // The time is ignored as well, but has a range.
+        let is_point = |column: usize| {
+            self.guard.as_ref().is_none_or(|it| it.ranges[column].is_some_and(Range::is_point))
+        };
+        (0..self.layout.width())
+            .filter(|&it| is_point(it) && self.transform.ignores(self.first_input(it)))
+            .count()
     }
 
     /// The loss, in standardised units.
@@ -199,6 +250,11 @@ impl Recipe {
             return weight;
         }
         let step = self.schedules.iter().map(|schedule| schedule.step).fold(0.0, f64::max);
+        let step = if matches!(self.memory, Memory::Weighed { .. }) {
+            step.max(TOP_STEP / self.kappa_sq)
+        } else {
+            step
+        };
         (weight / self.weight_unit).min(self.kappa_sq.max(1.0 / step) / self.energy(input))
     }
 
@@ -206,11 +262,14 @@ impl Recipe {
         let Settings { raw, epochs, budget, landmarks, .. } = &self.chosen;
         let repeats = !raw || epochs.is_some_and(|epochs| epochs > 1);
         let mut builder = builder
-            .schedules(self.schedules.clone())
+            .schedules(self.lanes())
             .merge_repeats(repeats)
             .loss(self.loss()?)
             .compute(compute.clone());
-        if let Some(power) = self.chosen.averaging().power() {
+        if self.memory != Memory::Fixed {
+            builder = builder.following(self.means());
+        }
+        if let (Some(power), None) = (self.chosen.averaging().power(), self.means()) {
             builder = builder.average_after(self.unaveraged, power);
         }
         Ok(match (budget, landmarks) {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     CurvePoint, Fit, Interval, Lane, Layout, Notice, Rows, Score, Settings,
     calibration::{Audit, Errors},
+    live::Live,
     numbers::add,
     recipe::Recipe,
     tally::Tally,
@@ -61,6 +62,9 @@ pub struct Regressor {
     pub(super) predictor: OnceLock<Predictor>,
     /// After a merge: models with other transforms, whose predictions are added to this one's.
     pub(super) addends: Vec<Self>,
+    pub(super) live: Option<Box<Live>>,
+    /// What has come up in learning further rows, until it is taken.
+    pub(super) news: Vec<Notice>,
 }
 
 impl Regressor {
@@ -78,9 +82,16 @@ impl Regressor {
     pub fn predict(&self, inputs: &[f64]) -> Result<Vec<f64>> {
         let Recipe { layout, transform, .. } = &self.recipe;
         let mut predictions = Vec::with_capacity(layout.count_inputs(inputs)? * layout.targets());
-        let predictor = cached(&self.predictor, || self.model()?.predictor(&self.compute()))?;
+        let predictor = || cached(&self.predictor, || self.model()?.predictor(&self.compute()));
         for rows in inputs.chunks(PREDICTED_VALUES.next_multiple_of(layout.width())) {
-            predictions.extend(predictor.predict(&transform.apply(&self.recipe.encode(rows)))?);
+            let inputs = self.recipe.encode(rows);
+            let features = transform.apply(&inputs);
+            predictions.extend(match &self.live {
+                Some(live) => {
+                    live.predict(&inputs, self.recipe.inputs(), &self.learner.predict(&features)?)
+                }
+                None => predictor()?.predict(&features)?,
+            });
         }
         let mut predictions = self.recipe.restore(predictions);
         add(&mut predictions, &self.addends_predict(inputs)?);
@@ -94,13 +105,11 @@ impl Regressor {
     pub fn predict_interval(&self, inputs: &[f64], level: f64) -> Result<Vec<Interval>> {
         let (predictions, outputs) = (self.predict(inputs)?, self.layout().targets());
         let by_inputs = self.errors.by_inputs(&self.recipe.encode(inputs), self.recipe.inputs());
-        let half_widths = self.errors.half_widths(level, &predictions, &by_inputs, outputs)?;
-        let around = |(prediction, half): (f64, f64)| Interval {
-            prediction,
-            lower: prediction - half,
-            upper: prediction + half,
-        };
-        Ok(predictions.into_iter().zip(half_widths).map(around).collect())
+        let quantiles = self.errors.quantiles(level, outputs)?;
+        Ok(Interval::all(
+            &predictions,
+            &self.errors.half_widths(&quantiles, &predictions, &by_inputs),
+        ))
     }
 
     /// The error of a [`Fit`]'s model on rows that were held out from it; `None` if none were.
@@ -132,9 +141,26 @@ impl Regressor {
         &self.recipe.layout
     }
 
-    /// The settings with every choice filled in. With the same rows, they reproduce the fit.
+    /// The settings with every choice filled in. With the same rows, they reproduce the fit,
+    /// unless it is [live](Self::is_live): then they are those of its latest tuning.
     pub fn chosen(&self) -> &Settings {
         &self.recipe.chosen
+    }
+
+    /// Whether it follows a changing world, as the default fit of a stream does: it weighs several
+    /// memories by their recent errors, moves its landmarks, and may tune again.
+    pub fn is_live(&self) -> bool {
+        self.live.is_some()
+    }
+
+    /// The settings that reproduce it: for a live model, only those that were given.
+    #[doc(hidden)]
+    pub fn reproducing(&self) -> &Settings {
+        self.recipe
+            .adaptation
+            .as_ref()
+            .filter(|_| self.is_live())
+            .map_or(self.chosen(), |it| &it.request)
     }
 
     /// The rows learned, each counted once.
@@ -171,7 +197,8 @@ impl Regressor {
     }
 
     /// The function underneath. Unless the fit was raw, it maps transformed inputs to standardised
-    /// targets. Of shards that were tuned apart and merged, it is the first one's.
+    /// targets. Of shards that were tuned apart and merged, it is the first one's. Of a [live](Self::is_live)
+    /// model it is the longest memory, which is only one part of a prediction.
     pub fn model(&self) -> Result<&Model> {
         cached(&self.model, || self.recipe.model(&self.learner))
     }
@@ -213,6 +240,8 @@ impl Regressor {
 
     pub(super) fn new(recipe: Recipe, learner: Learner, history: History, errors: Errors) -> Self {
         Self {
+            live: recipe.live(),
+            news: Vec::new(),
             recipe,
             learner,
             history,
@@ -229,6 +258,21 @@ impl Regressor {
     pub(crate) fn reach(&self) -> f64 {
         let standards = self.recipe.targets.iter().filter(|_| self.samples() > 0);
         standards.map(|it| it.mean.abs() + it.spread * self.learner.reach()).fold(0.0, f64::max)
+    }
+
+    /// What learning these rows next would answer for each. Unless it is live, that is the latest
+    /// iterate's prediction.
+    pub(super) fn answer(&self, rows: &[f64]) -> Result<Vec<f64>> {
+        if self.is_live() {
+            return self.predict(rows);
+        }
+        let (outputs, features) =
+            (self.layout().targets(), self.recipe.transform.apply(&self.recipe.encode(rows)));
+        let (lanes, leader) = (self.learner.predict(&features)?, self.history.tally.leader());
+        let leading = lanes.chunks(outputs).skip(leader).step_by(self.recipe.schedules.len());
+        let mut answers = self.recipe.restore(leading.flatten().copied().collect());
+        add(&mut answers, &self.addends_predict(rows)?);
+        Ok(answers)
     }
 
     /// Itself, then its addends.

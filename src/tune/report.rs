@@ -44,7 +44,7 @@ pub enum Notice {
         /// The rows that set the step.
         rows: usize,
     },
-    /// Inputs that did not vary during a stream's warm-up, and so are never used.
+    /// Inputs that did not vary during a stream's warm-up, and so are not used for now.
     #[non_exhaustive]
     ConstantInputs {
         /// How many there are.
@@ -68,6 +68,24 @@ pub enum Notice {
     },
     /// A category has more levels than a model keeps.
     TooManyLevels,
+    /// Rows that were answered and not learned, since a value lay far beyond all before it.
+    #[non_exhaustive]
+    HeldIn {
+        /// How many there have been.
+        count: u64,
+        /// The latest one's sample, counted from 1.
+        sample: u64,
+        /// Its value.
+        value: f64,
+    },
+    /// A live model's choices no longer fitted, and were made again.
+    #[non_exhaustive]
+    Retuned {
+        /// The last sample that the old ones answered.
+        sample: u64,
+        /// The latest rows, which the new model was tuned on and has learned.
+        rows: u64,
+    },
 }
 
 impl fmt::Display for Notice {
@@ -91,13 +109,19 @@ impl fmt::Display for Notice {
                 "the first {rows} rows set the step, so their predictions wait for the last of them; `step` has each answered at once"
             ),
             Self::ConstantInputs { count } => format!(
-                "{count} of the inputs did not vary in the first rows, and will be ignored; a longer `warm_up` may see them vary"
+                "{count} of the inputs did not vary in the first rows, and are ignored unless the stream is tuned again; a longer `warm_up` may see them vary"
             ),
             Self::WildTargets { count, row, value } => format!(
                 "set aside {count} of the targets as errors, first {value} in sample {row}; `loss=squared` takes them as they are"
             ),
             Self::NearCopies { count } => format!(
                 "{count} rows are near-copies of others, and are held out together with them; `group` says which rows belong together"
+            ),
+            Self::HeldIn { count, sample, value } => format!(
+                "held in the wild value {value:e} of sample {sample}, and did not learn that row ({count} so far); values that persist are learned"
+            ),
+            Self::Retuned { sample, rows } => format!(
+                "the data have changed: tuned again after sample {sample}, on the last {rows} rows"
             ),
             Self::TooManyLevels => format!(
                 "a category has more than {} levels, so the rest share one statistic", super::encoding::MAX_LEVELS
@@ -120,6 +144,20 @@ pub struct Score {
     pub mean_rmse: f64,
     /// Every schedule, where lists gave more than one.
     pub lanes: Vec<Lane>,
+}
+
+/// How well a stream answered once its warm-up was over, in the user's units.
+///
+/// Several targets are pooled.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Forecasts {
+    /// The rows that were scored.
+    pub samples: u64,
+    /// The root mean squared error of their answers.
+    pub rmse: f64,
+    /// That of repeating the last target that was known.
+    pub last_target_rmse: f64,
 }
 
 /// One of several schedules that ran side by side.
@@ -154,9 +192,16 @@ pub struct Trace {
     pub targets: Vec<f64>,
     /// The prediction that was made before learning each target.
     pub predictions: Vec<f64>,
+    /// For a stream that [gives intervals](super::Stream::set_interval): how far each reaches on
+    /// either side of its prediction, or NaN while too few errors are known. Otherwise it is empty.
+    pub half_widths: Vec<f64>,
 }
 
 impl Trace {
+    pub(super) fn of(first: u64, targets: Vec<f64>, predictions: Vec<f64>) -> Self {
+        Self { first, targets, predictions, half_widths: Vec::new() }
+    }
+
     /// Adds the samples that follow these.
     pub(super) fn append(&mut self, next: Self) {
         if self.targets.is_empty() {
@@ -164,6 +209,7 @@ impl Trace {
         } else {
             self.targets.extend(next.targets);
             self.predictions.extend(next.predictions);
+            self.half_widths.extend(next.half_widths);
         }
     }
 }
@@ -216,6 +262,22 @@ pub struct Interval {
     pub lower: f64,
     /// The upper bound.
     pub upper: f64,
+}
+
+impl Interval {
+    /// Where the half-widths run out, the bounds are NaN.
+    pub(crate) fn all(predictions: &[f64], half_widths: &[f64]) -> Vec<Self> {
+        let around = |(&prediction, half): (&f64, &f64)| Self {
+            prediction,
+            lower: prediction - half,
+            upper: prediction + half,
+        };
+        predictions
+            .iter()
+            .zip(half_widths.iter().chain(std::iter::repeat(&f64::NAN)))
+            .map(around)
+            .collect()
+    }
 }
 
 /// A linear functional in the user's units: a curve X is predicted as `intercept` + ∫ βX, by the

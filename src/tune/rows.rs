@@ -36,6 +36,17 @@ impl<'a> Rows<'a> {
         self.inputs.len() / layout.width().max(1)
     }
 
+    #[cfg(all(feature = "data", feature = "model-file"))]
+    pub(crate) fn inputs(&self) -> &'a [f64] {
+        self.inputs
+    }
+
+    /// Whether the first row has NaN for its targets, as a reader gives one that is only a question.
+    #[cfg(all(feature = "data", feature = "model-file"))]
+    pub(crate) fn lack_targets(&self) -> bool {
+        self.targets.first().is_some_and(|target| target.is_nan())
+    }
+
     /// Some of these rows, which must fit the layout.
     #[doc(hidden)]
     pub fn part(&self, layout: &Layout, Range { start, end }: Range<usize>) -> Self {
@@ -104,6 +115,12 @@ impl<'a> View<'a> {
         let mut table = Table::new(self.width, self.outputs);
         table.inputs.reserve_exact(rows.len() * self.width);
         rows.iter().for_each(|&row| table.extend(self.slice(row..row + 1)));
+        table
+    }
+
+    pub fn to_table(self) -> Table {
+        let mut table = Table::new(self.width, self.outputs);
+        table.extend(self);
         table
     }
 

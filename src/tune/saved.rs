@@ -12,8 +12,8 @@ use super::{
     plan::{Extent, FitPlan},
     recipe::Recipe,
     regressor::History,
-    rows::View,
-    stream::Log,
+    rows::{Table, View},
+    stream::{Log, MAX_DELAY, Waiting},
     study::Study,
     tuning::{Basis, Tuning},
 };
@@ -92,7 +92,12 @@ impl Regressor {
     }
 
     fn write_state(&self, archive: &mut Archive) -> Result<()> {
+        archive.needs_format_2(self.recipe.transform.trend.is_some());
         archive.put("recipe", &self.recipe)?;
+        if let Some(live) = &self.live {
+            archive.put("live", live)?;
+            archive.put_array("doubted", live.doubt.as_ref().map_or(&[], |doubt| &doubt.rows));
+        }
         archive.put_array("matrix", &self.recipe.transform.matrix);
         archive.nest("learner", self.learner.to_archive()?);
         archive.put("history", &self.history)?;
@@ -116,6 +121,12 @@ impl Regressor {
         ensure(history.tally.fits(schedules, outputs), "history")?;
         let learner = read_learner(archive.child("learner")?, &recipe, 1, compute)?;
         let mut regressor = Self::new(recipe, learner, history, read_errors(archive, outputs)?);
+        if let Some(live) = &mut regressor.live {
+            *live = archive.get("live")?;
+            let rows = archive.array("doubted")?;
+            live.doubt.iter_mut().for_each(|doubt| doubt.rows = rows.to_vec());
+            ensure(live.fits(&regressor.recipe) && schedules == 1, "live")?;
+        }
         for addend in (0..).map_while(|index| archive.child(&format!("addend{index}")).ok()) {
             let addend = Self::from_archive(addend, compute)?;
             ensure(addend.layout().takes_rows_of(regressor.layout()) && schedules == 1, "addend")?;
@@ -268,13 +279,22 @@ impl Stream {
     fn to_archive(&self) -> Result<Archive> {
         let mut archive = Kind::Stream.archive(self.layout(), self.log.settings.as_ref())?;
         archive.put("log", &self.log)?;
+        if let Some(gauge) = &self.log.ledger.gauge {
+            let mut own = Archive::default();
+            write_errors(&mut own, &gauge.errors)?;
+            archive.nest("gauge", own);
+        }
+        if let Some(Waiting { rows, tally }) = &self.waiting {
+            let (mut own, mut table) = (Archive::default(), Table::new(0, 0));
+            rows.iter().for_each(|row| table.extend(row.view()));
+            write_rows(&mut own, &table);
+            own.put("tally", tally)?;
+            own.needs_format_2(true);
+            archive.nest("waiting", own);
+        }
         match &self.regressor {
             Some(regressor) => regressor.write_state(&mut archive)?,
-            None => {
-                archive.put_array("inputs", &self.first_rows.inputs);
-                archive.put_array("targets", &self.first_rows.targets);
-                archive.put_array("weights", &self.first_rows.weights);
-            }
+            None => write_rows(&mut archive, &self.first_rows),
         }
         Ok(archive)
     }
@@ -290,22 +310,43 @@ impl Stream {
 
     fn from_archive(archive: &Archive, compute: &Compute) -> Result<Self> {
         Kind::Stream.require(archive)?;
-        let log: Log = archive.get("log")?;
+        let mut log: Log = archive.get("log")?;
         log.layout.check()?;
-        let plan = log.plan()?;
-        ensure(log.tally.fits(1, log.layout.targets()), "log")?;
+        let (plan, outputs) = (log.plan()?, log.layout.targets());
+        ensure(log.tally.fits(1, outputs), "log")?;
+        if let Some(gauge) = &mut log.ledger.gauge {
+            gauge.errors = read_errors(archive.child("gauge")?, outputs)?;
+        }
+        let mut stream = Self::with(log, plan, None, compute.clone());
         if archive.child("learner").is_ok() {
             let regressor = Regressor::read_state(archive, compute)?;
-            ensure(*regressor.layout() == log.layout, "log")?;
-            return Ok(Self::with(log, plan, Some(regressor), compute.clone()));
+            ensure(regressor.layout() == stream.layout(), "log")?;
+            stream.regressor = Some(regressor);
+        } else {
+            stream.first_rows = read_rows(archive, stream.layout())?.to_table();
+            ensure(stream.first_rows.len() < stream.warm_up().max(1), "warm-up")?;
         }
-        let rows = Rows::new(archive.array("inputs")?, archive.array("targets")?);
-        let rows = View::new(&log.layout, rows.with_weights(archive.array("weights")?))?;
-        let mut stream = Self::with(log, plan, None, compute.clone());
-        ensure(rows.len() < stream.warm_up().max(1), "warm-up")?;
-        stream.first_rows.extend(rows);
+        if stream.log.delay > 0 {
+            let own = archive.child("waiting")?;
+            let (rows, tally) =
+                (read_rows(own, stream.layout())?, own.get::<super::tally::Tally>("tally")?);
+            ensure(tally.fits(1, outputs) && stream.log.delay <= MAX_DELAY, "waiting")?;
+            let rows = (0..rows.len()).map(|row| rows.slice(row..row + 1).to_table()).collect();
+            stream.waiting = Some(Waiting { rows, tally });
+        }
         Ok(stream)
     }
+}
+
+fn write_rows(archive: &mut Archive, rows: &Table) {
+    archive.put_array("inputs", &rows.inputs);
+    archive.put_array("targets", &rows.targets);
+    archive.put_array("weights", &rows.weights);
+}
+
+fn read_rows<'a>(archive: &'a Archive, layout: &Layout) -> Result<View<'a>> {
+    let rows = Rows::new(archive.array("inputs")?, archive.array("targets")?);
+    View::new(layout, rows.with_weights(archive.array("weights")?))
 }
 
 fn read_recipe(archive: &Archive) -> Result<Recipe> {
@@ -325,7 +366,13 @@ fn read_recipe(archive: &Archive) -> Result<Recipe> {
         recipe.inputs() > 0
             && transform.fits(recipe.inputs())
             && targets.len() == layout.targets()
-            && has_relevance_for_each,
+            && has_relevance_for_each
+            && recipe.adaptation.as_ref().is_none_or(|it| it.fits(recipe.inputs()))
+            && (recipe.means().is_none() || recipe.can_be_live())
+            && recipe
+                .guard
+                .as_ref()
+                .is_none_or(|it| it.ranges.len() == layout.width() + targets.len()),
         "recipe",
     )?;
     Ok(recipe)
@@ -339,7 +386,7 @@ fn read_learner(
 ) -> Result<Learner> {
     let learner = Learner::from_archive(archive, compute)?;
     let lanes = learner.channels();
-    let shape = (1, recipe.schedules.len(), copies * recipe.layout.targets());
+    let shape = (1, recipe.lanes().len(), copies * recipe.layout.targets());
     ensure(
         (lanes.replicates, lanes.schedules, lanes.targets) == shape
             && *learner.space() == recipe.space()?,
@@ -352,6 +399,7 @@ fn write_errors(archive: &mut Archive, errors: &Errors) -> Result<()> {
     let details = errors.misses.iter().flat_map(|it| [it.prediction, it.weight, it.spread]);
     archive.put_array("errors", &errors.misses.iter().map(|it| it.size).collect::<Vec<_>>());
     archive.put_array("error_details", &details.collect::<Vec<_>>());
+    archive.put_array("recent_errors", &Vec::from(errors.recent.clone()));
     archive.put("spreads", &errors.spreads)
 }
 
@@ -372,5 +420,11 @@ fn read_errors(archive: &Archive, outputs: usize) -> Result<Errors> {
         weight,
         spread,
     };
-    Ok(Errors { misses: sizes.iter().zip(details).map(miss).collect(), spreads })
+    let recent = archive.array("recent_errors").unwrap_or_default();
+    ensure(recent.len().is_multiple_of(outputs), "errors")?;
+    Ok(Errors {
+        misses: sizes.iter().zip(details).map(miss).collect(),
+        spreads,
+        recent: recent.to_vec().into(),
+    })
 }

@@ -23,6 +23,8 @@ pub(super) struct Study<'a> {
     pub encoding: Option<Encoding>,
     pub sample: Sample,
     pub wild: Vec<Wild>,
+    /// The input that rises with the rows of a stream.
+    pub clock: Option<usize>,
 }
 
 impl<'a> Study<'a> {
@@ -67,7 +69,7 @@ impl<'a> Study<'a> {
             }
             None => given.inputs.into(),
         };
-        let study = Self { given, inputs, targets, weights, encoding, sample, wild };
+        let study = Self { given, inputs, targets, weights, encoding, sample, wild, clock: None };
         settings.check_inputs(study.rows().width)?;
         Ok(study)
     }
@@ -77,6 +79,17 @@ impl<'a> Study<'a> {
         let width = self.encoding.as_ref().map_or(self.given.width, Encoding::width);
         let weights = self.weights.as_deref();
         View { inputs: &self.inputs, targets: &self.targets, weights, width, ..self.given }
+    }
+
+    /// The first input that a value of a row is encoded as.
+    pub fn first_input(&self, column: usize) -> usize {
+        self.encoding.as_ref().map_or(column, |encoding| encoding.first_input(column))
+    }
+
+    /// Makes that input constant, so that no choice rests on it.
+    pub fn withhold(&mut self, column: usize) {
+        let (input, width) = (self.first_input(column), self.rows().width);
+        self.inputs.to_mut().iter_mut().skip(input).step_by(width).for_each(|value| *value = 0.0);
     }
 
     /// What the user should know of them.

@@ -81,6 +81,11 @@ impl Tally {
         answers
     }
 
+    /// The running mean of each target.
+    pub fn means(&self) -> &[f64] {
+        &self.means
+    }
+
     /// The schedule with the least error.
     pub fn leader(&self) -> usize {
         let alive =

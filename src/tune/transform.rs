@@ -11,7 +11,18 @@ const FARTHEST: f64 = 1e6;
 /// About how many values make a task worth another thread.
 const TASK: usize = 1 << 14;
 
-/// Centres or warps each input, then applies a matrix. Each of the three may be empty.
+/// A trend is held within this, whose square `f32` still holds.
+const LATEST: f64 = 1e12;
+
+/// A coordinate of its own for an input that tells the time: `slope` · (time − `origin`).
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Trend {
+    pub input: usize,
+    pub origin: f64,
+    pub slope: f64,
+}
+
+/// Centres or warps each input, applies a matrix, and appends a trend. Each part may be empty.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Transform {
     width: usize,
@@ -20,15 +31,17 @@ pub(super) struct Transform {
     /// A row for each input. It is saved apart, as an array.
     #[serde(skip)]
     pub matrix: Vec<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trend: Option<Trend>,
 }
 
 impl Transform {
     pub fn identity(width: usize) -> Self {
-        Self { width, centre: Vec::new(), warps: Vec::new(), matrix: Vec::new() }
+        Self { width, centre: Vec::new(), warps: Vec::new(), matrix: Vec::new(), trend: None }
     }
 
     pub fn affine(centre: Vec<f64>, matrix: Vec<f64>) -> Self {
-        Self { width: centre.len(), centre, warps: Vec::new(), matrix }
+        Self { width: centre.len(), centre, warps: Vec::new(), matrix, trend: None }
     }
 
     pub fn of_metric(Metric { warps, scales, mixing }: &Metric) -> Self {
@@ -38,12 +51,22 @@ impl Transform {
 
     /// The number of values that a row becomes.
     pub fn features(&self) -> usize {
-        if self.matrix.is_empty() { self.width } else { self.matrix.len() / self.width }
+        let mixed =
+            if self.matrix.is_empty() { self.width } else { self.matrix.len() / self.width };
+        mixed + usize::from(self.trend.is_some())
     }
 
-    /// How many inputs are ignored because they never varied.
-    pub fn ignored_inputs(&self) -> usize {
-        self.warps.iter().filter(|warp| warp.segments() == 0).count()
+    /// Whether an input is ignored because it never varied.
+    pub fn ignores(&self, input: usize) -> bool {
+        self.warps.get(input).is_some_and(|warp| warp.segments() == 0)
+    }
+
+    /// Multiplies the distances along one input.
+    pub fn stretch(&mut self, input: usize, factor: f64) {
+        self.warps
+            .get_mut(input)
+            .into_iter()
+            .for_each(|warp| *warp = warp.map(|value| factor * value));
     }
 
     /// Transforms rows. A row's result never depends on the rows around it, down to the last bit.
@@ -77,10 +100,16 @@ impl Transform {
             && [self.centre.len(), self.warps.len()].iter().all(|len| [0, width].contains(len))
             && self.warps.iter().all(Warp::is_sound)
             && self.matrix.len().is_multiple_of(width)
+            && self.trend.is_none_or(|trend| trend.input < width)
     }
 
     #[inline(always)]
     fn apply_to_row(&self, row: &[f64], features: &mut [f64]) {
+        let (features, last) =
+            features.split_at_mut(features.len() - usize::from(self.trend.is_some()));
+        if let (Some(Trend { input, origin, slope }), [last]) = (self.trend, last) {
+            *last = (slope * (row[input] - origin)).clamp(-LATEST, LATEST);
+        }
         let values = row.iter().enumerate().map(|(input, &x)| match self.warps.get(input) {
             Some(warp) => warp.apply(x).clamp(-FARTHEST, FARTHEST),
             None => x - self.centre.get(input).unwrap_or(&0.0),

@@ -3,6 +3,7 @@
 use super::{
     Settings,
     encoding::Encoding,
+    live::Adaptation,
     metric::{Descent, Form, Pool},
     numbers::{Standard, positive_quantile, squared_distance, tidy},
     plan::FitPlan,
@@ -79,11 +80,15 @@ impl Tuning {
         let mut template = Recipe {
             targets: (0..data.outputs).map(|k| Standard::weighted(column(k))).collect(),
             weight_unit: (0..data.len()).map(|row| data.weight(row)).fold(0.0, f64::max),
+            adaptation: Adaptation::of(plan, study),
+            guard: plan.guard(study.given),
             ..Recipe::plain(plan, study, None)
         };
-        // A stream goes on to learn its wild rows, and may bring more.
         let blurred = study.wild.iter().filter(|wild| !wild.is_beyond_a_gap).count();
-        if blurred >= CONTAMINATED || (plan.is_streamed() && !study.wild.is_empty()) {
+        // A stream goes on to learn its wild rows, unless it is live: then its guard holds them in.
+        let is_exposed = template.adaptation.is_none() && !study.wild.is_empty();
+        let needs_huber = if plan.is_streamed() { is_exposed } else { blurred >= CONTAMINATED };
+        if needs_huber {
             template.chosen.loss.get_or_insert_with(|| "huber".into());
         }
         let can_hold_out = study.sample.can_hold_out(data.width);
@@ -126,6 +131,14 @@ impl Tuning {
     pub fn finish(mut self, study: &Study<'_>) -> Result<Recipe> {
         while !self.is_done() {
             self.advance(study)?;
+        }
+        self.choice(study)
+    }
+
+    /// A recipe that has had no trial.
+    pub fn sketch(mut self, study: &Study<'_>) -> Result<Recipe> {
+        if matches!(self.basis, Basis::Distance(_)) && self.template.chosen.input_scales.is_none() {
+            self.make_plain(study);
         }
         self.choice(study)
     }

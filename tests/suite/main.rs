@@ -13,6 +13,8 @@ mod input;
 mod kernels;
 mod laboratory;
 mod learner;
+#[cfg(feature = "model-file")]
+mod live;
 #[cfg(feature = "plot")]
 mod plot;
 #[cfg(feature = "cli")]

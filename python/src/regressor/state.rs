@@ -46,11 +46,21 @@ impl State {
     pub fn regressor(&self) -> Result<&Regressor> {
         Ok(match self {
             Self::Fitted(regressor) => regressor,
-            Self::Streaming(stream, finished) => match finished.get() {
-                Some(regressor) => regressor,
-                None => stream.clone().finish().map(|it| finished.get_or_init(|| it.into()))?,
-            },
+            Self::Streaming(stream, finished) => {
+                match stream.live_model().or(finished.get().map(Box::as_ref)) {
+                    Some(regressor) => regressor,
+                    None => stream.clone().finish().map(|it| finished.get_or_init(|| it.into()))?,
+                }
+            }
         })
+    }
+
+    /// Predicts without finishing a stream, and so at the cost of a row.
+    pub fn predict_next(&mut self, inputs: &[f64]) -> Result<Vec<f64>> {
+        match self {
+            Self::Fitted(regressor) => regressor.predict(inputs),
+            Self::Streaming(stream, _) => stream.predict(inputs),
+        }
     }
 
     pub fn learn(&mut self, rows: Rows<'_>) -> Result<Trace> {
@@ -91,10 +101,9 @@ impl State {
         }
     }
 
-    /// A regressor's own notices were given while it was being fitted.
     pub fn take_notices(&mut self) -> Vec<Notice> {
         match self {
-            Self::Fitted(_) => Vec::new(),
+            Self::Fitted(regressor) => regressor.take_notices(),
             Self::Streaming(stream, _) => stream.take_notices(),
         }
     }

@@ -138,7 +138,7 @@ fn sweep(args: &Args) -> Outcome {
 fn report(args: &Args, path: &Path) -> Outcome {
     files::check_outputs(&[], &[("report", Some(path))])?;
     let compute = args.engine.compute_with(EngineChoice::Gpu)?;
-    let report = Report::new(&compute, |step| tell(step))?;
+    let report = Report::new(&compute, tell)?;
     Output::create(path)?.write(|out| write_json(out, &report))?;
     tell(format_args!("wrote {}, which holds none of your data and no path", path.display()));
     match report.problems() {

@@ -6,7 +6,7 @@ use kernstream::{
     Result,
     data::{Batch, CsvWriter},
     job::{Delivery, Prefetch, Purpose},
-    tune::Regressor,
+    tune::{Interval, Regressor},
 };
 
 use crate::{
@@ -36,18 +36,25 @@ pub struct Args {
     /// A file, - for standard input, or a built-in problem such as sim:friedman
     data: DataArg,
 
-    /// Add the bounds of an interval that holds the target with this probability, such as 0.9
-    #[arg(long, value_name = "LEVEL", value_parser = probability)]
-    interval: Option<f64>,
-
-    /// Copy this column to the output, before the prediction
-    #[arg(long, value_name = "COLUMN", allow_negative_numbers = true)]
-    id: Option<String>,
-
+    #[command(flatten)]
+    answers: AnswerArgs,
     #[command(flatten)]
     engine: EngineArgs,
     #[command(flatten)]
     format: FormatArgs,
+}
+
+/// What stands beside a prediction.
+#[derive(clap::Args)]
+#[group(id = "beside", multiple = true)]
+pub struct AnswerArgs {
+    /// Add the bounds of an interval that holds the target with this probability, such as 0.9
+    #[arg(long, value_name = "LEVEL", value_parser = probability)]
+    pub interval: Option<f64>,
+
+    /// Copy this column to the output, before the prediction
+    #[arg(long, value_name = "COLUMN", allow_negative_numbers = true)]
+    pub id: Option<String>,
 }
 
 fn probability(text: &str) -> Result<f64, &'static str> {
@@ -61,9 +68,9 @@ pub fn run(args: &Args) -> Outcome {
     args.engine.start_threads()?;
     let (mut regressor, schema) = files::load_model(&args.model)?;
     // A level that the model cannot give is refused before any output.
-    args.interval.map(|level| regressor.predict_interval(&[], level)).transpose()?;
+    args.answers.interval.map(|level| regressor.predict_interval(&[], level)).transpose()?;
     let mut options = args.format.options()?;
-    options.id.clone_from(&args.id);
+    options.id.clone_from(&args.answers.id);
     let mut samples = args.data.data(&options).open(Purpose::Predicting(&schema))?;
     let bytes = args.data.path().metadata().map_or(0, |found| found.len());
     let rows = samples.expected_count().unwrap_or(bytes / BYTES_PER_VALUE / schema.width() as u64);
@@ -76,23 +83,19 @@ pub fn run(args: &Args) -> Outcome {
     if regressor.is_approximate() {
         console.note("the model is approximate, as it was learned within a budget");
     }
-    let kinds = &["prediction", "lower", "upper"][..if args.interval.is_some() { 3 } else { 1 }];
-    let columns = files::per_target(kinds, schema.targets());
     let mut out = files::stdout()?;
-    out.write(|out| {
-        let mut csv = CsvWriter::new(out);
-        args.id.iter().chain(&columns).try_for_each(|name| csv.text(name).map(drop))?;
-        csv.end_row()
-    })?;
+    out.write(|out| args.answers.write_header(out, schema.targets()))?;
 
     let (mut feed, mut answered) = (Prefetch::start(samples)?, 0);
     loop {
         let Delivery { batch, notices, end, .. } = feed.receive()?;
         if batch.rows > 0 {
-            let values = predict(&regressor, &batch, args.interval)
+            let values = predict(&regressor, &batch, args.answers.interval)
                 .map_err(|error| error.after_rows(answered))?;
             answered += batch.rows as u64;
-            out.write(|out| write_rows(CsvWriter::new(out), &batch.ids, &values, columns.len()))?;
+            out.write(|out| {
+                args.answers.write_rows(out, &batch.ids, values.into_iter(), schema.targets().len())
+            })?;
         }
         console.notes(notices);
         console.new_notes(regressor.engine_notices());
@@ -102,23 +105,51 @@ pub fn run(args: &Args) -> Outcome {
     }
 }
 
-/// The numbers of the output's rows, end to end.
-fn predict(regressor: &Regressor, batch: &Batch, level: Option<f64>) -> Result<Vec<f64>> {
-    let Some(level) = level else { return regressor.predict(&batch.inputs) };
-    let intervals = regressor.predict_interval(&batch.inputs, level)?;
-    Ok(intervals.iter().flat_map(|it| [it.prediction, it.lower, it.upper]).collect())
+fn predict(regressor: &Regressor, batch: &Batch, level: Option<f64>) -> Result<Vec<[f64; 3]>> {
+    Ok(match level {
+        Some(level) => {
+            regressor.predict_interval(&batch.inputs, level)?.iter().map(numbers).collect()
+        }
+        None => regressor.predict(&batch.inputs)?.into_iter().map(|it| [it; 3]).collect(),
+    })
 }
 
-fn write_rows(
-    mut csv: CsvWriter<impl io::Write>,
-    ids: &[String],
-    values: &[f64],
-    width: usize,
-) -> io::Result<()> {
-    for (row, values) in values.chunks(width).enumerate() {
-        ids.get(row).map(|id| csv.text(id)).transpose()?;
-        values.iter().try_for_each(|&value| csv.number(value).map(drop))?;
-        csv.end_row()?;
+/// In the order of the columns.
+pub fn numbers(answer: &Interval) -> [f64; 3] {
+    [answer.prediction, answer.lower, answer.upper]
+}
+
+impl AnswerArgs {
+    pub fn write_header(&self, out: &mut dyn io::Write, targets: &[String]) -> io::Result<()> {
+        let (mut csv, columns) = (CsvWriter::new(out), files::per_target(self.kinds(), targets));
+        self.id.iter().chain(&columns).try_for_each(|name| csv.text(name).map(drop))?;
+        csv.end_row()
     }
-    Ok(())
+
+    /// A bound that is not known yet is left empty.
+    pub fn write_rows(
+        &self,
+        out: &mut dyn io::Write,
+        ids: &[String],
+        answers: impl Iterator<Item = [f64; 3]>,
+        targets: usize,
+    ) -> io::Result<()> {
+        let (mut csv, mut ids) = (CsvWriter::new(out), ids.iter());
+        for (answer, target) in answers.zip((0..targets).cycle()) {
+            ids.by_ref()
+                .take(usize::from(target == 0))
+                .try_for_each(|id| csv.text(id).map(drop))?;
+            answer[..self.kinds().len()].iter().try_for_each(|&value| {
+                if value.is_nan() { csv.gap().map(drop) } else { csv.number(value).map(drop) }
+            })?;
+            if target + 1 == targets {
+                csv.end_row()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn kinds(&self) -> &[&str] {
+        &["prediction", "lower", "upper"][..if self.interval.is_some() { 3 } else { 1 }]
+    }
 }

@@ -25,7 +25,10 @@ impl Signals {
     pub fn catch() -> io::Result<Self> {
         let signals = Self { came: Arc::default(), released: Arc::default() };
         for signal in [SIGINT, SIGTERM].into_iter().chain(hangup()) {
-            flag::register_conditional_default(signal, signals.released.clone())?;
+            // Ctrl-Break's default cannot be restored, but it is only to exit.
+            flag::register_conditional_default(signal, signals.released.clone()).or_else(|_| {
+                flag::register_conditional_shutdown(signal, 1, signals.released.clone())
+            })?;
             flag::register(signal, signals.came.clone())?;
         }
         Ok(signals)
@@ -54,7 +57,8 @@ fn hangup() -> Option<c_int> {
     (action.sa_sigaction != libc::SIG_IGN).then_some(libc::SIGHUP)
 }
 
-#[cfg(not(unix))]
+/// Ctrl-Break, which is also how one Windows program asks another to stop.
+#[cfg(windows)]
 fn hangup() -> Option<c_int> {
-    None
+    Some(signal_hook::consts::SIGBREAK)
 }

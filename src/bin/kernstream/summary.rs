@@ -26,6 +26,9 @@ pub struct Summary {
     pub held_out_rmse: Option<f64>,
     /// The flags that reproduce the fit.
     settings: String,
+    /// For a live model, what its latest tuning chose.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tuned: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     lanes: Vec<Lane>,
 }
@@ -52,7 +55,8 @@ impl Summary {
             progressive_rmse: score.progressive_rmse,
             mean_rmse: score.mean_rmse,
             held_out_rmse: regressor.held_out_rmse(),
-            settings: regressor.chosen().to_string(),
+            settings: regressor.reproducing().to_string(),
+            tuned: regressor.is_live().then(|| regressor.chosen().to_string()),
             lanes: lanes
                 .map(|lane| Lane {
                     schedule: lane.schedule,
@@ -77,7 +81,12 @@ impl Summary {
             0 => fact(out, "model", format_args!("{exactness}, linear in the curve"))?,
             _ => fact(out, "model", format_args!("{exactness}, with {support} support points"))?,
         }
-        fact(out, "settings", &self.settings)?;
+        fact(
+            out,
+            "settings",
+            if self.settings.is_empty() { "the defaults" } else { &self.settings },
+        )?;
+        self.tuned.iter().try_for_each(|tuned| fact(out, "last tuned to", tuned))?;
         for Lane { schedule, progressive_rmse } in &self.lanes {
             let Schedule { step, step_decay, reg, reg_decay, t0 } = schedule;
             let error = progressive_rmse.map_or("diverged".into(), figure);

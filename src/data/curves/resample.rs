@@ -1,18 +1,10 @@
 //! Fills gaps in curves, and moves them to another grid.
 
-/// Appends the values at `positions` of the polygon through `known`, a non-empty list of positions
-/// and values in ascending order. Beyond its ends the polygon is level.
+use crate::grid::polygon_at;
+
+/// Appends the values at `positions` of the polygon through `known`.
 pub fn interpolate(known: &[(f64, f64)], positions: &[f64], values: &mut Vec<f64>) {
-    values.extend(positions.iter().map(|&position| {
-        let right = known.partition_point(|&(at, _)| at < position);
-        match (right.checked_sub(1).map(|left| known[left]), known.get(right)) {
-            (Some((from, low)), Some(&(to, high))) if position < to => {
-                low + (high - low) * ((position - from) / (to - from))
-            }
-            (_, Some(&(_, value))) | (Some((_, value)), None) => value,
-            (None, None) => f64::NAN,
-        }
-    }));
+    values.extend(positions.iter().map(|&position| polygon_at(known, position)));
 }
 
 /// Appends `sampled`, each gap filled with the mean of the nearest values. The `points` have `dim`

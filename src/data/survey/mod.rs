@@ -82,6 +82,8 @@ impl Survey {
         let file_rows = (FILE_CELLS / columns.len().max(1)).clamp(100, FILE_ROWS);
         let limit = table.options.survey.unwrap_or(if is_stream { STREAM_ROWS } else { file_rows });
         let is_hasty = is_stream && table.options.survey.is_none();
+        // A service must answer at once, and a coded column takes new levels as they come.
+        let needs_no_levels = table.options.keeps_questions && table.options.coded;
         let mark_is_given = table.options.decimal.or(table.remembered_mark).is_some();
         let (mut rows, mut categories, mut first_fault) = (0, Vec::new(), None);
         table.preview(|record| {
@@ -105,7 +107,7 @@ impl Survey {
             categories.retain(|&column| profiles[column].has_room());
             let all = || columns.iter().map(|&column| &profiles[column]);
             let is_settled = is_hasty
-                && all().all(|profile| profile.is_clear(aim))
+                && all().all(|it| it.is_clear(aim) || (needs_no_levels && it.is_category()))
                 && (mark_is_given
                     || all().all(|profile| !profile.doubts[1])
                     || all().any(|profile| profile.mark().is_some()));

@@ -10,7 +10,7 @@ use super::{
     Sum, inside_pool, interleave,
     panels::{PANEL, Row},
     terms::{Terms, task_size},
-    tile::Pairs,
+    tile::{Pairs, Summing},
 };
 use crate::{
     Result,
@@ -160,7 +160,13 @@ impl<T: Real> Blocked for Points<T> {
             let queries = encoding.encoded(queries);
             for (index, replicate) in self.replicates.iter().enumerate() {
                 let mut sums = vec![0.0; values.len() / channels.replicates];
-                replicate.evaluate(encoding, &queries, replicate.recent.len(), &mut sums);
+                replicate.evaluate(
+                    encoding,
+                    &queries,
+                    replicate.recent.len(),
+                    Summing::Plain,
+                    &mut sums,
+                );
                 for (row, sums) in values.chunks_mut(count).zip(sums.chunks(lanes)) {
                     row[index * lanes..][..lanes].copy_from_slice(sums);
                 }
@@ -182,9 +188,16 @@ impl<T: Real> Replicate<T> {
     }
 
     /// Adds the sums over the settled terms and this many recent ones.
-    fn evaluate(&self, encoding: &Encoding, queries: &[T], recent: usize, sums: &mut [f64]) {
-        self.settled.evaluate(encoding, queries, self.settled.len(), sums);
-        self.recent.evaluate(encoding, queries, recent, sums);
+    fn evaluate(
+        &self,
+        encoding: &Encoding,
+        queries: &[T],
+        recent: usize,
+        summing: Summing,
+        sums: &mut [f64],
+    ) {
+        self.settled.evaluate(encoding, queries, self.settled.len(), summing, sums);
+        self.recent.evaluate(encoding, queries, recent, summing, sums);
     }
 
     fn learn(&mut self, turn: &Turn<'_>, found: &mut [Vec<Found>]) {
@@ -229,7 +242,7 @@ impl<T: Real> Replicate<T> {
             sums.par_chunks_mut(task * lanes).zip(gram.par_chunks_mut(task * BLOCK_PANELS));
         let tasks = queries.par_chunks(task * depth).zip(outputs).enumerate();
         tasks.for_each(|(index, (queries, (sums, gram)))| {
-            self.evaluate(encoding, queries, block_start, sums);
+            self.evaluate(encoding, queries, block_start, Summing::Careful, sums);
             let end = block_start + rows.end.min(rows.start + (index + 1) * task);
             let points = self.recent.points.rows(block_start / PANEL..end.div_ceil(PANEL));
             Pairs { encoding, queries, points }.store(gram, BLOCK_PANELS);

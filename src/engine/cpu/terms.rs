@@ -8,7 +8,7 @@ use super::{
     WORTH_A_THREAD,
     panels::{PANEL, Panels},
     queries_per_task,
-    tile::Pairs,
+    tile::{Pairs, Summing},
 };
 use crate::{engine::encoding::Encoding, simd::Real};
 
@@ -49,11 +49,22 @@ impl<T: Real> Terms<T> {
 
     /// Adds the sums over the first `len` terms, or rather their panels. `sums` are by query, and
     /// then by as many of the first columns as there is room for.
-    pub fn evaluate(&self, encoding: &Encoding, queries: &[T], len: usize, sums: &mut [f64]) {
+    pub fn evaluate(
+        &self,
+        encoding: &Encoding,
+        queries: &[T],
+        len: usize,
+        summing: Summing,
+        sums: &mut [f64],
+    ) {
         let panels = len.div_ceil(PANEL);
         let over = |slice: Range<usize>, sums: &mut [f64]| {
             let points = self.points.rows(slice.clone());
-            Pairs { encoding, queries, points }.add_sums(self.coefficients.rows(slice), sums);
+            Pairs { encoding, queries, points }.add_sums(
+                self.coefficients.rows(slice),
+                summing,
+                sums,
+            );
         };
         if panels <= SLICE {
             return over(0..panels, sums);

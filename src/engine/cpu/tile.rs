@@ -16,8 +16,15 @@ pub(super) const QUERIES: usize = 4;
 const MOST_QUERIES: usize = 6;
 /// Inputs of this many numbers spend nearly all their time in the product.
 const LONG: usize = 32;
-/// Up to this many lanes, the extra addition of [`contract_apart`] is lost among the kernel values.
+/// Up to this many lanes, the cost of [`Summing::Careful`] is lost among the kernel values.
 const FEW_LANES: usize = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Summing {
+    Plain,
+    /// With under half of the rounding, for sums whose error the recursion will amplify.
+    Careful,
+}
 
 /// Pairs every encoded query with every point of some panels.
 pub(super) struct Pairs<'a, T> {
@@ -29,18 +36,19 @@ pub(super) struct Pairs<'a, T> {
 impl<T: Real> Pairs<'_, T> {
     /// Adds Σ_j c_j K(query, point_j) to `sums`, which are by query, then lane. The lanes are the
     /// first rows of each panel of `coefficients`.
-    pub fn add_sums(self, coefficients: &[Row<T>], sums: &mut [f64]) {
+    pub fn add_sums(self, coefficients: &[Row<T>], summing: Summing, sums: &mut [f64]) {
         let depth = self.encoding.depth();
         let Some(stride) = coefficients.len().checked_div(self.points.len() / depth) else {
             return;
         };
         let lanes = sums.len() / (self.queries.len() / depth);
+        let is_careful = summing == Summing::Careful && lanes <= FEW_LANES;
         // A run of panels stays in the cache for all queries, and is short enough to sum in `T`.
         let run = (512 / depth).clamp(1, 16);
         for (points, coefficients) in
             self.points.chunks(run * depth).zip(coefficients.chunks(run * stride))
         {
-            let sink = Sink::Sums { coefficients, stride, lanes, sums: &mut *sums };
+            let sink = Sink::Sums { coefficients, stride, lanes, is_careful, sums: &mut *sums };
             instruction_set().dispatch(Loop { pairs: Pairs { points, ..self }, sink });
         }
     }
@@ -56,8 +64,17 @@ impl<T: Real> Pairs<'_, T> {
 }
 
 enum Sink<'a, T> {
-    Sums { coefficients: &'a [Row<T>], stride: usize, lanes: usize, sums: &'a mut [f64] },
-    Values { values: &'a mut [Row<T>], stride: usize },
+    Sums {
+        coefficients: &'a [Row<T>],
+        stride: usize,
+        lanes: usize,
+        is_careful: bool,
+        sums: &'a mut [f64],
+    },
+    Values {
+        values: &'a mut [Row<T>],
+        stride: usize,
+    },
 }
 
 struct Loop<'a, T> {
@@ -110,12 +127,15 @@ impl<T: Real> Loop<'_, T> {
         for (q, query) in group.iter_mut().enumerate() {
             *query = &queries[(first + q) * depth..][..depth];
         }
+        let (columns, panels) = (PANEL / Vector::<S, T>::LEN / V, points.len() / depth);
+        // Narrow registers give each number more tiles to sum, so careful sums pass to `f64` sooner.
+        let panels_a_sum = (4 * V).div_ceil(columns);
         for (index, panel) in points.chunks_exact(depth).enumerate() {
-            for column in 0..PANEL / Vector::<S, T>::LEN / V {
+            for column in 0..columns {
                 let mut tile = measure::<S, T, Q, V>(simd, encoding.formula, group, panel, column);
                 encoding.kernel.apply_profile(&mut tile);
                 match &mut self.sink {
-                    Sink::Sums { coefficients, stride, lanes, .. } if *lanes <= FEW_LANES => {
+                    Sink::Sums { coefficients, stride, is_careful: true, .. } => {
                         for (sums, row) in partial.iter_mut().zip(&coefficients[index * *stride..])
                         {
                             contract_apart(&tile, load(simd, row, column), sums);
@@ -133,12 +153,14 @@ impl<T: Real> Loop<'_, T> {
                     }
                 }
             }
-        }
-        if let Sink::Sums { lanes, sums, .. } = &mut self.sink {
-            for (lane, partial) in partial.iter_mut().enumerate() {
-                for q in 0..Q {
-                    sums[(first + q) * *lanes + lane] += partial[q].sum();
-                    partial[q] = Vector::zero(simd);
+            if let Sink::Sums { lanes, is_careful, sums, .. } = &mut self.sink
+                && (index + 1 == panels || (*is_careful && (index + 1) % panels_a_sum == 0))
+            {
+                for (lane, partial) in partial.iter_mut().enumerate() {
+                    for q in 0..Q {
+                        sums[(first + q) * *lanes + lane] += partial[q].sum();
+                        partial[q] = Vector::zero(simd);
+                    }
                 }
             }
         }

@@ -28,8 +28,8 @@ pub struct Adapter {
     pub has_timestamps: bool,
 }
 
-/// The kinds of adapter, the fastest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// The kinds of adapter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum AdapterKind {
@@ -41,6 +41,18 @@ pub enum AdapterKind {
     Other,
     /// An emulation on the CPU.
     Software,
+}
+
+impl AdapterKind {
+    /// The fastest first.
+    fn rank(self) -> u8 {
+        match self {
+            Self::Discrete => 0,
+            Self::Integrated => 1,
+            Self::Other => 2,
+            Self::Software => 3,
+        }
+    }
 }
 
 /// An adapter that can be opened.
@@ -103,9 +115,9 @@ pub(super) fn find(choice: Option<&str>) -> Result<Found> {
             .iter()
             .position(|it| it.is_called(&part))
             .ok_or_else(|| Error::Device(format!("no adapter matches WGPU_ADAPTER_NAME={part}")))?,
-        (None, Err(_)) => {
-            (0..adapters.len()).min_by_key(|&it| adapters[it].kind).ok_or(Error::NoAdapter)?
-        }
+        (None, Err(_)) => (0..adapters.len())
+            .min_by_key(|&it| adapters[it].kind.rank())
+            .ok_or(Error::NoAdapter)?,
     };
     Ok(found.swap_remove(index))
 }

@@ -175,6 +175,7 @@ impl<T: Real> modal::Modal for Modal<T> {
         Ok(self.guarded(|it| it.recorder.receive(len))?.into_iter().map(Into::into).collect())
     }
 
+    #[cfg(feature = "model-file")]
     fn state(&mut self) -> Result<Vec<f64>> {
         let (row, dim) = (self.row, self.ensemble.law.target.len());
         let len = 4 * row * self.ensemble.channels();

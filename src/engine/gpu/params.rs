@@ -37,6 +37,8 @@ params! {
     Append for Append { factors found first count padded_count channels columns }
     Shrink for Shrink { listed count channels columns beyond one }
     Fold for Fold { listed count channels recent_columns one }
+    Blend for Blend { listed quads targets means channels columns stretch remaining one }
+    Swap for Swap { listed count channels }
     Solve for Solve { first_row end_row columns parts is_transposed continues }
     Settle for Settle { quads channels first_change change_columns one }
     Gather for Gather { slices parts first_quad quads columns continues }

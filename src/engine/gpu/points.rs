@@ -77,11 +77,10 @@ impl<T: Real> Points<T> {
         })
     }
 
-    /// Encodes and uploads each replicate's points, into new pages.
+    /// Encodes and uploads each replicate's points.
     fn load_points(&mut self, points: &[Vec<f64>]) -> Result<()> {
         let (width, mut first) = (self.walker.job.encoding.width(), 0);
         for terms in [&mut self.settled, &mut self.recent] {
-            terms.points = inputs_for(&self.walker);
             let point = |term: usize, replicate: usize| {
                 &points[replicate][(first + term) * width..][..width]
             };
@@ -167,7 +166,9 @@ impl<T: Real> Points<T> {
         for Terms { points: inputs, coefficients, len } in [&mut self.settled, &mut self.recent] {
             let columns = old.kept_columns(&kept, coefficients.width);
             coefficients.select(recorder, *len, &columns, geometry.page)?;
-            if points.is_none() {
+            if points.is_some() {
+                *inputs = Pages::new(geometry.channels.replicates * geometry.depth, geometry.page);
+            } else {
                 inputs.select(recorder, *len, &Vec::from_iter(0..inputs.width), geometry.page)?;
             }
         }

@@ -70,6 +70,7 @@ pub(crate) trait Modal: Send {
     fn readings(&mut self) -> Result<Vec<f64>>;
 
     /// Waits for the state. The readings must have been taken.
+    #[cfg(feature = "model-file")]
     fn state(&mut self) -> Result<Vec<f64>>;
 }
 

@@ -13,7 +13,7 @@ use faer::{
 use super::evaluate;
 use crate::{
     Error, Kernel, Result,
-    engine::{Support, landmarks::JITTER},
+    engine::{Basis, Iterate, State, Support, renewal},
     memory,
 };
 
@@ -22,6 +22,41 @@ use crate::{
 pub(super) struct Projector(Arc<Mutex<Option<Factored>>>);
 
 type Factored = (Vec<f64>, Llt<f64>);
+
+/// mean ← (1 − share) mean + share · (the plain average of the first schedule's iterates of this stretch).
+pub(super) fn update_means(state: &mut State) {
+    let Some(means) = state.settling().and_then(|settling| settling.means.as_ref()) else { return };
+    let (terms, targets, first) =
+        (state.terms(), state.channels.targets, state.stepping() * state.channels.targets);
+    let len = terms - state.settled();
+    let shares = means.shares(state.samples, len);
+    let (leaders, means) = state.iterates.split_at_mut(first);
+    for (index, Iterate { coefficients, .. }) in means.iter_mut().enumerate() {
+        let (share, leader) = (shares[index / targets], &leaders[index % targets].coefficients);
+        for (term, mean) in coefficients.iter_mut().enumerate() {
+            let presence = ((terms - term) as f64 / len as f64).min(1.0);
+            *mean = (1.0 - share) * *mean + share * presence * leader[term];
+        }
+    }
+}
+
+/// Puts the points that are to be the landmarks first. Only that choice is shared with the engines.
+pub(super) fn renew_landmarks(State { basis, iterates, samples, .. }: &mut State) -> Result<()> {
+    let Basis::Points(Support { kernel, dim, points, settling: Some(settling), .. }) = basis else {
+        return Ok(());
+    };
+    let (landmarks, recent) = points[0].split_at(settling.settled * *dim);
+    for (place, term) in
+        (renewal::Stretch { kernel, dim: *dim, settling, landmarks, recent, samples: *samples })
+            .swaps()?
+    {
+        settling.has_moved = true;
+        let term = settling.settled + term;
+        (0..*dim).for_each(|k| points[0].swap(place * *dim + k, term * *dim + k));
+        iterates.iter_mut().for_each(|f| f.coefficients.swap(place, term));
+    }
+    Ok(())
+}
 
 impl Projector {
     /// Rewrites each of `sums`, the coefficients of a function, over the first distinct points.
@@ -55,8 +90,13 @@ impl Projector {
                 let at = |i: usize, _| {
                     evaluate(kernel, &strays, &stray_terms, &kept[i * *dim..][..*dim])
                 };
-                let projection =
-                    self.solve(kernel, *dim, &kept, Mat::from_fn(places.len(), 1, at))?;
+                let projection = self.solve(
+                    kernel,
+                    *dim,
+                    &kept,
+                    settling.jitter(),
+                    Mat::from_fn(places.len(), 1, at),
+                )?;
                 settled
                     .iter_mut()
                     .zip(projection.col(0).iter())
@@ -75,23 +115,26 @@ impl Projector {
         kernel: &Kernel,
         dim: usize,
         landmarks: &[f64],
+        jitter: f64,
         values: Mat<f64>,
     ) -> Result<Mat<f64>> {
         let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let factor = match last.take().filter(|(known, _)| known == landmarks) {
             Some(factored) => factored,
-            None => (landmarks.to_vec(), factorise(kernel, landmarks.chunks(dim).collect())?),
+            None => {
+                (landmarks.to_vec(), factorise(kernel, landmarks.chunks(dim).collect(), jitter)?)
+            }
         };
         Ok(last.insert(factor).1.solve(values))
     }
 }
 
-fn factorise(kernel: &Kernel, landmarks: Vec<&[f64]>) -> Result<Llt<f64>> {
+fn factorise(kernel: &Kernel, landmarks: Vec<&[f64]>, jitter: f64) -> Result<Llt<f64>> {
     let len = landmarks.len();
     // The matrix and its factor, which faer would claim with no way to fail.
     memory::require(&format!("a budget of {len}"), 2 * len * len)?;
     let mean_diagonal = landmarks.iter().map(|z| kernel.evaluate(z, z)).sum::<f64>() / len as f64;
-    let jitter = if mean_diagonal > 0.0 { JITTER * mean_diagonal } else { 1.0 };
+    let jitter = if mean_diagonal > 0.0 { jitter * mean_diagonal } else { 1.0 };
     let lower = Mat::from_fn(len, len, |i, j| match i.cmp(&j) {
         std::cmp::Ordering::Less => 0.0,
         std::cmp::Ordering::Equal => kernel.evaluate(landmarks[i], landmarks[i]) + jitter,

@@ -12,13 +12,23 @@ use std::collections::VecDeque;
 pub(super) use audit::Audit;
 pub(super) use spread::Spread;
 
-use crate::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use super::numbers::Standard;
+use crate::{Error, Result, grid::polygon_at};
 
 /// The most rows whose errors are kept.
 const CAPACITY: usize = 3000;
 /// A quantile is taken among this part of the rows, but among enough for so many to exceed it.
 const PARTS: usize = 4;
 const EXCEEDING: f64 = 40.0;
+/// The recent size of the errors is taken over this many rows, each counted up to this multiple of it.
+const RECENT_ROWS: f64 = 48.0;
+const RECENT_LIMIT: f64 = 10.0;
+
+/// One target's quantile of the errors in units of their spreads, at each of some predictions.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Quantiles(Vec<(f64, f64)>);
 
 /// How far one prediction was off, in the user's units.
 #[derive(Clone, Copy)]
@@ -36,6 +46,9 @@ pub(super) struct Errors {
     pub misses: VecDeque<Miss>,
     /// One for each target, or none.
     pub spreads: Vec<Spread>,
+    /// If intervals adapt, a further factor on the spread: the errors' recent size, by row, then
+    /// target. It goes from when the next row to be learned was answered, up to now.
+    pub recent: VecDeque<f64>,
 }
 
 /// Rows that have just been answered.
@@ -52,7 +65,31 @@ impl Errors {
     /// The misses of several models, whose spreads have nothing in common.
     pub fn pooled<'a>(all: impl Iterator<Item = &'a Self>) -> Self {
         let misses = all.flat_map(|it| &it.misses).map(|&miss| Miss { spread: 1.0, ..miss });
-        Self { misses: misses.collect(), spreads: Vec::new() }
+        Self { misses: misses.collect(), ..Self::default() }
+    }
+
+    /// Has intervals follow the recent errors, which become known `delay` rows late.
+    pub fn adapt(&mut self, outputs: usize, delay: usize) {
+        if self.recent.is_empty() {
+            for target in 0..outputs {
+                let scores = self
+                    .misses
+                    .iter()
+                    .skip(target)
+                    .step_by(outputs)
+                    .map(|it| (it.size / it.spread, it.weight));
+                let size = Standard::weighted(scores).mean;
+                self.recent.push_back(size);
+                let misses = self.misses.iter_mut().skip(target).step_by(outputs);
+                misses.for_each(|miss| miss.spread *= size.max(f64::MIN_POSITIVE));
+            }
+        }
+        let now: Vec<f64> = self.recent.range(self.recent.len() - outputs..).copied().collect();
+        self.recent = now.repeat(delay + 1).into();
+    }
+
+    pub fn mean_square(&self) -> f64 {
+        Standard::weighted(self.misses.iter().map(|it| (it.size * it.size, it.weight))).mean
     }
 
     /// Learns the spreads from the inputs of the rows that it holds.
@@ -79,36 +116,63 @@ impl Errors {
     pub fn extend(&mut self, answers: Answers<'_>, outputs: usize, last: u64) {
         let Answers { targets, predictions, weights, by_inputs } = answers;
         let kept = ((last / 2).clamp(20, CAPACITY as u64)) as usize * outputs;
-        for index in targets.len().saturating_sub(kept)..targets.len() {
+        let first_kept = targets.len().saturating_sub(kept);
+        for index in if self.recent.is_empty() { first_kept } else { 0 }..targets.len() {
             let prediction = predictions[index];
-            self.misses.push_back(Miss {
-                size: (targets[index] - prediction).abs(),
+            let (size, weight) = (
+                (targets[index] - prediction).abs(),
+                weights.get(index / outputs).copied().unwrap_or(1.0),
+            );
+            let spread = self.spread(index, by_inputs, prediction);
+            let spread = spread * self.follow((weight > 0.0).then_some(size / spread), outputs);
+            self.misses.extend((index >= first_kept).then_some(Miss {
+                size,
                 prediction,
-                weight: weights.get(index / outputs).copied().unwrap_or(1.0),
-                spread: self.spread(index, by_inputs, prediction),
-            });
+                weight,
+                spread,
+            }));
         }
         self.misses.drain(..self.misses.len().saturating_sub(kept));
     }
 
-    /// For each prediction, the half-width that its error stays within at this level.
+    /// For each target, what the errors stay within at this level.
+    pub fn quantiles(&self, level: f64, outputs: usize) -> Result<Vec<Quantiles>> {
+        self.require_rows(level, self.misses.len() / outputs)?;
+        let of_target =
+            |target| self.misses.iter().skip(target).step_by(outputs).copied().collect();
+        Ok((0..outputs)
+            .map(|target| Quantiles(local_quantiles(of_target(target), level)))
+            .collect())
+    }
+
+    /// For each prediction, the half-width of its interval.
     pub fn half_widths(
         &self,
-        level: f64,
+        quantiles: &[Quantiles],
         predictions: &[f64],
         by_inputs: &[f64],
-        outputs: usize,
-    ) -> Result<Vec<f64>> {
-        self.require_rows(level, self.misses.len() / outputs)?;
-        let of_target = |target| self.misses.iter().skip(target).step_by(outputs).copied();
-        let quantiles: Vec<_> = (0..outputs)
-            .map(|target| local_quantiles(of_target(target).collect(), level))
-            .collect();
+    ) -> Vec<f64> {
+        let (outputs, now) = (quantiles.len(), self.recent.len().saturating_sub(quantiles.len()));
         let half_width = |(index, &prediction): (usize, &f64)| {
-            interpolate(&quantiles[index % outputs], prediction)
+            polygon_at(&quantiles[index % outputs].0, prediction)
                 * self.spread(index, by_inputs, prediction)
+                * self.recent.get(now + index % outputs).unwrap_or(&1.0)
         };
-        Ok(predictions.iter().enumerate().map(half_width).collect())
+        predictions.iter().enumerate().map(half_width).collect()
+    }
+
+    /// Moves the next target's recent size on, and returns what it was when that row was answered.
+    fn follow(&mut self, size: Option<f64>, outputs: usize) -> f64 {
+        let Some(&now) = self.recent.get(self.recent.len().wrapping_sub(outputs)) else {
+            return 1.0;
+        };
+        self.recent.push_back(match size {
+            Some(size) if now > f64::MIN_POSITIVE => {
+                now + (size.min(RECENT_LIMIT * now) - now) / RECENT_ROWS
+            }
+            _ => size.unwrap_or(now),
+        });
+        self.recent.pop_front().unwrap_or(now).max(f64::MIN_POSITIVE)
     }
 
     fn spread(&self, index: usize, by_inputs: &[f64], prediction: f64) -> f64 {
@@ -117,10 +181,7 @@ impl Errors {
     }
 
     fn require_rows(&self, level: f64, rows: usize) -> Result<()> {
-        if !(level > 0.0 && level < 1.0) {
-            let problem = format!("must be between 0 and 1, not {level}");
-            return Err(Error::setting("interval", problem));
-        }
+        check_level(level)?;
         if rows == 0 || (rows + 1) as f64 * level - SLACK > rows as f64 {
             let needed = (level / (1.0 - level) - SLACK).ceil();
             let problem = format!(
@@ -130,6 +191,11 @@ impl Errors {
         }
         Ok(())
     }
+}
+
+pub(super) fn check_level(level: f64) -> Result<()> {
+    let problem = || Error::setting("interval", format!("must be between 0 and 1, not {level}"));
+    (level > 0.0 && level < 1.0).then_some(()).ok_or_else(problem)
 }
 
 /// It keeps 0.9 × 10 from rounding up past 9.
@@ -155,7 +221,8 @@ fn local_quantiles(mut misses: Vec<Miss>, level: f64) -> Vec<(f64, f64)> {
 
 /// The new row counts as one of the mean weight, whose error is the largest.
 fn quantile(misses: &[Miss], level: f64) -> f64 {
-    let mut scores: Vec<_> = misses.iter().map(|it| (it.size / it.spread, it.weight)).collect();
+    let mut scores: Vec<_> =
+        misses.iter().map(|it| ((it.size / it.spread).min(f64::MAX), it.weight)).collect();
     scores.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mean_weight = scores.iter().map(|score| score.1).sum::<f64>() / scores.len() as f64;
     let mut needed = (scores.len() + 1) as f64 * level - SLACK;
@@ -164,11 +231,4 @@ fn quantile(misses: &[Miss], level: f64) -> f64 {
         needed <= 0.0
     };
     scores.iter().find(reaches).or(scores.last()).map_or(0.0, |score| score.0)
-}
-
-/// The broken line through the knots, which is flat beyond them.
-fn interpolate(knots: &[(f64, f64)], x: f64) -> f64 {
-    let above = knots.partition_point(|knot| knot.0 <= x);
-    let (from, to) = (knots[above.saturating_sub(1)], knots[above.min(knots.len() - 1)]);
-    if from.0 < to.0 { from.1 + (x - from.0) / (to.0 - from.0) * (to.1 - from.1) } else { to.1 }
 }

@@ -61,6 +61,9 @@ impl Encoding {
         let part = |(column, kind)| match kind {
             ColumnKind::Category => Part::Category(identity(&census(data, column), data.len())),
             _ if column < points => Part::Scalar(Scalar::plain(0.0)),
+            ColumnKind::Time if go_on => {
+                Part::Scalar(Scalar::new(values(column), true).within(values(column)))
+            }
             kind => Part::Scalar(Scalar::new(values(column), kind == ColumnKind::Time)),
         };
         let mut encoding = Self::of(layout.kinds().into_iter().enumerate().map(part).collect());

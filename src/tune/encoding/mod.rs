@@ -85,6 +85,11 @@ impl Encoding {
         })
     }
 
+    /// The first of those.
+    pub fn first_input(&self, column: usize) -> usize {
+        self.parts.iter().take(column).map(Part::width).sum()
+    }
+
     /// The runs of inputs that levels are scattered over. Only their scale as a whole has a meaning.
     pub fn scatterings(&self) -> Vec<Range<usize>> {
         let scattering = |(part, span): (&Part, Range<usize>)| match part {

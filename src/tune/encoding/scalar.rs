@@ -44,6 +44,14 @@ impl Scalar {
         }
     }
 
+    /// Drops the cycles that these values have not gone round. Later rows would leave the known arc.
+    pub fn within(mut self, values: impl Iterator<Item = f64>) -> Self {
+        let (low, high) =
+            values.fold((f64::MAX, f64::MIN), |(low, high), it| (it.min(low), it.max(high)));
+        self.periods.retain(|&period| period <= high - low);
+        self
+    }
+
     pub fn width(&self) -> usize {
         1 + 2 * self.periods.len() + usize::from(self.marks_gaps)
     }

@@ -84,7 +84,7 @@ settings! {
         epochs: Option<usize> = Count("N"), Common, Both;
         /// Whether the model averages the iterates, or how: last, uniform, power=P or tail=SHARE.
         ///
-        /// Those words set [`averaging`](Self::averaging).
+        /// Those words set [`averaging`](field@Self::averaging).
         average: Option<bool> = Average("HOW"), Rare, Both;
         /// Whether each pass takes the rows in a new order.
         shuffle: Option<bool> = YesOrNo("BOOL"), Rare, Both;
@@ -212,7 +212,7 @@ impl Settings {
     /// Whether version 0.1 would learn on with these as this one does.
     #[cfg(feature = "model-file")]
     pub(super) fn is_simple(&self) -> bool {
-        self.loss.is_none()
+        self.loss.is_none() && self.gram.is_none() && self.averaging.is_none()
     }
 
     /// Refuses settings that do not suit rows of this many inputs.

@@ -102,28 +102,6 @@ fn without_a_driver_auto_uses_the_cpu_and_gpu_says_what_to_install() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_full_disk_is_an_error_that_spares_the_previous_files() {
-    let folder = Folder::new();
-    folder.run("fit sim:friedman,samples=10 --raw --model m --checkpoint c");
-    let before = ["m", "c"].map(|name| folder.bytes(name));
-    for flags in ["--model m", "--checkpoint c", "--trace t.csv"] {
-        // A limit on the size of files makes writes fail part of the way, as a full disk does.
-        let script = format!(
-            "trap '' XFSZ; ulimit -f 8; exec \"$0\" fit sim:friedman,samples=999 --raw {flags}"
-        );
-        let mut shell = Command::new("sh");
-        shell.args(["-c", &script, env!("CARGO_BIN_EXE_kernstream")]).current_dir(&folder.0);
-        Printed::expect(shell.output().unwrap(), 1).assert_error(&["too large"]);
-    }
-    assert!(before == ["m", "c"].map(|name| folder.bytes(name)));
-    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 3, "no temporary file is left");
-    let full = fs::File::options().write(true).open("/dev/full").unwrap();
-    let output = folder.command("predict m sim:friedman").stdout(full).output().unwrap();
-    Printed::expect(output, 1).assert_error(&["No space"]);
-}
-
-#[test]
-#[cfg(target_os = "linux")]
 fn a_machine_with_no_desktop_prints_no_error() {
     let folder = Folder::new();
     let mut command = folder.command("devices");

@@ -1,26 +1,6 @@
 //! Nothing that was learned, or given, is lost.
 
-use std::os::unix::fs::PermissionsExt;
-
-use super::{
-    streams::{Live, signal},
-    *,
-};
-
-const CURVES: &str = "fit --curves --raw --step 0.1 --engine cpu";
-
-impl Folder {
-    /// Runs the command under a shell's `limits`.
-    fn limited(&self, limits: &str, line: &str) -> Output {
-        let script = format!("trap '' XFSZ; {limits}; exec \"$0\" {line}");
-        let mut shell = Command::new("sh");
-        shell
-            .args(["-c", &script, env!("CARGO_BIN_EXE_kernstream")])
-            .current_dir(&self.0)
-            .output()
-            .unwrap()
-    }
-}
+use super::{streams::Live, *};
 
 #[test]
 fn no_output_replaces_an_input_under_any_name() {
@@ -29,7 +9,6 @@ fn no_output_replaces_an_input_under_any_name() {
     folder.write("marks.csv", text);
     folder.write("grid.csv", "0\n1\n");
     fs::hard_link(folder.path("d.csv"), folder.path("hard")).unwrap();
-    std::os::unix::fs::symlink("d.csv", folder.path("soft")).unwrap();
     folder.run("fit d.csv --raw --checkpoint c --model m");
     for line in [
         "fit - --model d.csv < d.csv",
@@ -37,7 +16,7 @@ fn no_output_replaces_an_input_under_any_name() {
         "fit d.csv --landmarks marks.csv --model marks.csv",
         "fit d.csv --grid grid.csv --checkpoint grid.csv",
         "fit d.csv --model hard",
-        "fit hard --trace soft",
+        "fit hard --trace d.csv",
         "fit d.csv --raw --resume c --checkpoint new --model c",
         "fit d.csv --from m --trace ./m",
     ] {
@@ -51,19 +30,44 @@ fn no_output_replaces_an_input_under_any_name() {
 }
 
 #[test]
-fn a_replaced_file_keeps_its_mode() {
+fn paths_may_have_spaces_accents_and_folders_and_lines_may_end_in_crlf() {
     let folder = Folder::new();
-    for mode in [0o600, 0o664] {
-        for name in ["m", "c"] {
-            folder.write(name, "old");
-            fs::set_permissions(folder.path(name), fs::Permissions::from_mode(mode)).unwrap();
-        }
-        folder.run("fit sim:friedman,samples=9 --raw --model m --checkpoint c");
-        assert_eq!(
-            ["m", "c"].map(|it| folder.path(it).metadata().unwrap().permissions().mode() & 0o777),
-            [mode; 2]
-        );
+    folder.write("lf.csv", "x,y\n1,2\n2,3\n");
+    folder.run("fit lf.csv --raw --model plain");
+    let inner = PathBuf::from("my données");
+    fs::create_dir(folder.0.path().join(&inner)).unwrap();
+    let (data, model) = (folder.0.path().join(&inner).join("測定 1.csv"), inner.join("é.model"));
+    fs::write(&data, "x,y\r\n1,2\r\n2,3\r\n").unwrap();
+    for source in [data.as_os_str(), "-".as_ref()] {
+        let mut fit = folder.command("fit --raw --model");
+        fit.arg(&model).arg(source).stdin(fs::File::open(&data).unwrap());
+        Printed::expect(fit.output().unwrap(), 0);
+        let predicted = folder.command("predict").args([&model, &data]).output().unwrap();
+        assert_eq!(Printed::expect(predicted, 0).out, folder.run("predict plain lf.csv").out);
     }
+}
+
+#[test]
+fn a_model_that_is_being_read_is_replaced_whole_or_saved_beside_it() {
+    let folder = Folder::new();
+    folder.run("fit sim:friedman,samples=5 --raw --model m");
+    let (old, mut reader) = (folder.bytes("m"), fs::File::open(folder.path("m")).unwrap());
+    let output = folder.command("fit sim:friedman,samples=9 --raw --model m").output().unwrap();
+    let mut read = Vec::new();
+    std::io::Read::read_to_end(&mut reader, &mut read).unwrap();
+    assert!(read == old);
+    // Whether Windows replaces an open file depends on its version and its file system.
+    let new = if cfg!(windows) && !output.status.success() {
+        let names = fs::read_dir(&folder.0).unwrap().map(|it| it.unwrap().file_name());
+        let beside = names.map(|it| it.into_string().unwrap()).find(|it| it != "m").unwrap();
+        Printed::expect(output, 1).assert_error(&["has it open", &beside]);
+        assert!(folder.bytes("m") == old);
+        beside
+    } else {
+        Printed::expect(output, 0);
+        "m".into()
+    };
+    assert_eq!(folder.json(&format!("inspect {new}"))["samples"], 9);
 }
 
 #[test]
@@ -121,35 +125,6 @@ fn a_bad_row_of_a_pipe_is_named_and_the_rows_before_it_are_saved() {
 }
 
 #[test]
-fn a_hangup_saves_the_model_unless_the_run_was_meant_to_outlive_it() {
-    let folder = Folder::new();
-    let mut fit = Live::start(&folder, "fit - --raw --trace - --model m");
-    fit.ask("x,y\n1,2\n2,3\n", 3);
-    signal(&fit.child, "HUP");
-    Printed::expect(fit.child.wait_with_output().unwrap(), 1).assert_error(&["after 2 samples"]);
-    assert_eq!(folder.json("inspect m")["samples"], 2);
-
-    let mut nohup = Command::new("nohup");
-    nohup.args([
-        env!("CARGO_BIN_EXE_kernstream"),
-        "fit",
-        "-",
-        "--raw",
-        "--trace",
-        "-",
-        "--model",
-        "m",
-    ]);
-    let mut fit =
-        Live::of(nohup.current_dir(&folder.0).stdout(Stdio::piped()).stderr(Stdio::piped()));
-    fit.ask("x,y\n1,2\n2,3\n", 3);
-    signal(&fit.child, "HUP");
-    fit.ask("3,4\n", 1);
-    fit.close();
-    assert_eq!(folder.json("inspect m")["samples"], 3);
-}
-
-#[test]
 fn a_wild_target_never_ruins_a_model_in_silence() {
     let folder = Folder::new();
     let good: String = (0..200).map(|t| format!("{t},{}\n", t % 7)).collect();
@@ -176,23 +151,6 @@ fn a_wild_target_never_ruins_a_model_in_silence() {
 }
 
 #[test]
-fn a_trace_that_filled_the_disk_ends_as_an_unbroken_one() {
-    let folder = Folder::new();
-    folder.simulate("d.csv", "curves,samples=4000,grid=3");
-    for data in ["d.csv", "- < d.csv"] {
-        folder.run(&format!("{CURVES} --trace whole.csv {data}"));
-        for blocks in [20, 37, 100] {
-            let line = format!("{CURVES} --trace t.csv --resume c --checkpoint-every 150 {data}");
-            Printed::expect(folder.limited(&format!("ulimit -f {blocks}"), &line), 1)
-                .assert_error(&["t.csv"]);
-            assert!(folder.run(&line).err.contains("resuming"));
-            assert!(folder.text("t.csv") == folder.text("whole.csv"), "{data}, {blocks}");
-            fs::remove_file(folder.path("c")).unwrap();
-        }
-    }
-}
-
-#[test]
 fn a_second_run_on_one_checkpoint_is_refused() {
     let folder = Folder::new();
     folder.write("d.csv", "x,y\n1,2\n2,3\n");
@@ -204,27 +162,6 @@ fn a_second_run_on_one_checkpoint_is_refused() {
     first.child.kill().and_then(|()| first.child.wait()).unwrap();
     folder.run("fit - --raw --resume c < d.csv");
     assert!(!folder.path("c.lock").exists());
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn memory_that_cannot_be_had_is_an_error_with_the_bytes_needed() {
-    let folder = Folder::new();
-    for (line, words) in [
-        (
-            "sim:friedman,samples=99999 --raw --budget 16384",
-            "a budget of 16384 needs 2164260864 bytes",
-        ),
-        (
-            "sim:friedman,samples=1e9,dim=99 --shuffle true",
-            "1000000000 samples needs 800000000000 bytes",
-        ),
-        ("sim:friedman,samples=9e6,dim=1 --shuffle true", "9000000 rows in memory needs"),
-    ] {
-        let output =
-            folder.limited("ulimit -v 700000", &format!("fit --engine cpu --threads 1 {line}"));
-        Printed::expect(output, 1).assert_error(&["not enough memory", words]);
-    }
 }
 
 #[test]

@@ -3,12 +3,13 @@
 mod checking;
 mod failures;
 mod fitting;
-#[cfg(unix)]
 mod losses;
 mod research;
-#[cfg(unix)]
+mod service;
 mod streams;
 mod tables;
+#[cfg(unix)]
+mod unix;
 
 use std::{
     fs,

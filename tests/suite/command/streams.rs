@@ -1,4 +1,4 @@
-//! Pipes, signals and checkpoints.
+//! Pipes and checkpoints.
 
 use std::{
     io::{BufRead, BufReader, Lines, Write},
@@ -39,11 +39,6 @@ impl Live {
         drop(self.input);
         Printed::expect(self.child.wait_with_output().unwrap(), 0)
     }
-}
-
-pub fn signal(child: &Child, name: &str) {
-    let script = format!("kill -{name} {}", child.id());
-    assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
 }
 
 #[test]
@@ -156,11 +151,12 @@ fn assert_survives_kills(folder: &Folder, line: &str, seed: u64) {
         }
         sleep(Duration::from_micros(rng.random_range(0..20_000)));
         child.kill().unwrap();
-        match child.wait().unwrap().code() {
-            None => kills += 1,
+        let ended = child.wait_with_output().unwrap();
+        assert!(!String::from_utf8_lossy(&ended.stderr).contains("error: "), "{line}: {ended:?}");
+        match ended.status.success() {
+            false => kills += 1,
             // It ended before the kill, so start over.
-            Some(0) => fs::remove_file(folder.path("c")).unwrap(),
-            Some(_) => panic!("{line}: {:?}", child.wait_with_output()),
+            true => fs::remove_file(folder.path("c")).unwrap(),
         }
         if kills == 3 {
             break;
@@ -217,43 +213,6 @@ fn resuming_refuses_other_data_and_settings() {
         folder.fails(&fit("--step 0.5", "a.csv"), 2, &["--step"]);
         assert!(folder.bytes(checkpoint) == saved);
     }
-}
-
-#[test]
-fn a_signal_saves_an_idle_stream_first() {
-    let folder = Folder::new();
-    folder.write("d.csv", "x,y\n1,2\n2,3\n3,5\n");
-    folder.run("fit - --raw --model whole < d.csv");
-    for name in ["INT", "TERM"] {
-        let mut fit =
-            Live::start(&folder, &format!("fit - --raw --trace - --checkpoint {name} --model m"));
-        fit.ask("x,y\n1,2\n2,3\n", 3);
-        signal(&fit.child, name);
-        Printed::expect(fit.child.wait_with_output().unwrap(), 1)
-            .assert_error(&["after 2 samples", "--resume"]);
-        assert_eq!(folder.json("inspect m")["samples"], 2);
-        let rest =
-            folder.run(&format!("fit - --raw --resume {name} --model m --trace - < d.csv")).out;
-        assert_eq!(column(&rest, "t"), [3.0]);
-        assert!(folder.bytes("m") == folder.bytes("whole"));
-    }
-}
-
-#[test]
-fn a_signal_saves_a_fit_of_a_file_first() {
-    let folder = Folder::new();
-    let fit = "fit sim:friedman,samples=30000,dim=2 --raw --engine cpu --checkpoint-every 500";
-    folder.run(&format!("{fit} --checkpoint unused --model whole"));
-    // The trace fills the pipe, which holds the fit up until the signal has been sent.
-    let mut live = Live::start(&folder, &format!("{fit} --checkpoint c --trace - --model m"));
-    live.ask("", 2);
-    signal(&live.child, "TERM");
-    let learned = 1 + live.output.count();
-    let printed = Printed::expect(live.child.wait_with_output().unwrap(), 1);
-    printed.assert_error(&[&format!("after {learned} samples")]);
-    assert!(!folder.path("m").exists());
-    folder.run(&format!("{fit} --resume c --model m"));
-    assert!(folder.bytes("m") == folder.bytes("whole"));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! `kernstream fit`.
 
+mod answers;
+mod journal;
 mod trace;
 mod watcher;
 
@@ -23,6 +25,7 @@ use crate::{
     failure::{Failure, Outcome},
     files,
     input::{ColumnArgs, DataArg, FormatArgs},
+    predict::AnswerArgs,
     settings::SettingsArgs,
     summary::Summary,
 };
@@ -36,7 +39,8 @@ Examples:
   kernstream fit sim:friedman,samples=200000,dim=8 --raw --step 0.5,1,1.5
   kernstream fit big.csv --resume big.checkpoint --model big.model    # repeat after a crash
   kernstream fit today.csv --from price.model --model price.model     # go on learning
-  tail -f log.csv | kernstream fit - --budget 1024 --trace -          # predict live, for ever")]
+  tail -f log.csv | kernstream fit - --budget 1024 --answers -        # predict live, for ever")]
+#[command(mut_group("beside", |group| group.requires("answers")))]
 pub struct Args {
     /// A file, - for standard input, or a built-in problem such as sim:friedman
     data: DataArg,
@@ -52,6 +56,17 @@ pub struct Args {
     /// Write the prediction made before each sample as CSV; - writes it live to stdout
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+
+    /// Learn in order, and answer each row as it arrives, even one with no target; - is stdout
+    #[arg(long, value_name = "FILE")]
+    answers: Option<PathBuf>,
+
+    #[command(flatten)]
+    beside: AnswerArgs,
+
+    /// Learn in order, and each row only this many rows after answering it
+    #[arg(long, value_name = "N")]
+    delay: Option<usize>,
 
     /// Print the result as one JSON object
     #[arg(long)]
@@ -81,6 +96,8 @@ pub struct Args {
 struct Report {
     #[serde(flatten)]
     summary: Summary,
+    #[serde(flatten)]
+    headline: Option<Headline>,
     engine: String,
     precision: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -88,6 +105,13 @@ struct Report {
     seconds: f64,
     #[serde(flatten)]
     test: Option<Test>,
+}
+
+#[derive(Serialize)]
+struct Headline {
+    samples_after_warm_up: u64,
+    rmse_after_warm_up: f64,
+    last_target_rmse: f64,
 }
 
 #[derive(Serialize)]
@@ -101,15 +125,18 @@ pub fn run(args: &Args) -> Outcome {
     args.check()?;
     args.engine.start_threads()?;
     let mut options = args.columns.options(&args.format)?;
+    options.id.clone_from(&args.beside.id);
     let mut job = args.settings.job(args.data.data(&options))?;
     (job.compute, job.checkpoints) = (args.engine.compute()?, args.checkpoint.checkpoints());
+    (job.replies, job.interval, job.delay) =
+        (args.answers.is_some(), args.beside.interval, args.delay);
     if let Some(path) = args.from.as_ref().or(args.like.as_ref()) {
         let model = files::load_model(path)?.0.into();
         job.start = if args.from.is_some() { Start::From(model) } else { Start::Like(model) };
     }
 
-    // From here on they read the test samples, whose groups do not matter.
-    options.group = None;
+    // From here on they read the test samples, whose groups and ids do not matter.
+    (options.group, options.id) = (None, None);
     let mut watcher = Watcher::new(args, &options, job.data.is_stream());
     let fitted = match job.run(&mut watcher)? {
         Ending::Finished(fitted) => fitted,
@@ -181,6 +208,11 @@ fn report(args: &Args, fitted: &Fitted, schema: &Schema, test: Option<Test>) -> 
     summary.held_out_rmse.take_if(|_| args.from.is_some());
     let report = Report {
         summary,
+        headline: fitted.forecasts.map(|it| Headline {
+            samples_after_warm_up: it.samples,
+            rmse_after_warm_up: it.rmse,
+            last_target_rmse: it.last_target_rmse,
+        }),
         engine: compute.engine().to_string(),
         precision: compute.precision().to_string(),
         adapter: compute.device().map(|gpu| gpu.adapter().to_string()),
@@ -192,6 +224,10 @@ fn report(args: &Args, fitted: &Fitted, schema: &Schema, test: Option<Test>) -> 
             return write_json(out, &report);
         }
         report.summary.write(out)?;
+        if let Some(Headline { rmse_after_warm_up, last_target_rmse, .. }) = report.headline {
+            let (ours, last) = (figure(rmse_after_warm_up), figure(last_target_rmse));
+            fact(out, "after warm-up", format_args!("{ours} (repeating the last target: {last})"))?;
+        }
         if let Some(Test { test_samples, test_rmse, .. }) = &report.test {
             fact(
                 out,
@@ -222,6 +258,10 @@ impl Args {
                 "--test: standard input already holds the training data".into(),
             ));
         }
+        if [&self.trace, &self.answers].iter().all(|it| it.as_deref().is_some_and(files::is_stdout))
+        {
+            return Err(Failure::Usage("--answers: stdout already holds the trace".into()));
+        }
         let mut inputs: Vec<&Path> =
             std::iter::once(&self.data).chain(&self.test).map(DataArg::path).collect();
         inputs.extend(self.settings.files().chain(&self.format.grid).map(PathBuf::as_path));
@@ -237,12 +277,13 @@ impl Args {
         let outputs = [
             ("model", self.model.as_deref()),
             ("trace", self.trace.as_deref()),
+            ("answers", self.answers.as_deref()),
             (if checkpoints.save.is_some() { "checkpoint" } else { "resume" }, destination),
         ];
         files::check_outputs(&inputs, &outputs)
     }
 
     fn traces_to_stdout(&self) -> bool {
-        self.trace.as_deref().is_some_and(files::is_stdout)
+        self.trace.iter().chain(&self.answers).any(|path| files::is_stdout(path))
     }
 }

@@ -8,11 +8,11 @@ use std::{
 use kernstream::{
     Error, Result,
     data::Options,
-    job::{Beginning, Observer, Purpose},
+    job::{Beginning, Observer, Purpose, Replies},
     tune::Trace,
 };
 
-use super::{Args, trace::TraceFile};
+use super::{Args, answers::AnswersFile, trace::TraceFile};
 use crate::{console::Console, engine::EngineChoice, signals::Signals};
 
 pub struct Watcher<'a> {
@@ -22,6 +22,7 @@ pub struct Watcher<'a> {
     args: &'a Args,
     options: &'a Options,
     trace: Option<TraceFile>,
+    answers: Option<AnswersFile<'a>>,
     /// Whether learning goes on for the model's sake when nobody reads the trace any more.
     outlives_trace: bool,
     signals: Option<Signals>,
@@ -39,6 +40,7 @@ impl<'a> Watcher<'a> {
             args,
             options,
             trace: None,
+            answers: None,
             outlives_trace: false,
             signals: None,
         }
@@ -60,6 +62,8 @@ impl Observer for Watcher<'_> {
         }
         let open = |path| TraceFile::open(path, layout, is_resumed, &self.console);
         self.trace = args.trace.as_deref().map(open).transpose()?;
+        let open = |path| AnswersFile::open(path, &args.beside, layout, is_resumed, &self.console);
+        self.answers = args.answers.as_deref().map(open).transpose()?;
         self.outlives_trace = args.model.is_some() && !is_streamed;
         if args.checkpoint.checkpoints().destination().is_some()
             || (args.model.is_some() && self.is_endless)
@@ -85,6 +89,10 @@ impl Observer for Watcher<'_> {
             None => {}
         }
         Ok(())
+    }
+
+    fn replies(&mut self, replies: &Replies) -> Result<()> {
+        self.answers.as_mut().map_or(Ok(()), |file| file.write(replies, &self.console))
     }
 
     fn wants_to_stop(&mut self) -> bool {

@@ -3,7 +3,7 @@
 use faer::Mat;
 use rayon::prelude::*;
 
-use super::Replicate;
+use super::{Replicate, Summing};
 use crate::{
     engine::{
         blocked::{Job, Outcome},
@@ -17,6 +17,8 @@ use crate::{
 impl<T: Real> Replicate<T> {
     pub(super) fn compact(&mut self, job: &Job, compaction: &Compaction) -> Outcome {
         let lanes = job.channels.lanes();
+        self.blend(job, compaction);
+        self.swap(job, compaction);
         self.settled.load(&job.encoding.encoded(&compaction.new_points));
         self.settled_in_full.iter_mut().for_each(|it| it.resize(self.settled.len(), 0.0));
         self.fold(&compaction.folds);
@@ -47,6 +49,38 @@ impl<T: Real> Replicate<T> {
         Outcome { held: self.settled_in_full.clone(), projected_sums, ..Outcome::default() }
     }
 
+    /// Moves the lanes that hold means towards the first schedule's iterates of this stretch.
+    fn blend(&mut self, job: &Job, Compaction { shares, leading_scale, .. }: &Compaction) {
+        let (targets, len) = (job.channels.targets, self.recent.len());
+        let first = job.channels.lanes() - shares.len() * targets;
+        let (leaders, means) = self.settled_in_full.split_at_mut(first);
+        for (index, mean) in means.iter_mut().enumerate() {
+            let (share, leader) = (shares[index / targets], index % targets);
+            for (mean, leader) in mean.iter_mut().zip(&leaders[leader]) {
+                *mean += share * (leading_scale * leader - *mean);
+            }
+            for term in 0..len {
+                let weight = share * leading_scale * (len - term) as f64 / len as f64;
+                let coefficients = &mut self.recent.coefficients;
+                *coefficients.at(term, first + index) =
+                    T::narrow(weight * coefficients.get(term, leader).into());
+            }
+        }
+    }
+
+    fn swap(&mut self, job: &Job, Compaction { swaps, moved_points, .. }: &Compaction) {
+        for (lane, settled) in self.settled_in_full.iter_mut().enumerate() {
+            for &(place, term) in swaps {
+                let leaving = T::narrow(settled[place]);
+                settled[place] =
+                    std::mem::replace(self.recent.coefficients.at(term, lane), leaving).into();
+            }
+        }
+        if !swaps.is_empty() {
+            self.reframe(&job.encoding, moved_points);
+        }
+    }
+
     /// Moves each of these recent terms to its settled point.
     fn fold(&mut self, folds: &[(usize, usize)]) {
         for column in 0..self.recent.coefficients.depth() {
@@ -71,7 +105,7 @@ impl<T: Real> Replicate<T> {
             for (landmark, query) in (index * task..).zip(queries.chunks_exact_mut(depth)) {
                 (0..depth).for_each(|k| query[k] = self.settled.points.get(landmark, k));
             }
-            self.recent.evaluate(encoding, &queries, self.recent.len(), values);
+            self.recent.evaluate(encoding, &queries, self.recent.len(), Summing::Careful, values);
         });
         factor.solve(&Mat::from_fn(len, columns, |i, column| values[i * columns + column]))
     }

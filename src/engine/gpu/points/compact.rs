@@ -1,6 +1,6 @@
 //! Compaction on the device: fold, project, and settle.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use wgpu::Buffer;
 
@@ -12,7 +12,7 @@ use crate::{
         gpu::{
             geometry::{PANEL, parts, quads_of},
             pages::{self, Pages},
-            params::counts,
+            params::{Step, counts},
             recorder::{Recorder, Size},
             walker::{Awaited, Beyond, Walker},
         },
@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// The most folds in a dispatch, all of which one thread may have to take.
-const FOLDS_AT_ONCE: usize = 1 << 14;
+const PAIRS_AT_ONCE: usize = 1 << 14;
 /// The numbers in a tile of `solve.wgsl`.
 const TILE: usize = 16;
 
@@ -31,12 +31,16 @@ pub(super) struct Projector {
     /// Quads of its rows, and their tiles.
     bands: Vec<(Range<usize>, Buffer)>,
     halfway: Pages,
+    /// The factor that the bands hold.
+    factor: Option<Arc<InverseFactor>>,
 }
 
 impl<T: Real> Points<T> {
     pub(super) fn compact(&mut self, compaction: &Compaction) -> Result<()> {
         let (width, channels) =
             (self.walker.job.encoding.width(), self.walker.job.channels.count());
+        self.blend(compaction)?;
+        self.swap(compaction)?;
         let added = self.settled.len..self.settled.len + compaction.new_points.len() / width;
         self.settled.len = added.end;
         self.settled.coefficients.reserve(&mut self.walker.recorder, added.end);
@@ -61,12 +65,60 @@ impl<T: Real> Points<T> {
         Ok(())
     }
 
+    /// Moves the lanes that hold means towards the first schedule's iterates of this stretch.
+    fn blend(&mut self, Compaction { shares, leading_scale, .. }: &Compaction) -> Result<()> {
+        let Self { walker: Walker { job, recorder, .. }, settled, recent, .. } = self;
+        let (targets, means) = (job.channels.targets, shares.len() * job.channels.targets);
+        for (terms, stretch) in [(&*settled, 0), (&*recent, recent.len)] {
+            for run in terms.coefficients.runs(0..terms.len, usize::MAX).filter(|_| means > 0) {
+                let quads = run.len().div_ceil(4);
+                let params = counts!(Blend {
+                    listed: recorder
+                        .send_list([leading_scale].into_iter().chain(shares).copied())?,
+                    quads,
+                    targets,
+                    means,
+                    channels: job.channels.count(),
+                    columns: terms.coefficients.width,
+                    stretch,
+                    remaining: terms.len - run.start,
+                    one: 1,
+                });
+                recorder.run(
+                    params,
+                    &[terms.coefficients.locate(run.start).0],
+                    Size::threads(quads * means),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn swap(&mut self, Compaction { swaps, moved_points, .. }: &Compaction) -> Result<()> {
+        let channels = self.walker.job.channels.count();
+        self.between_pairs(swaps, |listed, count| counts!(Swap { listed, count, channels }))?;
+        if swaps.is_empty() { Ok(()) } else { self.load_points(std::slice::from_ref(moved_points)) }
+    }
+
     /// Moves each of these recent terms to its settled point.
     fn fold(&mut self, folds: &[(usize, usize)]) -> Result<()> {
+        let (channels, recent_columns) =
+            (self.walker.job.channels.count(), self.recent.coefficients.width);
+        self.between_pairs(folds, |listed, count| {
+            counts!(Fold { listed, count, channels, recent_columns, one: 1 })
+        })
+    }
+
+    /// Runs a step over pairs of a settled place and a recent term. `params` is given where in the
+    /// feed some of them are, and how many.
+    fn between_pairs<P: Step>(
+        &mut self,
+        pairs: &[(usize, usize)],
+        params: impl Fn(usize, usize) -> P,
+    ) -> Result<()> {
         let Self { walker: Walker { job, geometry, recorder, .. }, settled, recent, .. } = self;
-        let (page, channels) = (geometry.page, job.channels.count());
-        let mut by_pages = BTreeMap::<_, Vec<_>>::new();
-        for &(place, term) in folds {
+        let (page, mut by_pages) = (geometry.page, BTreeMap::<_, Vec<_>>::new());
+        for &(place, term) in pairs {
             let pair = [place, term].map(|it| (it % page) as f64);
             by_pages.entry((place / page, term / page)).or_default().push(pair);
         }
@@ -75,15 +127,13 @@ impl<T: Real> Points<T> {
                 recent.coefficients.locate(from * page).0,
                 settled.coefficients.locate(to * page).0,
             ];
-            for pairs in pairs.chunks(recorder.items_at_once(2).min(FOLDS_AT_ONCE)) {
-                let params = counts!(Fold {
-                    listed: recorder.send_list(pairs.as_flattened().iter().copied())?,
-                    count: pairs.len(),
-                    channels,
-                    recent_columns: recent.coefficients.width,
-                    one: 1,
-                });
-                recorder.run(params, &buffers, Size::threads(pairs.len() * channels))?;
+            for pairs in pairs.chunks(recorder.items_at_once(2).min(PAIRS_AT_ONCE)) {
+                let listed = recorder.send_list(pairs.as_flattened().iter().copied())?;
+                recorder.run(
+                    params(listed, pairs.len()),
+                    &buffers,
+                    Size::threads(pairs.len() * job.channels.count()),
+                )?;
             }
         }
         Ok(())
@@ -91,7 +141,7 @@ impl<T: Real> Points<T> {
 
     /// Adds the nearest function on the landmarks to each column of recent terms, and leaves those
     /// functions in the walker's sums.
-    fn project(&mut self, factor: &InverseFactor, multipliers: &[f64]) -> Result<()> {
+    fn project(&mut self, factor: &Arc<InverseFactor>, multipliers: &[f64]) -> Result<()> {
         let Self { walker, settled, recent, projector, .. } = self;
         let (channels, columns) = (walker.job.channels, recent.coefficients.width);
         if walker.job.holds_offsets {
@@ -107,8 +157,9 @@ impl<T: Real> Points<T> {
         let Walker { recorder, sums, .. } = walker;
         let projector = match projector {
             Some(projector) => projector,
-            None => projector.insert(Projector::new(recorder, factor)?),
+            None => projector.insert(Projector::new(recorder, factor.len())),
         };
+        projector.load(recorder, factor)?;
         projector.solve(recorder, sums.only(), columns)?;
         for run in settled.coefficients.runs(0..settled.len, usize::MAX) {
             let (quads, channels) = (run.len().div_ceil(4), channels.count());
@@ -126,6 +177,11 @@ impl<T: Real> Points<T> {
     }
 }
 
+/// The numbers in the tiles before this quad of rows.
+fn before(quad: usize) -> usize {
+    TILE * quad * (quad + 1) / 2
+}
+
 impl Projector {
     /// Refuses a budget whose columns of sums, or a quad of whose factor's rows, need several buffers.
     pub fn check_fits<T: Real>(walker: &Walker<T>, budget: usize) -> Result<()> {
@@ -133,17 +189,31 @@ impl Projector {
         walker.recorder.gpu.allowance().check(values * size_of::<T>())
     }
 
-    fn new<T: Real>(recorder: &mut Recorder<T>, factor: &InverseFactor) -> Result<Self> {
-        let before = |row: usize| TILE * row * (row + 1) / 2;
-        let (quads, mut bands, mut start) = (factor.len().div_ceil(4), Vec::new(), 0);
+    fn new<T: Real>(recorder: &mut Recorder<T>, landmarks: usize) -> Self {
+        let (quads, mut bands, mut start) = (landmarks.div_ceil(4), Vec::new(), 0);
         while start < quads {
             let fits = |&end: &usize| before(end) - before(start) <= recorder.capacity();
-            let rows = start..(start + 1..=quads).take_while(fits).last().unwrap_or(start + 1);
-            let band = recorder.storage(before(rows.end) - before(start));
+            let end = (start + 1..=quads).take_while(fits).last().unwrap_or(start + 1);
+            bands.push((start..end, recorder.storage(before(end) - before(start))));
+            start = end;
+        }
+        Self { bands, halfway: Pages::flat(recorder), factor: None }
+    }
+
+    /// Uploads a factor, unless it is there already.
+    fn load<T: Real>(
+        &mut self,
+        recorder: &mut Recorder<T>,
+        factor: &Arc<InverseFactor>,
+    ) -> Result<()> {
+        if self.factor.replace(factor.clone()).is_some_and(|held| Arc::ptr_eq(&held, factor)) {
+            return Ok(());
+        }
+        for (rows, band) in &self.bands {
             for quad in rows.clone() {
                 recorder.write(
-                    &band,
-                    before(quad) - before(start),
+                    band,
+                    before(quad) - before(rows.start),
                     TILE * (quad + 1),
                     |tiles| {
                         tiles.fill(T::zeroed());
@@ -156,10 +226,8 @@ impl Projector {
                     },
                 )?;
             }
-            start = rows.end;
-            bands.push((rows, band));
         }
-        Ok(Self { bands, halfway: Pages::flat(recorder) })
+        Ok(())
     }
 
     /// Replaces each column v of `values` by L⁻ᵀ(L⁻¹v).

@@ -16,9 +16,9 @@ use crate::{
     },
 };
 
-const UNTILED: [Shader; 14] = [
+const UNTILED: [Shader; 16] = [
     Gather, Integrate, Load, Store, Select, Append, Shrink, Fold, Solve, Settle, Update, Ceiling,
-    Tally, Distances,
+    Tally, Distances, Blend, Swap,
 ];
 const MANY: Channels = Channels { replicates: 3, schedules: 7, targets: 3 };
 

@@ -1,14 +1,22 @@
 //! A fit of rows that arrive over time.
 
+mod answers;
+mod delay;
+mod ledger;
+mod warm_up;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "model-file")]
+pub(super) use self::delay::MAX_DELAY;
+pub(super) use self::delay::Waiting;
+use self::ledger::Ledger;
 use super::{
     Layout, Notice, Regressor, Rows, Score, Settings, Trace,
     backlog::{Answered, Backlog},
     plan::{Extent, FitPlan},
-    recipe::Recipe,
     rows::{Table, View},
     tally::Tally,
 };
@@ -22,7 +30,7 @@ const GROWING: u64 = 200_000;
 /// A fresh stream is tuned on its first rows, and answers those with the running mean. A raw one
 /// gives only the recursion's own predictions, so if its step depends on its first rows, it answers
 /// those once it has them all. With a [budget](Settings::budget), or for a linear model of curves,
-/// a stream's memory is constant.
+/// a stream's memory is constant. A default fit of points is [live](Regressor::is_live).
 ///
 /// ```
 /// use kernstream::Compute;
@@ -49,6 +57,10 @@ pub struct Stream {
     /// The rows of the warm-up, until there is a regressor.
     pub(super) first_rows: Table,
     pub(super) regressor: Option<Regressor>,
+    /// `None` unless there is a delay.
+    pub(super) waiting: Option<Waiting>,
+    /// During the warm-up, once one has been asked for.
+    sketch: Option<Box<Regressor>>,
     /// After resuming: the rows that have been skipped so far, and their fingerprint.
     pub(super) replay: Option<(u64, u64)>,
     /// The rows that have been offered and not yet answered.
@@ -70,6 +82,10 @@ pub(super) struct Log {
     /// Scores what the stream answered.
     pub tally: Tally,
     fingerprint: u64,
+    #[serde(default)]
+    pub delay: usize,
+    #[serde(default)]
+    pub ledger: Ledger,
 }
 
 impl Stream {
@@ -103,27 +119,24 @@ impl Stream {
         (self.plan, self.log.expected_rows) = (Some(plan), Some(rows));
     }
 
+    /// Has it make its choices once, for [unlearned](Regressor::unlearned) copies to share.
+    #[doc(hidden)]
+    pub fn tune_for_shards(&mut self) {
+        self.plan.iter_mut().for_each(|plan| plan.may_adapt = false);
+    }
+
     /// Learns rows, and returns the prediction that was made before each. Where lists give several
     /// schedules, it is that of the best so far. An error changes nothing.
     ///
     /// A resumed stream is fed from its first row again: it skips the rows that it has learned, and
     /// fails if they differ.
     pub fn learn(&mut self, rows: Rows<'_>) -> Result<Trace> {
-        let (rows, replay) = self.skip_learned(self.admit(rows)?)?;
-        let (first, stopwatch) = (self.samples() + 1, Stopwatch::start(&self.compute));
-        let missing = self.warm_up().saturating_sub(self.first_rows.len());
-        let trace = match &mut self.regressor {
-            Some(regressor) => {
-                let predictions = self.log.tally.record(rows.targets, &regressor.learn(rows)?);
-                Trace { first, targets: rows.targets.to_vec(), predictions }
-            }
-            None if rows.len() < missing => self.hold(rows),
-            None => self.end_warm_up(rows.slice(0..missing), rows.slice(missing..rows.len()))?,
-        };
-        self.seconds += stopwatch.seconds();
-        (self.replay, self.log.fingerprint) = (replay, rows.fingerprint(self.log.fingerprint));
-        self.notice_growth(first);
-        Ok(trace)
+        // Under a delay, rows are learned one by one.
+        let may_end_midway = self.waiting.is_some() && rows.targets.len() > self.layout().targets();
+        let (mut trace, backup) = (Trace::default(), may_end_midway.then(|| self.clone()));
+        let learned = self.take(rows, &mut trace);
+        backup.filter(|_| learned.is_err()).into_iter().for_each(|backup| *self = backup);
+        learned.map(|()| trace)
     }
 
     /// Like [`Stream::learn`], for a caller who has more rows at hand. Rows are gathered into large
@@ -133,10 +146,11 @@ impl Stream {
     /// After an error the stream has learned just the rows that it has answered.
     #[doc(hidden)]
     pub fn offer(&mut self, rows: Rows<'_>, trace: &mut Trace) -> Result<()> {
-        if self.regressor.is_none() || self.replay.is_some() {
-            return self.learn(rows).map(|answered| trace.append(answered));
+        if self.regressor.is_none() || self.replay.is_some() || self.waiting.is_some() {
+            return self.take(rows, trace);
         }
         let rows = self.admit(rows)?;
+        self.awaken(rows)?;
         self.work_off(trace, |backlog, regressor, keep| backlog.offer(regressor, rows, keep))
     }
 
@@ -152,14 +166,18 @@ impl Stream {
         self.samples() + self.backlog.len() as u64
     }
 
-    /// Ends the warm-up with the rows that it has, and returns any predictions that were waiting.
+    /// Learns any rows that a delay holds back, ends the warm-up with the rows that it has, and
+    /// returns any predictions that were waiting.
     pub fn flush(&mut self) -> Result<Trace> {
-        if self.regressor.is_some() || self.replay.is_some() || self.samples() == 0 {
-            return Ok(Trace::default());
+        let (stopwatch, mut trace) = (Stopwatch::start(&self.compute), Trace::default());
+        while self.replay.is_none() && self.learn_oldest()? {}
+        if self.regressor.is_none() && self.replay.is_none() && self.samples() > 0 {
+            let none = Table::new(self.first_rows.width, self.first_rows.outputs);
+            let answered = self.end_warm_up(none.view(), none.view())?;
+            if self.waiting.is_none() {
+                self.pass_on(answered, &mut trace);
+            }
         }
-        let stopwatch = Stopwatch::start(&self.compute);
-        let none = Table::new(self.first_rows.width, self.first_rows.outputs);
-        let trace = self.end_warm_up(none.view(), none.view())?;
         self.seconds += stopwatch.seconds();
         Ok(trace)
     }
@@ -185,19 +203,26 @@ impl Stream {
 
     /// The rows that this stream has taken in, without those of a model that it continues.
     pub fn samples(&self) -> u64 {
-        self.log.tally.samples.max(self.first_rows.len() as u64)
+        self.answered().max(self.first_rows.len() as u64)
+    }
+
+    /// Those that have been answered: all, but for a raw stream that awaits its step.
+    pub(crate) fn answered(&self) -> u64 {
+        self.waiting.as_ref().map_or(&self.log.tally, |waiting| &waiting.tally).samples
     }
 
     /// How well those rows were predicted.
     pub fn score(&self) -> Score {
-        match &self.regressor {
-            Some(regressor) if self.log.settings.is_some() => regressor.score(),
+        match (&self.regressor, &self.waiting) {
+            (_, Some(waiting)) => waiting.tally.score(&[]),
+            (Some(regressor), _) if self.log.settings.is_some() => regressor.score(),
             _ => self.log.tally.score(&[]),
         }
     }
 
     /// The notices that have not been taken yet.
     pub fn take_notices(&mut self) -> Vec<Notice> {
+        self.notices.extend(self.regressor.iter_mut().flat_map(Regressor::take_notices));
         std::mem::take(&mut self.notices)
     }
 
@@ -240,6 +265,11 @@ impl Stream {
         self.replay.is_some()
     }
 
+    #[cfg(all(feature = "data", feature = "model-file"))]
+    pub(crate) fn is_delayed(&self) -> bool {
+        self.waiting.is_some()
+    }
+
     pub(super) fn with(
         log: Log,
         plan: Option<FitPlan>,
@@ -252,6 +282,8 @@ impl Stream {
             plan,
             first_rows,
             regressor,
+            waiting: None,
+            sketch: None,
             replay: None,
             backlog: Backlog::new(None),
             compute,
@@ -261,9 +293,54 @@ impl Stream {
         }
     }
 
-    /// The rows that must be seen before learning starts.
-    pub(super) fn warm_up(&self) -> usize {
-        self.plan.as_ref().map_or(0, FitPlan::warm_up)
+    /// Learns rows without a backlog. Under a delay, an error leaves those before it learned.
+    fn take(&mut self, rows: Rows<'_>, trace: &mut Trace) -> Result<()> {
+        let (rows, replay) = self.skip_learned(self.admit(rows)?)?;
+        let (first, stopwatch) = (self.samples() + 1, Stopwatch::start(&self.compute));
+        let step = if self.waiting.is_some() { 1 } else { rows.len().max(1) };
+        trace.append(Trace::of(first, Vec::new(), Vec::new()));
+        for rows in (0..rows.len()).step_by(step).map(|row| rows.slice(row..row + step)) {
+            let answered = if self.waiting.is_some() {
+                self.awaken(rows).and_then(|()| self.learn_late(rows))?
+            } else {
+                self.learn_now(rows)?
+            };
+            (self.replay, self.log.fingerprint) = (replay, rows.fingerprint(self.log.fingerprint));
+            self.pass_on(answered, trace);
+        }
+        (self.replay, self.seconds) = (replay, self.seconds + stopwatch.seconds());
+        self.notice_growth(first);
+        Ok(())
+    }
+
+    fn learn_now(&mut self, rows: View<'_>) -> Result<Trace> {
+        let (first, missing) =
+            (self.log.tally.samples + 1, self.warm_up().saturating_sub(self.first_rows.len()));
+        match &mut self.regressor {
+            Some(regressor) => {
+                let answers = regressor.learn_awake(rows, self.log.delay)?;
+                Ok(Trace::of(
+                    first,
+                    rows.targets.to_vec(),
+                    self.log.tally.record(rows.targets, &answers),
+                ))
+            }
+            None if rows.len() < missing => Ok(self.hold(rows)),
+            None => self.end_warm_up(rows.slice(0..missing), rows.slice(missing..rows.len())),
+        }
+    }
+
+    /// Readies a model that it continues for these rows.
+    fn awaken(&mut self, rows: View<'_>) -> Result<()> {
+        let regressor = self.regressor.as_ref().filter(|_| rows.len() > 0);
+        let awake = regressor.map(|it| it.awakened(self.log.delay)).transpose()?.flatten();
+        self.regressor = awake.or(self.regressor.take());
+        Ok(())
+    }
+
+    fn pass_on(&mut self, answered: Trace, trace: &mut Trace) {
+        let warm_up = self.warm_up();
+        self.log.pass_on(answered, warm_up, trace);
     }
 
     fn admit<'a>(&self, rows: Rows<'a>) -> Result<View<'a>> {
@@ -276,6 +353,7 @@ impl Stream {
         work: impl FnOnce(&mut Backlog, &mut Regressor, &mut dyn FnMut(Answered)) -> Result<()>,
     ) -> Result<()> {
         let (first, stopwatch) = (self.samples() + 1, Stopwatch::start(&self.compute));
+        let warm_up = self.warm_up();
         let Self { log, regressor: Some(regressor), backlog, .. } = self else { return Ok(()) };
         if backlog.len() == 0 {
             *backlog = Backlog::new(Some(log.fingerprint));
@@ -284,7 +362,7 @@ impl Stream {
             let (first, predictions) =
                 (log.tally.samples + 1, log.tally.record(&targets, &answers));
             log.fingerprint = fingerprint.unwrap_or_default();
-            trace.append(Trace { first, targets, predictions });
+            log.pass_on(Trace::of(first, targets, predictions), warm_up, trace);
         });
         self.seconds += stopwatch.seconds();
         self.notice_growth(first);
@@ -306,57 +384,6 @@ impl Stream {
             rows.slice(count..rows.len()),
             (skipped < self.samples()).then_some((skipped, fingerprint)),
         ))
-    }
-
-    fn is_raw(&self) -> bool {
-        self.log.settings.as_ref().is_some_and(|settings| settings.raw)
-    }
-
-    /// Keeps rows of the warm-up for later. A raw stream has no answer for them yet.
-    fn hold(&mut self, rows: View<'_>) -> Trace {
-        self.first_rows.extend(rows);
-        let targets = if self.is_raw() { &[] } else { rows.targets };
-        let first = self.log.tally.samples + 1;
-        Trace {
-            first,
-            targets: targets.to_vec(),
-            predictions: self.log.tally.record_means(targets),
-        }
-    }
-
-    /// Tunes on the held rows and the `last` of the warm-up, then learns those and the `rest`.
-    fn end_warm_up(&mut self, last: View<'_>, rest: View<'_>) -> Result<Trace> {
-        let (mut first_rows, mut tally) = (self.first_rows.clone(), self.log.tally.clone());
-        first_rows.extend(last);
-        let mut regressor = self.first_regressor(first_rows.view())?;
-        let learned = regressor.learn(first_rows.view())?;
-        let first = tally.samples + 1;
-        let (mut targets, mut predictions) = if self.is_raw() {
-            let predictions = tally.record(&first_rows.targets, &learned);
-            (first_rows.targets, predictions)
-        } else {
-            let means = tally.record_means(last.targets);
-            regressor.history.tally.answered_by(&tally);
-            (last.targets.to_vec(), means)
-        };
-        targets.extend(rest.targets);
-        predictions.extend(tally.record(rest.targets, &regressor.learn(rest)?));
-
-        if let count @ 1.. = regressor.recipe.transform.ignored_inputs() {
-            self.notices.push(Notice::ConstantInputs { count });
-        }
-        self.first_rows = Table::new(rest.width, rest.outputs);
-        (self.regressor, self.log.tally) = (Some(regressor), tally);
-        Ok(Trace { first, targets, predictions })
-    }
-
-    fn first_regressor(&self, first_rows: View<'_>) -> Result<Regressor> {
-        let plan =
-            self.plan.as_ref().ok_or_else(|| Error::ModelFile("it holds no learner".into()))?;
-        plan.require_memory()?;
-        // A reader may have refined the schema since the plan was made.
-        let recipe = Recipe { layout: self.layout().clone(), ..plan.choose(first_rows)? };
-        Regressor::fresh(recipe, &self.compute)
     }
 
     /// Says so if the rows from sample `first` on have made an unbounded stream long, or a category
@@ -388,6 +415,13 @@ impl Log {
         self.settings.as_ref().map(resolve).transpose()
     }
 
+    /// Enters answers in the ledger, and adds them to a trace.
+    fn pass_on(&mut self, mut answered: Trace, warm_up: usize, trace: &mut Trace) {
+        let unscored = if warm_up > 0 { warm_up.saturating_add(self.delay) } else { 0 };
+        self.ledger.record(&mut answered, self.layout.targets(), self.delay, unscored as u64);
+        trace.append(answered);
+    }
+
     fn new(layout: Layout, settings: Option<Settings>) -> Self {
         Self {
             tally: Tally::new(1, layout.targets()),
@@ -395,6 +429,8 @@ impl Log {
             settings,
             expected_rows: None,
             fingerprint: 0,
+            delay: 0,
+            ledger: Ledger::default(),
         }
     }
 }
