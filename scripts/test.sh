@@ -6,16 +6,7 @@ cd "$(dirname "$0")/.."
 # Keeps Mesa quiet on a machine with no desktop.
 export NODEVICE_SELECT=1
 
-install_debian_packages() {
-    if ! command -v apt-get >/dev/null; then
-        echo "Please install your system's equivalent of: $*" >&2
-        exit 1
-    fi
-    local as_root=()
-    [ "$(id -u)" = 0 ] || as_root=(sudo)
-    "${as_root[@]}" apt-get update -qq
-    "${as_root[@]}" apt-get install -y -qq "$@"
-}
+source scripts/debian.sh
 
 # The GPU tests never skip, so a machine with no adapter gets Mesa's software one, lavapipe.
 cargo test --locked --no-run
