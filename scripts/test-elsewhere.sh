@@ -13,7 +13,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 mkdir -p "$tools"
 
-engine_tests=(golden:: trajectories:: edits:: budget:: kernels::)
+# Without the longest runs, which prove nothing about a platform and take hours in an emulator.
+engine_tests=(golden:: trajectories:: edits:: budget:: kernels:: --skip 50000 --skip million --skip 2000_points --skip long)
 
 conda_environment() {
     [ -d "$tools/$1" ] || micromamba create --yes --quiet --prefix "$tools/$1" --channel conda-forge "$2"
@@ -57,8 +58,7 @@ arm() {
     export QEMU_CPU=neoverse-n1
 
     cargo test --locked --target $target --lib -- simd:: engine::cpu:: engine::modal::
-    cargo test --locked --target $target --test suite -- "${engine_tests[@]}" saving:: formats:: \
-        --skip 50000 --skip million --skip 2000_points --skip longest --skip mutated
+    cargo test --locked --target $target --test suite -- "${engine_tests[@]}" saving:: formats:: --skip mutated
     local command=(qemu-aarch64 "$CARGO_TARGET_DIR/$target/debug/kernstream")
     "${command[@]}" check sim:friedman,samples=2000 --raw --engine cpu --json | grep -q neon
     exchange_models "${command[@]}"
@@ -98,7 +98,8 @@ windows() {
     [ -d "$WINEPREFIX" ] || wine wineboot --init
     supply_process_prng
 
-    # Wine reaches Vulkan only through a display.
+    # Wine's DirectX 12 has no shader compiler, and it reaches Vulkan only through a display.
+    export WGPU_BACKEND=vulkan
     wineserver -k || true
     xvfb-run --auto-servernum cargo test --locked --target $target --test suite -- command:: input:: saving:: golden::
     wineserver -w

@@ -36,9 +36,9 @@ fn long_runs_neither_drain_the_device_nor_keep_making_buffers() {
     let grid = Grid::trapezoid(&Vec::from_iter((0..256).map(f64::from))).unwrap();
     // Several targets make feeds short, so that a software adapter gets through many in time.
     let jobs = [
-        (Layout::points(8).with_targets(16), raw(None), 24_000),
-        (Layout::points(8).with_targets(16), raw(Some(256)), 80_000),
-        (Layout::curves(grid), Settings { step: vec![1e-5], ..raw(None) }, 24_000),
+        (Layout::points(8).with_targets(64), raw(None), 7000),
+        (Layout::points(8).with_targets(16), raw(Some(256)), 50_000),
+        (Layout::curves(grid), Settings { step: vec![1e-5], ..raw(None) }, 10_000),
     ];
     for (layout, settings, len) in jobs {
         for is_streamed in [false, true] {

@@ -31,15 +31,15 @@ fn kinds() -> [(&'static str, LearnerBuilder); 6] {
 }
 
 fn bytes(learner: &Learner) -> Vec<u8> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    learner.save(file.path()).unwrap();
-    fs::read(file.path()).unwrap()
+    let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    learner.save(&file).unwrap();
+    fs::read(&file).unwrap()
 }
 
 fn load(bytes: &[u8], compute: &Compute) -> kernstream::Result<Learner> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(file.path(), bytes).unwrap();
-    Learner::load(file.path(), compute)
+    let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    fs::write(&file, bytes).unwrap();
+    Learner::load(&file, compute)
 }
 
 #[test]
@@ -168,10 +168,10 @@ fn a_newer_format_is_refused_by_name() {
 
 #[test]
 fn a_custom_kernel_is_not_saved_and_the_old_file_stays() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(file.path(), "before").unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    fs::write(&file, "before").unwrap();
     let space = Space::points(Kernel::custom_dot("square", |s| s * s, "return s * s;"), 1).unwrap();
     let learner = Learner::builder(space).schedule(Schedule::constant(1.0)).build().unwrap();
-    assert!(learner.save(file.path()).unwrap_err().to_string().contains("cannot be saved"));
-    assert_eq!(fs::read(file.path()).unwrap(), b"before");
+    assert!(learner.save(&file).unwrap_err().to_string().contains("cannot be saved"));
+    assert_eq!(fs::read(&file).unwrap(), b"before");
 }

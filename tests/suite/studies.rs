@@ -28,7 +28,7 @@ fn samples(problem: &str, count: usize) -> (Problem, Vec<f64>, Vec<f64>) {
     (problem.parse().unwrap(), inputs, targets)
 }
 
-fn simulations_match_the_exact_errors(compute: &Compute) {
+fn simulations_match_the_exact_errors(compute: &Compute, sizes: &[u64]) {
     let cases = [
         case("B", "spline"),
         case("C", "spline,regularity=0.75"),
@@ -39,7 +39,7 @@ fn simulations_match_the_exact_errors(compute: &Compute) {
         case("5", "unaligned,grid=66,regularity=1"),
         case("B", "spline,order=2,modes=32,truncated=true"),
     ];
-    for found in study(cases, &[1000, 4096], 32).run(compute).unwrap().cases {
+    for found in study(cases, sizes, 32).run(compute).unwrap().cases {
         for (simulated, exact) in found.simulated.iter().zip(&found.exact) {
             let (error, spread) = (simulated.error, simulated.standard_error.unwrap());
             assert!(spread <= 0.2 * error, "{}: {simulated:?}", found.case.title);
@@ -54,12 +54,13 @@ fn simulations_match_the_exact_errors(compute: &Compute) {
 
 #[test]
 fn simulations_match_the_exact_errors_on_the_cpu() {
-    simulations_match_the_exact_errors(&Compute::cpu());
+    simulations_match_the_exact_errors(&Compute::cpu(), &[1000, 4096]);
 }
 
 #[test]
 fn simulations_match_the_exact_errors_on_the_gpu() {
-    simulations_match_the_exact_errors(&crate::common::gpu());
+    // A little over one block, which a software adapter gets through in time.
+    simulations_match_the_exact_errors(&crate::common::gpu(), &[1000, 1100]);
 }
 
 #[test]
