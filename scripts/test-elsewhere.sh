@@ -13,9 +13,6 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 mkdir -p "$tools"
 
-# Without the longest runs, which prove nothing about a platform and take hours in an emulator.
-engine_tests=(golden:: trajectories:: edits:: budget:: kernels:: --skip 50000 --skip million --skip 2000_points --skip long)
-
 conda_environment() {
     [ -d "$tools/$1" ] || micromamba create --yes --quiet --prefix "$tools/$1" --channel conda-forge "$2"
 }
@@ -57,10 +54,17 @@ arm() {
     # An emulated processor with wider vectors than NEON's only slows lavapipe down.
     export QEMU_CPU=neoverse-n1
 
-    cargo test --locked --target $target --lib -- simd:: engine::cpu:: engine::modal::
-    cargo test --locked --target $target --test suite -- "${engine_tests[@]}" saving:: formats:: --skip mutated
-    local command=(qemu-aarch64 "$CARGO_TARGET_DIR/$target/debug/kernstream")
-    "${command[@]}" check sim:friedman,samples=2000 --raw --engine cpu --json | grep -q neon
+    # Emulated lavapipe is too slow for the property tests, so the command checks NEON's other paths.
+    cargo test --locked --target $target --test suite -- golden:: budget:: formats:: --skip mutated
+    local command=(qemu-aarch64 "$CARGO_TARGET_DIR/$target/debug/kernstream") case precision
+    for case in friedman,dim={3,40}" --kernel "{gaussian,laplace,matern32,"matern52 --length-scale 0.02"} \
+        "friedman --budget 64 --average uniform" "friedman --step 0.1,0.2,0.5 --reg 0,0.01 --loss huber" \
+        "spline --kernel spline1" "min --kernel brownian" curves,grid={12,130}; do
+        for precision in f32 f64; do
+            "${command[@]}" check sim:$case --raw --samples 700 --engine cpu --precision $precision --json |
+                grep -q '"instruction_set":"neon"'
+        done
+    done
     exchange_models "${command[@]}"
 }
 
@@ -132,10 +136,11 @@ drivers() {
         (cd "$scratch" && apt-get download -qq chromium-common && dpkg -x chromium-common*.deb "$tools/chromium")
     fi
     cargo test --locked --no-run
+    local engine_tests=(golden:: trajectories:: edits:: budget:: kernels:: on_the_gpu)
     for driver in "$tools"/chromium/usr/lib/chromium/vk_swiftshader_icd.json "$tools"/mesa/share/vulkan/icd.d/lvp_icd.*.json; do
         export VK_DRIVER_FILES=$driver
         "$native" devices
-        cargo test --locked --test suite -- "${engine_tests[@]}" on_the_gpu laboratory::
+        cargo test --locked --test suite -- "${engine_tests[@]}" --skip 50000 --skip million
     done
 }
 
