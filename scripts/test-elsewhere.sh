@@ -62,7 +62,7 @@ arm() {
         "spline --kernel spline1" "min --kernel brownian" curves,grid={12,130}; do
         for precision in f32 f64; do
             "${command[@]}" check sim:$case --raw --samples 700 --engine cpu --precision $precision --json |
-                grep -q '"instruction_set":"neon"'
+                grep '"instruction_set":"neon"' >/dev/null
         done
     done
     exchange_models "${command[@]}"

@@ -48,7 +48,11 @@ fn fitted_models_predict_as_they_did_and_learn_on() {
     assert_eq!(recorded.len(), 8);
     for (name, expected) in recorded {
         let model = Regressor::load(fixture(&name), &Compute::cpu()).unwrap();
-        assert_close(&intervals(&model), &expected, 2e-5, &name);
+        // They were recorded on x86-64. Elsewhere sums run in another order, and the promised
+        // tolerance holds, which is relative to the targets' size.
+        let unit =
+            if cfg!(target_arch = "x86_64") { 1.0 } else { model.score().mean_rmse.max(1.0) };
+        assert_close(&intervals(&model), &expected, 2e-5 * unit, &name);
 
         // Whatever the schedule, a larger target leaves a larger prediction at its own input.
         let (width, targets) = (model.layout().width(), model.layout().targets());
