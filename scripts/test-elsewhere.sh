@@ -27,6 +27,7 @@ exchange_models() {
     "$native" simulate curves,samples=300,grid=12 >"$scratch/curves"
     (
         cd "$scratch"
+        exec 2> >(grep -v '^note: ' >&2)
         for fit in "points" "points --raw --budget 64" "points --delay 1 --warm-up 200 --budget 64" "curves --curves"; do
             data=${fit%% *}
             for saver in "$native" foreign; do

@@ -1,4 +1,4 @@
-//! Makes the signals that would end a run wait for it to save.
+//! The signals of Unix.
 
 use std::{
     ffi::c_int,
@@ -25,10 +25,7 @@ impl Signals {
     pub fn catch() -> io::Result<Self> {
         let signals = Self { came: Arc::default(), released: Arc::default() };
         for signal in [SIGINT, SIGTERM].into_iter().chain(hangup()) {
-            // Ctrl-Break's default cannot be restored, but it is only to exit.
-            flag::register_conditional_default(signal, signals.released.clone()).or_else(|_| {
-                flag::register_conditional_shutdown(signal, 1, signals.released.clone())
-            })?;
+            flag::register_conditional_default(signal, signals.released.clone())?;
             flag::register(signal, signals.came.clone())?;
         }
         Ok(signals)
@@ -46,7 +43,6 @@ impl Drop for Signals {
 }
 
 /// SIGHUP, unless the run was started to outlive it, as by `nohup`.
-#[cfg(unix)]
 fn hangup() -> Option<c_int> {
     // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
     let action = unsafe {
@@ -55,10 +51,4 @@ fn hangup() -> Option<c_int> {
         action
     };
     (action.sa_sigaction != libc::SIG_IGN).then_some(libc::SIGHUP)
-}
-
-/// Ctrl-Break, which is also how one Windows program asks another to stop.
-#[cfg(windows)]
-fn hangup() -> Option<c_int> {
-    Some(signal_hook::consts::SIGBREAK)
 }
