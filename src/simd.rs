@@ -58,7 +58,7 @@ pub(crate) trait Real: Pod + Send + Sync + Into<f64> {
     type Register<S: Simd>: Pod + Send + Sync;
 
     /// Coefficients of a polynomial for 2^f on [−½, ½], the constant first.
-    const EXP2: &[f64];
+    const EXP2: &'static [Self];
     /// Adding this rounds a small number to an integer, and leaves that in the lowest bits.
     const ROUNDER: f64;
 
@@ -142,7 +142,7 @@ impl Real for f32 {
     // A minimax fit that is exact at 0; its relative error is below 3e-9. A term fewer
     // would be within rounding, but that error is smooth, and a long run would learn it.
     #[allow(clippy::approx_constant, reason = "fitted, and only close to ln 2")]
-    const EXP2: &[f64] = &[
+    const EXP2: &[f32] = &[
         1.0,
         0.693_147_2,
         0.240_226_48,
@@ -221,6 +221,21 @@ pub(crate) use unroll;
 /// `Q` queries by `V` registers of support points.
 pub(crate) type Tile<S, T, const Q: usize, const V: usize> = [[Vector<S, T>; V]; Q];
 
+/// The most registers whose exponentials are computed side by side.
+const ABREAST: usize = 8;
+
+/// 2^−x for each number x of a tile.
+#[inline(always)]
+pub(crate) fn half_powers<S: Simd, T: Real, const Q: usize, const V: usize>(
+    mut tile: Tile<S, T, Q, V>,
+) -> Tile<S, T, Q, V> {
+    let rows = if S::REGISTER_COUNT < 32 { ABREAST / V } else { 1 };
+    unroll!(q in Q => if q % rows == 0 {
+        Vector::half_powers(tile[q..Q.min(q + rows)].as_flattened_mut());
+    });
+    tile
+}
+
 /// Has a function in `f64` replace all numbers of a tile. It takes the tile by value, so that the
 /// caller's can stay in registers.
 #[inline(never)]
@@ -253,7 +268,7 @@ impl<S: Simd, T: Real> Vector<S, T> {
     /// How many numbers a register holds.
     pub const LEN: usize = size_of::<T::Register<S>>() / size_of::<T>();
 
-    /// Beyond this argument, [`Self::half_power`] stays at its value there: about 1e-30.
+    /// Beyond this argument, [`half_powers`] stays at its value there: about 1e-30.
     pub const VANISHING: f64 = 100.0;
 
     #[inline(always)]
@@ -321,15 +336,28 @@ impl<S: Simd, T: Real> Vector<S, T> {
         value
     }
 
-    /// 2^−self, for arguments that are not far below zero.
+    /// Replaces each of a few arguments x, which are not far below zero, by 2^−x. They take each step
+    /// together, since a processor cannot look far enough ahead to overlap such long chains.
     #[inline(always)]
-    pub fn half_power(self) -> Self {
-        let rounder = self.constant(T::ROUNDER);
-        let argument = self.min(self.constant(Self::VANISHING));
-        let rounded = rounder - argument;
-        let fraction = (rounder - rounded) - argument;
-        let power = fraction.polynomial(T::EXP2);
-        Self::new(self.simd, T::times_power_of_two(self.simd, power.register, rounded.register))
+    fn half_powers(values: &mut [Self]) {
+        let (one, highest) = (values[0], T::EXP2.len() - 1);
+        let (rounder, mut rounded) = (one.constant(T::ROUNDER), [one; ABREAST]);
+        let mut powers = [Self::splat(one.simd, T::EXP2[highest]); ABREAST];
+        for (value, rounded) in values.iter_mut().zip(&mut rounded) {
+            let argument = value.min(one.constant(Self::VANISHING));
+            *rounded = rounder - argument;
+            *value = (rounder - *rounded) - argument;
+        }
+        // Short of registers, the compiler would put an unrolled loop's chains one after another.
+        let highest = if S::REGISTER_COUNT < 32 { std::hint::black_box(highest) } else { highest };
+        for &coefficient in T::EXP2[..highest].iter().rev() {
+            for (power, &fraction) in powers.iter_mut().zip(&*values) {
+                *power = power.mul_add(fraction, Self::splat(one.simd, coefficient));
+            }
+        }
+        for (value, (power, rounded)) in values.iter_mut().zip(powers.iter().zip(&rounded)) {
+            value.register = T::times_power_of_two(one.simd, power.register, rounded.register);
+        }
     }
 
     #[inline(always)]

@@ -20,7 +20,7 @@ use self::written::Written;
 use crate::{
     Error, Result,
     error::positive,
-    simd::{Real, Tile, Vector, map_tile, unroll},
+    simd::{Real, Tile, Vector, half_powers, map_tile, unroll},
 };
 
 /// A positive-definite kernel K(x, z), with an amplitude and, where it has one, a length scale.
@@ -294,10 +294,13 @@ impl Kernel {
             };
         }
         match &self.family {
-            Family::Gaussian => each!(s => s.half_power()),
-            Family::Laplace => each!(s => s.sqrt().half_power()),
-            Family::Matern32 => each!(s => matern(s, &[1.0, LN_2])),
-            Family::Matern52 => each!(s => matern(s, &[1.0, LN_2, LN_2 * LN_2 / 3.0])),
+            Family::Gaussian => *tile = half_powers(*tile),
+            Family::Laplace => {
+                each!(s => s.sqrt());
+                *tile = half_powers(*tile);
+            }
+            Family::Matern32 => matern(tile, &[1.0, LN_2]),
+            Family::Matern52 => matern(tile, &[1.0, LN_2, LN_2 * LN_2 / 3.0]),
             Family::Linear | Family::Brownian => {}
             Family::Spline1 => {
                 each!(t => t.minus_product(t, t).polynomial(&[PI * PI / 3.0, -2.0 * PI * PI]))
@@ -368,10 +371,16 @@ impl Kernel {
     }
 }
 
+/// A polynomial in r, times 2^−r, where the tile holds r².
 #[inline(always)]
-fn matern<S: Simd, T: Real>(s: Vector<S, T>, polynomial: &[f64]) -> Vector<S, T> {
-    let r = s.sqrt().min(s.constant(Vector::<S, T>::VANISHING));
-    r.polynomial(polynomial) * r.half_power()
+fn matern<S: Simd, T: Real, const Q: usize, const V: usize>(
+    tile: &mut Tile<S, T, Q, V>,
+    polynomial: &[f64],
+) {
+    let cap = tile[0][0].constant(Vector::<S, T>::VANISHING);
+    unroll!(q in Q => unroll!(v in V => tile[q][v] = tile[q][v].sqrt().min(cap)));
+    let powers = half_powers(*tile);
+    unroll!(q in Q => unroll!(v in V => tile[q][v] = tile[q][v].polynomial(polynomial) * powers[q][v]));
 }
 
 struct Custom {

@@ -9,7 +9,7 @@ use super::{
     Sum, inside_pool, interleave,
     panels::{PANEL, Panels, Row},
     queries_per_task,
-    tile::Pairs,
+    tile::{Pairs, WHOLE_TILES},
 };
 use crate::{
     Result,
@@ -97,7 +97,7 @@ impl<T: Real> Curves<T> {
         let Some(gram) = &self.gram else { return encode(samples.start, &mut block.weighted) };
         block.directions.resize(samples.len() * stride, Row([T::zeroed(); PANEL]));
         // Short tasks, since the thread that walks joins in late.
-        let task = queries_per_task(samples.len() / 4, width * width);
+        let task = queries_per_task(samples.len() / 4, width * width).next_multiple_of(WHOLE_TILES);
         let directions = block.directions.par_chunks_mut(task * stride);
         let tasks = block.weighted.par_chunks_mut(task * width).zip(directions).enumerate();
         tasks.for_each(|(index, (queries, directions))| {

@@ -8,14 +8,16 @@ use pulp::{Simd, WithSimd};
 use super::panels::{PANEL, Row};
 use crate::{
     engine::encoding::{Encoding, Formula},
-    simd::{Real, Tile, Vector, instruction_set, unroll},
+    simd::{Real, Tile, Vector, instruction_set, unroll, vectorized},
 };
 
 /// How many queries share a tile, and how many where long inputs meet few registers.
 pub(super) const QUERIES: usize = 4;
 const MOST_QUERIES: usize = 6;
+/// Queries that fill tiles of either kind.
+pub(super) const WHOLE_TILES: usize = 12;
 /// Inputs of this many numbers spend nearly all their time in the product.
-const LONG: usize = 32;
+const LONG: usize = 64;
 /// Up to this many lanes, the cost of [`Summing::Careful`] is lost among the kernel values.
 const FEW_LANES: usize = 4;
 
@@ -100,7 +102,12 @@ impl<T: Real> Loop<'_, T> {
         let mut partial = vec![[Vector::zero(simd); MOST_QUERIES]; lanes];
         let mut first = 0;
         // Eight accumulators only just cover a multiply-add's latency.
-        while V < 4 && self.pairs.encoding.depth() >= LONG && is_worth_six(count - first) {
+        let is_product = matches!(self.pairs.encoding.formula, Formula::Dot | Formula::Expansion);
+        while V < 4
+            && is_product
+            && self.pairs.encoding.depth() >= LONG
+            && is_worth_six(count - first)
+        {
             self.group::<S, MOST_QUERIES, V>(simd, first, &mut partial);
             first += MOST_QUERIES;
         }
@@ -132,7 +139,12 @@ impl<T: Real> Loop<'_, T> {
         let panels_a_sum = (4 * V).div_ceil(columns);
         for (index, panel) in points.chunks_exact(depth).enumerate() {
             for column in 0..columns {
-                let mut tile = measure::<S, T, Q, V>(simd, encoding.formula, group, panel, column);
+                let mut tile = match Q {
+                    MOST_QUERIES => {
+                        product::<S, T, Q, V>(simd, encoding.formula, group, panel, column)
+                    }
+                    _ => measure(simd, encoding.formula, group, panel, column),
+                };
                 encoding.kernel.apply_profile(&mut tile);
                 match &mut self.sink {
                     Sink::Sums { coefficients, stride, is_careful: true, .. } => {
@@ -170,6 +182,29 @@ impl<T: Real> Loop<'_, T> {
 /// Whether a tile of six leaves no more queries on their own than tiles of four would.
 fn is_worth_six(queries: usize) -> bool {
     queries >= MOST_QUERIES && queries != 2 * QUERIES
+}
+
+/// [`measure`] for a tile that needs every register. Inlined, it would lose some to the code around it.
+#[inline(never)]
+fn product<S: Simd, T: Real, const Q: usize, const V: usize>(
+    simd: S,
+    formula: Formula,
+    queries: [&[T]; Q],
+    panel: &[Row<T>],
+    column: usize,
+) -> Tile<S, T, Q, V> {
+    vectorized(
+        #[inline(always)]
+        move || {
+            // Equal lengths spare the loop its bounds checks.
+            let mut queries = queries;
+            unroll!(q in Q => queries[q] = &queries[q][..panel.len()]);
+            match formula {
+                Formula::Dot => measure(simd, Formula::Dot, queries, panel, column),
+                _ => measure(simd, Formula::Expansion, queries, panel, column),
+            }
+        },
+    )
 }
 
 /// The measure between `Q` queries and `V` registers of a panel's points.
