@@ -230,7 +230,7 @@ pub(crate) fn half_powers<S: Simd, T: Real, const Q: usize, const V: usize>(
     mut tile: Tile<S, T, Q, V>,
 ) -> Tile<S, T, Q, V> {
     let rows = if S::REGISTER_COUNT < 32 { ABREAST / V } else { 1 };
-    unroll!(q in Q => if q % rows == 0 {
+    unroll!(q in Q => if q.is_multiple_of(rows) {
         Vector::half_powers(tile[q..Q.min(q + rows)].as_flattened_mut());
     });
     tile
