@@ -115,8 +115,9 @@ windows() {
 macos() {
     local target=aarch64-apple-darwin
     rustup target add $target
-    # A check links nothing, so the C of zstd, which needs Apple's compiler, is left unbuilt.
-    cargo check --locked --workspace --all-targets --target $target --config "target.$target.zstd.skipped='yes'"
+    # A check links nothing, so the dependencies' C, which needs Apple's compiler, is left unbuilt.
+    CC_aarch64_apple_darwin=true AR_aarch64_apple_darwin=true \
+        cargo check --locked --workspace --all-targets --target $target
 }
 
 oldest-rust() {
