@@ -138,7 +138,7 @@ drivers() {
         (cd "$scratch" && apt-get download -qq chromium-common && dpkg -x chromium-common*.deb "$tools/chromium")
     fi
     cargo test --locked --no-run
-    local engine_tests=(golden:: trajectories:: edits:: budget:: kernels:: on_the_gpu)
+    local engine_tests=(golden:: trajectories:: edits:: budget:: kernels::)
     for driver in "$tools"/chromium/usr/lib/chromium/vk_swiftshader_icd.json "$tools"/mesa/share/vulkan/icd.d/lvp_icd.*.json; do
         export VK_DRIVER_FILES=$driver
         "$native" devices

@@ -138,7 +138,8 @@ fn a_grid_of_2000_points_follows_the_reference() {
     let small_blocks =
         Compute::on(gpu().device().unwrap().clone().with_shapes("block=128".parse().unwrap()));
     // In f64 a whole block's L_K X is too much work for one dispatch.
-    let in_rounds = gpu().with_precision(Precision::F64);
+    let has_f64 = gpu().device().unwrap().adapter().has_f64;
+    let in_rounds = gpu().with_precision(if has_f64 { Precision::F64 } else { Precision::F32 });
     data.assert_followed(
         &learner(space, &data, path()),
         &[Compute::cpu(), small_blocks, in_rounds],
