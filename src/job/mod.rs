@@ -249,9 +249,8 @@ impl<'a> Job<'a> {
             samples.take_notices();
         }
         let mut batch = samples.gather(limit)?;
-        if let count = batch.rows as u64
-            && count > limit
-        {
+        let count = batch.rows as u64;
+        if count > limit {
             drop(batch);
             herald.observer.progress(&"counting", count, None);
             return Ok(Size::TooLarge(count + samples.count_remaining()?));
