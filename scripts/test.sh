@@ -17,5 +17,5 @@ fi
 
 cargo test --locked
 # Lavapipe hides a missing barrier within one vector, so the engines also run with its shortest.
-LP_NATIVE_VECTOR_WIDTH=128 MESA_SHADER_CACHE_DISABLE=true cargo test --locked --test suite -- golden:: edits:: on_the_gpu
+LP_NATIVE_VECTOR_WIDTH=128 MESA_SHADER_CACHE_DISABLE=true cargo test --locked --test suite -- golden:: edits:: curves_follow_the_reference images_tables
 scripts/test-python.sh
