@@ -1,10 +1,11 @@
 """Time kernstream against other ways to run the same recursion on the same samples.
 
-    pip install numpy numba torch pykeops
+    pip install numpy numba torch pykeops triton
     python benches/peers.py target/release/kernstream --dim 3 8 20
 
 Every peer's trajectory is checked against the literal f64 loop before it is timed. A peer that is
-not installed is reported as such. PyTorch and KeOps use CUDA where it is present.
+not installed is reported as such. PyTorch and KeOps use CUDA where it is present. Triton needs it,
+or TRITON_INTERPRET=1 to be checked without a card.
 """
 
 import argparse
@@ -25,7 +26,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 SCHEDULE = {"step": 4.0, "step-decay": 2 / 3, "reg": 0.25, "reg-decay": 1 / 3, "t0": 200.0}
-CHECKED_SAMPLES = 3000
+# Past the first block of every peer.
+CHECKED_SAMPLES = 6000
 # The literal loop's rate does not depend on the length, so it is spared the whole stream.
 LITERAL_SAMPLES = 20_000
 TOLERANCE = 2e-5
@@ -113,27 +115,34 @@ def blocked_numpy(work: Work, block: int = 512, tile: int = 1024) -> tuple[Array
     return scales * sums, None
 
 
-def blocked_torch(work: Work, use_keops: bool) -> tuple[Array, None]:
+def blocked_torch(work: Work, sums_by: str) -> tuple[Array, None]:
+    """The sums over earlier blocks come from "torch" itself, "keops" or "triton"."""
     import torch
 
     on_gpu = torch.cuda.is_available()
-    block, tile = (4096, 65_536) if on_gpu else (512, 1024)
+    block, tile = (4096, 65_536) if on_gpu else (1024 if sums_by == "triton" else 512, 1024)
     tensor = partial(torch.as_tensor, dtype=torch.float32, device="cuda" if on_gpu else "cpu")
     scales, offsets, slopes = scaled_recursion(work)
     x, left, right, offset, slope = map(
         tensor, (work.inputs, *augmented(work.inputs), offsets, slopes)
     )
     coefficients, sums = torch.zeros_like(offset), torch.zeros_like(offset)
-    if use_keops:
+    if sums_by == "triton":
+        from triton_sums import TritonSums
+
+        on_tensor_cores = TritonSums(x)
+    if sums_by == "keops":
         from pykeops.torch import Genred
 
         variables = [f"x = Vi({x.shape[1]})", f"z = Vj({x.shape[1]})", "c = Vj(1)"]
         reduction = Genred("Exp(-SqDist(x, z) / IntCst(2)) * c", variables, axis=1)
     for start in range(0, len(x), block):
         rows = slice(start, start + block)
-        if use_keops and start > 0:
+        if sums_by == "triton" and start > 0:
+            sums[rows] = on_tensor_cores(rows, coefficients)
+        if sums_by == "keops" and start > 0:
             sums[rows] = reduction(x[rows], x[:start], coefficients[:start, None])[:, 0]
-        for first in range(0, 0 if use_keops else start, tile):
+        for first in range(0, start if sums_by == "torch" else 0, tile):
             columns = slice(first, min(first + tile, start))
             sums[rows] += (left[rows] @ right[columns].T).exp_() @ coefficients[columns]
         gram = (left[rows] @ right[rows].T).exp_().tril_(-1)
@@ -188,8 +197,9 @@ def compare_points(args: argparse.Namespace, dim: int) -> None:
     peers: dict[str, tuple[Peer, Work]] = {
         "numba": (literal, work.head(LITERAL_SAMPLES)),
         "numpy": (blocked_numpy, work),
-        "torch": (partial(blocked_torch, use_keops=False), work),
-        "keops": (partial(blocked_torch, use_keops=True), work),
+        "torch": (partial(blocked_torch, sums_by="torch"), work),
+        "keops": (partial(blocked_torch, sums_by="keops"), work),
+        "triton": (partial(blocked_torch, sums_by="triton"), work),
     }
     for name in args.peers:
         try:
@@ -232,13 +242,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    names = ["numba", "numpy", "torch", "keops"]
+    names = ["numba", "numpy", "torch", "keops", "triton"]
     parser.add_argument("command", help="the path of the kernstream command")
     parser.add_argument("--engine", default="cpu", choices=["cpu", "gpu"])
     parser.add_argument("--samples", type=int, default=100_000)
     parser.add_argument("--dim", type=int, nargs="*", default=[8])
     parser.add_argument("--grid", type=int, nargs="*", default=[])
-    parser.add_argument("--peers", nargs="*", choices=names, default=names)
+    parser.add_argument("--peers", nargs="*", choices=names, default=names[:-1])
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     for dim in args.dim:
