@@ -3,19 +3,19 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# Keeps Mesa quiet on a machine with no desktop.
+# Keeps Mesa quiet on a machine with no desktop, and the tests out of the user's own cache.
 export NODEVICE_SELECT=1
+export KERNSTREAM_CACHE=$PWD/target/device-cache
 
 source scripts/debian.sh
 
 # The GPU tests never skip, so a machine with no adapter gets Mesa's software one, lavapipe.
 cargo test --locked --no-run
-devices=$("${CARGO_TARGET_DIR:-target}/debug/kernstream" devices --json)
-if [[ $devices == *'"adapters":[]'* ]]; then
+kernstream=${CARGO_TARGET_DIR:-target}/debug/kernstream
+if [[ $("$kernstream" devices --json) == *'"adapters":[]'* ]]; then
     install_debian_packages mesa-vulkan-drivers libvulkan1
 fi
 
 cargo test --locked
-# Lavapipe hides a missing barrier within one vector, so the engines also run with its shortest.
-LP_NATIVE_VECTOR_WIDTH=128 MESA_SHADER_CACHE_DISABLE=true cargo test --locked --test suite -- golden:: edits:: curves_follow_the_reference images_tables
+scripts/test-paths.sh
 scripts/test-python.sh

@@ -13,7 +13,8 @@ struct Params {
 }
 
 @compute @workgroup_size(WORKGROUP)
-fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+fn main(@builtin(workgroup_id) id: vec3<u32>, invocation: Invocation) {
+    let thread = thread_of(invocation);
     let group = group_index(id);
     if group < params.walkers {
         walk(params.walk, group, thread);

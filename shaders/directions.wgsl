@@ -20,26 +20,29 @@ fn keep(at: u32, point: u32, values: Quad) {
 }
 
 @compute @workgroup_size(WORKGROUP)
-fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    let query_groups = (params.quads + DOWN - 1u) / DOWN;
+fn main(@builtin(workgroup_id) id: vec3<u32>, invocation: Invocation) {
+    let thread = thread_of(invocation);
+    let query_groups = (params.quads + HEIGHT - 1u) / HEIGHT;
     let strides = (params.end_column - params.first_column + STRIDE - 1u) / STRIDE;
     let group = group_index(id);
-    let quad = group % query_groups * DOWN + thread % DOWN;
+    let top = params.first_quad + group % query_groups * HEIGHT;
     let first = params.first_column + group / query_groups % strides * STRIDE;
     let replicate = group / query_groups / strides;
-    if replicate >= params.replicates || may_leave(quad >= params.quads) {
+    let curves = Run(top, params.first_quad + params.quads, inputs_of(replicate, params.replicates));
+    if replicate >= params.replicates || may_leave(own_query(top, 0u, thread) >= curves.end) {
         return;
     }
-    let at = quad_at(params.first_quad + min(quad, params.quads - 1u), replicate * DEPTH, params.replicates * DEPTH);
-    choose_queries(at);
-    let tiles = kernel_tiles(Columns(params.end_column, 0u, DEPTH), first, thread);
-    for (var i = 0u; i < SPAN; i++) {
-        let column = first + own_columns(thread) + i;
-        if quad < params.quads && column < params.end_column {
-            keep(at, 4u * column, tiles[i][0]);
-            keep(at, 4u * column + 1u, tiles[i][1]);
-            keep(at, 4u * column + 2u, tiles[i][2]);
-            keep(at, 4u * column + 3u, tiles[i][3]);
+    choose_queries(curves, thread);
+    let tiles = kernel_tiles(Run(first, params.end_column, inputs_of(0u, 1u)), SPAN, thread);
+    for (var tile = 0u; tile < QUERIES * SPAN; tile++) {
+        let quad = own_query(top, tile / SPAN, thread);
+        let column = own_points(first, SPAN, thread) + tile % SPAN;
+        if quad < curves.end && column < params.end_column {
+            let at = input_at(curves, quad);
+            keep(at, 4u * column, tiles[tile][0]);
+            keep(at, 4u * column + 1u, tiles[tile][1]);
+            keep(at, 4u * column + 2u, tiles[tile][2]);
+            keep(at, 4u * column + 3u, tiles[tile][3]);
         }
     }
 }

@@ -19,7 +19,8 @@ fn sent_quad(list: u32, quad: u32) -> Quad {
 }
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+fn main(@builtin(workgroup_id) group: vec3<u32>, invocation: Invocation) {
+    let thread = thread_of(invocation);
     let replicate = min(group_index(group), params.replicates - 1u);
     var sums = Quad();
     for (var quad = thread; quad < params.quads; quad += THREADS) {

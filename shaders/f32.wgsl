@@ -8,7 +8,7 @@ fn half_power(s: Quad) -> Quad {
     if HAS_FAST_EXP {
         return exp2(-s);
     }
-    // A software driver's exp2 is a short polynomial, whose smooth error a long run would learn.
+    // Some drivers' exp2 has a smooth error, which a long run would learn: see `arithmetic.wgsl`.
     let exponent = -min(s, Quad(100.0));
     let whole = round(exponent);
     let x = exponent - whole;

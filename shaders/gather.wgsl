@@ -1,33 +1,31 @@
-// Gather: adds up the slices' partial sums.
+// Gather: adds up the slices' partial sums, where they are too many for their reader to do it.
 
 struct Params {
-    slices: u32,
+    slices: Partials,
     parts: u32,
-    // The quads of `sums` that the queries have.
+    // The quads of the block that have queries, and where the block's totals begin.
     first_quad: u32,
     quads: u32,
-    columns: u32,
+    totals: u32,
     // Whether earlier slices have been gathered already.
     continues: u32,
 }
 
-@group(1) @binding(0) var<storage> partials: array<Quad>;
-@group(1) @binding(1) var<storage, read_write> sums: array<Quad>;
+@group(1) @binding(0) var<storage, read_write> partials: array<Quad>;
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    let items = params.columns * params.quads;
+fn main(@builtin(workgroup_id) group: vec3<u32>, invocation: Invocation) {
+    let thread = thread_of(invocation);
     let share = share_of(group_index(group), thread, params.parts);
+    let quad = params.first_quad + share.item % params.quads;
+    let column = share.item / params.quads;
     var sum = Quad();
-    if share.item < items {
-        for (var slice = share.part; slice < params.slices; slice += params.parts) {
-            sum += partials[slice * items + share.item];
-        }
+    if column < params.slices.columns {
+        sum = add_partials(params.slices, quad, column, share.part, params.parts);
     }
     sum = add_parts(sum, thread, params.parts);
-    if share.part == 0u && share.item < items {
-        let quad = params.first_quad + share.item % params.quads;
-        let at = quad_at(quad, share.item / params.quads, params.columns);
-        sums[at] = select(Quad(), sums[at], params.continues != 0u) + sum;
+    if share.part == 0u && column < params.slices.columns {
+        let at = params.totals + quad_at(quad, column, params.slices.columns);
+        partials[at] = select(Quad(), partials[at], params.continues != 0u) + sum;
     }
 }

@@ -1,11 +1,20 @@
-// Gram: a block's own kernel values, on and below the diagonal: K(x_j, x_i), or ⟨X_i, L_K X_j⟩.
+// Gram: each block's own kernel values, on and below the diagonal: K(x_j, x_i), or ⟨X_i, L_K X_j⟩.
+//
+// They depend on the inputs alone, so one dispatch forms those of several blocks.
 
 struct Params {
-    // The quad at which the block begins in its buffers, and those of its new rows within it.
+    // The quad of the inputs at which the first block begins, and its place among the Gram matrices.
     block_start: u32,
-    first_quad: u32,
-    quads: u32,
+    first_matrix: u32,
+    blocks: u32,
     block_quads: u32,
+    // The new rows: from this quad of the first block, until these of the last and of any other.
+    first_quad: u32,
+    last_end: u32,
+    end: u32,
+    // The workgroups of a block, along its rows and along its columns.
+    query_groups: u32,
+    slices: u32,
     replicates: u32,
     one: u32,
 }
@@ -16,27 +25,33 @@ struct Params {
 const SLICE = max(PANEL, STRIDE);
 
 @compute @workgroup_size(WORKGROUP)
-fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    let end_quad = params.first_quad + params.quads;
-    let query_groups = (params.quads + DOWN - 1u) / DOWN;
-    let slices = (end_quad + SLICE - 1u) / SLICE;
+fn main(@builtin(workgroup_id) id: vec3<u32>, invocation: Invocation) {
+    let thread = thread_of(invocation);
     let group = group_index(id);
-    let top = params.first_quad + group % query_groups * DOWN;
-    let quad = top + thread % DOWN;
-    let start = group / query_groups % slices * SLICE;
-    let replicate = group / query_groups / slices;
-    if replicate >= params.replicates || start >= top + DOWN || may_leave(quad >= end_quad || quad < start) {
+    let matrix = group / params.query_groups / params.slices;
+    let block = matrix / params.replicates;
+    let top = select(0u, params.first_quad, block == 0u) + group % params.query_groups * HEIGHT;
+    let end_quad = select(params.end, params.last_end, block + 1u == params.blocks);
+    let start = group / params.query_groups % params.slices * SLICE;
+    let is_beyond = block >= params.blocks || top >= end_quad || start >= min(top + HEIGHT, end_quad);
+    if is_beyond || may_leave(own_query(top, 0u, thread) >= end_quad || own_query(top, QUERIES - 1u, thread) < start) {
         return;
     }
-    let end = params.block_start + min(start + SLICE, end_quad);
-    let columns = Columns(end, replicate * DEPTH, params.replicates * DEPTH);
-    choose_queries(column_at(columns, params.block_start + min(quad, end_quad - 1u)));
-    for (var first = params.block_start + start; first < end; first += STRIDE) {
-        let tiles = kernel_tiles(columns, first, thread);
-        let own = first - params.block_start + own_columns(thread);
-        for (var i = 0u; i < SPAN; i++) {
-            if own + i <= quad && quad < end_quad {
-                gram[(replicate * params.block_quads + own + i) * params.block_quads + quad] = tiles[i];
+    let block_start = params.block_start + block * params.block_quads;
+    let end = block_start + end_quad;
+    let inputs = inputs_of(matrix % params.replicates, params.replicates);
+    let first_row = (params.first_matrix * params.replicates + matrix) * params.block_quads;
+    choose_queries(Run(block_start + top, end, inputs), thread);
+    for (var first = start; first < min(start + SLICE, end_quad); first += STRIDE) {
+        let tiles = kernel_tiles(Run(block_start + first, end, inputs), SPAN, thread);
+        for (var q = 0u; q < QUERIES; q++) {
+            let quad = own_query(top, q, thread);
+            let half_norms = own_half_norms(q, thread);
+            for (var i = 0u; i < SPAN; i++) {
+                let column = own_points(first, SPAN, thread) + i;
+                if column <= quad && quad < end_quad {
+                    gram[(first_row + column) * params.block_quads + quad] = whole_tile(tiles[q * SPAN + i], half_norms);
+                }
             }
         }
     }

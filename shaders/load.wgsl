@@ -5,6 +5,9 @@ struct Params {
     first: u32,
     count: u32,
     width: u32,
+    // The items come in groups of this many, which begin `apart` places from each other.
+    group: u32,
+    apart: u32,
 }
 
 @group(1) @binding(0) var<storage, read_write> panels: array<real>;
@@ -15,6 +18,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     let row = thread_index(id) / params.count;
     if row < params.width {
         let value = feed[params.sent + item * params.width + row];
-        panels[number_at(params.first + item, row, params.width)] = value;
+        let place = params.first + item / params.group * params.apart + item % params.group;
+        panels[number_at(place, row, params.width)] = value;
     }
 }

@@ -44,11 +44,11 @@ const FREQUENCIES = 5u;
 
 const QUADS = WORKGROUP * OWN;
 
-var<workgroup> terms: array<real, WORKGROUP>;
+var<workgroup> terms: array<real, 2u * WORKGROUP>;
 var<workgroup> subtotals: array<real, 16>;
 
 // Every thread must call it. Each array is read before the other's barrier, so calls need no third.
-fn total(term: real, thread: u32) -> real {
+fn total_in_memory(term: real, thread: u32) -> real {
     terms[thread] = term;
     workgroupBarrier();
     if thread < 16u {
@@ -64,6 +64,42 @@ fn total(term: real, thread: u32) -> real {
         sums += Quad(subtotals[i], subtotals[i + 1u], subtotals[i + 2u], subtotals[i + 3u]);
     }
     return (sums.x + sums.y) + (sums.z + sums.w);
+}
+
+// The same additions in the same order. A replicate that fits one subgroup needs no barrier, and any
+// other needs one, since consecutive steps use different halves of `terms`.
+fn total_in_subgroups(term: real, thread: u32, step: u32) -> real {
+    let is_one_subgroup = WORKGROUP <= subgroup_size;
+    let half = step % 2u * WORKGROUP;
+    if !is_one_subgroup {
+        terms[half + thread] = term;
+        workgroupBarrier();
+    }
+    let members = min(subgroup_size, 16u);
+    var sum = real(0.0);
+    for (var first = 0u; first < 16u; first += members) {
+        var subtotal = real(0.0);
+        for (var start = 0u; start < WORKGROUP; start += 16u) {
+            let other = start + first + thread % members;
+            if is_one_subgroup {
+                subtotal += shuffle(term, other);
+            } else {
+                subtotal += terms[half + other];
+            }
+        }
+        for (var member = 0u; member < members; member += 4u) {
+            sum += shuffle(subtotal, member + thread % 4u);
+        }
+    }
+    let pair = sum + shuffle(sum, thread ^ 1u);
+    return pair + shuffle(pair, thread ^ 2u);
+}
+
+fn total(term: real, thread: u32, step: u32) -> real {
+    if subgroup_size == 1u {
+        return total_in_memory(term, thread);
+    }
+    return total_in_subgroups(term, thread, step);
 }
 
 fn block(number: u32, index: vec2<u32>, replicate: u32) -> vec4<u32> {
@@ -108,7 +144,8 @@ fn add_to_state(at: u32, change: Quad) {
 }
 
 @compute @workgroup_size(WORKGROUP)
-fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+fn main(@builtin(workgroup_id) group: vec3<u32>, invocation: Invocation) {
+    let thread = thread_of(invocation);
     let alive = params.lanes - params.first_lane;
     let lane = group_index(group) % alive;
     let member = group_index(group) / alive;
@@ -151,7 +188,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
             sums += features[own] * error;
         }
         let noise = select(2.0 * uniform_of(head).x - 1.0, normal_of(head).x, IS_NOISE_GAUSSIAN);
-        let prediction = total((sums.x + sums.y) + (sums.z + sums.w), thread);
+        let prediction = total((sums.x + sums.y) + (sums.z + sums.w), thread, step);
         let gain = feed[at] * (prediction - law[NOISE * QUADS].x * noise);
         for (var own = 0u; own < OWN; own++) {
             let iterate = errors[own] + changes[own] + law[TARGET * QUADS + own * WORKGROUP + thread];

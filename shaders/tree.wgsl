@@ -19,6 +19,10 @@ fn add_parts(own: Quad, thread: u32, parts: u32) -> Quad {
     var sum = own;
     shares[thread] = sum;
     for (var half = THREADS / 2u; half >= THREADS / parts; half /= 2u) {
+        if half < subgroup_size {
+            sum += shuffle_quad(sum, thread + half);
+            continue;
+        }
         workgroupBarrier();
         if thread < half {
             sum += shares[thread + half];

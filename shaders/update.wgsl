@@ -1,6 +1,8 @@
 // Curves: β ← β + Σ c_j L_K X_j over a finished block. An item is four points of the grid.
 
 struct Params {
+    // The quad of the directions at which the block begins.
+    block_start: u32,
     block_quads: u32,
     grid: u32,
     replicates: u32,
@@ -14,7 +16,8 @@ struct Params {
 @group(1) @binding(2) var<storage, read_write> slopes: array<Quad>;
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+fn main(@builtin(workgroup_id) group: vec3<u32>, invocation: Invocation) {
+    let thread = thread_of(invocation);
     let channels = params.replicates * params.lanes;
     let grid_quads = (params.grid + 3u) / 4u;
     let share = share_of(group_index(group), thread, params.parts);
@@ -23,8 +26,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     var change = Quad();
     if channel < channels {
         let rows = min(points, vec4(params.grid - 1u)) * PANEL;
+        let first_row = channel / params.lanes * params.grid;
         for (var quad = share.part; quad < params.block_quads; quad += params.parts) {
-            let at = rows + quad_at(quad, channel / params.lanes * params.grid, params.replicates * params.grid);
+            let at = rows + quad_at(params.block_start + quad, first_row, params.replicates * params.grid);
             let tile = Tile(directions[at.x], directions[at.y], directions[at.z], directions[at.w]);
             change += coefficients[quad_at(quad, channel, channels)] * tile;
         }

@@ -9,6 +9,12 @@ pub(crate) fn mix(state: u64, bits: u64) -> u64 {
     (product >> 64) as u64 ^ product as u64
 }
 
+pub(crate) fn hash_bytes(bytes: &[u8]) -> u64 {
+    let (words, rest) = bytes.as_chunks();
+    let words = words.iter().map(|&word| u64::from_le_bytes(word));
+    words.chain(rest.iter().map(|&byte| byte.into())).fold(bytes.len() as u64, mix)
+}
+
 /// Continues a hash over these values.
 #[inline(always)]
 pub(crate) fn hash(start: u64, values: &[f64]) -> u64 {

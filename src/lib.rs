@@ -68,10 +68,12 @@ mod space;
 pub mod tune;
 
 pub use averaging::Averaging;
-pub use check::{Agreement, Gap, cross_check};
+pub use check::{Agreement, Gap, check_studies, cross_check};
 #[doc(hidden)]
 pub use check::{SpotCheck, Spots};
-pub use engine::{Adapter, AdapterKind, Compute, Engine, Gpu, Precision, Setup, Shapes};
+pub use engine::{
+    Adapter, AdapterKind, Choices, Compute, Engine, Gpu, GpuPath, Precision, Setup, Shapes,
+};
 pub use error::{Error, Result};
 pub use grid::Grid;
 pub use kernel::Kernel;

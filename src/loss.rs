@@ -95,6 +95,19 @@ impl Loss {
         }
     }
 
+    /// About the hardest that a target of this size pulls on the function 0.
+    pub(crate) fn largest_pull(self, size: f64) -> f64 {
+        self.pull(size).abs().max(self.pull(-size).abs())
+    }
+
+    /// The same loss, for targets that have been divided by `unit`.
+    pub(crate) fn in_units_of(mut self, unit: f64) -> Self {
+        if let Self::Huber { width } | Self::Quantile { width, .. } = &mut self {
+            *width /= unit;
+        }
+        self
+    }
+
     pub(crate) fn ramp(self) -> Ramp {
         let (tilt, width) = match self {
             Self::Squared => (0.0, f64::INFINITY),

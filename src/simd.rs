@@ -360,6 +360,31 @@ impl<S: Simd, T: Real> Vector<S, T> {
         }
     }
 
+    /// 2^−x for arguments that are known to be within ±[`Self::VANISHING`].
+    #[inline(always)]
+    pub fn half_powers_in_range<const N: usize>(arguments: [Self; N]) -> [Self; N] {
+        let simd = arguments[0].simd;
+        let rounder = arguments[0].constant(T::ROUNDER);
+        let highest = T::EXP2.len() - 1;
+        let mut rounded = arguments;
+        let mut fractions = arguments;
+        let mut powers = [Self::splat(simd, T::EXP2[highest]); N];
+        for i in 0..N {
+            rounded[i] = rounder - arguments[i];
+            fractions[i] = (rounder - rounded[i]) - arguments[i];
+        }
+        for &coefficient in T::EXP2[..highest].iter().rev() {
+            for i in 0..N {
+                powers[i] = powers[i].mul_add(fractions[i], Self::splat(simd, coefficient));
+            }
+        }
+        for i in 0..N {
+            powers[i].register =
+                T::times_power_of_two(simd, powers[i].register, rounded[i].register);
+        }
+        powers
+    }
+
     #[inline(always)]
     fn binary(self, op: Binary, other: Self) -> Self {
         Self::new(self.simd, T::binary(self.simd, op, [self.register, other.register]))

@@ -137,15 +137,20 @@ impl Space {
     /// ⟨X, L_K X⟩ for curves. No step up to this one overshoots. It is 1 if κ² is 0.
     pub fn stable_step(&self, inputs: &[f64]) -> Result<f64> {
         self.count_rows(inputs, 1)?;
-        let energy = |x: &[f64]| match &self.0 {
-            Kind::Points { kernel, .. } => kernel.evaluate(x, x),
+        let energies = inputs.par_chunks(self.width()).map(|input| self.energy(input));
+        let largest = energies.reduce(|| 0.0, f64::max);
+        Ok(if largest.is_normal() { 1.0 / largest } else { 1.0 })
+    }
+
+    /// ⟨sample, direction⟩: K(x, x), or ⟨X, L_K X⟩.
+    pub(crate) fn energy(&self, input: &[f64]) -> f64 {
+        match &self.0 {
+            Kind::Points { kernel, .. } => kernel.evaluate(input, input),
             Kind::Curves(curves) => {
-                let weighted = curves.weighted(x);
+                let weighted = curves.weighted(input);
                 dot(&weighted, &curves.combine(&weighted))
             }
-        };
-        let largest = inputs.par_chunks(self.width()).map(energy).reduce(|| 0.0, f64::max);
-        Ok(if largest.is_normal() { 1.0 / largest } else { 1.0 })
+        }
     }
 
     /// Checks a batch whose rows hold `replicates` inputs each, and counts those rows.
@@ -228,7 +233,7 @@ pub(crate) fn check_values(
             },
         )
     };
-    if values.par_chunks(1 << 20).all(clean) {
+    if values.par_chunks(1 << 18).all(clean) {
         return Ok(());
     }
     let index = values.iter().position(|value| !usable.contains(value)).unwrap_or_default();

@@ -3,39 +3,40 @@
 // A whole workgroup reads the same support addresses, which the hardware broadcasts from its cache,
 // so nothing is staged in workgroup memory and there are no barriers.
 
-var<private> query: array<Quad, DEPTH>;
-
-// The first of a thread's quads within a stride.
-fn own_columns(thread: u32) -> u32 {
-    return 0u;
-}
+var<private> query: array<Quad, QUERIES * DEPTH>;
 
 // Whether a thread with no work may leave.
 fn may_leave(is_idle: bool) -> bool {
     return is_idle;
 }
 
-fn choose_queries(at: u32) {
-    for (var k = 0u; k < DEPTH; k++) {
-        query[k] = queries[at + k * PANEL];
+fn choose_queries(run: Run, thread: u32) {
+    query_run = run;
+    for (var q = 0u; q < QUERIES; q++) {
+        let at = input_at(run, own_query(run.first, q, thread));
+        for (var k = 0u; k < DEPTH; k++) {
+            query[q * DEPTH + k] = queries[at + k * PANEL];
+        }
     }
 }
 
-fn kernel_tiles(columns: Columns, first: u32, thread: u32) -> array<Tile, SPAN> {
-    let at = column_at(columns, first);
-    var tiles: array<Tile, SPAN>;
+fn kernel_tiles(points: Run, apart: u32, thread: u32) -> Tiles {
+    let at = input_at(points, points.first);
+    var tiles: Tiles;
     for (var i = 0u; i < SPAN; i++) {
-        tiles[i] = first_terms(query[0], support[at + i]);
+        for (var q = 0u; q < QUERIES; q++) {
+            tiles[q * SPAN + i] = first_terms(query[q * DEPTH], support[at + i]);
+        }
     }
     for (var k = FIRST; k < DEPTH; k += 1u + LOW) {
         for (var i = 0u; i < SPAN; i++) {
             let z = support[at + k * PANEL + i];
             let z_low = support[at + (k + LOW) * PANEL + i];
-            tiles[i] = add_terms(tiles[i], query[k], query[k + LOW], z, z_low);
+            for (var q = 0u; q < QUERIES; q++) {
+                let x = q * DEPTH + k;
+                tiles[q * SPAN + i] = add_terms(tiles[q * SPAN + i], query[x], query[x + LOW], z, z_low);
+            }
         }
     }
-    for (var i = 0u; i < SPAN; i++) {
-        tiles[i] = profiles(tiles[i]);
-    }
-    return tiles;
+    return profiles(tiles);
 }

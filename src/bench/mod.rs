@@ -1,16 +1,19 @@
 //! What `kernstream bench` measures. This module serves the command, and is no part of the stable API.
 
 mod report;
+mod study;
 mod workload;
 
 use std::time::Instant;
 
 pub use report::Report;
 use serde::{Serialize, Serializer};
+pub use study::StudyMeasurement;
 use workload::Workload;
 
 use crate::{
-    Compute, Engine, Error, Gpu, Learner, Precision, Result, Setup, Shapes, SpotCheck, cross_check,
+    Compute, Engine, Error, Gpu, GpuPath, Learner, Precision, Result, Setup, Shapes, SpotCheck,
+    cross_check,
     engine::{Counts, Probe, Stopwatch},
 };
 
@@ -54,6 +57,10 @@ pub struct Measurement {
     pub engine: Engine,
     /// Its precision.
     pub precision: Precision,
+    /// The GPU's path.
+    pub gpu_path: Option<GpuPath>,
+    /// The GPU's shapes.
+    pub shapes: Option<String>,
     /// The distance formula that the run ended with.
     pub formula: Option<&'static str>,
     /// The largest gap to `f64` arithmetic as a share of the tolerance: a run passes up to 1.
@@ -140,7 +147,7 @@ impl Bench {
         let workload = Workload::new(case)?;
         let (checked, share_of_tolerance) = self.check(&workload)?;
         let run = |probe: Probe| -> Result<(Learner, f64)> {
-            let mut compute = self.compute.clone();
+            let mut compute = self.compute.clone().expecting(case.pairs());
             compute.probe = probe;
             let (mut learner, stopwatch) =
                 (workload.learner(&compute)?, Stopwatch::start(&compute));
@@ -169,13 +176,16 @@ impl Bench {
         let single = || learner.predict(workload.first_inputs(1)).map(drop);
         let (_, single_seconds) = timed(|| (0..SINGLE_QUERIES).try_for_each(|_| single()))?;
 
+        let setup = Setup::of(&learner.compute());
         Ok(Measurement {
             case: Case {
                 length_scale: workload.space.kernel().and_then(|it| it.length_scale()),
                 ..case.clone()
             },
             engine: self.compute.engine(),
-            precision: self.compute.precision(),
+            precision: setup.precision,
+            gpu_path: setup.gpu_path,
+            shapes: setup.shapes,
             formula: readings.formula,
             share_of_tolerance,
             schedules: workload.schedules.clone(),
@@ -201,7 +211,7 @@ impl Bench {
         mut report: impl FnMut(Shapes, &Measurement),
     ) -> Result<Shapes> {
         let mut trial = |shapes| -> Result<f64> {
-            let measurement = self.with_shapes(gpu, shapes).measure(case)?;
+            let measurement = self.with_shapes(shapes).measure(case)?;
             report(shapes, &measurement);
             Ok(if measurement.share_of_tolerance <= 1.0 {
                 measurement.seconds
@@ -209,7 +219,8 @@ impl Bench {
                 f64::INFINITY
             })
         };
-        let (mut best, mut least, mut tried) = (gpu.shapes, trial(gpu.shapes)?, vec![gpu.shapes]);
+        let (mut best, mut least, mut tried) =
+            (gpu.shapes(), trial(gpu.shapes())?, vec![gpu.shapes()]);
         while deadline.is_none_or(|deadline| Instant::now() < deadline)
             && let Some(shapes) = best.neighbours().find(|shapes| !tried.contains(shapes))
         {
@@ -223,10 +234,13 @@ impl Bench {
         Ok(best)
     }
 
-    fn with_shapes(&self, gpu: &Gpu, shapes: Shapes) -> Self {
-        let compute =
-            Compute::on(gpu.clone().with_shapes(shapes)).with_precision(self.compute.precision());
+    fn with_shapes(&self, shapes: Shapes) -> Self {
+        let compute = self.compute.clone().with_shapes(shapes);
         Self { setup: Setup::of(&compute), compute, ceiling: self.ceiling }
+    }
+
+    fn with_path(&self, path: GpuPath) -> Self {
+        Self { compute: self.compute.clone().with_path(path), ..self.clone() }
     }
 
     /// The engine's predictions, and its largest gap as a share of the tolerance.

@@ -1,16 +1,20 @@
 //! Everything that a new card needs, in under ten minutes: a check, a sweep, and the standard jobs.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    fmt::Display,
+    time::{Duration, Instant},
+};
 
 use serde::Serialize;
 
-use super::{Bench, Case, Measurement, Workload};
-use crate::{Agreement, Compute, Error, Precision, Result, Shapes, cross_check};
+use super::{Bench, Case, Measurement, StudyMeasurement, Workload};
+use crate::{Agreement, Compute, Error, GpuPath, Precision, Result, cross_check};
 
 /// No trial of the sweep begins later than this after the start.
-const SWEEP_ENDS: Duration = Duration::from_secs(240);
+const SWEEP_ENDS: Duration = Duration::from_secs(200);
 /// A job is cut to the samples that one run learns in about this many seconds, and a trial to this many.
-const JOB_SECONDS: f64 = 4.0;
+const JOB_SECONDS: f64 = 2.0;
 const TRIAL_SECONDS: f64 = 0.3;
 const CHECKED_SAMPLES: usize = 3000;
 
@@ -23,8 +27,11 @@ pub struct Report {
     checks: Vec<Check>,
     sweep: Vec<Trial>,
     best_shapes: Option<String>,
-    /// With the shapes that were given, and then with the best if they differ.
-    jobs: Vec<Trial>,
+    /// As the device itself chooses, and then on each plainer path.
+    jobs: Vec<Measurement>,
+    study: Option<StudyMeasurement>,
+    /// What the device has timed and chosen for itself.
+    choices: BTreeMap<String, String>,
     problems: Vec<String>,
     seconds: f64,
 }
@@ -34,6 +41,7 @@ struct Check {
     #[serde(flatten)]
     case: Case,
     precision: Precision,
+    gpu_path: Option<GpuPath>,
     passed: bool,
     #[serde(flatten)]
     agreement: Agreement,
@@ -58,45 +66,60 @@ impl Report {
             sweep: Vec::new(),
             best_shapes: None,
             jobs: Vec::new(),
+            study: None,
+            choices: BTreeMap::new(),
             problems: Vec::new(),
             seconds: 0.0,
         };
-        let precisions = [Precision::F32, Precision::F64];
-        for &precision in &precisions[..1 + usize::from(gpu.adapter().has_f64)] {
+        let paths = &gpu.adapter().paths;
+        let mut engines = Vec::from_iter(paths.iter().map(|&path| (Precision::F32, path)));
+        if gpu.adapter().has_f64 {
+            engines.extend(paths.last().map(|&path| (Precision::F64, path)));
+        }
+        for (precision, path) in engines {
             for case in checked_cases() {
-                progress(format!("checking {case} in {precision}"));
-                report.attempt(&case, |it| {
-                    it.check(&case, compute.clone().with_precision(precision))
-                });
+                progress(format!("checking {case} in {precision}, up to the {path} path"));
+                let compute = compute.clone().with_precision(precision).with_path(path);
+                report.attempt(&case, |it| it.check(&case, compute));
             }
         }
 
-        let ([exact, budgeted, curves], mut best) = (jobs(), gpu.shapes);
-        report.attempt(&exact, |report| {
-            let case = affordable(&bench, &exact, TRIAL_SECONDS)?;
-            best = bench.sweep(gpu, &case, Some(start + SWEEP_ENDS), |shapes, measurement| {
-                progress(format!("{:8.4} s  {shapes}", measurement.seconds));
-                report
-                    .sweep
-                    .push(Trial { shapes: shapes.to_string(), measurement: measurement.clone() });
-            })?;
+        let [exact, ..] = &jobs();
+        report.attempt(exact, |report| {
+            let case = affordable(&bench, exact, TRIAL_SECONDS)?;
+            let best =
+                bench.sweep(gpu, &case, Some(start + SWEEP_ENDS), |shapes, measurement| {
+                    progress(format!("{:8.4} s  {shapes}", measurement.seconds));
+                    let measurement = measurement.clone();
+                    report.sweep.push(Trial { shapes: shapes.to_string(), measurement });
+                })?;
             report.best_shapes = Some(best.to_string());
             Ok(())
         });
-        let all_shapes: Vec<Shapes> =
-            [gpu.shapes].into_iter().chain(Some(best).filter(|it| *it != gpu.shapes)).collect();
-        for job in [exact, budgeted, curves] {
+        for job in jobs() {
             report.attempt(&job, |report| {
                 let case = affordable(&bench, &job, JOB_SECONDS)?;
-                for &shapes in &all_shapes {
-                    let measurement = bench.with_shapes(gpu, shapes).measure(&case)?;
-                    progress(format!("{:8.4} s  {case}, with {shapes}", measurement.seconds));
+                let chosen = bench.measure(&case)?;
+                let plainer = paths.iter().filter(|&&path| Some(path) < chosen.gpu_path);
+                let others = plainer.map(|&path| bench.with_path(path).measure(&case));
+                for measurement in [Ok(chosen.clone())].into_iter().chain(others) {
+                    let measurement = measurement?;
+                    let path = measurement.gpu_path.unwrap_or(GpuPath::Portable);
+                    progress(format!("{:8.4} s  {case}, on the {path} path", measurement.seconds));
                     report.note_unless(measurement.share_of_tolerance <= 1.0, &case);
-                    report.jobs.push(Trial { shapes: shapes.to_string(), measurement });
+                    report.jobs.push(measurement);
                 }
                 Ok(())
             });
         }
+        progress("timing a study".into());
+        report.attempt(&"a study", |report| {
+            let study = bench.measure_study()?;
+            report.note_unless(study.share_of_tolerance <= 1.0, &"a study");
+            report.study = Some(study);
+            Ok(())
+        });
+        report.choices = gpu.timed_choices();
         report.seconds = start.elapsed().as_secs_f64();
         Ok(report)
     }
@@ -106,7 +129,7 @@ impl Report {
         &self.problems
     }
 
-    fn attempt(&mut self, case: &Case, work: impl FnOnce(&mut Self) -> Result<()>) {
+    fn attempt(&mut self, case: &dyn Display, work: impl FnOnce(&mut Self) -> Result<()>) {
         if let Err(error) = work(self) {
             self.problems.push(format!("{case}: {error}"));
         }
@@ -122,6 +145,7 @@ impl Report {
             self.checks.push(Check {
                 case: case.clone(),
                 precision,
+                gpu_path: agreement.compute.gpu_path(),
                 passed: agreement.passes(),
                 agreement,
             });
@@ -129,7 +153,7 @@ impl Report {
         Ok(())
     }
 
-    fn note_unless(&mut self, passed: bool, case: &Case) {
+    fn note_unless(&mut self, passed: bool, case: &dyn Display) {
         self.problems.extend((!passed).then(|| format!("{case} missed the tolerance")));
     }
 }
@@ -161,11 +185,12 @@ fn checked_cases() -> [Case; 8] {
     ]
 }
 
-fn jobs() -> [Case; 3] {
+fn jobs() -> [Case; 4] {
     let exact = points("gaussian", 8, 1_000_000);
     [
         exact.clone(),
-        Case { budget: Some(1024), ..exact },
+        points("gaussian", 256, 200_000),
+        Case { budget: Some(1024), samples: 10_000_000, ..exact },
         Case { curves: true, ..points("gaussian", 256, 200_000) },
     ]
 }

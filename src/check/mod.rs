@@ -1,9 +1,11 @@
 //! Holds an engine's trajectory against the reference's.
 
 mod spot;
+pub(crate) mod study;
 
 use serde::Serialize;
 pub use spot::{SpotCheck, Spots};
+pub use study::check_studies;
 
 use crate::{Compute, Learner, Result, engine::Feed, model::columns_of, space::dot};
 
@@ -24,6 +26,9 @@ pub struct Agreement {
     pub final_values: Gap,
     /// The final norm in the RKHS.
     pub norm: Gap,
+    /// The engine as the run left it, with its precision and its path.
+    #[serde(skip)]
+    pub compute: Compute,
 }
 
 impl Agreement {
@@ -91,9 +96,8 @@ pub fn cross_check(
     let runs = engines.iter().map(|compute| Ok(Run::new(learner, compute, rows, usize::MAX)?.0));
     let runs: Vec<Run> = runs.collect::<Result<_>>()?;
     let (reference, sizes) = Run::new(learner, &Compute::reference(), rows, RUN)?;
-    let compare = |(run, compute): (&Run, &Compute)| {
-        run.against(&reference, &sizes, compute.precision().tolerance())
-    };
+    let compare =
+        |(run, compute): (&Run, &Compute)| run.against(&reference, &sizes, compute.tolerance());
     Ok(runs.iter().zip(engines).map(compare).collect())
 }
 
@@ -102,6 +106,7 @@ struct Run {
     predictions: Vec<Vec<f64>>,
     final_values: Vec<Vec<f64>>,
     norms: Vec<f64>,
+    compute: Compute,
 }
 
 /// What a channel's tolerances are relative to.
@@ -148,6 +153,7 @@ impl Run {
             predictions: columns_of(&predictions, channels.count()),
             final_values: Vec::new(),
             norms: Vec::new(),
+            compute: learner.compute(),
         };
         let probes = &rows.inputs[rows.inputs.len().saturating_sub(PROBES * space.width())..];
         if space.grid().is_none() {
@@ -165,7 +171,13 @@ impl Run {
 
     fn against(&self, reference: &Self, sizes: &[Sizes], epsilon: f64) -> Agreement {
         let (predictions, final_values, norm) = Default::default();
-        let mut found = Agreement { predictions, worst_sample: 0, final_values, norm };
+        let mut found = Agreement {
+            predictions,
+            worst_sample: 0,
+            final_values,
+            norm,
+            compute: self.compute.clone(),
+        };
         for (channel, size) in sizes.iter().enumerate() {
             if reference.predictions[channel].iter().any(|prediction| prediction.is_nan()) {
                 continue;

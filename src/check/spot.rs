@@ -120,6 +120,11 @@ impl SpotCheck {
     }
 
     /// Learns rows of which at most the last is a step.
+    /// The engine as it now stands, with its precision and its path.
+    pub fn compute(&self) -> Compute {
+        self.learner.compute()
+    }
+
     fn learn_rows(&mut self, rows: &Feed<'_>) -> Result<Vec<f64>> {
         let predictions = self.learner.learn_whole(rows)?;
         self.learned += rows.len() as u64;
@@ -148,7 +153,7 @@ impl SpotCheck {
         let (expected, space) = (literal.learn_whole(step)?, self.learner.space());
         let kappa_sq =
             if space.grid().is_none() { 1.0 / space.stable_step(&step.inputs)? } else { 0.0 };
-        let epsilon = self.learner.compute().precision().tolerance();
+        let epsilon = self.learner.compute().tolerance();
         for (channel, coefficients) in literal.coefficients().enumerate() {
             if self.learner.diverged(step.channels.schedule_of(channel)).is_some() {
                 continue;

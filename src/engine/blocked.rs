@@ -1,7 +1,10 @@
 //! What the CPU and GPU engines offer: one ordered queue of work on a state that they keep.
 
 use super::{
-    Channels, Feed, Iterate, Precision, Probe, compaction::Compaction, encoding::Encoding,
+    Basis, Channels, Feed, Frame, Iterate, Precision, Probe, Settling, State,
+    compaction::Compaction,
+    encoding::{Encoding, Formula},
+    gpu::{Extent, MATRIX_DEPTH, RESIDENT_DEPTH},
     plan::Plan,
 };
 use crate::Result;
@@ -9,7 +12,8 @@ use crate::Result;
 /// An engine that works a block at a time. It may do its work at any time until it is collected,
 /// and after an error it must be dropped.
 pub(super) trait Blocked: Send {
-    /// Queues the learning of these rows, which will have an outcome.
+    /// Queues the learning of as many of these rows as the plan has, which will have an outcome. The
+    /// others come next, so it may get ready for them.
     fn submit(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()>;
 
     /// Queues a change of the state. Only a compaction has an outcome.
@@ -66,11 +70,60 @@ pub(super) struct Job {
     pub channels: Channels,
     /// Whether each recent term has an offset for each channel, after its coefficients.
     pub holds_offsets: bool,
+    pub is_curves: bool,
+    pub budget: Option<usize>,
     pub precision: Precision,
     pub probe: Probe,
 }
 
 impl Job {
+    pub fn of(state: &State, precision: Precision, probe: Probe) -> Self {
+        let encoding = match &state.basis {
+            Basis::Points(it) => Encoding::of_points(&it.kernel, precision, it.dim, &it.frame),
+            Basis::Curves(slopes) => Encoding::weighted(slopes.curves.grid.weights()),
+        };
+        Self {
+            encoding,
+            channels: state.channels,
+            holds_offsets: state.projects_sums(),
+            is_curves: state.support().is_none(),
+            budget: state.settling().and_then(|settling| settling.budget),
+            precision,
+            probe,
+        }
+    }
+
+    /// The job as it is while its inputs lie close together, and so have the cheapest formula.
+    pub fn of_nearby_inputs(state: &State, precision: Precision) -> Self {
+        let mut job = Self::of(state, precision, Probe::default());
+        if let Some(it) = state.support() {
+            job.encoding = Encoding::of_points(&it.kernel, precision, it.dim, &Frame::default());
+        }
+        job
+    }
+
+    pub fn extent(&self) -> Extent {
+        Extent {
+            channels: self.channels,
+            depth: self.encoding.depth(),
+            precision: self.precision,
+            budget: self.budget.unwrap_or(0),
+        }
+    }
+
+    /// Whether nearly all of its work is a matrix product in `f32`.
+    pub fn suits_matrix_units(&self) -> bool {
+        self.precision == Precision::F32
+            && matches!(self.encoding.formula, Formula::Dot | Formula::Expansion)
+            && (self.is_curves || self.encoding.depth() > RESIDENT_DEPTH)
+            && self.encoding.width() <= MATRIX_DEPTH
+    }
+
+    /// The samples from one compaction to the next, where that is always the same.
+    pub fn stretch(&self) -> Option<usize> {
+        self.budget.map(|budget| Settling::within(Some(budget)).stretch())
+    }
+
     /// How many numbers a recent term has, over all replicates.
     pub fn columns(&self) -> usize {
         self.channels.count() * (1 + usize::from(self.holds_offsets))

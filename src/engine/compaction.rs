@@ -13,7 +13,7 @@ use super::{
     plan::Clock,
     renewal::{self, Swaps},
 };
-use crate::{Kernel, Result};
+use crate::{Kernel, Result, hash::mix};
 
 /// One compaction, which leaves no recent term. Its parts are done in the order of the fields.
 pub(super) struct Compaction {
@@ -91,7 +91,9 @@ impl Compactor {
     /// Takes these points as the next recent terms.
     pub fn follow(&mut self, points: &[f64]) {
         let (dim, budget) = (self.dim, self.settling.budget.unwrap_or(usize::MAX));
-        self.candidates.extend(points.iter().filter(|_| self.settling.follows));
+        if self.settling.follows {
+            self.candidates.extend_from_slice(points);
+        }
         for point in points.chunks_exact(dim) {
             let key = hash(point);
             let twin =
@@ -167,8 +169,11 @@ impl Compactor {
 
 /// A collision only leaves a repeated point unmerged, so the hash can be quick.
 fn hash(point: &[f64]) -> u64 {
-    // Adding zero makes −0 into 0, which it equals.
-    point.iter().fold(0, |state, x| crate::hash::mix(state, (x + 0.0).to_bits()))
+    // Adding zero makes −0 into 0, which it equals. The coordinates do not wait for each other.
+    let mixed = |(place, x): (u64, &f64)| {
+        mix(place.wrapping_mul(0xD6E8_FEB8_6659_FD93), (x + 0.0).to_bits())
+    };
+    (0..).zip(point).map(mixed).fold(0, u64::wrapping_add)
 }
 
 /// Passes on a key that is a hash already.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Adapter, AdapterKind, Gpu, Precision, Probe, Shapes, cpu, gpu};
+use super::{Adapter, AdapterKind, Gpu, GpuPath, Precision, Probe, Shapes, cpu, gpu};
 use crate::{Error, Result};
 
 /// Below this many kernel pairs, the CPU is done before a GPU has been opened and set up.
@@ -25,6 +25,9 @@ pub enum Engine {
 
 /// Where, and in what precision, a learner or predictor runs. The default is [`Compute::cpu`].
 ///
+/// Unless it is given [one](Self::with_precision), the precision is automatic: `f32`, and `f64` from the
+/// sample at which `f32` would miss its tolerance. A GPU that has no `f64` then hands over to the CPU.
+///
 /// ```
 /// use kernstream::{Compute, Engine, Precision};
 ///
@@ -34,8 +37,14 @@ pub enum Engine {
 #[derive(Clone, Debug, Default)]
 pub struct Compute {
     device: Device,
-    precision: Precision,
+    /// `None` for `f32`, until a run is found to need `f64`.
+    precision: Option<Precision>,
+    needs_f64: bool,
     standby: Standby,
+    /// Whether the job is known to be long enough to repay a GPU's search for its best shapes.
+    pub(super) is_long: bool,
+    /// The path and the shapes that a learner's GPU has taken.
+    pub(super) taken: Option<(GpuPath, Shapes)>,
     pub(crate) falls_back: bool,
     pub(crate) probe: Probe,
 }
@@ -54,7 +63,10 @@ enum Standby {
     #[default]
     None,
     /// [`Gpu::shared`], which is not opened until then.
-    Fastest(Shapes),
+    Fastest {
+        path: Option<GpuPath>,
+        shapes: Option<Shapes>,
+    },
     Given(Gpu),
 }
 
@@ -64,17 +76,17 @@ impl Compute {
         Self { device: Device::Reference, ..Self::default() }
     }
 
-    /// The CPU engine, in `f32`.
+    /// The CPU engine.
     pub fn cpu() -> Self {
         Self::default()
     }
 
-    /// The GPU engine in `f32`, on [`Gpu::shared`]. It accepts a software adapter.
+    /// The GPU engine, on [`Gpu::shared`]. It accepts a software adapter.
     pub fn gpu() -> Result<Self> {
         Gpu::shared().map(Self::on)
     }
 
-    /// The GPU engine in `f32`, on this device.
+    /// The GPU engine, on this device.
     pub fn on(gpu: Gpu) -> Self {
         Self { device: Device::Gpu(gpu), ..Self::default() }
     }
@@ -87,7 +99,7 @@ impl Compute {
     /// [`Gpu::shared`], if that is a discrete card or Apple silicon: others seldom beat the CPU
     /// beside them. It [falls back](Self::with_fallback).
     pub fn auto(kernel_pairs: f64) -> Self {
-        Self::standing_by(Standby::Fastest(Shapes::default())).expecting(kernel_pairs)
+        Self::standing_by(Standby::Fastest { path: None, shapes: None }).expecting(kernel_pairs)
     }
 
     /// The engine of this kind, or with `None` an [automatic](Self::auto) one for a job of unknown
@@ -112,6 +124,7 @@ impl Compute {
     #[doc(hidden)]
     pub fn expecting(mut self, kernel_pairs: f64) -> Self {
         if kernel_pairs >= WORTH_A_GPU {
+            self.is_long = true;
             self.call_standby();
         }
         self
@@ -121,17 +134,26 @@ impl Compute {
         Self { standby, ..Self::default() }.with_fallback()
     }
 
-    /// The same engine in this precision. The reference is always in `f64`.
+    /// The same engine in this precision, whatever the data. The reference is always in `f64`.
     pub fn with_precision(self, precision: Precision) -> Self {
-        Self { precision, ..self }
+        Self { precision: Some(precision), ..self }
     }
 
     /// The same, with the work of any GPU that it uses cut into these shapes.
-    #[doc(hidden)]
     pub fn with_shapes(mut self, shapes: Shapes) -> Self {
         match (&mut self.device, &mut self.standby) {
-            (Device::Gpu(gpu), _) | (_, Standby::Given(gpu)) => gpu.shapes = shapes,
-            (_, Standby::Fastest(own)) => *own = shapes,
+            (Device::Gpu(gpu), _) | (_, Standby::Given(gpu)) => gpu.shapes = Some(shapes),
+            (_, Standby::Fastest { shapes: own, .. }) => *own = Some(shapes),
+            (_, Standby::None) => {}
+        }
+        self
+    }
+
+    /// The same, with any GPU that it uses [on this path](Gpu::with_path).
+    pub fn with_path(mut self, path: GpuPath) -> Self {
+        match (&mut self.device, &mut self.standby) {
+            (Device::Gpu(gpu), _) | (_, Standby::Given(gpu)) => gpu.path = Some(path),
+            (_, Standby::Fastest { path: own, .. }) => *own = Some(path),
             (_, Standby::None) => {}
         }
         self
@@ -154,7 +176,22 @@ impl Compute {
 
     /// The precision of the arithmetic.
     pub fn precision(&self) -> Precision {
-        if self.engine() == Engine::Reference { Precision::F64 } else { self.precision }
+        match self.precision {
+            _ if self.engine() == Engine::Reference => Precision::F64,
+            Some(precision) => precision,
+            None if self.needs_f64 => Precision::F64,
+            None => Precision::F32,
+        }
+    }
+
+    /// The path that its GPU has taken, if this is the engine of a [learner](crate::Learner::compute).
+    pub fn gpu_path(&self) -> Option<GpuPath> {
+        self.device().and(self.taken).map(|(path, _)| path)
+    }
+
+    /// The tolerance that it promises. An automatic precision promises that of `f32`.
+    pub(crate) fn tolerance(&self) -> f64 {
+        Self { needs_f64: false, ..self.clone() }.precision().tolerance()
     }
 
     /// The device of the GPU engine.
@@ -168,7 +205,9 @@ impl Compute {
     pub fn candidates(&self) -> Result<(Vec<Self>, Option<String>)> {
         let gpu = match &self.standby {
             Standby::None => return Ok((vec![self.pinned()], None)),
-            Standby::Fastest(shapes) => Gpu::shared().map(|gpu| gpu.with_shapes(*shapes)),
+            Standby::Fastest { path, shapes } => {
+                Gpu::shared().map(|gpu| forced(gpu, *path, *shapes))
+            }
             Standby::Given(gpu) => Ok(gpu.clone()),
         };
         let cpu = self.pinned();
@@ -181,7 +220,27 @@ impl Compute {
     }
 
     fn has_precision(&self) -> bool {
-        self.precision == Precision::F32 || self.device().is_none_or(|gpu| gpu.adapter().has_f64)
+        self.precision() == Precision::F32
+            || self.device().is_none_or(|gpu| gpu.has_precision(Precision::F64))
+    }
+
+    /// Whether it is in `f32` only until a run needs more.
+    pub(super) fn may_widen(&self) -> bool {
+        self.precision.is_none() && self.precision() == Precision::F32
+    }
+
+    /// The same for a run that needs `f64`, if its precision is automatic.
+    pub(super) fn widened(self) -> Self {
+        if !self.may_widen() {
+            return self;
+        }
+        let wide = Self { needs_f64: true, ..self };
+        if wide.has_precision() { wide } else { wide.on_cpu() }
+    }
+
+    /// The same on a device that has made its choices.
+    pub(super) fn on_configured(&self, gpu: Gpu) -> Self {
+        Self { device: Device::Gpu(gpu), ..self.clone() }
     }
 
     /// The same on the CPU, for good.
@@ -202,19 +261,20 @@ impl Compute {
     pub(super) fn call_standby(&mut self) -> bool {
         let gpu = match std::mem::take(&mut self.standby) {
             Standby::None => None,
-            Standby::Fastest(shapes) => {
-                Gpu::shared_if(Adapter::beats_the_cpu).map(|gpu| gpu.with_shapes(shapes))
+            Standby::Fastest { path, shapes } => {
+                Gpu::shared_if(Adapter::beats_the_cpu).map(|gpu| forced(gpu, path, shapes))
             }
             Standby::Given(gpu) => {
                 Some(gpu).filter(|it| it.adapter().kind != AdapterKind::Software)
             }
         };
+        let gpu = gpu.filter(|gpu| !self.needs_f64 || gpu.has_precision(Precision::F64));
         gpu.map(|gpu| self.device = Device::Gpu(gpu)).is_some()
     }
 
     /// Measures how many multiply-adds a second the device can do.
     pub(crate) fn ceiling(&self) -> Result<Option<f64>> {
-        Ok(Some(match (&self.device, self.precision) {
+        Ok(Some(match (&self.device, self.precision()) {
             (Device::Reference, _) => return Ok(None),
             (Device::Cpu, Precision::F32) => cpu::ceiling::<f32>(),
             (Device::Cpu, Precision::F64) => cpu::ceiling::<f64>(),
@@ -222,6 +282,12 @@ impl Compute {
             (Device::Gpu(gpu), Precision::F64) => gpu::ceiling::<f64>(gpu)?,
         }))
     }
+}
+
+fn forced(mut gpu: Gpu, path: Option<GpuPath>, shapes: Option<Shapes>) -> Gpu {
+    gpu.path = path.or(gpu.path);
+    gpu.shapes = shapes;
+    gpu
 }
 
 impl fmt::Display for Engine {
@@ -234,10 +300,11 @@ impl fmt::Display for Engine {
     }
 }
 
-/// For example `cpu, f32` or `gpu, f32, NVIDIA H100 (vulkan)`.
+/// For example `cpu, f32` or `gpu, f32, NVIDIA H100 (vulkan), subgroup path`.
 impl fmt::Display for Compute {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}, {}", self.engine(), self.precision())?;
-        self.device().map_or(Ok(()), |gpu| write!(formatter, ", {}", gpu.adapter()))
+        self.device().map_or(Ok(()), |gpu| write!(formatter, ", {}", gpu.adapter()))?;
+        self.gpu_path().map_or(Ok(()), |path| write!(formatter, ", {path} path"))
     }
 }

@@ -9,21 +9,38 @@ use super::{
     compaction::Compaction,
     plan::{Factors, Plan},
     planner::Entry,
+    units::Units,
 };
 use crate::simd::vectorized;
 
 /// Replaying fewer values than this is not worth waking another thread for.
 const WORTH_A_THREAD: usize = 1 << 19;
+/// A thread takes whole multiples of this many points of a grid, which fill several cache lines.
+const GRID_PART: usize = 64;
+
+/// How an engine holds its numbers, which the host must round as it does.
+#[derive(Clone, Copy)]
+pub(super) struct Arithmetic<'a> {
+    pub precision: Precision,
+    pub units: &'a Units,
+}
 
 /// Adds the predictions by sample, then channel; NaN where the update overflowed.
 pub(super) fn add_predictions(plan: &Plan, found: &[Found], predictions: &mut Vec<f64>) {
-    let (first, channels) = (predictions.len(), found.len() / plan.len());
+    let prediction = |(found, factors): (&Found, &Factors)| {
+        if found.increment.is_finite() { factors.scale * found.sum } else { f64::NAN }
+    };
+    let channels = found.len() / plan.len();
+    if channels == 1 {
+        return predictions.extend(found.iter().zip(plan.factors(0)).map(prediction));
+    }
+    let first = predictions.len();
     predictions.resize(first + found.len(), 0.0);
     for channel in 0..channels {
         let places = predictions[first + channel..].iter_mut().step_by(channels);
         let found = found[channel..].iter().step_by(channels);
-        for ((place, found), factors) in places.zip(found).zip(plan.factors(channel)) {
-            *place = if found.increment.is_finite() { factors.scale * found.sum } else { f64::NAN };
+        for (place, pair) in places.zip(found.zip(plan.factors(channel))) {
+            *place = prediction(pair);
         }
     }
 }
@@ -33,7 +50,7 @@ impl Entry {
         &self,
         feed: &Feed<'_>,
         outcome: Outcome,
-        precision: Precision,
+        arithmetic: Arithmetic<'_>,
         state: &mut State,
     ) {
         if let Basis::Points(support) = &mut state.basis {
@@ -46,10 +63,28 @@ impl Entry {
         }
         match self {
             Self::Learn { rows, plan, .. } => {
-                replay(plan, &feed.slice(rows.clone()), outcome, precision, state);
+                replay(plan, &feed.slice(rows.clone()), outcome, arithmetic, state);
             }
             Self::Compact(compaction) => compaction.confirm(outcome, state),
             Self::Reframe(_) => {}
+        }
+    }
+
+    /// The same for an entry that a compaction follows at once. Without an average that replaces all
+    /// coefficients and recent points, so the increments need no replay.
+    pub fn confirm_before_compaction(
+        &self,
+        feed: &Feed<'_>,
+        outcome: Outcome,
+        arithmetic: Arithmetic<'_>,
+        state: &mut State,
+    ) {
+        match (self, &mut state.basis, state.average) {
+            (Self::Learn { plan, radius_sq, .. }, Basis::Points(support), None) => {
+                support.frame.radius_sq = *radius_sq;
+                plan.end.set(state);
+            }
+            _ => self.confirm(feed, outcome, arithmetic, state),
         }
     }
 
@@ -99,23 +134,40 @@ impl Compaction {
     }
 }
 
-fn replay(plan: &Plan, rows: &Feed<'_>, outcome: Outcome, precision: Precision, state: &mut State) {
+fn replay(
+    plan: &Plan,
+    rows: &Feed<'_>,
+    outcome: Outcome,
+    arithmetic: Arithmetic<'_>,
+    state: &mut State,
+) {
     let count = state.channels.count();
     // The offsets from here on are also an engine's, which rounds them.
     let shared_offsets = if state.projects_sums() { state.settled() } else { usize::MAX };
     let (basis, averages) = (&state.basis, state.average.is_some());
     let replay_channel = |(channel, f): (usize, &mut Iterate)| {
-        let increments = outcome.found[channel..].iter().step_by(count).map(|it| it.increment);
-        let steps = plan.factors(channel).iter().zip(increments);
+        let found = outcome.found[channel..].iter().step_by(count);
+        let steps = plan.factors(channel).iter().zip(found.map(|it| it.increment));
         let Basis::Curves(Slopes { curves, .. }) = basis else {
-            return append_terms(f, steps, averages, shared_offsets, precision);
+            let unit = arithmetic.units.of_channel(channel);
+            return append_terms(f, steps, averages, shared_offsets, arithmetic.precision, unit);
         };
+        // Each point of the grid has a sum of its own, so threads may share the grid as they like.
         let replicate = rows.channels.replicate_of(channel);
-        let inputs = (0..rows.len()).map(|sample| rows.input(sample, replicate));
-        vectorized(
-            #[inline(always)]
-            || add_directions(f, steps.zip(inputs), curves.grid.weights()),
-        );
+        let part = (WORTH_A_THREAD / 2 / rows.len()).max(rows.width / rayon::current_num_threads());
+        let part = part.next_multiple_of(GRID_PART).max(GRID_PART);
+        let mut offsets = f.sum_offsets.chunks_mut(part);
+        let with_offsets = |sums| (sums, offsets.next().unwrap_or_default());
+        let parts: Vec<_> = f.coefficients.chunks_mut(part).map(with_offsets).collect();
+        parts.into_par_iter().enumerate().for_each(|(index, (sums, offsets))| {
+            let inputs =
+                (0..rows.len()).map(|sample| &rows.input(sample, replicate)[index * part..]);
+            let weights = &curves.grid.weights()[index * part..];
+            vectorized(
+                #[inline(always)]
+                || add_directions(sums, offsets, steps.clone().zip(inputs), weights),
+            );
+        });
     };
     let values = rows.len() * if state.support().is_some() { 4 } else { rows.width };
     let channels = state.iterates.par_iter_mut().enumerate();
@@ -140,6 +192,7 @@ fn append_terms<'a>(
     averages: bool,
     shared_offsets: usize,
     precision: Precision,
+    unit: f64,
 ) {
     for (factors, increment) in steps {
         if factors.rescale != 1.0 {
@@ -147,7 +200,9 @@ fn append_terms<'a>(
                 let rounding = if term < shared_offsets { Precision::F64 } else { precision };
                 *offset = rounding.detached(*offset, factors.multiplier, c);
             }
-            f.coefficients.iter_mut().for_each(|c| *c = precision.rescaled(*c, factors.rescale));
+            f.coefficients
+                .iter_mut()
+                .for_each(|c| *c = unit * precision.rescaled(*c / unit, factors.rescale));
         }
         f.coefficients.push(increment);
         if averages {
@@ -156,23 +211,23 @@ fn append_terms<'a>(
     }
 }
 
-/// A direction L_K X has the coefficients w_i X_i.
+/// A direction L_K X has the coefficients w_i X_i. `offsets` are those of the sum of iterates, if any.
 #[inline(always)]
 fn add_directions<'a>(
-    f: &mut Iterate,
+    coefficients: &mut [f64],
+    offsets: &mut [f64],
     steps: impl Iterator<Item = ((&'a Factors, f64), &'a [f64])>,
     weights: &[f64],
 ) {
     for ((factors, increment), curve) in steps {
         if factors.rescale != 1.0 {
-            f.sum_multiplier = factors.multiplier;
-            f.detach_sum();
-            f.coefficients
-                .iter_mut()
-                .for_each(|c| *c = Precision::F64.rescaled(*c, factors.rescale));
+            for (offset, coefficient) in offsets.iter_mut().zip(&*coefficients) {
+                *offset += factors.multiplier * coefficient;
+            }
+            coefficients.iter_mut().for_each(|c| *c = Precision::F64.rescaled(*c, factors.rescale));
         }
         let offset = factors.offset_factor() * increment;
-        for (sums, factor) in [(&mut f.coefficients, increment), (&mut f.sum_offsets, offset)] {
+        for (sums, factor) in [(&mut *coefficients, increment), (&mut *offsets, offset)] {
             for ((sum, value), weight) in sums.iter_mut().zip(curve).zip(weights) {
                 *sum += factor * (value * weight);
             }

@@ -3,6 +3,9 @@
 //! Narrowing a coordinate costs digits in proportion to its distance from the origin, so distances
 //! are taken from an origin inside the data, by the cheapest formula that is safe at the data's radius.
 
+use std::ops::Range;
+
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Precision;
@@ -19,8 +22,15 @@ const EXPANSION_LIMIT: f64 = 20.0;
 const DIFFERENCES_LIMIT: f64 = 16.0;
 /// The contract's tolerance holds this many more units of rounding in `f64` than in `f32`.
 const F64_HEADROOM: f64 = 256.0;
+/// Two parts in `f32` hold the tolerance up to this radius.
+const COMPENSATED_LIMIT: f64 = DIFFERENCES_LIMIT * (1 << 23) as f64;
 /// A coordinate is clamped here: far enough that every kernel has vanished, with a finite square.
 const FAR: f64 = 1e15;
+const FAR_IN_F64: f64 = 1e140;
+/// The coordinates that are taken at once. A loop over a short input is otherwise never vectorised.
+const QUAD: usize = 4;
+/// Encoding fewer numbers than this is not worth waking another thread for.
+const WORTH_A_THREAD: usize = 1 << 17;
 
 /// Where the inputs lie. It matters only to kernels that are functions of distance.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,7 +60,7 @@ impl Frame {
         let frame = centred((0..dim).map(|k| coordinates(k).sum::<f64>() / count as f64).collect());
         let median =
             |k| *Vec::from_iter(coordinates(k)).select_nth_unstable_by(count / 2, f64::total_cmp).1;
-        if frame.is_too_wide(Precision::F64) {
+        if frame.radius_sq > (DIFFERENCES_LIMIT * F64_HEADROOM).powi(2) {
             centred((0..dim).map(median).collect())
         } else {
             frame
@@ -58,11 +68,28 @@ impl Frame {
     }
 
     /// The largest squared distance of these points from the origin, in length scales.
-    #[inline(always)]
     pub fn reach_sq(&self, points: &[f64], length_scale: f64) -> f64 {
-        let distance_sq =
-            |x: &[f64]| x.iter().zip(&self.origin).map(|(x, o)| (x - o) * (x - o)).sum();
-        let farthest = points.chunks_exact(self.origin.len()).map(distance_sq).fold(0.0, f64::max);
+        let (origin, origin_rest) = self.origin.as_chunks::<QUAD>();
+        let farthest = vectorized(
+            #[inline(always)]
+            || {
+                let mut farthest = 0.0;
+                for point in points.chunks_exact(self.origin.len()) {
+                    let (quads, rest) = point.as_chunks::<QUAD>();
+                    let mut sums = [0.0; QUAD];
+                    for (x, origin) in quads.iter().zip(origin) {
+                        for k in 0..QUAD {
+                            sums[k] += (x[k] - origin[k]).powi(2);
+                        }
+                    }
+                    let rest: f64 =
+                        rest.iter().zip(origin_rest).map(|(x, o)| (x - o).powi(2)).sum();
+                    let distance_sq = (sums[0] + sums[2]) + (sums[1] + sums[3]) + rest;
+                    farthest = if distance_sq > farthest { distance_sq } else { farthest };
+                }
+                farthest
+            },
+        );
         (farthest / length_scale / length_scale).min(f64::MAX)
     }
 
@@ -73,11 +100,7 @@ impl Frame {
 
 /// Whether even the most careful formula may miss the tolerance at this radius.
 pub(super) fn is_too_wide(radius_sq: f64, precision: Precision) -> bool {
-    let limit = match precision {
-        Precision::F32 => DIFFERENCES_LIMIT * f64::from(1 << 23),
-        Precision::F64 => DIFFERENCES_LIMIT * F64_HEADROOM,
-    };
-    radius_sq > limit * limit
+    precision == Precision::F32 && radius_sq > COMPENSATED_LIMIT * COMPENSATED_LIMIT
 }
 
 /// How two encoded inputs give their measure. The shaders number these in the same order.
@@ -98,7 +121,7 @@ impl Formula {
     pub fn choose(kernel: &Kernel, precision: Precision, dim: usize, radius_sq: f64) -> Self {
         let headroom = if precision == Precision::F32 { 1.0 } else { F64_HEADROOM };
         let expandable = radius_sq * ((dim as f64).sqrt() + 1.0) <= EXPANSION_LIMIT * headroom;
-        let narrow = precision == Precision::F64 || radius_sq <= DIFFERENCES_LIMIT.powi(2);
+        let narrow = radius_sq <= (DIFFERENCES_LIMIT * headroom).powi(2);
         match kernel.measure() {
             Measure::Dot => Self::Dot,
             Measure::Minimum => Self::Minimum,
@@ -140,6 +163,10 @@ impl Encoding {
             let halving = if formula == Formula::Expansion { 2f64.sqrt() } else { 1.0 };
             (origin, factor) = (frame.origin.clone(), halving * stretch / length);
         }
+        // Subtracting an origin would round, where two parts in `f64` hold the product exactly.
+        if (formula, precision) == (Formula::Compensated, Precision::F64) {
+            origin.clear();
+        }
         origin.resize(dim, 0.0);
         Self { kernel: kernel.clone(), formula, origin, factors: vec![factor; dim] }
     }
@@ -180,6 +207,27 @@ impl Encoding {
         );
     }
 
+    /// Encodes each replicate's input in these rows, on all cores if there are enough of them.
+    pub fn encode_rows<'a, T: Real>(
+        &self,
+        rows: Range<usize>,
+        replicates: usize,
+        input: impl Fn(usize, usize) -> &'a [f64] + Sync,
+        encoded: &mut [T],
+    ) {
+        let row_values = replicates * self.depth();
+        let task = WORTH_A_THREAD.div_ceil(row_values);
+        encoded.par_chunks_mut(task * row_values).enumerate().for_each(|(index, encoded)| {
+            let input = &input;
+            let of_row = |row| (0..replicates).map(move |replicate| input(row, replicate));
+            let rows = rows.start + index * task..;
+            match replicates {
+                1 => self.encode_each(rows.map(|row| input(row, 0)), encoded),
+                _ => self.encode_each(rows.flat_map(of_row), encoded),
+            }
+        });
+    }
+
     /// Encodes inputs that lie end to end.
     pub fn encoded<T: Real>(&self, inputs: &[f64]) -> Vec<T> {
         let mut encoded = vec![T::zeroed(); inputs.len() / self.width() * self.depth()];
@@ -193,21 +241,48 @@ impl Encoding {
             input.iter().zip(&self.origin).zip(&self.factors).map(|((x, o), f)| (x - o) * f);
         let clamped = scaled.clone().map(|x| x.clamp(-FAR, FAR));
         match self.formula {
-            Formula::Dot | Formula::Minimum => narrow_into(encoded, scaled),
+            Formula::Dot | Formula::Minimum => {
+                narrow_into(encoded, input.iter().zip(&self.factors).map(|(x, factor)| x * factor));
+            }
             Formula::Gap => narrow_into(encoded, scaled.map(|x| x.rem_euclid(1.0))),
             Formula::Differences => narrow_into(encoded, clamped),
+            Formula::Compensated if Precision::of::<T>() == Precision::F64 => {
+                let parts = |(x, factor): (&f64, &f64)| match x * factor {
+                    high if high.abs() < FAR_IN_F64 => [high, x.mul_add(*factor, -high)],
+                    high => [FAR_IN_F64.copysign(high), 0.0],
+                };
+                narrow_into(encoded, input.iter().zip(&self.factors).flat_map(parts));
+            }
             Formula::Compensated => {
                 narrow_into(encoded, clamped.flat_map(|x| [x, x - T::narrow(x).into()]));
             }
-            Formula::Expansion => {
-                let mut norm_sq = 0.0;
-                for (encoded, x) in encoded[1..].iter_mut().zip(clamped) {
-                    *encoded = T::narrow(x);
-                    norm_sq += (*encoded).into() * (*encoded).into();
-                }
-                encoded[0] = T::narrow(norm_sq / 2.0);
-            }
+            Formula::Expansion => encoded[0] = self.expand(input, &mut encoded[1..]),
         }
+    }
+
+    /// Encodes the coordinates for the expansion, and returns the half norm of what they have become.
+    #[inline(always)]
+    fn expand<T: Real>(&self, input: &[f64], encoded: &mut [T]) -> T {
+        let factor = self.factors[0];
+        let narrowed = |x: f64, origin: f64| T::narrow(((x - origin) * factor).clamp(-FAR, FAR));
+        let (quads, rest) = encoded.as_chunks_mut::<QUAD>();
+        let (input, input_rest) = input.as_chunks::<QUAD>();
+        let (origin, origin_rest) = self.origin.as_chunks::<QUAD>();
+        let mut sums = [0.0; QUAD];
+        for (encoded, (x, origin)) in quads.iter_mut().zip(input.iter().zip(origin)) {
+            let mut quad = [T::zeroed(); QUAD];
+            for k in 0..QUAD {
+                quad[k] = narrowed(x[k], origin[k]);
+                sums[k] += quad[k].into().powi(2);
+            }
+            *encoded = quad;
+        }
+        let mut norm_sq = (sums[0] + sums[2]) + (sums[1] + sums[3]);
+        for (encoded, (&x, &origin)) in rest.iter_mut().zip(input_rest.iter().zip(origin_rest)) {
+            *encoded = narrowed(x, origin);
+            norm_sq += (*encoded).into().powi(2);
+        }
+        T::narrow(norm_sq / 2.0)
     }
 }
 

@@ -5,7 +5,9 @@
 //! time. The [`planner`] turns rows into an ordered list of entries for them, ahead of any result,
 //! and [`confirm`] brings the host's [`State`] to where an engine has been seen to be.
 
+mod autotune;
 mod blocked;
+mod choices;
 mod compaction;
 mod compute;
 mod confirm;
@@ -22,21 +24,25 @@ mod precision;
 mod probe;
 mod reference;
 mod renewal;
+mod rounding;
 mod runner;
 mod self_test;
 mod setup;
 mod state;
 mod stopwatch;
+mod units;
 mod worker;
 
+pub use choices::Choices;
 pub use compute::{Compute, Engine};
 pub(crate) use encoding::Frame;
 pub(crate) use feed::{Channels, Feed, Queue, Step};
-pub use gpu::{Adapter, AdapterKind, Gpu, Shapes};
+pub use gpu::{Adapter, AdapterKind, Gpu, GpuPath, Shapes};
 pub(crate) use landmarks::factor_values;
 pub use precision::Precision;
 pub use probe::Counts;
 pub(crate) use probe::Probe;
+pub(crate) use rounding::Rounding;
 pub(crate) use runner::Runner;
 pub use setup::Setup;
 pub(crate) use state::{

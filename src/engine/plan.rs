@@ -166,12 +166,18 @@ impl Plan {
         &self.factors[self.channels.schedule_of(channel) * self.len()..][..self.len()]
     }
 
-    /// Cuts the plan at block boundaries and after rescales. Its first sample has place `position`.
-    pub fn segments(&self, position: usize, block: usize) -> impl Iterator<Item = Segment> {
+    /// Cuts the plan after rescales, and wherever the place is a multiple of `longest`, which divides
+    /// `block`. Its first sample has place `position`.
+    pub fn segments(
+        &self,
+        position: usize,
+        block: usize,
+        longest: usize,
+    ) -> impl Iterator<Item = Segment> {
         let mut start = 0;
         std::iter::from_fn(move || {
             let first = (position + start) % block;
-            let limit = self.len().min(start + block - first);
+            let limit = self.len().min(start + longest - first % longest);
             let next = self.rescaling.get(self.rescaling.partition_point(|&t| t < start));
             let rescaling = next.filter(|&&t| t < limit);
             let samples = start..rescaling.map_or(limit, |t| t + 1);

@@ -26,6 +26,10 @@ impl Precision {
         }
     }
 
+    pub(crate) fn of<T>() -> Self {
+        if size_of::<T>() == size_of::<f32>() { Self::F32 } else { Self::F64 }
+    }
+
     pub(crate) fn bytes(self) -> usize {
         match self {
             Self::F32 => size_of::<f32>(),

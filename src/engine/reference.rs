@@ -150,7 +150,7 @@ impl Reference {
 
 /// Runs the rows through each channel in turn.
 fn learn_rows(state: &mut State, rows: &Feed<'_>, steps: &[Step]) -> Vec<f64> {
-    let State { channels, samples, iterates, average, basis } = state;
+    let State { channels, samples, iterates, average, basis, .. } = state;
     let mut predictions = vec![0.0; rows.len() * channels.count()];
     let times = (*samples + 1..).take(rows.len());
     let weights: Vec<f64> = times.filter_map(|t| average.map(|it| it.weight_at(t))).collect();

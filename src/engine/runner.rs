@@ -9,13 +9,18 @@ use std::{
 use rayon::prelude::*;
 
 use super::{
-    Basis, Channels, Compute, Engine, Feed, Precision, Queue, Settling, Slopes, State, pace,
+    Basis, Channels, Compute, Engine, Feed, GpuPath, Precision, Probe, Queue, Settling, Shapes,
+    Slopes, State,
+    autotune::Autotuner,
+    blocked::Job,
+    gpu::Extent,
+    pace,
     reference::Reference,
-    self_test,
+    rounding,
     state::Mark,
     worker::{Steps, Worker},
 };
-use crate::{Error, Result, Space, space::dot};
+use crate::{Error, Kernel, Result, Space, space::dot};
 
 /// The one interface to all engines. A blocked engine works ahead of the confirmed state, and any
 /// failure drops it: the next one starts from that state, and is given the waiting feeds again.
@@ -29,12 +34,32 @@ pub(crate) struct Runner {
     functionals: OnceLock<Vec<Vec<f64>>>,
     /// Why the GPU was given up.
     gpu_failure: OnceLock<String>,
+    /// The path and the shapes of the last GPU engine that it started.
+    taken: Mutex<Option<(GpuPath, Shapes)>>,
+}
+
+/// What came of the oldest feed.
+enum Attempt<V> {
+    /// Its predictions, and what the caller made of them.
+    Learned(Vec<f64>, V),
+    /// Nothing, since it needs `f64` from this row on.
+    NeedsF64(usize),
 }
 
 impl Runner {
     pub fn new(space: Space, state: State, compute: Compute) -> Self {
-        let (worker, reference, functionals, gpu_failure) = Default::default();
-        Self { space, state, compute, worker, reference, functionals, gpu_failure }
+        let is_too_wide = state.support().is_some_and(|it| it.frame.is_too_wide(Precision::F32));
+        let needs_f64 = state.rounding.needs_f64 || is_too_wide;
+        Self {
+            compute: if needs_f64 { compute.widened() } else { compute },
+            space,
+            state,
+            worker: Mutex::default(),
+            reference: Reference::default(),
+            functionals: OnceLock::new(),
+            gpu_failure: OnceLock::new(),
+            taken: Mutex::default(),
+        }
     }
 
     /// A runner that only evaluates: one function for each list of coefficients.
@@ -45,7 +70,12 @@ impl Runner {
         compute: Compute,
     ) -> Self {
         let channels = Channels { targets: functions.len(), ..Channels::ONE };
-        let state = State::new(&space, channels, support, functions);
+        let energies = support.chunks(space.width()).map(|point| space.energy(point));
+        let is_bounded = space.kernel().is_some_and(Kernel::has_unit_diagonal);
+        let needs_f64 =
+            compute.may_widen() && !is_bounded && !rounding::is_safe(energies.fold(0.0, f64::max));
+        let mut state = State::new(&space, channels, support, functions);
+        state.rounding.needs_f64 = needs_f64;
         Self::new(space, state, compute)
     }
 
@@ -59,30 +89,33 @@ impl Runner {
 
     /// The engine now in use.
     pub fn compute(&self) -> Compute {
-        if self.gpu_failure.get().is_some() { self.compute.on_cpu() } else { self.compute.clone() }
+        if self.gpu_failure.get().is_some() {
+            return self.compute.on_cpu();
+        }
+        let mut compute = self.compute.clone();
+        compute.taken = *self.taken.lock().unwrap_or_else(PoisonError::into_inner);
+        // Points that have spread out take a formula that is no matrix product.
+        if let Some((path @ GpuPath::Matrix, _)) = &mut compute.taken
+            && !Job::of(&self.state, self.compute.precision(), Probe::default())
+                .suits_matrix_units()
+        {
+            *path = GpuPath::Subgroup;
+        }
+        compute
     }
 
-    /// That the GPU was given up, or that the precision may not hold the tolerance, a line each.
+    /// That the GPU was given up, if it was.
     pub fn notices(&self) -> Vec<String> {
-        let precision = self.compute.precision();
-        let fell_back =
-            self.gpu_failure.get().map(|cause| format!("{cause}; carrying on with the cpu engine"));
-        let is_too_wide = self.state.support().is_some_and(|it| it.frame.is_too_wide(precision));
-        let too_wide = (is_too_wide && !self.is_reference()).then(|| {
-            format!(
-                "the inputs span too many length scales for {precision} to be sure of its \
-                 tolerance: use a longer length scale, or the reference engine"
-            )
-        });
-        fell_back.into_iter().chain(too_wide).collect()
+        let cause = self.gpu_failure.get();
+        cause.iter().map(|cause| format!("{cause}; carrying on with the cpu engine")).collect()
     }
 
     /// Starts the engine now, so that its cost and its refusals do not wait for the first sample.
     pub fn warm_up(&mut self) -> Result<()> {
         self.retrying(|runner| {
-            runner.make_ready();
+            runner.make_ready()?;
             if !runner.is_reference() {
-                runner.park(runner.unpark()?);
+                runner.park(runner.unpark(None)?);
             }
             Ok(())
         })
@@ -109,24 +142,78 @@ impl Runner {
         let no_rows = || Error::Input("there are no rows to learn".into());
         let feed = queue.front().ok_or_else(no_rows)?;
         self.functionals.take();
-        let (predictions, verdict) = self.retrying(|runner| {
-            runner.make_ready();
-            if runner.is_reference() {
-                let (mut next, steps) =
-                    (runner.state.clone(), steps(runner.state.samples + 1, feed.len()));
-                let predictions = runner.reference.learn(&mut next, feed, &steps)?;
+        let (predictions, verdict) = match self.retrying(|it| it.attempt(queue, steps, &judge))? {
+            Attempt::Learned(predictions, verdict) => (predictions, verdict),
+            Attempt::NeedsF64(row) => {
+                let mut next = self.clone();
+                let predictions = next.learn_widening(feed, row, steps)?;
                 let verdict = judge(feed, &predictions)?;
-                runner.state = next;
-                return Ok((predictions, verdict));
+                *self = next;
+                (predictions, verdict)
             }
-            let mut worker = runner.unpark()?;
-            worker.submit(&runner.state, queue, runner.queue_len(), steps)?;
-            let collected = worker.collect()?;
-            let verdict = judge(feed, &collected.predictions)?;
-            runner.park(worker);
-            Ok((collected.confirm(feed, &mut runner.state), verdict))
-        })?;
+        };
         Ok((queue.pop_front().ok_or_else(no_rows)?, predictions, verdict))
+    }
+
+    /// Learns the oldest feed of a queue that has one.
+    fn attempt<V>(
+        &mut self,
+        queue: &Queue<'_>,
+        steps: Steps<'_>,
+        judge: impl Fn(&Feed<'_>, &[f64]) -> Result<V>,
+    ) -> Result<Attempt<V>> {
+        self.make_ready()?;
+        let feed = &queue[0];
+        let first = self.state.samples + 1;
+        if self.is_reference() {
+            let mut next = self.state.clone();
+            let predictions = self.reference.learn(&mut next, feed, &steps(first, feed.len()))?;
+            let verdict = judge(feed, &predictions)?;
+            self.state = next;
+            return Ok(Attempt::Learned(predictions, verdict));
+        }
+        let mut rounding = self.state.rounding;
+        let may_widen = self.compute.may_widen();
+        if may_widen && let Some(row) = rounding.follow(&self.space, feed, first, |t| steps(t, 1)) {
+            return Ok(Attempt::NeedsF64(row));
+        }
+        let mut worker = self.unpark(Some(feed))?;
+        worker.submit(&self.state, queue, self.queue_len(), steps)?;
+        if worker.is_idle() {
+            worker = self.start(Some(feed))?;
+            worker.submit(&self.state, queue, self.queue_len(), steps)?;
+        }
+        let collected = worker.collect()?;
+        if may_widen && let Some(row) = collected.first_row_too_far() {
+            return Ok(Attempt::NeedsF64(row));
+        }
+        let verdict = judge(feed, &collected.predictions)?;
+        self.park(worker);
+        self.state.rounding = rounding;
+        Ok(Attempt::Learned(collected.confirm(feed, &mut self.state), verdict))
+    }
+
+    /// Learns the rows before `row` in `f32`, and the rest in `f64`.
+    fn learn_widening(
+        &mut self,
+        rows: &Feed<'_>,
+        row: usize,
+        steps: Steps<'_>,
+    ) -> Result<Vec<f64>> {
+        let learn = |runner: &mut Self, part: Range<usize>| match part.is_empty() {
+            true => Ok(Vec::new()),
+            false => runner.confirm_unjudged(rows.slice(part), steps),
+        };
+        let mut predictions = learn(self, 0..row)?;
+        self.abandon();
+        self.state.rounding.needs_f64 = true;
+        self.compute = self.compute.clone().widened();
+        predictions.extend(learn(self, row..rows.len())?);
+        Ok(predictions)
+    }
+
+    fn confirm_unjudged(&mut self, rows: Feed<'_>, steps: Steps<'_>) -> Result<Vec<f64>> {
+        Ok(self.confirm(&mut Queue::from([rows]), steps, |_, _| Ok(()))?.1)
     }
 
     /// Forgets whatever the engine has done beyond the confirmed state.
@@ -184,7 +271,7 @@ impl Runner {
         if self.is_reference() {
             self.reference.compact(&mut state)?;
         } else {
-            Worker::start(&state, &Compute::cpu().with_precision(Precision::F64))?
+            Worker::start(&state, &Compute::cpu().with_precision(Precision::F64), None)?
                 .compact(&mut state)?;
         }
         Ok(Cow::Owned(state))
@@ -253,7 +340,7 @@ impl Runner {
 
     fn evaluate(&self, queries: &[f64]) -> Result<Vec<f64>> {
         let idle = self.lock().take_if(|worker| worker.is_idle());
-        let mut worker = idle.map_or_else(|| self.start(), Ok)?;
+        let mut worker = idle.map_or_else(|| self.start(None), Ok)?;
         let mut values = worker.evaluate(queries)?;
         self.park(worker);
         let amplitude = self.state.pending_amplitude();
@@ -277,19 +364,38 @@ impl Runner {
         self.compute.engine() == Engine::Reference
     }
 
-    /// Calls in a GPU that stands by once it is due, and closes a block that the engine cannot carry on.
-    fn make_ready(&mut self) {
-        if pace::rows_until_gpu(&self.state) == 0 && self.compute.call_standby() {
+    /// Calls in a GPU that stands by once it is due, settles its path, and closes a block that the
+    /// engine cannot carry on.
+    fn make_ready(&mut self) -> Result<()> {
+        let has_proved_long = !self.compute.is_long && pace::rows_until_gpu(&self.state) == 0;
+        self.compute.is_long |= has_proved_long;
+        if has_proved_long && self.compute.call_standby() {
             self.abandon();
         }
-        let (compute, State { channels, iterates, basis, .. }) = (self.compute(), &mut self.state);
-        let Basis::Curves(slopes) = basis else { return };
-        let block = compute.device().and_then(|gpu| {
-            gpu.block_size(*channels, slopes.curves.grid.len(), compute.precision())
-        });
+        let compute = self.compute();
+        let is_starting = self.lock().is_none();
+        if let Some(tuner) = self.autotuner(&compute).filter(|_| is_starting || has_proved_long) {
+            let path = tuner.path()?;
+            if has_proved_long && tuner.has_shapes_to_find(path) {
+                self.abandon();
+            }
+            self.state.gpu_path = Some(path);
+        }
+        let State { channels, iterates, basis, .. } = &mut self.state;
+        let Basis::Curves(slopes) = basis else { return Ok(()) };
+        let depth = slopes.curves.grid.len();
+        let extent =
+            Extent { channels: *channels, depth, precision: compute.precision(), budget: 0 };
+        let block = compute.device().and_then(|gpu| gpu.block_size(extent));
         if slopes.open_len() >= block.unwrap_or(1) {
             *slopes = Slopes::of(&slopes.curves, *channels, iterates);
         }
+        Ok(())
+    }
+
+    fn autotuner<'a>(&'a self, compute: &'a Compute) -> Option<Autotuner<'a>> {
+        let Self { space, state, .. } = self;
+        Some(Autotuner { gpu: compute.device()?, space, state, precision: compute.precision() })
     }
 
     fn retrying<R>(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<R>) -> Result<R> {
@@ -311,15 +417,20 @@ impl Runner {
     }
 
     /// Takes the engine out, so that no lock is held while it works and an error drops it.
-    fn unpark(&self) -> Result<Worker> {
+    fn unpark(&self, next: Option<&Feed<'_>>) -> Result<Worker> {
         let parked = self.lock().take();
-        parked.map_or_else(|| self.start(), Ok)
+        parked.map_or_else(|| self.start(next), Ok)
     }
 
-    fn start(&self) -> Result<Worker> {
+    fn start(&self, next: Option<&Feed<'_>>) -> Result<Worker> {
         let compute = self.compute();
-        compute.device().map_or(Ok(()), |gpu| gpu.verify(|| self_test::run(gpu)))?;
-        Worker::start(&self.state, &compute)
+        let Some(tuner) = self.autotuner(&compute) else {
+            return Worker::start(&self.state, &compute, next);
+        };
+        let gpu = tuner.configured(tuner.path()?, compute.is_long)?;
+        *self.taken.lock().unwrap_or_else(PoisonError::into_inner) =
+            gpu.path.zip(Some(gpu.shapes()));
+        Worker::start(&self.state, &compute.on_configured(gpu), next)
     }
 
     /// Of concurrent callers' engines the first stays, as does one that is working ahead.
@@ -335,6 +446,11 @@ impl Runner {
 impl Clone for Runner {
     fn clone(&self) -> Self {
         let copy = Self::new(self.space.clone(), self.state.clone(), self.compute.clone());
-        Self { gpu_failure: self.gpu_failure.clone(), reference: self.reference.clone(), ..copy }
+        Self {
+            gpu_failure: self.gpu_failure.clone(),
+            reference: self.reference.clone(),
+            taken: Mutex::new(self.compute().taken),
+            ..copy
+        }
     }
 }

@@ -1,53 +1,75 @@
-//! A few milliseconds of learning beside the reference, before a GPU is trusted with anything.
+//! A few milliseconds of learning beside the reference, before a GPU is trusted with a kind of job.
 
-use std::collections::VecDeque;
+use super::{
+    Channels, Compute, Feed, Gpu, GpuPath, Precision, State, Step, reference::Reference,
+    worker::Worker,
+};
+use crate::{Grid, Kernel, Result, Space};
 
-use super::{Channels, Compute, Feed, Gpu, State, Step, reference::Reference, worker::Worker};
-use crate::{Kernel, Result, Space, error::device_failure};
+/// Enough for the turns of the largest subgroups. They shrink fast enough to be rescaled on the way.
+const SAMPLES: usize = 300;
+const STEP: Step = Step { size: 0.5, shrink: 0.9375 };
+const SHORT_INPUT: usize = 3;
+const LONG_INPUT: usize = 70;
+/// A test this short must leave most of the tolerance for the rounding of a long run.
+const SHARE_OF_TOLERANCE: f64 = 0.25;
 
-/// One panel of samples, which shrink fast enough to be rescaled on the way.
-const SAMPLES: usize = 64;
-const DIM: usize = 3;
-const STEP: Step = Step { size: 0.5, shrink: 0.75 };
-
-pub(super) fn run(gpu: &Gpu) -> Result<()> {
-    let compute = Compute::on(gpu.clone().with_shapes(Default::default()));
-    compare(&compute, Kernel::gaussian(1.0)?)
+/// What is wrong with a device on a path, if anything, for points or for curves.
+pub(super) fn fault(
+    gpu: &Gpu,
+    path: GpuPath,
+    precision: Precision,
+    is_curves: bool,
+) -> Result<Option<String>> {
+    gpu.self_test(format!("{path} {precision} {is_curves}"), || {
+        let mut gpu = gpu.clone().with_path(path);
+        gpu.shapes = None;
+        let compute = Compute::on(gpu).with_precision(precision);
+        let space = if is_curves {
+            let positions = Vec::from_iter((0..LONG_INPUT).map(|it| it as f64 / LONG_INPUT as f64));
+            Space::curves(Kernel::laplace(0.5)?, Grid::trapezoid(&positions)?)?
+        } else {
+            let dim = if path == GpuPath::Matrix { LONG_INPUT } else { SHORT_INPUT };
+            Space::points(Kernel::gaussian((dim as f64).sqrt())?, dim)?
+        };
+        compare(&compute, &space)
+    })
 }
 
-fn compare(compute: &Compute, kernel: Kernel) -> Result<()> {
-    let inputs: Vec<f64> = (0..SAMPLES * DIM).map(|i| (i as f64 * 0.618).fract()).collect();
-    let targets: Vec<f64> = inputs.chunks(DIM).map(|x| x[0] - x[1] * x[2]).collect();
-    let (channels, weights) = (Channels::ONE, Default::default());
-    let feed = Feed {
+/// Rows that are spread evenly over a cube with this side, with smooth targets.
+pub(super) fn rows(len: usize, width: usize, channels: Channels, side: f64) -> Feed<'static> {
+    let fraction = |index: usize| (index as f64 * 0.618_033_989).fract();
+    let targets = 0..len * channels.replicates * channels.targets;
+    Feed {
         channels,
-        width: DIM,
+        width,
         loss: Default::default(),
-        inputs: inputs[..].into(),
-        targets: targets.into(),
-        weights,
-    };
-    let mut state =
-        State::new(&Space::points(kernel, DIM)?, channels, Vec::new(), vec![Vec::new()]);
+        inputs: (0..len * channels.replicates * width).map(|it| side * fraction(it)).collect(),
+        targets: targets
+            .map(|it| fraction(it * width) - fraction(it * width + 1).powi(2))
+            .collect(),
+        weights: Default::default(),
+    }
+}
+
+fn compare(compute: &Compute, space: &Space) -> Result<Option<String>> {
+    let rows = rows(SAMPLES, space.width(), Channels::ONE, 1.0);
+    let mut state = State::zero(space);
 
     let mut literal = state.clone();
-    let mut expected = Reference::default().learn(&mut literal, &feed, &[STEP; SAMPLES])?;
-    expected
-        .extend(literal.support().iter().flat_map(|it| Reference::predict(&literal, it, &inputs)));
-
-    let (mut worker, queue) = (Worker::start(&state, compute)?, VecDeque::from([feed]));
-    worker.submit(&state, &queue, 1, &|_, len| vec![STEP; len])?;
-    let mut found = worker.collect()?.confirm(&queue[0], &mut state);
-    found.extend(worker.evaluate(&inputs)?.iter().map(|sum| sum * state.iterates[0].scale));
-
-    let is_close =
-        |(ours, theirs): &(&f64, &f64)| (*ours - *theirs).abs() <= compute.precision().tolerance();
-    match found.iter().zip(&expected).find(|pair| !is_close(pair)) {
-        None => Ok(()),
-        Some((ours, theirs)) => Err(device_failure(format_args!(
-            "its self-test gave {ours:.6} for {theirs:.6}: update the driver, or use the cpu engine"
-        ))),
+    let mut expected = Reference::default().learn(&mut literal, &rows, &[STEP; SAMPLES])?;
+    let mut worker = Worker::start(&state, compute, None)?;
+    let mut found = worker.learn(&mut state, &rows, STEP)?;
+    if let Some(support) = literal.support() {
+        expected.extend(Reference::predict(&literal, support, &rows.inputs));
+        found
+            .extend(worker.evaluate(&rows.inputs)?.iter().map(|sum| sum * state.iterates[0].scale));
     }
+
+    let most = SHARE_OF_TOLERANCE * compute.precision().tolerance();
+    let is_close = |(ours, theirs): &(&f64, &f64)| (*ours - *theirs).abs() <= most;
+    let wrong = found.iter().zip(&expected).find(|pair| !is_close(pair));
+    Ok(wrong.map(|(ours, theirs)| format!("its self-test gave {ours:.7} for {theirs:.7}")))
 }
 
 #[cfg(test)]
@@ -55,12 +77,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_device_that_computes_wrongly_is_refused() {
+    fn a_device_that_computes_wrongly_is_found_out() {
         let compute = Compute::gpu().unwrap();
-        let kernel =
-            |wgsl| Kernel::custom_radial("cauchy", 1.0, |s| 1.0 / (1.0 + s), wgsl).unwrap();
-        compare(&compute, kernel("return 1.0 / (1.0 + s);")).unwrap();
-        let error = compare(&compute, kernel("return 1.0 / (1.001 + s);")).unwrap_err();
-        assert!(error.to_string().starts_with("the GPU failed: its self-test gave"), "{error}");
+        let fault = |wgsl| {
+            let kernel = Kernel::custom_radial("cauchy", 1.0, |s| 1.0 / (1.0 + s), wgsl).unwrap();
+            compare(&compute, &Space::points(kernel, SHORT_INPUT).unwrap()).unwrap()
+        };
+        assert_eq!(fault("return 1.0 / (1.0 + s);"), None);
+        assert!(fault("return 1.0 / (1.001 + s);").unwrap().starts_with("its self-test gave"));
+    }
+
+    /// A path that fails is passed over in silence, so no other test would notice.
+    #[test]
+    fn every_path_of_this_adapter_passes() {
+        let gpu = Gpu::shared().unwrap();
+        for &path in &gpu.adapter().paths {
+            for is_curves in [false, true] {
+                assert_eq!(fault(&gpu, path, Precision::F32, is_curves).unwrap(), None, "{path}");
+            }
+        }
     }
 }

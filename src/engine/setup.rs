@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Adapter, Compute, Engine, Precision};
+use super::{Adapter, Compute, Engine, GpuPath, Precision};
 use crate::simd::instruction_set_name;
 
 /// All about an engine that it takes to repeat its results.
@@ -19,6 +19,8 @@ pub struct Setup {
     pub instruction_set: &'static str,
     /// The GPU, with its driver.
     pub adapter: Option<Adapter>,
+    /// The GPU's path, once it has taken one.
+    pub gpu_path: Option<GpuPath>,
     /// The GPU's [`Shapes`](crate::Shapes), as they are written.
     pub shapes: Option<String>,
 }
@@ -32,7 +34,10 @@ impl Setup {
             threads: rayon::current_num_threads(),
             instruction_set: instruction_set_name(),
             adapter: compute.device().map(|gpu| gpu.adapter().clone()),
-            shapes: compute.device().map(|gpu| gpu.shapes.to_string()),
+            gpu_path: compute.gpu_path(),
+            shapes: compute
+                .device()
+                .map(|gpu| compute.taken.map_or(gpu.shapes(), |it| it.1).to_string()),
         }
     }
 }

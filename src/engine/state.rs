@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Channels, Frame, landmarks::LastFactor};
+use super::{Channels, Frame, GpuPath, Rounding, landmarks::LastFactor};
 use crate::{
     Error, Kernel, Result, Space,
     space::{Curves, Kind},
@@ -30,6 +30,9 @@ pub(crate) struct State {
     pub iterates: Vec<Iterate>,
     pub average: Option<Average>,
     pub basis: Basis,
+    /// The path that a GPU has learned it on, which carrying on to the same bits needs.
+    pub gpu_path: Option<GpuPath>,
+    pub rounding: Rounding,
 }
 
 /// What the coefficients multiply.
@@ -136,7 +139,21 @@ impl State {
             }
             Kind::Curves(curves) => Basis::Curves(Slopes::of(curves, channels, &iterates)),
         };
-        Self { channels, samples: 0, iterates, average: None, basis }
+        Self {
+            channels,
+            samples: 0,
+            iterates,
+            average: None,
+            basis,
+            gpu_path: None,
+            rounding: Rounding::default(),
+        }
+    }
+
+    /// One channel, at the function 0.
+    pub fn zero(space: &Space) -> Self {
+        let function = vec![0.0; space.grid().map_or(0, |grid| grid.len())];
+        Self::new(space, Channels::ONE, Vec::new(), vec![function])
     }
 
     pub fn support(&self) -> Option<&Support> {

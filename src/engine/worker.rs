@@ -5,11 +5,12 @@ use std::collections::VecDeque;
 use super::{
     Basis, Channels, Compute, Feed, Precision, Queue, State, Step, Support,
     blocked::{Blocked, Edit, Job, Outcome},
-    confirm::add_predictions,
+    confirm::{Arithmetic, add_predictions},
     cpu,
-    encoding::Encoding,
+    encoding::{Encoding, is_too_wide},
     gpu,
     planner::{Entry, Planner, sum_unit},
+    units::Units,
 };
 use crate::{Result, simd::Real};
 
@@ -20,6 +21,7 @@ pub(crate) type Steps<'a> = &'a dyn Fn(u64, usize) -> Vec<Step>;
 pub(super) struct Worker {
     engine: Box<dyn Blocked>,
     precision: Precision,
+    units: Units,
     /// Made for the first feed, since an engine that only evaluates needs none.
     planner: Option<Planner>,
     /// The entries of each feed that has been submitted: those at the front of the queue.
@@ -32,16 +34,20 @@ pub(super) struct Collected {
     pub predictions: Vec<f64>,
     entries: Vec<(Entry, Outcome)>,
     precision: Precision,
+    units: Units,
 }
 
 impl Worker {
-    pub fn start(state: &State, compute: &Compute) -> Result<Self> {
+    /// An engine in this state, which is to learn any `next` rows first.
+    pub fn start(state: &State, compute: &Compute, next: Option<&Feed<'_>>) -> Result<Self> {
         let precision = compute.precision();
+        let units = Units::of(state, precision, next);
+        let state = &units.state(state);
         let engine = match precision {
             Precision::F32 => engine::<f32>(state, compute)?,
             Precision::F64 => engine::<f64>(state, compute)?,
         };
-        Ok(Self { engine, precision, planner: None, tickets: VecDeque::new() })
+        Ok(Self { engine, precision, units, planner: None, tickets: VecDeque::new() })
     }
 
     /// Whether the engine's state is the confirmed one.
@@ -49,7 +55,8 @@ impl Worker {
         self.tickets.is_empty()
     }
 
-    /// Submits those of the first `count` feeds that the engine does not have yet.
+    /// Submits those of the first `count` feeds that the engine does not have yet. It stops at any
+    /// that needs other units, and so another engine.
     pub fn submit(
         &mut self,
         state: &State,
@@ -57,9 +64,13 @@ impl Worker {
         count: usize,
         steps: Steps<'_>,
     ) -> Result<()> {
-        let Self { engine, precision, planner, tickets } = self;
+        let Self { engine, precision, units, planner, tickets } = self;
         let planner = planner.get_or_insert_with(|| Planner::new(state, *precision));
         for feed in queue.iter().take(count).skip(tickets.len()) {
+            if !units.admit(feed) {
+                break;
+            }
+            let scaled = units.rows(feed);
             let steps = steps(planner.samples() + 1, feed.len());
             let (mut entries, mut first) = (Vec::new(), 0);
             while first < feed.len() {
@@ -68,7 +79,7 @@ impl Worker {
                 let entry = planner.next(feed, first, &steps, points)?;
                 match (&entry, state.support()) {
                     (Entry::Learn { rows, plan, .. }, _) => {
-                        engine.submit(plan, &feed.slice(rows.clone()))?;
+                        engine.submit(plan, &scaled.slice(rows.start..feed.len()))?;
                         first = rows.end;
                     }
                     (Entry::Compact(compaction), _) => engine.apply(Edit::Compact(compaction))?,
@@ -91,7 +102,9 @@ impl Worker {
         let (mut predictions, mut entries) = (Vec::new(), Vec::new());
         for entry in self.tickets.pop_front().unwrap_or_default() {
             let outcome = match &entry {
-                Entry::Learn { .. } | Entry::Compact(_) => self.engine.collect()?,
+                Entry::Learn { .. } | Entry::Compact(_) => {
+                    self.units.restore(self.engine.collect()?)
+                }
                 Entry::Reframe(_) => Outcome::default(),
             };
             if let Entry::Learn { plan, .. } = &entry {
@@ -99,7 +112,14 @@ impl Worker {
             }
             entries.push((entry, outcome));
         }
-        Ok(Collected { predictions, entries, precision: self.precision })
+        Ok(Collected { predictions, entries, precision: self.precision, units: self.units.clone() })
+    }
+
+    /// Learns some rows under one step, and returns their predictions.
+    pub fn learn(&mut self, state: &mut State, rows: &Feed<'_>, step: Step) -> Result<Vec<f64>> {
+        let steps = |_, len: usize| vec![step; len * rows.channels.schedules];
+        self.submit(state, &Queue::from([rows.slice(0..rows.len())]), 1, &steps)?;
+        Ok(self.collect()?.confirm(rows, state))
     }
 
     /// Settles every recent term of the state that the engine started from.
@@ -118,20 +138,41 @@ impl Worker {
 
     /// Keeps the channels `kept`, which make up `channels` and have these `schedules`.
     pub fn keep(&mut self, channels: Channels, kept: &[usize], schedules: &[usize]) -> Result<()> {
-        self.planner.iter_mut().for_each(|planner| planner.keep(channels, schedules));
+        if let Some(planner) = &mut self.planner {
+            planner.keep(channels, schedules);
+        }
+        self.units.keep(channels, kept);
         self.engine.apply(Edit::KeepLanes { channels, kept })
     }
 
     pub fn evaluate(&mut self, queries: &[f64]) -> Result<Vec<f64>> {
-        self.engine.evaluate(queries)
+        let sums = self.engine.evaluate(queries)?;
+        Ok(self.units.restore_sums(sums))
     }
 }
 
 impl Collected {
+    /// The first row that lies too far from the others for the precision, if any does.
+    pub fn first_row_too_far(&self) -> Option<usize> {
+        self.entries.iter().find_map(|(entry, _)| match entry {
+            Entry::Learn { rows, radius_sq, .. } if is_too_wide(*radius_sq, self.precision) => {
+                Some(rows.start)
+            }
+            _ => None,
+        })
+    }
+
     /// Brings the state to the end of the feed, and returns the predictions.
     pub fn confirm(self, feed: &Feed<'_>, state: &mut State) -> Vec<f64> {
-        for (entry, outcome) in self.entries {
-            entry.confirm(feed, outcome, self.precision, state);
+        let arithmetic = Arithmetic { precision: self.precision, units: &self.units };
+        let mut entries = self.entries.into_iter().peekable();
+        while let Some((entry, outcome)) = entries.next() {
+            match entries.peek() {
+                Some((Entry::Compact(_), _)) => {
+                    entry.confirm_before_compaction(feed, outcome, arithmetic, state)
+                }
+                _ => entry.confirm(feed, outcome, arithmetic, state),
+            }
         }
         self.predictions
     }
@@ -150,13 +191,7 @@ fn points_after<'a>(
 }
 
 fn engine<T: Real>(state: &State, compute: &Compute) -> Result<Box<dyn Blocked>> {
-    let precision = compute.precision();
-    let encoding = match &state.basis {
-        Basis::Points(it) => Encoding::of_points(&it.kernel, precision, it.dim, &it.frame),
-        Basis::Curves(slopes) => Encoding::weighted(slopes.curves.grid.weights()),
-    };
-    let (channels, holds_offsets) = (state.channels, state.projects_sums());
-    let job = Job { encoding, channels, holds_offsets, precision, probe: compute.probe.clone() };
+    let job = Job::of(state, compute.precision(), compute.probe.clone());
     job.probe.note_formula(&job.encoding);
     Ok(match (&state.basis, compute.device()) {
         (Basis::Points(support), None) => {

@@ -2,7 +2,6 @@
 
 mod advance;
 mod builder;
-mod rounding;
 #[cfg(feature = "model-file")]
 mod saved;
 mod watch;
@@ -14,12 +13,9 @@ pub(crate) use builder::check_channels;
 use watch::Watch;
 
 use crate::{
-    Compute, Error, Model, Precision, Result, Schedule, Space,
+    Compute, Error, Model, Result, Schedule, Space,
     engine::{Channels, Iterate, Runner},
 };
-
-/// Targets below this size lose digits to `f32`'s underflow.
-const TINY_TARGETS: f64 = 1e-20;
 
 /// Learns a function from a stream, one exact step a sample:
 ///
@@ -118,22 +114,9 @@ impl Learner {
         self.watch.diverged.get(schedule).copied().flatten()
     }
 
-    /// What a user should be told, a line each: that the GPU was given up, or that the precision
-    /// may not hold the tolerance on these data.
+    /// What a user should be told: that the GPU was given up, if it was.
     pub fn engine_notices(&self) -> Vec<String> {
-        let (mut notices, precision) = (self.runner.notices(), self.compute().precision());
-        if precision == Precision::F32 && self.watch.reach > 0.0 && self.watch.reach < TINY_TARGETS
-        {
-            notices.push("the targets are too small for f32: use `precision=f64`".to_owned());
-        }
-        if precision == Precision::F32 && self.watch.rounding.exceeds_tolerance(self) {
-            notices.push(
-                "at this step, rounding in f32 may add up to more than the tolerance: \
-                 use a smaller step, or `precision=f64`"
-                    .to_owned(),
-            );
-        }
-        notices
+        self.runner.notices()
     }
 
     /// Carries on with another engine or precision.
@@ -208,10 +191,6 @@ impl Learner {
                 return Err(Error::setting(name, format!("cannot keep {kept:?} of {count}")));
             }
         }
-        self.watch.rounding.keep(|channel| {
-            schedules.contains(&all.schedule_of(channel))
-                && targets.contains(&(channel % all.targets))
-        });
         self.runner.keep_lanes(schedules.clone(), targets);
         self.schedules = self.schedules[schedules.clone()].to_vec();
         self.watch.diverged = self.watch.diverged[schedules].to_vec();

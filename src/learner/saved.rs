@@ -9,8 +9,8 @@ use crate::{
     Compute, Loss, Result, Schedule, Space,
     archive::{Archive, ensure},
     engine::{
-        Average, Basis, Channels, Frame, Iterate, Means, Runner, Settling, Slopes, State, Support,
-        check_budget,
+        Average, Basis, Channels, Frame, GpuPath, Iterate, Means, Rounding, Runner, Settling,
+        Slopes, State, Support, check_budget,
     },
     space::Kind,
 };
@@ -30,6 +30,10 @@ struct Header {
     watch: Watch,
     starts_approximate: bool,
     frame: Frame,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    gpu_path: Option<GpuPath>,
+    #[serde(default, skip_serializing_if = "Rounding::is_blank")]
+    rounding: Rounding,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -63,6 +67,8 @@ impl Learner {
             watch: self.watch.clone(),
             starts_approximate: self.starts_approximate,
             frame: state.support().map(|support| support.frame.clone()).unwrap_or_default(),
+            gpu_path: state.gpu_path,
+            rounding: state.rounding,
         };
         let mut archive = Archive::default();
         let moves = state.settling().is_some_and(|it| it.follows || it.means.is_some());
@@ -174,5 +180,13 @@ fn read_state(archive: &Archive, header: &Header, space: &Space) -> Result<State
         since,
         total_weight,
     });
-    Ok(State { channels: header.channels, samples: header.samples, iterates, average, basis })
+    Ok(State {
+        channels: header.channels,
+        samples: header.samples,
+        iterates,
+        average,
+        basis,
+        gpu_path: header.gpu_path,
+        rounding: header.rounding,
+    })
 }

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::rounding::Rounding;
 use crate::{
     Error, Result,
     engine::{Feed, Iterate},
@@ -17,22 +16,18 @@ pub(super) struct Watch {
     pub reach: f64,
     /// For each schedule, the sample at which it diverged.
     pub diverged: Vec<Option<u64>>,
-    /// It changes no result, and soon forms again after a load.
-    #[serde(skip)]
-    pub rounding: Rounding,
 }
 
 impl Watch {
     pub fn new(schedules: usize, amplitude: f64, start: &[Iterate]) -> Self {
         let size = |f: &Iterate| amplitude * f.coefficients.iter().map(|c| c.abs()).sum::<f64>();
         let reach = start.iter().map(size).fold(0.0, f64::max);
-        Self { reach, diverged: vec![None; schedules], rounding: Rounding::default() }
+        Self { reach, diverged: vec![None; schedules] }
     }
 
     /// The watch after a feed whose first sample is `first`; an error if no schedule survives it.
     pub fn after(&self, feed: &Feed<'_>, first: u64, predictions: &[f64]) -> Result<Self> {
         let (mut next, channels) = (self.clone(), feed.channels);
-        next.rounding.observe(feed, predictions);
         let largest =
             |values: &[f64]| values.iter().fold(self.reach, |most, it| most.max(it.abs()));
         if predictions.iter().fold(true, |tame, it| tame & (it.abs() <= OVERSHOOT * self.reach)) {

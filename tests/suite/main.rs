@@ -15,8 +15,10 @@ mod laboratory;
 mod learner;
 #[cfg(feature = "model-file")]
 mod live;
+mod paths;
 #[cfg(feature = "plot")]
 mod plot;
+mod precision;
 #[cfg(feature = "cli")]
 mod rates;
 mod robustness;

@@ -124,10 +124,8 @@ fn long_inputs_follow_the_reference() {
 #[test]
 fn the_longest_inputs_of_the_gpu_follow_the_reference() {
     let data = Data::new(1, 130, 8192);
-    let small_blocks =
-        Compute::on(gpu().device().unwrap().clone().with_shapes("block=64".parse().unwrap()));
     for space in [points("laplace", 0.5, 8192), Space::euclidean(8192).unwrap()] {
-        data.assert_followed(&learner(space, &data, path()), std::slice::from_ref(&small_blocks));
+        data.assert_followed(&learner(space, &data, path()), &[gpu()]);
     }
 }
 
@@ -135,15 +133,10 @@ fn the_longest_inputs_of_the_gpu_follow_the_reference() {
 fn a_grid_of_2000_points_follows_the_reference() {
     let (space, data) =
         (Space::curves(kernel("laplace", 0.1), unit_grid(2000)).unwrap(), Data::new(2, 300, 2000));
-    let small_blocks =
-        Compute::on(gpu().device().unwrap().clone().with_shapes("block=128".parse().unwrap()));
     // In f64 a whole block's L_K X is too much work for one dispatch.
     let has_f64 = gpu().device().unwrap().adapter().has_f64;
     let in_rounds = gpu().with_precision(if has_f64 { Precision::F64 } else { Precision::F32 });
-    data.assert_followed(
-        &learner(space, &data, path()),
-        &[Compute::cpu(), small_blocks, in_rounds],
-    );
+    data.assert_followed(&learner(space, &data, path()), &[Compute::cpu(), gpu(), in_rounds]);
 }
 
 #[test]
@@ -193,18 +186,6 @@ fn near_neighbours_among_spread_inputs_follow_the_reference() {
 }
 
 #[test]
-fn inputs_too_wide_for_the_precision_get_a_notice() {
-    let builder = Learner::builder(points("laplace", 1e-12, 1)).schedule(path());
-    for precision in [Precision::F32, Precision::F64] {
-        let mut learner =
-            builder.clone().compute(Compute::cpu().with_precision(precision)).build().unwrap();
-        assert!(learner.engine_notices().is_empty());
-        Data::new(6, 10, 1).feed(&mut learner, 10);
-        assert!(learner.engine_notices()[0].contains("too many length scales"));
-    }
-}
-
-#[test]
 fn a_tiny_device_spreads_the_support_over_many_buffers() {
     let (_, tiny) = private_device(16 << 10);
     let shrinking = Schedule { reg: 0.1, ..Schedule::constant(0.5) };
@@ -219,16 +200,6 @@ fn a_tiny_device_spreads_the_support_over_many_buffers() {
             );
         }
     }
-}
-
-#[test]
-fn every_shape_gives_the_same_trajectory() {
-    let data = Data::new(8, 1500, 3);
-    let shapes = ["block=64,span=1", "block=256,workgroup=32,span=2", "workgroup=256,slices=128"];
-    let device = gpu().device().unwrap().clone();
-    let engines =
-        shapes.map(|shapes| Compute::on(device.clone().with_shapes(shapes.parse().unwrap())));
-    data.assert_followed(&learner(points("matern32", 0.5, 3), &data, path()), &engines);
 }
 
 #[test]

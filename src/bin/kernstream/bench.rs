@@ -7,7 +7,7 @@ use std::{
 
 use kernstream::{
     Compute, Engine, Error,
-    bench::{Bench, Case, Measurement, Report},
+    bench::{Bench, Case, Measurement, Report, StudyMeasurement},
     count,
 };
 use serde_json::json;
@@ -19,11 +19,11 @@ use crate::{
     files::{self, Output},
 };
 
-/// Cross-check, then time, each engine on points and curves
+/// Cross-check, then time, each engine on points, curves and studies
 #[derive(clap::Args)]
 #[command(
     after_help = "Lists are comma-separated, and every combination runs. With --engine auto, \
-both the cpu and the gpu engine run.
+both the cpu and the gpu engine run. Without --dim or --grid, a study runs too.
 
 Examples:
   kernstream bench
@@ -78,7 +78,7 @@ pub struct Args {
 }
 
 const HEADER: &str = "work    kernel   inputs   samples lanes  formula      seconds spread  samples/s    \
-pairs/s ceiling  evaluate resolve update dispatches reads drains  one query  gap/tol";
+pairs/s ceiling  evaluate resolve update dispatches reads drains  one query  gap/tol  gpu";
 
 pub fn run(args: &Args) -> Outcome {
     args.engine.start_threads()?;
@@ -89,6 +89,7 @@ pub fn run(args: &Args) -> Outcome {
     }
     let mut out = io::stdout().lock();
     let (mut engines, mut measurements) = (Vec::new(), Vec::new());
+    let mut studies = Vec::new();
     for compute in args.engines()? {
         let bench = Bench::new(compute)?;
         engines.push(bench.clone());
@@ -102,15 +103,24 @@ pub fn run(args: &Args) -> Outcome {
             }
             measurements.push(measurement);
         }
+        if args.names_no_case() && bench.compute().engine() != Engine::Reference {
+            let study = bench.measure_study()?;
+            if !args.json {
+                writeln!(out, "{}", study_row(&study))?;
+            }
+            studies.push(study);
+        }
     }
     if args.json {
         writeln!(
             out,
             "{}",
-            json!({ "version": kernstream::VERSION, "engines": engines, "cases": measurements })
+            json!({ "version": kernstream::VERSION, "engines": engines, "cases": measurements, "studies": studies })
         )?;
     }
-    match measurements.iter().filter(|it| it.share_of_tolerance > 1.0).count() {
+    let shares = measurements.iter().map(|it| it.share_of_tolerance);
+    let shares = shares.chain(studies.iter().map(|it| it.share_of_tolerance));
+    match shares.filter(|&share| share > 1.0).count() {
         0 => Ok(()),
         missed => Err(Failure::Run(format!("{missed} of the cases missed the tolerance"))),
     }
@@ -155,6 +165,10 @@ impl Args {
             .for_each(|why| tell(format_args!("the gpu engine is not measured: {why}")));
         engines.reverse();
         Ok(engines)
+    }
+
+    fn names_no_case(&self) -> bool {
+        self.dim.is_empty() && self.grid.is_empty()
     }
 
     /// Never empty.
@@ -207,6 +221,15 @@ fn title(bench: &Bench) -> String {
     format!("# {}{}{caveat}", bench.compute(), ceiling.unwrap_or_default())
 }
 
+fn study_row(found: &StudyMeasurement) -> String {
+    let StudyMeasurement { modes, replicates, samples, seconds, samples_per_second, .. } = found;
+    format!(
+        "study   {replicates} replicates of {samples} samples in {modes} modes: {seconds:.4} s, \
+         {samples_per_second:.3e} samples/s, gap/tol {:.3}",
+        found.share_of_tolerance
+    )
+}
+
 fn row(found: &Measurement) -> String {
     let Case { curves, kernel, width, samples, lanes, .. } = &found.case;
     let work = if *curves { "curves" } else { "points" };
@@ -216,9 +239,13 @@ fn row(found: &Measurement) -> String {
         .step_seconds
         .map(|it| [it.evaluate, it.resolve, it.update].map(|s| format!("{s:.3}")));
     let [evaluate, resolve, update] = steps.unwrap_or_else(|| ["-"; 3].map(String::from));
+    let gpu = match (found.gpu_path, &found.shapes) {
+        (Some(path), Some(shapes)) => format!("{path} path, {shapes}"),
+        _ => "-".into(),
+    };
     format!(
         "{work}  {kernel:9}{width:6}{samples:10}{lanes:6}  {:11}{:9.4}{:6.0}%{:11.3e}{:11.3e}{ceiling:>8}\
-         {evaluate:>10}{resolve:>8}{update:>7}{:11}{:6}{:7}{:8.1} µs{:9.3}",
+         {evaluate:>10}{resolve:>8}{update:>7}{:11}{:6}{:7}{:8.1} µs{:9.3}  {gpu}",
         found.formula.unwrap_or("literal"),
         found.seconds,
         100.0 * (found.spread.most - found.spread.least) / found.seconds,

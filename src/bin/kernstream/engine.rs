@@ -3,7 +3,7 @@
 use std::num::NonZeroU16;
 
 use clap::ValueEnum;
-use kernstream::{Compute, Engine, Error, Precision, Shapes};
+use kernstream::{Compute, Engine, Error, GpuPath, Precision, Shapes};
 
 use crate::failure::{Failure, Outcome};
 
@@ -19,14 +19,18 @@ pub struct EngineArgs {
     adapter: Option<String>,
 
     /// The type of the engine's arithmetic
-    #[arg(long, value_enum, default_value_t = PrecisionChoice::F32)]
+    #[arg(long, value_enum, default_value_t = PrecisionChoice::Auto)]
     precision: PrecisionChoice,
 
     /// How many threads the CPU uses; results do not depend on it [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU16>,
 
-    /// The sizes of the GPU's work, as `bench --sweep` prints them
+    /// What the GPU's shaders use: portable, subgroup or matrix [default: the device's choice]
+    #[arg(long, value_name = "PATH", hide_short_help = true)]
+    gpu_path: Option<GpuPath>,
+
+    /// The sizes of the GPU's work, as `bench --sweep` prints them [default: the device's choice]
     #[arg(long, value_name = "SHAPES", hide_short_help = true)]
     gpu_shapes: Option<Shapes>,
 }
@@ -45,6 +49,8 @@ pub enum EngineChoice {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum PrecisionChoice {
+    /// f32, and f64 from where f32 would miss its tolerance
+    Auto,
     F32,
     F64,
 }
@@ -71,11 +77,17 @@ impl EngineArgs {
             EngineChoice::Cpu => Some(Engine::Cpu),
             EngineChoice::Reference => Some(Engine::Reference),
         };
-        let compute = Compute::select(kind, self.adapter.as_deref())?;
-        let compute = compute.with_shapes(self.gpu_shapes.unwrap_or_default());
-        Ok(compute.with_precision(match self.precision {
-            PrecisionChoice::F32 => Precision::F32,
-            PrecisionChoice::F64 => Precision::F64,
-        }))
+        let mut compute = Compute::select(kind, self.adapter.as_deref())?;
+        if let Some(path) = self.gpu_path {
+            compute = compute.with_path(path);
+        }
+        if let Some(shapes) = self.gpu_shapes {
+            compute = compute.with_shapes(shapes);
+        }
+        Ok(match self.precision {
+            PrecisionChoice::Auto => compute,
+            PrecisionChoice::F32 => compute.with_precision(Precision::F32),
+            PrecisionChoice::F64 => compute.with_precision(Precision::F64),
+        })
     }
 }

@@ -150,6 +150,7 @@ impl<T: Real> Curves<T> {
 
 impl<T: Real> Blocked for Curves<T> {
     fn submit(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
+        let rows = &rows.slice(0..plan.len());
         let begin = |slope| (slope, Vec::with_capacity(rows.len()));
         let mut lanes: Vec<Lane> = self.slopes.drain(..).map(begin).collect();
         inside_pool(rows.inputs.len() * self.job.encoding.width(), || {

@@ -5,6 +5,7 @@
 
 mod ceiling;
 mod curves;
+mod gaussian;
 mod panels;
 mod points;
 mod terms;

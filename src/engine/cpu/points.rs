@@ -96,13 +96,13 @@ impl<T: Real> Points<T> {
 impl<T: Real> Blocked for Points<T> {
     fn submit(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
         let Self { job, replicates, outcomes } = self;
-        let (len, position) = (rows.len(), replicates[0].recent.len());
+        let (len, position) = (plan.len(), replicates[0].recent.len());
         let mut found: Vec<_> =
             (0..job.channels.count()).map(|_| Vec::with_capacity(len)).collect();
         inside_pool(len * (replicates[0].len() + len) * job.encoding.depth(), || {
             let each = replicates.par_iter_mut().zip(found.par_chunks_mut(job.channels.lanes()));
             each.enumerate().for_each(|(replicate, (terms, found))| {
-                for segment in plan.segments(position, BLOCK) {
+                for segment in plan.segments(position, BLOCK, BLOCK) {
                     terms.learn(&Turn { job, plan, rows, replicate, segment }, found);
                 }
                 // With many replicates, they would add up to more than the supports.

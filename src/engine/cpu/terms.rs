@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::{
     WORTH_A_THREAD,
+    gaussian::{self, GaussianSums},
     panels::{PANEL, Panels},
     queries_per_task,
     tile::{Pairs, Summing},
@@ -14,6 +15,8 @@ use crate::{engine::encoding::Encoding, simd::Real};
 
 /// Panels in a slice of the terms, which one thread sums.
 const SLICE: usize = 32;
+/// The rows of panels that the nearest cache holds.
+const CACHED_ROWS: usize = 512;
 
 /// Encoded points, and some columns of coefficients.
 pub(super) struct Terms<T> {
@@ -57,29 +60,53 @@ impl<T: Real> Terms<T> {
         summing: Summing,
         sums: &mut [f64],
     ) {
+        let depth = encoding.depth();
         let panels = len.div_ceil(PANEL);
-        let over = |slice: Range<usize>, sums: &mut [f64]| {
-            let points = self.points.rows(slice.clone());
-            Pairs { encoding, queries, points }.add_sums(
-                self.coefficients.rows(slice),
-                summing,
-                sums,
-            );
-        };
-        if panels <= SLICE {
-            return over(0..panels, sums);
+        if panels == 0
+            || !gaussian::applies::<T>(encoding, sums.len() * depth / queries.len().max(1))
+        {
+            return by_slices(panels, queries.len(), sums, |slice, sums| {
+                let pairs = Pairs { encoding, queries, points: self.points.rows(slice.clone()) };
+                pairs.add_sums(self.coefficients.rows(slice), summing, sums);
+            });
         }
-        let partial = |start: usize| {
-            let mut partial = vec![0.0; sums.len()];
-            over(start..panels.min(start + SLICE), &mut partial);
-            partial
-        };
-        let slices_per_task = WORTH_A_THREAD / (queries.len() * SLICE * PANEL) + 1;
-        let starts = (0..panels).into_par_iter().step_by(SLICE).with_min_len(slices_per_task);
-        let partials: Vec<_> = starts.map(partial).collect();
-        for partial in partials {
-            sums.iter_mut().zip(partial).for_each(|(sum, part)| *sum += part);
+        let mut bare_sums = vec![0.0; sums.len()];
+        by_slices(panels, queries.len(), &mut bare_sums, |slice, sums| {
+            // A run of panels stays in the cache for all queries.
+            for first in slice.clone().step_by(CACHED_ROWS / depth) {
+                let run = first..slice.end.min(first + CACHED_ROWS / depth);
+                let points = self.points.rows(run.clone());
+                let coefficients = self.coefficients.rows(run);
+                let stride = self.coefficients.depth();
+                GaussianSums { depth, queries, points, coefficients, stride, sums }.add();
+            }
+        });
+        for ((sum, bare_sum), query) in sums.iter_mut().zip(bare_sums).zip(queries.chunks(depth)) {
+            *sum += gaussian::with_query_factor(bare_sum, query[0].into());
         }
+    }
+}
+
+/// Has `over` add each slice of so many panels to the sums of queries that take `query_values` numbers.
+fn by_slices(
+    panels: usize,
+    query_values: usize,
+    sums: &mut [f64],
+    over: impl Fn(Range<usize>, &mut [f64]) + Sync,
+) {
+    if panels <= SLICE {
+        return over(0..panels, sums);
+    }
+    let partial = |start: usize| {
+        let mut partial = vec![0.0; sums.len()];
+        over(start..panels.min(start + SLICE), &mut partial);
+        partial
+    };
+    let slices_per_task = WORTH_A_THREAD / (query_values * SLICE * PANEL) + 1;
+    let starts = (0..panels).into_par_iter().step_by(SLICE).with_min_len(slices_per_task);
+    let partials: Vec<_> = starts.map(partial).collect();
+    for partial in partials {
+        sums.iter_mut().zip(partial).for_each(|(sum, part)| *sum += part);
     }
 }
 

@@ -17,7 +17,7 @@ const MOST_QUERIES: usize = 6;
 /// Queries that fill tiles of either kind.
 pub(super) const WHOLE_TILES: usize = 12;
 /// Inputs of this many numbers spend nearly all their time in the product.
-const LONG: usize = 64;
+pub(super) const LONG: usize = 64;
 /// Up to this many lanes, the cost of [`Summing::Careful`] is lost among the kernel values.
 const FEW_LANES: usize = 4;
 
@@ -286,7 +286,7 @@ fn contract_apart<S: Simd, T: Real, const Q: usize, const V: usize>(
 }
 
 #[inline(always)]
-fn load<S: Simd, T: Real, const V: usize>(
+pub(super) fn load<S: Simd, T: Real, const V: usize>(
     simd: S,
     row: &Row<T>,
     column: usize,

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::{GpuPath, geometry::MATRIX_BYTES, visible::visible};
 use crate::{Error, Result};
 
 /// A GPU that wgpu can see.
@@ -26,6 +27,12 @@ pub struct Adapter {
     pub has_f64: bool,
     /// Whether it can time its own work.
     pub has_timestamps: bool,
+    /// The paths that it has the features for, the plainest first.
+    pub paths: Vec<GpuPath>,
+    /// The least and the most threads in a subgroup, if it has subgroups.
+    pub subgroup_sizes: Option<[usize; 2]>,
+    /// The side of the matrices that its matrix units multiply, if it has any that serve.
+    pub matrix_side: Option<usize>,
 }
 
 /// The kinds of adapter.
@@ -55,11 +62,15 @@ impl AdapterKind {
     }
 }
 
+/// What the matrix path needs beside subgroups.
+pub(super) const MATRIX_FEATURES: wgpu::Features =
+    wgpu::Features::SHADER_F16.union(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
+
 /// An adapter that can be opened.
 pub(super) type Found = (Adapter, wgpu::Adapter);
 
 impl Adapter {
-    /// Every adapter on this machine.
+    /// Every adapter on this machine, less any NVIDIA cards that `CUDA_VISIBLE_DEVICES` hides.
     pub fn all() -> Vec<Self> {
         find_all().into_iter().map(|(adapter, _)| adapter).collect()
     }
@@ -68,7 +79,13 @@ impl Adapter {
         index: Option<usize>,
         info: wgpu::AdapterInfo,
         features: wgpu::Features,
+        matrix_side: Option<usize>,
     ) -> Self {
+        let has_subgroups =
+            features.contains(wgpu::Features::SUBGROUP) && info.subgroup_min_size >= 4;
+        let subgroup_sizes = [info.subgroup_min_size, info.subgroup_max_size].map(|it| it as usize);
+        let matrix_side = matrix_side.filter(|_| has_subgroups);
+        let paths = 1 + usize::from(has_subgroups) + usize::from(matrix_side.is_some());
         let kind = match info.device_type {
             wgpu::DeviceType::DiscreteGpu => AdapterKind::Discrete,
             wgpu::DeviceType::IntegratedGpu => AdapterKind::Integrated,
@@ -84,6 +101,9 @@ impl Adapter {
             is_software: kind == AdapterKind::Software,
             has_f64: features.contains(wgpu::Features::SHADER_F64),
             has_timestamps: features.contains(wgpu::Features::TIMESTAMP_QUERY),
+            paths: GpuPath::ALL[..paths].to_vec(),
+            subgroup_sizes: has_subgroups.then_some(subgroup_sizes),
+            matrix_side,
         }
     }
 
@@ -155,10 +175,30 @@ fn find_all() -> Vec<Found> {
     descriptor.flags.remove(wgpu::InstanceFlags::VALIDATION_INDIRECT_CALL);
     let instance = wgpu::Instance::new(descriptor.with_env());
     let adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
-    let describe = |(index, it): (usize, wgpu::Adapter)| {
-        (Adapter::new(Some(index), it.get_info(), it.features()), it)
+    let infos: Vec<_> = adapters.iter().map(wgpu::Adapter::get_info).collect();
+    let describe = |(index, place): (usize, usize)| {
+        let it = &adapters[place];
+        let adapter =
+            Adapter::new(Some(index), infos[place].clone(), it.features(), matrix_side(it));
+        (adapter, it.clone())
     };
-    adapters.into_iter().enumerate().map(describe).collect()
+    visible(&infos).into_iter().enumerate().map(describe).collect()
+}
+
+/// The side of the largest square matrices of `f16` that it multiplies into `f32`.
+fn matrix_side(adapter: &wgpu::Adapter) -> Option<usize> {
+    use wgpu::CooperativeScalarType::{F16, F32};
+    let has_memory = adapter.limits().max_compute_workgroup_storage_size >= MATRIX_BYTES;
+    if !adapter.features().contains(MATRIX_FEATURES) || !has_memory {
+        return None;
+    }
+    let kinds = adapter.cooperative_matrix_properties();
+    let multiplies = |&side: &u32| {
+        kinds.iter().any(|it| {
+            [it.m_size, it.n_size, it.k_size] == [side; 3] && (it.ab_type, it.cr_type) == (F16, F32)
+        })
+    };
+    [16, 8].into_iter().find(multiplies).map(|side| side as usize)
 }
 
 #[cfg(test)]
@@ -176,6 +216,9 @@ mod tests {
             is_software: false,
             has_f64: true,
             has_timestamps: true,
+            paths: vec![GpuPath::Portable],
+            subgroup_sizes: None,
+            matrix_side: None,
         };
         let adapters = [
             card("NVIDIA H100", "vulkan"),

@@ -4,14 +4,17 @@ use std::{
     collections::HashMap,
     sync::{
         Arc, Mutex, PoisonError,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::{Duration, Instant},
 };
 
 use wgpu::{BindGroupLayout, BufferBindingType, Device};
 
-use super::shaders::{Shader, Source};
+use super::{
+    cache::Cache,
+    shaders::{Shader, Source},
+};
 use crate::{Result, error::device_failure};
 
 /// A compiled shader.
@@ -24,13 +27,47 @@ pub(super) struct Compiled {
     pub layout: BindGroupLayout,
 }
 
-#[derive(Default)]
 pub(super) struct Compiler {
     programs: Mutex<HashMap<String, Program>>,
     nanos: AtomicU64,
+    /// The driver's own compiled forms, where it gives them out, and whether they have grown.
+    pipelines: Option<wgpu::PipelineCache>,
+    has_news: AtomicBool,
 }
 
 impl Compiler {
+    pub fn new(device: &Device, cache: &Cache) -> Self {
+        let pipelines = device.features().contains(wgpu::Features::PIPELINE_CACHE).then(|| {
+            let data = cache.pipelines();
+            let descriptor = wgpu::PipelineCacheDescriptor {
+                label: None,
+                data: data.as_deref(),
+                fallback: true,
+            };
+            // SAFETY: the data must have come from `get_data`. The cache holds nothing else under this
+            // name, and checks it against a hash. wgpu discards that of another driver.
+            #[allow(unsafe_code)]
+            unsafe {
+                device.create_pipeline_cache(&descriptor)
+            }
+        });
+        Self {
+            programs: Mutex::default(),
+            nanos: AtomicU64::default(),
+            pipelines,
+            has_news: AtomicBool::default(),
+        }
+    }
+
+    /// Stores any pipelines that have been compiled since the last call.
+    pub fn keep_in(&self, cache: &Cache) {
+        if self.has_news.swap(false, Ordering::Relaxed)
+            && let Some(data) = self.pipelines.as_ref().and_then(wgpu::PipelineCache::get_data)
+        {
+            cache.keep_pipelines(&data);
+        }
+    }
+
     pub fn time_spent(&self) -> Duration {
         Duration::from_nanos(self.nanos.load(Ordering::Relaxed))
     }
@@ -62,8 +99,9 @@ impl Compiler {
                 // Every shader writes its workgroup memory before reading it.
                 zero_initialize_workgroup_memory: false,
             },
-            cache: None,
+            cache: self.pipelines.as_ref(),
         });
+        self.has_news.store(true, Ordering::Relaxed);
         self.nanos.fetch_add(started.elapsed().as_nanos() as u64, Ordering::Relaxed);
         if let Some(error) = pollster::block_on(scope.pop()) {
             return Err(device_failure(error));
@@ -104,12 +142,14 @@ fn module(device: &Device, source: &Source) -> wgpu::ShaderModule {
     let checks = wgpu::ShaderRuntimeChecks {
         bounds_checks: source.needs.bounds_checks,
         force_loop_bounding: source.needs.loop_bounding,
+        int_div_checks: source.needs.division_checks,
         ..wgpu::ShaderRuntimeChecks::checked()
     };
     let source = wgpu::ShaderSource::Wgsl(source.wgsl.as_str().into());
     // SAFETY: the checks would stand in the inner loops, and without them a shader must keep within
-    // its buffers and end its loops. Ours count up to bounds from the host, which sizes the buffers
-    // by the same numbers. A user's code keeps each check that `snippet` finds it to need.
+    // its buffers, end its loops and never divide by 0. Ours count up to bounds from the host, which
+    // sizes the buffers by the same numbers and dispatches no empty step. A user's code keeps each
+    // check that `snippet` finds it to need.
     #[allow(unsafe_code)]
     unsafe {
         device.create_shader_module_trusted(

@@ -3,8 +3,9 @@
 //! The host waits only for a parcel that it needs, or for the oldest when too many are under way.
 //! The device always has the later ones to work on.
 
-use std::{collections::VecDeque, sync::mpsc};
+use std::collections::VecDeque;
 
+use futures_intrusive::channel::shared::{OneshotReceiver, oneshot_channel};
 use wgpu::{BindGroup, Buffer, BufferUsages as Usage, MapMode};
 
 use super::{
@@ -22,7 +23,7 @@ pub(super) const PARAMS_STRIDE: usize = 256;
 const MAX_UNDER_WAY: usize = 4;
 /// The most dispatches in a submission, each of which may take two timestamps.
 const MAX_DISPATCHES: usize = 1024;
-/// A download begins with the count of completed submissions.
+/// A download begins with the count of completed passes.
 const HEADER: usize = 8;
 
 /// Work, with all that it reads from the host.
@@ -31,7 +32,7 @@ pub(super) struct Parcel<'a> {
     pub feed: &'a [u8],
     pub outcome_bytes: usize,
     pub commands: &'a [Command],
-    /// What ends each submission, and the count that it keeps.
+    /// What ends each compute pass, and the count that it keeps.
     pub tally: &'a Dispatch,
     pub completed: &'a Buffer,
 }
@@ -71,7 +72,8 @@ pub(super) struct Courier {
     shared: Option<([Buffer; 3], BindGroup)>,
     /// One set of timestamps, since Metal allows few, and the buffer that it is resolved to.
     stamps: Option<(wgpu::QuerySet, Buffer)>,
-    submitted: u32,
+    /// The compute passes that have been submitted.
+    passes: u32,
     under_way: VecDeque<Sent>,
     spare: Vec<Staging>,
     /// Outcomes that have come back and not been taken.
@@ -87,26 +89,19 @@ struct Staging {
 struct Sent {
     staging: Staging,
     submission: u64,
-    submitted: u32,
+    passes: u32,
     outcome_bytes: usize,
     /// Of the dispatches whose timestamps follow the outcomes.
     timed: Vec<Stage>,
-    mapped: mpsc::Receiver<bool>,
+    /// Whether each of its buffers has been mapped.
+    mapped: [OneshotReceiver<bool>; 2],
 }
 
 impl Courier {
     pub fn new(gpu: &Gpu, probe: Probe) -> Self {
         let (gpu, (under_way, spare, arrived)) = (gpu.clone(), Default::default());
-        let mut courier = Self {
-            gpu,
-            probe,
-            shared: None,
-            stamps: None,
-            submitted: 0,
-            under_way,
-            spare,
-            arrived,
-        };
+        let mut courier =
+            Self { gpu, probe, shared: None, stamps: None, passes: 0, under_way, spare, arrived };
         if courier.probe.is_timing() && courier.gpu.adapter().has_timestamps {
             let (ty, count) = (wgpu::QueryType::Timestamp, 2 * MAX_DISPATCHES as u32);
             let set = courier.gpu.device().create_query_set(&wgpu::QuerySetDescriptor {
@@ -172,8 +167,8 @@ impl Courier {
                 copy(&mut encoder, (&staging.up, params.len()), (&to_feed, 0), feed.len());
             }
             let next = rest.split_off(..self.affordable(rest)).unwrap_or_default();
-            let stages = self.encode(&mut encoder, next, parcel, &shared, &staging.up);
-            if let Some((set, resolved)) = &self.stamps {
+            let (passes, stages) = self.encode(&mut encoder, next, parcel, &shared, &staging.up);
+            if let Some((set, resolved)) = self.stamps.as_ref().filter(|_| passes > 0) {
                 encoder.resolve_query_set(set, 0..2 * stages.len() as u32, resolved, 0);
                 let place = HEADER + outcome_bytes + 16 * timed.len();
                 copy(&mut encoder, (resolved, 0), (&staging.down, place), 16 * stages.len());
@@ -184,22 +179,17 @@ impl Courier {
                 copy(&mut encoder, (&outcomes, 0), (&staging.down, HEADER), outcome_bytes);
             }
             self.probe.count(|counts| counts.submissions += 1);
-            (submission, self.submitted) =
-                (self.gpu.submit(&encoder.finish())?, self.submitted.wrapping_add(1));
+            submission = self.gpu.submit(&encoder.finish())?;
+            self.passes = self.passes.wrapping_add(passes);
         }
 
-        let (sender, mapped) = mpsc::channel();
-        for (buffer, mode) in [(&staging.up, MapMode::Write), (&staging.down, MapMode::Read)] {
-            let sender = sender.clone();
-            buffer
-                .map_async(mode, .., move |result| sender.send(result.is_ok()).unwrap_or_default());
-        }
+        let mapped = [map(&staging.up, MapMode::Write), map(&staging.down, MapMode::Read)];
         self.probe.count(|counts| counts.readbacks += 1);
-        let submitted = self.submitted;
+        let passes = self.passes;
         self.under_way.push_back(Sent {
             staging,
             submission,
-            submitted,
+            passes,
             outcome_bytes,
             timed,
             mapped,
@@ -226,11 +216,11 @@ impl Courier {
         self.probe.count(|counts| counts.drains += u64::from(self.under_way.is_empty()));
         self.gpu.wait(sent.submission)?;
         // On a shared device another thread's wait may be the one that runs the callbacks.
-        if sent.mapped.iter().take(2).filter(|&is_mapped| is_mapped).count() < 2 {
+        if sent.mapped.iter().any(|channel| pollster::block_on(channel.receive()) != Some(true)) {
             return Err(self.gpu.lost());
         }
         let view = sent.staging.down.get_mapped_range(..).map_err(device_failure)?;
-        if bytemuck::pod_read_unaligned::<u32>(&view[..size_of::<u32>()]) != sent.submitted {
+        if bytemuck::pod_read_unaligned::<u32>(&view[..size_of::<u32>()]) != sent.passes {
             return Err(device_failure("some of its work never completed"));
         }
         let (outcomes, stamps) = view[HEADER..].split_at(sent.outcome_bytes);
@@ -292,13 +282,14 @@ impl Courier {
     fn affordable(&self, commands: &[Command]) -> usize {
         let mut left = self.gpu.allowance().submission_work;
         let fits = |command: &&Command| {
-            let work = if let Command::Dispatch(dispatch) = command { dispatch.work } else { 0 };
+            let work = command.as_dispatch().map_or(0, |dispatch| dispatch.work);
             left.checked_sub(work).inspect(|&rest| left = rest).is_some()
         };
         commands.iter().take(MAX_DISPATCHES).take_while(fits).count().max(1)
     }
 
-    /// Records the commands and the tally, and returns the stages of the dispatches that it timed.
+    /// Records the commands. It returns how many compute passes they took, and the stages of the
+    /// dispatches that it timed, each of which has a pass to itself.
     fn encode(
         &self,
         encoder: &mut wgpu::CommandEncoder,
@@ -306,37 +297,49 @@ impl Courier {
         parcel: &Parcel<'_>,
         shared: &BindGroup,
         up: &Buffer,
-    ) -> Vec<Stage> {
-        let (mut pass, mut stages) = (None, Vec::new());
-        for command in commands {
-            match (command, &self.stamps) {
-                (Command::Dispatch(dispatch), Some((set, _))) => {
-                    let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
-                        query_set: set,
-                        beginning_of_pass_write_index: Some(2 * stages.len() as u32),
-                        end_of_pass_write_index: Some(2 * stages.len() as u32 + 1),
-                    });
-                    let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
-                    dispatch.encode(&mut encoder.begin_compute_pass(&descriptor), shared);
-                    stages.push(dispatch.stage);
+    ) -> (u32, Vec<Stage>) {
+        let mut passes = 0;
+        let mut stages = Vec::new();
+        let share_a_pass = |a: &Command, b: &Command| {
+            self.stamps.is_none() && a.as_dispatch().and(b.as_dispatch()).is_some()
+        };
+        for run in commands.chunk_by(share_a_pass) {
+            match &run[0] {
+                Command::Copy { from, to } => {
+                    copy(encoder, (from, 0), (to, 0), from.size() as usize)
                 }
-                (Command::Dispatch(dispatch), None) => {
-                    dispatch.encode(open(&mut pass, encoder), shared)
-                }
-                (Command::Copy { from, to }, _) => {
-                    pass = None;
-                    copy(encoder, (from, 0), (to, 0), from.size() as usize);
-                }
-                (Command::Write { from, to, offset, len }, _) => {
-                    pass = None;
+                Command::Write { from, to, offset, len } => {
                     copy(encoder, (up, parcel.params.len() + from), (to, *offset), *len);
+                }
+                Command::Dispatch(first) => {
+                    let timed =
+                        self.stamps.as_ref().map(|(set, _)| wgpu::ComputePassTimestampWrites {
+                            query_set: set,
+                            beginning_of_pass_write_index: Some(2 * passes),
+                            end_of_pass_write_index: Some(2 * passes + 1),
+                        });
+                    stages.extend(timed.as_ref().map(|_| first.stage));
+                    let descriptor =
+                        wgpu::ComputePassDescriptor { label: None, timestamp_writes: timed };
+                    let mut pass = encoder.begin_compute_pass(&descriptor);
+                    // On Metal each pass is a command buffer of its own, which may fail alone.
+                    for dispatch in
+                        run.iter().filter_map(Command::as_dispatch).chain([parcel.tally])
+                    {
+                        dispatch.encode(&mut pass, shared);
+                    }
+                    self.probe.count(|counts| counts.dispatches += run.len() as u64 + 1);
+                    passes += 1;
                 }
             }
         }
-        parcel.tally.encode(open(&mut pass, encoder), shared);
-        let dispatches = commands.iter().filter(|it| matches!(it, Command::Dispatch(_))).count();
-        self.probe.count(|counts| counts.dispatches += dispatches as u64 + 1);
-        stages
+        (passes, stages)
+    }
+}
+
+impl Command {
+    fn as_dispatch(&self) -> Option<&Dispatch> {
+        if let Self::Dispatch(dispatch) = self { Some(dispatch) } else { None }
     }
 }
 
@@ -353,12 +356,11 @@ impl Dispatch {
     }
 }
 
-/// The pass that consecutive dispatches share.
-fn open<'a>(
-    pass: &'a mut Option<wgpu::ComputePass<'static>>,
-    encoder: &mut wgpu::CommandEncoder,
-) -> &'a mut wgpu::ComputePass<'static> {
-    pass.get_or_insert_with(|| encoder.begin_compute_pass(&Default::default()).forget_lifetime())
+/// Asks for a buffer to be mapped. The channel tells whether it was.
+fn map(buffer: &Buffer, mode: MapMode) -> OneshotReceiver<bool> {
+    let (sender, receiver) = oneshot_channel();
+    buffer.map_async(mode, .., move |result| sender.send(result.is_ok()).unwrap_or_default());
+    receiver
 }
 
 fn copy(
@@ -374,8 +376,8 @@ fn copy(
 
 #[cfg(test)]
 impl Courier {
-    /// As if a watchdog had dropped one submission and reported success.
-    pub fn lose_a_submission(&mut self) {
-        self.submitted += 1;
+    /// As if a watchdog had dropped one pass and reported success.
+    pub fn lose_a_pass(&mut self) {
+        self.passes += 1;
     }
 }

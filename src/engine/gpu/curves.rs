@@ -7,15 +7,15 @@ use wgpu::Buffer;
 use super::{
     Gpu,
     compiler::Program,
-    geometry::{PANEL, parts, quads_of},
+    geometry::{Geometry, PANEL, parts, quads_of},
     pages::{self, Pages},
-    params::counts,
+    params::{Partials, counts},
     recorder::Size,
     shaders::Shader,
-    walker::{Awaited, Beyond, Walker},
+    walker::{Awaited, Beyond, Block, Blocks, Walker},
 };
 use crate::{
-    Result,
+    Error, Result,
     engine::{
         Feed, Slopes,
         blocked::{Blocked, Edit, Job, Outcome},
@@ -29,15 +29,17 @@ pub(crate) struct Curves<T> {
     walker: Walker<T>,
     /// β as it stood at the last block boundary: high parts, and then low ones.
     slopes: Pages,
-    /// The curves since then, each times the quadrature weights, and their directions' coefficients.
+    /// How many curves have come since then, and their directions' coefficients.
     open: usize,
-    weighted: Pages,
     coefficients: Pages,
+    /// A few blocks of curves, each times the quadrature weights, and the open one's place among them.
+    weighted: Pages,
+    block: usize,
     /// `None` for the identity kernel, under which a weighted curve is its own direction.
     operator: Option<Operator>,
 }
 
-/// L_K on the grid, and each L_K X of the open block.
+/// L_K on the grid, and L_K X for each of the weighted curves.
 struct Operator {
     gram: Pages,
     program: Program,
@@ -55,17 +57,16 @@ impl<T: Real> Curves<T> {
                     .check(page * width * size_of::<T>())
                     .map(|()| Pages::new(width, page))
             };
-            let over_a_block = |width| Pages::new(width, walker.geometry.block);
-            let (weighted, mut coefficients) =
-                (over_a_block(channels.replicates * grid), over_a_block(channels.count()));
+            let weighted = curves_for(&walker);
+            let mut coefficients = Pages::new(channels.count(), walker.geometry.block);
             let mut operator = None;
             if let Some(matrix) = start.curves.matrix() {
-                let (mut gram, directions) = (over_the_grid(grid)?, over_a_block(weighted.width));
+                let mut gram = over_the_grid(grid)?;
                 gram.load_each(&mut walker.recorder, grid, |row| {
                     matrix[row * grid..][..grid].iter().copied()
                 })?;
-                operator =
-                    Some(Operator { gram, program: directions_program(&walker)?, directions });
+                let program = directions_program(&walker)?;
+                operator = Some(Operator { gram, program, directions: curves_for(&walker) });
             }
             let (mut slopes, open) = (over_the_grid(2 * channels.count())?, start.open_len());
             slopes.load_each(&mut walker.recorder, grid, |point| {
@@ -76,8 +77,9 @@ impl<T: Real> Curves<T> {
             coefficients.load_each(&mut walker.recorder, open, |row| {
                 start.open_coefficients.iter().map(move |it| it[row])
             })?;
-            let mut engine = Self { walker, slopes, open: 0, weighted, coefficients, operator };
-            engine.append(0..open, |row, replicate| {
+            let mut engine =
+                Self { walker, slopes, open, coefficients, weighted, block: 0, operator };
+            engine.load(0..open, |row, replicate| {
                 &start.open_curves[replicate][row * grid..][..grid]
             })?;
             Ok(engine)
@@ -85,13 +87,15 @@ impl<T: Real> Curves<T> {
     }
 
     fn learn(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
-        for segment in plan.segments(self.open, self.walker.geometry.block) {
-            self.append(segment.rows.clone(), |row, replicate| {
-                rows.input(segment.samples.start + row, replicate)
-            })?;
-            self.integrate(&segment.rows)?;
+        let Geometry { block, rows_at_once, .. } = self.walker.geometry;
+        self.coefficients.reserve(&mut self.walker.recorder, block.min(self.open + plan.len()));
+        let mut prepared = 0;
+        for segment in plan.segments(self.open, block, rows_at_once) {
+            if segment.samples.start == prepared {
+                prepared += self.prepare(&rows.slice(prepared..plan.len()))?;
+            }
             self.walk(plan, rows, &segment)?;
-            if self.open == self.walker.geometry.block {
+            if self.open == block {
                 self.update()?;
             }
         }
@@ -99,7 +103,7 @@ impl<T: Real> Curves<T> {
         self.slopes.store(recorder, 0..geometry.depth, 0..self.slopes.width)?;
         self.coefficients.store(recorder, 0..self.open, 0..self.coefficients.width)?;
         awaited.push_back(Awaited {
-            found: rows.len(),
+            found: plan.len(),
             held: geometry.depth,
             open: self.open,
             projected_sums: 0,
@@ -107,65 +111,87 @@ impl<T: Real> Curves<T> {
         Ok(())
     }
 
-    /// Uploads the curves for these rows of the block, and forms their directions.
-    fn append<'a>(
+    /// Does all that depends on the curves alone, for as many of them as there is room for, and
+    /// returns how many that is.
+    fn prepare(&mut self, rows: &Feed<'_>) -> Result<usize> {
+        let Geometry { block, matrices, .. } = self.walker.geometry;
+        if self.open == 0 {
+            self.block = 0;
+        }
+        let start = self.block * block;
+        let count = rows.len().min(matrices * block - start - self.open);
+        let new_rows = self.open..self.open + count;
+        self.load(start + new_rows.start..start + new_rows.end, |row, replicate| {
+            rows.input(row, replicate)
+        })?;
+        let blocks = Blocks { start, first_matrix: self.block, rows: new_rows, filled: block };
+        let directions = self.directions();
+        self.walker.gram(self.weighted.only(), &directions, &blocks);
+        Ok(count)
+    }
+
+    /// Uploads the curves for these places, and forms their directions.
+    fn load<'a>(
         &mut self,
-        rows: Range<usize>,
-        curve: impl Fn(usize, usize) -> &'a [f64],
+        places: Range<usize>,
+        curve: impl Fn(usize, usize) -> &'a [f64] + Sync,
     ) -> Result<()> {
-        self.open = rows.end;
-        self.walker.load_inputs(&mut self.weighted, rows.clone(), curve)?;
+        self.walker.load_inputs(&mut self.weighted, places.clone(), curve)?;
         let Walker { geometry, recorder, .. } = &mut self.walker;
-        self.coefficients.reserve(recorder, rows.end);
-        let Some(Operator { gram, program, directions }) =
-            self.operator.as_mut().filter(|_| !rows.is_empty())
-        else {
-            return Ok(());
-        };
-        directions.reserve(recorder, rows.end);
-        let (quads, replicates) = (quads_of(&rows), geometry.channels.replicates);
-        for columns in geometry.rounds(0..geometry.depth).map(|round| round.columns) {
+        let operator = self.operator.as_mut().filter(|_| !places.is_empty());
+        let Some(Operator { gram, program, directions }) = operator else { return Ok(()) };
+        directions.reserve(recorder, places.end);
+        let Geometry { tiling, channels, depth, .. } = *geometry;
+        let quads = quads_of(&places);
+        let strides = (geometry.affordable_columns(quads.len()) / tiling.stride()).max(1);
+        for first_column in (0..depth.div_ceil(4)).step_by(strides * tiling.stride()) {
+            let columns = (depth.div_ceil(4) - first_column).min(strides * tiling.stride());
             let params = counts!(Directions {
                 first_quad: quads.start,
                 quads: quads.len(),
-                first_column: columns.start,
-                end_column: columns.end,
-                replicates,
+                first_column,
+                end_column: first_column + columns,
+                replicates: channels.replicates,
                 one: 1,
             });
-            let groups = geometry.query_groups(quads.len())
-                * columns.len().div_ceil(geometry.stride())
-                * replicates;
-            let size = Size { groups, work: geometry.work(quads.len(), columns.len()) };
+            let tiles = tiling.query_groups(quads.len()) * columns.div_ceil(tiling.stride());
+            let size = Size {
+                groups: tiles * channels.replicates,
+                work: geometry.work(quads.len(), columns),
+            };
             let buffers = [self.weighted.only(), gram.only(), directions.only()];
             recorder.dispatch(program, params, &buffers, size, Stage::Evaluate);
         }
         Ok(())
     }
 
-    fn integrate(&mut self, rows: &Range<usize>) -> Result<()> {
-        let Walker { geometry, recorder, sums, .. } = &mut self.walker;
-        let (quads, grid, channels) = (quads_of(rows), geometry.depth, geometry.channels);
-        sums.reserve(recorder, geometry.block * channels.count());
-        let (replicates, lanes, parts) = (channels.replicates, channels.lanes(), parts(grid, 32));
+    /// ⟨β, X⟩ for these rows of the open block.
+    fn integrate(&mut self, rows: &Range<usize>) -> Result<Partials> {
+        let Geometry { block, depth: grid, channels, .. } = self.walker.geometry;
+        let sums = self.walker.totals(block, channels.count());
+        let quads = quads_of(rows);
+        let parts = parts(grid, 32);
         let params = counts!(Integrate {
+            block_start: self.block * block / 4,
             first_quad: quads.start,
             quads: quads.len(),
             grid,
-            replicates,
-            lanes,
-            parts
+            replicates: channels.replicates,
+            lanes: channels.lanes(),
+            parts,
         });
         let size = Size::threads(channels.count() * quads.len() * parts);
-        recorder.run(params, &[self.weighted.only(), self.slopes.only(), sums.only()], size)
+        let buffers = [self.weighted.only(), self.slopes.only(), self.walker.partials.only()];
+        self.walker.recorder.run(params, &buffers, size).map(|()| sums)
     }
 
     fn walk(&mut self, plan: &Plan, rows: &Feed<'_>, segment: &Segment) -> Result<()> {
-        let directions = self.directions();
-        let Self { walker, slopes, open, weighted, coefficients, .. } = self;
-        walker.gram(weighted.only(), &directions, 0, &segment.rows);
-        let walk = walker.plan_walk((plan, rows, segment), coefficients, 0)?;
-        walker.advance(Some(walk), None)?;
+        let sums = self.integrate(&segment.rows)?;
+        let Self { walker, slopes, open, coefficients, .. } = self;
+        let block = Block { sums, matrix: self.block, coefficients, first_term: 0 };
+        let walk = walker.plan_walk(plan, rows, segment, block)?;
+        walker.advance(Some(walk), None);
+        *open = segment.rows.end;
         if segment.rescales {
             let last = segment.samples.end - 1;
             walker.rescale(plan, last, slopes, walker.geometry.depth, Beyond::LowParts)?;
@@ -181,9 +207,18 @@ impl<T: Real> Curves<T> {
         let (block_quads, grid, channels) = (geometry.block / 4, geometry.depth, geometry.channels);
         let (replicates, lanes, parts) =
             (channels.replicates, channels.lanes(), parts(block_quads, 16));
-        let params = counts!(Update { block_quads, grid, replicates, lanes, parts, one: 1 });
+        let params = counts!(Update {
+            block_start: self.block * block_quads,
+            block_quads,
+            grid,
+            replicates,
+            lanes,
+            parts,
+            one: 1
+        });
         let size = Size::threads(channels.count() * grid.div_ceil(4) * parts);
         self.open = 0;
+        self.block += 1;
         recorder.run(params, &[&directions, self.coefficients.only(), self.slopes.only()], size)
     }
 
@@ -198,26 +233,20 @@ impl<T: Real> Curves<T> {
     fn edit(&mut self, edit: Edit<'_>) -> Result<()> {
         let Edit::KeepLanes { channels, kept } = edit else { return Ok(()) };
         let slopes = self.walker.job.kept_columns(kept, self.slopes.width);
+        let before = self.walker.geometry;
         self.walker.job.channels = channels;
-        // Fewer channels may allow a larger block.
         self.walker.refit()?;
         if let Some(operator) = &mut self.operator {
             operator.program = directions_program(&self.walker)?;
         }
         let Walker { geometry, recorder, .. } = &mut self.walker;
-        self.slopes.select(
-            recorder,
-            geometry.depth,
-            &slopes,
-            geometry.depth.next_multiple_of(PANEL),
-        )?;
-        self.coefficients.select(recorder, self.open, kept, geometry.block)?;
-        for curves in
-            self.operator.iter_mut().map(|it| &mut it.directions).chain([&mut self.weighted])
-        {
-            curves.select(recorder, self.open, &Vec::from_iter(0..curves.width), geometry.block)?;
+        // Fewer channels may allow larger blocks, which only a fresh engine can lay out.
+        if (geometry.block, geometry.matrices) != (before.block, before.matrices) {
+            return Err(Error::setting("engine", "cannot change the size of its blocks"));
         }
-        Ok(())
+        let grid = geometry.depth;
+        self.slopes.select(recorder, grid, &slopes, grid.next_multiple_of(PANEL))?;
+        self.coefficients.select(recorder, self.open, kept, geometry.block)
     }
 }
 
@@ -239,12 +268,11 @@ impl<T: Real> Blocked for Curves<T> {
     }
 }
 
-fn directions_program<T: Real>(
-    Walker { job, geometry, recorder, .. }: &Walker<T>,
-) -> Result<Program> {
-    recorder.gpu.compile(Shader::Directions.tiled_source(
-        recorder.dialect,
-        &job.encoding,
-        geometry,
-    )?)
+fn directions_program<T: Real>(walker: &Walker<T>) -> Result<Program> {
+    walker.recorder.tiled_program(Shader::Directions, &walker.job, &walker.geometry)
+}
+
+/// An empty list with room for the blocks whose Gram matrices are held.
+fn curves_for<T>(Walker { geometry, .. }: &Walker<T>) -> Pages {
+    Pages::new(geometry.channels.replicates * geometry.depth, geometry.matrices * geometry.block)
 }

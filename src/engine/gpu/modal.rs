@@ -51,7 +51,7 @@ impl<T: Real> Modal<T> {
         };
         let (row, allowance) = (4 * workgroup * shape.own, gpu.allowance());
         // Shuffling a tiny pool takes up to 64 trips.
-        let affordable = (LOOP_TRIPS / (shape.own * (shape.axes + 3) + workgroup / 16 + 80))
+        let affordable = (LOOP_TRIPS / (shape.own * (shape.axes + 3) + workgroup / 4 + 100))
             .min(allowance.submission_work / (COORDINATE_WORK * row * ensemble.channels()));
         let steps = 1 << affordable.clamp(1, STRETCH as usize).ilog2();
         let parts =
@@ -175,7 +175,6 @@ impl<T: Real> modal::Modal for Modal<T> {
         Ok(self.guarded(|it| it.recorder.receive(len))?.into_iter().map(Into::into).collect())
     }
 
-    #[cfg(feature = "model-file")]
     fn state(&mut self) -> Result<Vec<f64>> {
         let (row, dim) = (self.row, self.ensemble.law.target.len());
         let len = 4 * row * self.ensemble.channels();

@@ -20,6 +20,21 @@ pub(super) struct Pages {
     capacity: usize,
 }
 
+/// Where items go: in groups of `group`, the first from `first` on and each `apart` from the last.
+/// Several groups must lie in one buffer, and be few enough to send at once.
+pub(super) struct Places {
+    pub first: usize,
+    pub groups: usize,
+    pub group: usize,
+    pub apart: usize,
+}
+
+impl From<Range<usize>> for Places {
+    fn from(items: Range<usize>) -> Self {
+        Self { first: items.start, groups: 1, group: items.len(), apart: 0 }
+    }
+}
+
 impl Pages {
     pub fn new(width: usize, page: usize) -> Self {
         Self { width, page, buffers: Vec::new(), capacity: 0 }
@@ -72,16 +87,20 @@ impl Pages {
     pub fn load<T: Real>(
         &mut self,
         recorder: &mut Recorder<T>,
-        items: Range<usize>,
+        places: impl Into<Places>,
         mut fill: impl FnMut(Range<usize>, &mut [T]),
     ) -> Result<()> {
-        self.reserve(recorder, items.end);
-        for run in self.runs(items.clone(), recorder.items_at_once(self.width)) {
-            let ((buffer, first), len) = (self.locate(run.start), run.len() * self.width);
+        let Places { first: start, groups, group, apart } = places.into();
+        self.reserve(recorder, start + (groups - 1) * apart + group);
+        let items = start..start + groups * group;
+        for run in self.runs(items, recorder.items_at_once(self.width)) {
+            let (buffer, first) = self.locate(run.start);
+            let len = run.len() * self.width;
             recorder.make_room(len, 0)?;
             let (sent, values) = recorder.send(len);
-            fill(run.start - items.start..run.end - items.start, values);
-            let params = counts!(Load { sent, first, count: run.len(), width: self.width });
+            fill(run.start - start..run.end - start, values);
+            let params =
+                counts!(Load { sent, first, count: run.len(), width: self.width, group, apart });
             recorder.run(params, &[buffer], Size::threads(len))?;
         }
         Ok(())

@@ -1,14 +1,15 @@
 //! Regression on points. The support stays on the device, through every edit.
 
 mod compact;
+mod projector;
 mod reduce;
 
-use self::{compact::Projector, reduce::Reduction};
+use self::{projector::Projector, reduce::Reduction};
 use super::{
     Gpu,
-    geometry::quads_of,
-    pages::{self, Pages},
-    walker::{Awaited, Beyond, Walk, Walker},
+    geometry::{Geometry, quads_of},
+    pages::{self, Pages, Places},
+    walker::{Awaited, Beyond, Block, Blocks, Walk, Walker},
 };
 use crate::{
     Result,
@@ -26,6 +27,10 @@ pub(crate) struct Points<T> {
     settled: Terms,
     /// Blocks are counted from the first of these.
     recent: Terms,
+    /// How many of the rows to come have their points and kernel values on the device already, and the
+    /// place among the points of the first block whose Gram matrix is held.
+    prepared: usize,
+    first_gram: usize,
     /// A block of points that are only asked about.
     queries: Pages,
     projector: Option<Projector>,
@@ -34,6 +39,8 @@ pub(crate) struct Points<T> {
 /// Every replicate's encoded points, and some columns of coefficients.
 struct Terms {
     points: Pages,
+    /// The first term's place among the points. It is 0 unless all of them lie in one buffer.
+    first_point: usize,
     coefficients: Pages,
     len: usize,
 }
@@ -48,12 +55,10 @@ impl<T: Real> Points<T> {
     ) -> Result<Self> {
         gpu.guard(|| {
             let mut walker = Walker::<T>::new(gpu, job)?;
-            if let Some(budget) = state.settling().and_then(|settling| settling.budget) {
-                Projector::check_fits(&walker, budget)?;
-            }
+            Projector::check_fits(&walker)?;
             let terms = |columns, len| {
                 let coefficients = Pages::new(columns, walker.geometry.page);
-                Terms { points: inputs_for(&walker), coefficients, len }
+                Terms { points: inputs_for(&walker), first_point: 0, coefficients, len }
             };
             let mut settled = terms(2 * state.iterates.len(), state.settled());
             let mut recent = terms(walker.job.columns(), state.terms() - settled.len);
@@ -70,8 +75,15 @@ impl<T: Real> Points<T> {
             recent.coefficients.load_each(recorder, recent.len, |term| {
                 job.recent_term(&state.iterates, settled.len + term, sum_unit)
             })?;
-            let mut engine =
-                Self { queries: inputs_for(&walker), walker, settled, recent, projector: None };
+            let mut engine = Self {
+                queries: inputs_for(&walker),
+                walker,
+                settled,
+                recent,
+                prepared: 0,
+                first_gram: 0,
+                projector: None,
+            };
             engine.load_points(&support.points)?;
             Ok(engine)
         })
@@ -84,32 +96,66 @@ impl<T: Real> Points<T> {
             let point = |term: usize, replicate: usize| {
                 &points[replicate][(first + term) * width..][..width]
             };
-            self.walker.load_inputs(&mut terms.points, 0..terms.len, point)?;
+            let places = terms.first_point..terms.first_point + terms.len;
+            self.walker.load_inputs(&mut terms.points, places, point)?;
             first += terms.len;
         }
         Ok(())
     }
 
     fn learn(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
-        let terms = self.recent.len..self.recent.len + rows.len();
-        self.recent.coefficients.reserve(&mut self.walker.recorder, terms.end);
-        self.walker.load_inputs(&mut self.recent.points, terms.clone(), |t, replicate| {
-            rows.input(t, replicate)
-        })?;
+        let Geometry { block, rows_at_once, .. } = self.walker.geometry;
+        self.recent.coefficients.reserve(&mut self.walker.recorder, self.recent.len + plan.len());
         let mut waiting = None;
-        for segment in plan.segments(terms.start, self.walker.geometry.block) {
-            if !self.walker.has_room(&segment) {
-                self.walker.advance(waiting.take(), None)?;
+        for segment in plan.segments(self.recent.len, block, rows_at_once) {
+            // Loading may start a new parcel, and a walk must stay with its factors.
+            let loaded = if self.prepared == 0 { self.values_at_once() } else { 0 };
+            if !self.walker.has_room(&segment, loaded) {
+                self.walker.advance(waiting.take(), None);
             }
             waiting = self.learn_segment(plan, rows, &segment, waiting)?;
         }
-        self.walker.advance(waiting, None)?;
-        self.walker.awaited.push_back(Awaited { found: rows.len(), ..Awaited::default() });
+        self.walker.awaited.push_back(Awaited { found: plan.len(), ..Awaited::default() });
         Ok(())
     }
 
-    /// Evaluates a segment beside the walk of the block before it, which may be `waiting`. Its own
-    /// walk is left waiting in turn, if the next block's evaluation does not depend on it.
+    /// The most numbers that [`Self::load_ahead`] sends.
+    fn values_at_once(&self) -> usize {
+        self.walker.geometry.matrices * self.walker.geometry.block * self.recent.points.width
+    }
+
+    /// Uploads the points of as many blocks as there is room for the Gram matrices of. The first
+    /// `planned` rows join the recent terms. Under a budget, later stretches go beside them.
+    fn load_ahead(&mut self, rows: &Feed<'_>, planned: usize) -> Result<Blocks> {
+        let Self { walker, recent, .. } = self;
+        let Geometry { block, matrices, page, .. } = walker.geometry;
+        let stretch = walker.job.stretch().filter(|&it| recent.len == 0 && it == planned);
+        let whole_stretches = stretch.map(|group| {
+            let apart = group.next_multiple_of(block);
+            let sendable = walker.recorder.items_at_once(recent.points.width).min(rows.len());
+            let groups = (sendable / group).min(page.min(matrices * block) / apart);
+            Places { first: 0, groups, group, apart }
+        });
+        let places = whole_stretches.filter(|it| it.groups > 1).unwrap_or_else(|| {
+            let first = recent.first_point + recent.len;
+            let room = (matrices * block - first % block).min(page - first % page);
+            Places::from(first..first + planned.min(room))
+        });
+        self.prepared = places.groups * places.group;
+        let first_row = places.first % block;
+        let blocks = Blocks {
+            start: (places.first - first_row) % page,
+            first_matrix: 0,
+            rows: first_row..first_row + (places.groups - 1) * places.apart + places.group,
+            filled: block.min(first_row + places.group),
+        };
+        self.first_gram = places.first - first_row;
+        walker.load_inputs(&mut recent.points, places, |t, replicate| rows.input(t, replicate))?;
+        Ok(blocks)
+    }
+
+    /// Evaluates a segment beside the walk before it, which may be `waiting`. Its own walk is left
+    /// waiting in turn, if an evaluation follows that does not depend on it.
     fn learn_segment(
         &mut self,
         plan: &Plan,
@@ -117,27 +163,38 @@ impl<T: Real> Points<T> {
         segment: &Segment,
         waiting: Option<Walk>,
     ) -> Result<Option<Walk>> {
-        let Self { walker, settled, recent, .. } = self;
-        let block_start = recent.len - segment.rows.start;
-        let (inputs, first) = recent.points.locate(block_start);
-        let (quads, near) =
-            (quads_of(&segment.rows), block_start.saturating_sub(walker.geometry.block));
+        let ahead = rows.slice(segment.samples.start..rows.len());
+        let planned = plan.len() - segment.samples.start;
+        let loaded = (self.prepared == 0).then(|| self.load_ahead(&ahead, planned)).transpose()?;
+        self.prepared -= segment.rows.len();
+
+        let Self { walker, settled, recent, first_gram, .. } = self;
+        let block = walker.geometry.block;
+        let first_term = recent.len - segment.rows.start;
+        let (inputs, first) = recent.points.locate(recent.first_point + first_term);
+        let previous_block = first_term.saturating_sub(block);
         let lanes = walker.job.channels.lanes();
-        let mut reduction = Reduction::new(inputs, first / 4 + quads.start, quads, lanes);
+        let mut reduction = Reduction::new(inputs, first, quads_of(&segment.rows), lanes);
         reduction.beside = waiting;
         reduction.add(walker, settled, 0..settled.len)?;
-        reduction.add(walker, recent, 0..near)?;
-        walker.advance(reduction.beside.take(), None)?;
-        reduction.add(walker, recent, near..block_start)?;
-        reduction.gather(walker)?;
-        walker.gram(inputs, inputs, first, &segment.rows);
+        reduction.add(walker, recent, 0..previous_block)?;
+        walker.advance(reduction.beside.take(), None);
+        reduction.add(walker, recent, previous_block..first_term)?;
+        let waits =
+            planned > segment.rows.len() && !segment.rescales && !walker.job.probe.is_timing();
+        let sums = if waits { reduction.gather(walker)? } else { reduction.finish(walker)? };
+        if let Some(blocks) = loaded {
+            walker.gram(inputs, inputs, &blocks);
+        }
 
-        let walk = walker.plan_walk((plan, rows, segment), &recent.coefficients, block_start)?;
+        let matrix = (recent.first_point + first_term - *first_gram) / block;
+        let block = Block { sums, matrix, coefficients: &recent.coefficients, first_term };
+        let walk = walker.plan_walk(plan, rows, segment, block)?;
         recent.len += segment.rows.len();
-        if segment.rows.start == 0 && !segment.rescales && !walker.job.probe.is_timing() {
+        if waits {
             return Ok(Some(walk));
         }
-        walker.advance(Some(walk), None)?;
+        walker.advance(Some(walk), None);
         if segment.rescales {
             let (last, beyond) = (segment.samples.end - 1, recent_beyond(&walker.job));
             walker.rescale(plan, last, &settled.coefficients, settled.len, Beyond::LowParts)?;
@@ -163,13 +220,18 @@ impl<T: Real> Points<T> {
         self.walker.refit()?;
         self.queries = inputs_for(&self.walker);
         let Walker { recorder, geometry, .. } = &mut self.walker;
-        for Terms { points: inputs, coefficients, len } in [&mut self.settled, &mut self.recent] {
+        self.prepared = 0;
+        for Terms { points: inputs, first_point, coefficients, len } in
+            [&mut self.settled, &mut self.recent]
+        {
             let columns = old.kept_columns(&kept, coefficients.width);
             coefficients.select(recorder, *len, &columns, geometry.page)?;
             if points.is_some() {
                 *inputs = Pages::new(geometry.channels.replicates * geometry.depth, geometry.page);
+                *first_point = 0;
             } else {
-                inputs.select(recorder, *len, &Vec::from_iter(0..inputs.width), geometry.page)?;
+                let rows = Vec::from_iter(0..inputs.width);
+                inputs.select(recorder, *first_point + *len, &rows, geometry.page)?;
             }
         }
         points.map_or(Ok(()), |points| self.load_points(points))
@@ -187,7 +249,7 @@ impl<T: Real> Points<T> {
             reduction.gather(walker)?;
             pages::store(
                 &mut walker.recorder,
-                walker.sums.only(),
+                walker.partials.only(),
                 channels.count(),
                 rows,
                 0..channels.count(),

@@ -9,12 +9,17 @@ use super::{
     Gpu,
     compiler::Program,
     courier::{Command, Courier, Dispatch, PARAMS_STRIDE, Parcel},
+    geometry::Geometry,
     params::{Step, Tally},
     shaders::{Dialect, Shader, THREADS},
 };
 use crate::{
-    Error, Result,
-    engine::probe::{Probe, Stage},
+    Result,
+    engine::{
+        Precision,
+        blocked::Job,
+        probe::{Probe, Stage},
+    },
     simd::Real,
 };
 
@@ -55,25 +60,29 @@ impl Size {
 
 impl<T: Real> Recorder<T> {
     pub fn new(gpu: &Gpu, probe: Probe) -> Result<Self> {
-        if size_of::<T>() == size_of::<f64>() && !gpu.adapter().has_f64 {
-            let problem = format!("{} has no f64: use f32, or the cpu engine", gpu.adapter());
-            return Err(Error::setting("precision", problem));
-        }
+        Ok(Self::with_dialect(gpu, gpu.dialect(Precision::of::<T>())?, probe))
+    }
+
+    pub fn with_dialect(gpu: &Gpu, dialect: Dialect, probe: Probe) -> Self {
         let courier = Courier::new(gpu, probe);
-        let (programs, bind_groups, params, feed, commands) = Default::default();
-        Ok(Self {
+        Self {
             gpu: gpu.clone(),
-            dialect: Dialect::of::<T>(!gpu.adapter().is_software),
+            dialect,
             completed: courier.allocate(size_of::<u32>(), Usage::STORAGE | Usage::COPY_SRC),
             courier,
-            programs,
-            bind_groups,
-            params,
-            feed,
+            programs: HashMap::new(),
+            bind_groups: HashMap::new(),
+            params: Vec::new(),
+            feed: Vec::new(),
             sent: 0,
             outcomes: 0,
-            commands,
-        })
+            commands: Vec::new(),
+        }
+    }
+
+    /// Compiles a step that computes this job's kernel values.
+    pub fn tiled_program(&self, shader: Shader, job: &Job, geometry: &Geometry) -> Result<Program> {
+        self.gpu.compile(shader.tiled_source(self.dialect, &job.encoding, geometry)?)
     }
 
     /// The most numbers that a buffer may hold.
@@ -187,7 +196,7 @@ impl<T: Real> Recorder<T> {
         let (program, completed) = (self.program(Shader::Tally)?, self.completed.clone());
         let tally = self.prepare(
             &program,
-            Tally { submissions: 1 },
+            Tally { passes: 1 },
             &[&completed],
             Size::threads(1),
             Stage::Update,
@@ -200,6 +209,7 @@ impl<T: Real> Recorder<T> {
             tally: &tally,
             completed: &completed,
         })?;
+        self.gpu.keep_pipelines();
         self.params.clear();
         self.commands.clear();
         (self.sent, self.outcomes) = (0, 0);
@@ -266,7 +276,7 @@ mod tests {
             pages.store(recorder, 0..4, 0..1).and_then(|()| recorder.receive(4))
         };
         assert_eq!(read(&mut recorder).unwrap(), [7.0; 4]);
-        recorder.courier.lose_a_submission();
+        recorder.courier.lose_a_pass();
         let error = read(&mut recorder).unwrap_err();
         assert_eq!(error.to_string(), "the GPU failed: some of its work never completed");
     }

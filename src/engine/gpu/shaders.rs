@@ -1,7 +1,7 @@
 //! Assembles each step's WGSL.
 
 use super::{
-    geometry::Geometry,
+    geometry::{Geometry, Method},
     snippet::{self, Needs},
 };
 use crate::{
@@ -29,17 +29,17 @@ pub(super) enum Shader {
     Load,
     Store,
     Select,
-    Append,
     Shrink,
     Fold,
     Blend,
     Swap,
-    Solve,
-    Settle,
+    Whiten,
+    Project,
     Update,
     Modal,
     Distances,
     Ceiling,
+    Arithmetic,
     Tally,
 }
 
@@ -54,7 +54,9 @@ pub(super) struct Source {
 #[derive(Clone, Copy)]
 pub(super) struct Dialect {
     pub precision: Precision,
+    /// Whether it takes the driver's `exp2`, and not a polynomial.
     pub has_fast_exp: bool,
+    pub has_subgroups: bool,
 }
 
 /// The constants of `shaders/modal.wgsl`.
@@ -84,25 +86,27 @@ impl Shader {
         const R: bool = false;
         const W: bool = true;
         match self {
-            Self::Advance => (wgsl!("evaluate", "walk", "advance"), &[R, R, R, W, R, R]),
+            Self::Advance => {
+                (wgsl!("partials", "evaluate", "walk/block", "advance"), &[R, R, W, W, R, W])
+            }
             Self::Gram => (wgsl!("gram"), &[R, R, W]),
             Self::Directions => (wgsl!("directions"), &[R, R, W]),
-            Self::Gather => (wgsl!("tree", "gather"), &[R, W]),
+            Self::Gather => (wgsl!("tree", "partials", "gather"), &[W]),
             Self::Integrate => (wgsl!("tree", "integrate"), &[R, R, W]),
             Self::Load => (wgsl!("load"), &[W]),
             Self::Store => (wgsl!("store"), &[R]),
             Self::Select => (wgsl!("select"), &[R, W]),
-            Self::Append => (wgsl!("append"), &[W]),
             Self::Shrink => (wgsl!("shrink"), &[W]),
             Self::Fold => (wgsl!("fold"), &[W, W]),
             Self::Blend => (wgsl!("blend"), &[W]),
             Self::Swap => (wgsl!("swap"), &[W, W]),
-            Self::Solve => (wgsl!("tree", "solve"), &[R, R, W]),
-            Self::Settle => (wgsl!("settle"), &[R, W]),
+            Self::Whiten => (wgsl!("tree", "partials", "band", "whiten"), &[R, R, W]),
+            Self::Project => (wgsl!("tree", "band", "project"), &[R, R, W, W]),
             Self::Update => (wgsl!("tree", "update"), &[R, R, W]),
             Self::Modal => (wgsl!("elementary", "counter", "modal"), &[R, W]),
             Self::Distances => (wgsl!("tree", "distances"), &[R]),
             Self::Ceiling => (wgsl!("ceiling"), &[]),
+            Self::Arithmetic => (wgsl!("arithmetic"), &[]),
             Self::Tally => (wgsl!("tally"), &[W]),
         }
     }
@@ -122,7 +126,15 @@ impl Shader {
 
     /// A step that has no tile, and so is the same for every job.
     pub fn source(self, dialect: Dialect) -> Source {
-        let wgsl = dialect.prelude() + wgsl!("common") + self.parts().0;
+        let (files, _) = self.parts();
+        let mut wgsl = dialect.prelude() + wgsl!("common") + files;
+        // A step that shares nothing among its threads is then compiled once for all paths.
+        if files.contains("Invocation") {
+            wgsl += match dialect.has_subgroups {
+                true => wgsl!("subgroups/native"),
+                false => wgsl!("subgroups/none"),
+            };
+        }
         Source { shader: self, wgsl, needs: Needs::default() }
     }
 
@@ -133,25 +145,46 @@ impl Shader {
         encoding: &Encoding,
         geometry: &Geometry,
     ) -> Result<Source> {
+        let tiling = geometry.tiling;
+        let mut source = self.source(dialect);
         let mut constants = vec![
-            ("WORKGROUP", geometry.workgroup),
+            ("WORKGROUP", tiling.workgroup),
             ("DEPTH", geometry.depth),
             ("FORMULA", encoding.formula as usize),
-            ("SPAN", geometry.span),
-            ("DOWN", geometry.down),
-            ("ACROSS", geometry.across()),
+            ("QUERIES", tiling.queries),
+            ("SPAN", tiling.span),
+            ("DOWN", tiling.down),
+            ("ACROSS", tiling.across()),
         ];
         // A shader sees only the sizes that it uses, so that more jobs share it once compiled.
-        constants.extend((self == Self::Advance).then_some(("LANE_GROUP", geometry.lane_group)));
-        constants.extend(geometry.stage.map(|stage| ("STAGE", stage)));
-        let mut source = self.source(dialect);
-        source
-            .wgsl
-            .extend(constants.iter().map(|(name, value)| format!("const {name} = {value}u;\n")));
-        source.wgsl += match geometry.stage {
-            Some(_) => wgsl!("tile/measure", "tile/staged"),
-            None => wgsl!("tile/measure", "tile/resident"),
-        };
+        if self == Self::Advance {
+            constants.push(("LANE_GROUP", geometry.lane_group));
+            source.wgsl += match dialect.has_subgroups {
+                true => wgsl!("walk/subgroup"),
+                false => wgsl!("walk/portable"),
+            };
+        }
+        source.wgsl += wgsl!("tile/measure");
+        match tiling.method {
+            Method::Resident => source.wgsl += wgsl!("tile/resident"),
+            Method::Staged { stage } => {
+                constants.push(("STAGE", stage));
+                source.wgsl += wgsl!("tile/staging", "tile/staged");
+            }
+            Method::Matrix { side } => {
+                constants.push(("STAGE", side));
+                source.wgsl.insert_str(0, "enable f16;\nenable wgpu_cooperative_matrix;\n");
+                source.wgsl += wgsl!("tile/staging", "tile/matrix");
+                for (name, entries) in
+                    [("Left", "f16, A"), ("Right", "f16, B"), ("Product", "f32, C")]
+                {
+                    source.wgsl += &format!("alias {name} = coop_mat{side}x{side}<{entries}>;\n");
+                }
+            }
+        }
+        for (name, value) in constants {
+            source.wgsl += &format!("const {name} = {value}u;\n");
+        }
         let profile = encoding.kernel.wgsl();
         if encoding.kernel.is_custom() {
             source.needs = snippet::examine(&(dialect.prelude() + &profile))?;
@@ -162,14 +195,14 @@ impl Shader {
 }
 
 impl Dialect {
-    pub fn of<T>(has_fast_exp: bool) -> Self {
-        let is_single = size_of::<T>() == Precision::F32.bytes();
-        Self { precision: if is_single { Precision::F32 } else { Precision::F64 }, has_fast_exp }
+    /// What WGSL itself offers.
+    pub fn portable(precision: Precision) -> Self {
+        Self { precision, has_fast_exp: true, has_subgroups: false }
     }
 
     /// The types and the arithmetic that a kernel's profile may use.
     fn prelude(self) -> String {
-        let Self { precision, has_fast_exp } = self;
+        let Self { precision, has_fast_exp, .. } = self;
         let numbers = match precision {
             Precision::F32 => wgsl!("f32", "numbers"),
             Precision::F64 => wgsl!("f64", "numbers"),

@@ -4,25 +4,29 @@ use std::{fmt, str::FromStr};
 
 use crate::{Error, Result, pairs};
 
-/// How the GPU engine cuts up its work. Shapes change speed and the last bits, never the trajectory.
+/// How the GPU engine cuts up its work. Shapes change its speed, and no bit of any result.
 ///
-/// `kernstream bench --sweep` finds the best for a card. They are written as
-/// `block=1024,workgroup=128,span=4,slices=2048`, and any that are left out keep their defaults.
+/// A card times them for itself when it first meets a long job, unless
+/// [`Gpu::with_shapes`](crate::Gpu::with_shapes) fixes them. They are written as
+/// `block=1024,workgroup=128,queries=2,span=4,slices=2048`, and any that are left out keep their
+/// defaults. Each is an upper limit, which a job's registers may lower.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shapes {
-    /// Samples in a block.
+    /// Samples of a block in one round of dispatches.
     pub(crate) block: usize,
-    /// Threads in a workgroup; each takes four queries.
+    /// Threads in a workgroup.
     pub(crate) workgroup: usize,
-    /// The most groups of four support points in a thread's tile.
+    /// Groups of four queries in a thread's tile.
+    pub(crate) queries: usize,
+    /// Groups of four support points in a thread's tile.
     pub(crate) span: usize,
-    /// The most parts that one dispatch splits the support into.
+    /// Slices of the support in one dispatch.
     pub(crate) slices: usize,
 }
 
 impl Default for Shapes {
     fn default() -> Self {
-        Self { block: 1024, workgroup: 128, span: 4, slices: 2048 }
+        Self { block: 1024, workgroup: 128, queries: 2, span: 4, slices: 2048 }
     }
 }
 
@@ -40,12 +44,14 @@ impl Shapes {
     }
 
     /// Each shape's name, its place, and the least and greatest power of two that it may be.
-    fn fields(&mut self) -> [(&'static str, &mut usize, [usize; 2]); 4] {
+    /// Those that matter most come first.
+    fn fields(&mut self) -> [(&'static str, &mut usize, [usize; 2]); 5] {
         [
-            ("block", &mut self.block, [64, 1024]),
+            ("queries", &mut self.queries, [1, 4]),
             ("workgroup", &mut self.workgroup, [32, 256]),
             ("span", &mut self.span, [1, 4]),
             ("slices", &mut self.slices, [128, 8192]),
+            ("block", &mut self.block, [64, 1024]),
         ]
     }
 }
@@ -60,7 +66,7 @@ impl FromStr for Shapes {
             let field = shapes.fields().into_iter().find(|(name, ..)| *name == key);
             let Some((name, place, [least, most])) = field else {
                 return Err(invalid(format!(
-                    "takes block, workgroup, span and slices, not {key:?}"
+                    "takes block, workgroup, queries, span and slices, not {key:?}"
                 )));
             };
             let legal = |size: &usize| size.is_power_of_two() && (least..=most).contains(size);
@@ -76,7 +82,10 @@ impl FromStr for Shapes {
 
 impl fmt::Display for Shapes {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { block, workgroup, span, slices } = self;
-        write!(formatter, "block={block},workgroup={workgroup},span={span},slices={slices}")
+        let Self { block, workgroup, queries, span, slices } = self;
+        write!(
+            formatter,
+            "block={block},workgroup={workgroup},queries={queries},span={span},slices={slices}"
+        )
     }
 }

@@ -9,6 +9,7 @@ use crate::{Error, Result, error::one_line};
 pub(super) struct Needs {
     pub bounds_checks: bool,
     pub loop_bounding: bool,
+    pub division_checks: bool,
 }
 
 /// `wgsl` is a whole module, with the user's code and all that it may use.
@@ -26,6 +27,7 @@ pub(super) fn examine(wgsl: &str) -> Result<Needs> {
     let functions = || module.functions.iter().map(|(_, function)| function);
     let mut expressions = functions().flat_map(|function| function.expressions.iter());
     Ok(Needs {
+        division_checks: true,
         bounds_checks: expressions.any(|(_, it)| matches!(it, Expression::Access { .. })),
         loop_bounding: functions().any(|function| has_loop(&function.body)),
     })
@@ -48,7 +50,11 @@ mod tests {
     #[test]
     fn code_keeps_only_the_checks_that_it_needs() {
         let needs = |body| examine(&format!("fn custom(s: f32) -> f32 {{ {body} }}"));
-        let with = |bounds_checks, loop_bounding| Needs { bounds_checks, loop_bounding };
+        let with = |bounds_checks, loop_bounding| Needs {
+            bounds_checks,
+            loop_bounding,
+            division_checks: true,
+        };
         assert_eq!(needs("return 1.0 / (1.0 + s);").unwrap(), with(false, false));
         assert_eq!(needs("var a = array(s, 1.0); return a[u32(s)];").unwrap(), with(true, false));
         assert_eq!(

@@ -7,9 +7,9 @@ use wgpu::Buffer;
 use super::{
     Gpu,
     compiler::Program,
-    geometry::{Geometry, PANEL, quads_of},
-    pages::Pages,
-    params::{self, counts},
+    geometry::{Geometry, PANEL},
+    pages::{Pages, Places},
+    params::{self, Partials, counts},
     recorder::{Recorder, Size},
     shaders::Shader,
 };
@@ -24,21 +24,23 @@ use crate::{
     simd::Real,
 };
 
-/// The numbers that the feed has for a sample in a channel: see `walk.wgsl` and `append.wgsl`.
+/// The numbers that the feed has for a sample in a channel: see `walk/block.wgsl`.
 const FACTORS: usize = 4;
 /// A walk's factors are followed by the bounds of its loss, which take the room of this many samples.
 const BOUNDS: usize = 1;
 
-/// A job on a device: its shaders, and one block's working memory.
+/// A job on a device: its shaders, and the working memory of a few blocks.
 pub(super) struct Walker<T> {
     pub job: Job,
     pub geometry: Geometry,
     pub recorder: Recorder<T>,
-    /// The committed function at the block's samples, in panels of channels.
-    pub sums: Pages,
+    /// The gathered sums, and then the partial ones.
     pub partials: Pages,
     gram: Pages,
-    programs: [Program; 2],
+    advance_program: Program,
+    gram_program: Program,
+    /// It stands in for each buffer that the absent half of an `advance` would have.
+    unused: Buffer,
     /// What the recorder's outcomes hold, in order.
     pub awaited: VecDeque<Awaited>,
 }
@@ -52,12 +54,30 @@ pub(super) struct Awaited {
     pub projected_sums: usize,
 }
 
+/// New rows of consecutive blocks in one buffer of inputs.
+pub(super) struct Blocks {
+    /// Where the first block begins, and its place among the Gram matrices.
+    pub start: usize,
+    pub first_matrix: usize,
+    /// The rows, counted from there.
+    pub rows: Range<usize>,
+    /// The most rows that any block has.
+    pub filled: usize,
+}
+
+/// What a block's walk starts from, and where it leaves its terms.
+pub(super) struct Block<'a> {
+    pub sums: Partials,
+    /// Its place among the Gram matrices.
+    pub matrix: usize,
+    pub coefficients: &'a Pages,
+    pub first_term: usize,
+}
+
 /// A segment whose factors have been sent. Its walk must go in the same parcel.
 pub(super) struct Walk {
     params: params::Walk,
-    /// The buffer of its coefficients, and the places there of its new ones.
     coefficients: Buffer,
-    terms: Range<usize>,
 }
 
 /// One dispatch of `evaluate.wgsl`.
@@ -79,17 +99,17 @@ pub(super) enum Beyond {
 impl<T: Real> Walker<T> {
     pub fn new(gpu: &Gpu, job: Job) -> Result<Self> {
         let mut recorder = Recorder::new(gpu, job.probe.clone())?;
-        let (geometry, programs) = prepare(&recorder, &job)?;
-        let [sums, partials, gram] = [(); 3].map(|()| Pages::flat(&mut recorder));
+        let geometry = gpu.geometry(&job)?;
         Ok(Self {
+            partials: Pages::flat(&mut recorder),
+            gram: Pages::flat(&mut recorder),
+            advance_program: recorder.tiled_program(Shader::Advance, &job, &geometry)?,
+            gram_program: recorder.tiled_program(Shader::Gram, &job, &geometry)?,
+            unused: recorder.storage(PANEL),
+            awaited: VecDeque::new(),
             job,
             geometry,
             recorder,
-            sums,
-            partials,
-            gram,
-            programs,
-            awaited: VecDeque::new(),
         })
     }
 
@@ -102,148 +122,137 @@ impl<T: Real> Walker<T> {
     pub fn load_inputs<'a>(
         &mut self,
         inputs: &mut Pages,
-        places: Range<usize>,
-        input: impl Fn(usize, usize) -> &'a [f64],
+        places: impl Into<Places>,
+        input: impl Fn(usize, usize) -> &'a [f64] + Sync,
     ) -> Result<()> {
         let Self { job: Job { encoding, channels, .. }, recorder, .. } = self;
         inputs.load(recorder, places, |run, values| {
-            let row = |index| (0..channels.replicates).map(move |replicate| (index, replicate));
-            encoding.encode_each(
-                run.flat_map(row).map(|(index, replicate)| input(index, replicate)),
-                values,
-            );
+            encoding.encode_rows(run, channels.replicates, &input, values);
         })
     }
 
     /// Follows a change of the job.
     pub fn refit(&mut self) -> Result<()> {
-        (self.geometry, self.programs) = prepare(&self.recorder, &self.job)?;
+        let Self { job, recorder, .. } = self;
+        self.geometry = recorder.gpu.geometry(job)?;
+        self.advance_program = recorder.tiled_program(Shader::Advance, job, &self.geometry)?;
+        self.gram_program = recorder.tiled_program(Shader::Gram, job, &self.geometry)?;
         Ok(())
     }
 
-    /// Forms the kernel values of a block's new `rows` with all of its own.
-    pub fn gram(
-        &mut self,
-        inputs: &Buffer,
-        directions: &Buffer,
-        block_start: usize,
-        rows: &Range<usize>,
-    ) {
-        let Self { geometry, recorder, gram, programs: [_, program], .. } = self;
-        let (quads, replicates) = (quads_of(rows), geometry.channels.replicates);
-        gram.reserve(recorder, replicates * geometry.block * geometry.block);
+    /// The gathered sums, when they have this many columns. Room is made for this many queries.
+    pub fn totals(&mut self, queries: usize, columns: usize) -> Partials {
+        self.partials.reserve(&mut self.recorder, queries.next_multiple_of(PANEL) * columns);
+        counts!(Partials { first: 0, apart: 0, count: 1, columns })
+    }
+
+    /// Forms the kernel values of each block's new rows with all of its own.
+    pub fn gram(&mut self, inputs: &Buffer, directions: &Buffer, blocks: &Blocks) {
+        let Self { geometry, recorder, gram, gram_program, .. } = self;
+        let Geometry { block, tiling, channels, .. } = *geometry;
+        let count = blocks.rows.end.div_ceil(block);
+        gram.reserve(recorder, (blocks.first_matrix + count) * channels.replicates * block * block);
+        let first_quad = blocks.rows.start / 4;
+        let last_end = (blocks.rows.end - (count - 1) * block).div_ceil(4);
+        let end = blocks.filled.div_ceil(4);
+        let widest = if count == 1 { first_quad..last_end } else { 0..end };
+        let query_groups = tiling.query_groups(widest.len());
+        let slices = widest.end.div_ceil(tiling.stride().max(PANEL / 4));
         let params = counts!(Gram {
-            block_start: block_start / 4,
-            first_quad: quads.start,
-            quads: quads.len(),
-            block_quads: geometry.block / 4,
-            replicates,
+            block_start: blocks.start / 4,
+            first_matrix: blocks.first_matrix,
+            blocks: count,
+            block_quads: block / 4,
+            first_quad,
+            last_end,
+            end,
+            query_groups,
+            slices,
+            replicates: channels.replicates,
             one: 1,
         });
-        let slices = quads.end.div_ceil(geometry.stride().max(PANEL / 4));
-        let groups = geometry.query_groups(quads.len()) * slices * replicates;
-        let size = Size { groups, work: geometry.work(quads.len(), quads.end) / 2 };
-        recorder.dispatch(
-            program,
-            params,
-            &[inputs, directions, gram.only()],
-            size,
-            Stage::Resolve,
-        );
+        let size = Size {
+            groups: count * channels.replicates * query_groups * slices,
+            work: count * geometry.work(widest.len(), widest.end) / 2,
+        };
+        let buffers = [inputs, directions, gram.only()];
+        recorder.dispatch(gram_program, params, &buffers, size, Stage::Resolve);
     }
 
-    /// Whether this parcel has room for a segment's walk.
-    pub fn has_room(&self, segment: &Segment) -> bool {
+    /// Whether this parcel has room for a segment's walk, after this many other numbers.
+    pub fn has_room(&self, segment: &Segment, others: usize) -> bool {
         let steps = segment.rows.len() * self.job.channels.count();
-        self.recorder.has_room(FACTORS * (steps + BOUNDS), 2 * steps)
+        self.recorder.has_room(others + FACTORS * (steps + BOUNDS), 2 * steps)
     }
 
-    /// Sends the factors of a segment of the block that begins at this term of `coefficients`.
+    /// Sends the factors of a segment of a block.
     pub fn plan_walk(
         &mut self,
-        (plan, rows, segment): (&Plan, &Feed<'_>, &Segment),
-        coefficients: &Pages,
-        block_start: usize,
+        plan: &Plan,
+        rows: &Feed<'_>,
+        segment: &Segment,
+        block: Block<'_>,
     ) -> Result<Walk> {
         let channels = self.job.channels;
         let steps = segment.rows.len() * channels.count();
         self.recorder.make_room(FACTORS * (steps + BOUNDS), 2 * steps)?;
         let (factors, values) = self.recorder.send(FACTORS * (steps + BOUNDS));
         let (values, _) = values.as_chunks_mut::<FACTORS>();
-        let (ramp, largest) = (rows.loss.ramp(), self.job.precision.largest());
+        let ramp = rows.loss.ramp();
+        let largest = self.job.precision.largest();
         values[steps] = [ramp.least.max(-largest), ramp.most.min(largest), 0.0, 0.0].map(T::narrow);
+        let per_sum_unit = plan.sum_unit.recip();
         for channel in 0..channels.count() {
             let planned = plan.factors(channel)[segment.samples.clone()].iter();
+            let targets = rows.targets_of(channel, segment.samples.start);
             let places = values[channel..].iter_mut().step_by(channels.count());
-            for (place, (it, (y, weight))) in
-                places.zip(planned.zip(rows.targets_of(channel, segment.samples.start)))
-            {
-                *place = [
-                    y + ramp.tilt,
-                    it.scale,
-                    weight * it.gain,
-                    it.offset_factor() * plan.sum_unit.recip(),
-                ]
-                .map(T::narrow);
+            for (place, (it, (y, weight))) in places.zip(planned.zip(targets)) {
+                let offset_factor = it.offset_factor() * per_sum_unit;
+                *place = [y + ramp.tilt, it.scale, weight * it.gain, offset_factor].map(T::narrow);
             }
         }
-        let (buffer, block_start) = coefficients.locate(block_start);
+        let (buffer, block_start) = block.coefficients.locate(block.first_term);
         let params = counts!(Walk {
+            sums: block.sums;
             first_row: segment.rows.start,
             end_row: segment.rows.end,
             factors,
             found: self.recorder.expect(2 * steps),
             block_start: block_start / 4,
-            columns: coefficients.width,
+            columns: block.coefficients.width,
+            matrix: block.matrix,
             block_quads: self.geometry.block / 4,
-            channels: channels.count(),
+            replicates: channels.replicates,
             lanes: channels.lanes(),
         });
-        let terms = block_start + segment.rows.start..block_start + segment.rows.end;
-        Ok(Walk { params, coefficients: buffer.clone(), terms })
+        Ok(Walk { params, coefficients: buffer.clone() })
     }
 
-    /// Walks a segment and appends its terms, evaluates, or does both at once. A walk can have
-    /// company only if it has no old rows, which it would read from the evaluation's buffer.
-    pub fn advance(
-        &mut self,
-        walk: Option<Walk>,
-        evaluation: Option<Evaluation<'_>>,
-    ) -> Result<()> {
-        let Self { job, recorder, sums, partials, gram, programs: [program, _], .. } = self;
-        let (mut params, mut size) =
-            (params::Advance { one: 1, ..Default::default() }, Size::threads(0));
-        let (mut read, mut stage) = ([sums.only(); 3], Stage::Evaluate);
-        if let Some(walk) = &walk {
-            (params.walkers, params.walk) = (walk.params.channels, walk.params);
-            let work = job.channels.count() * walk.terms.len() * walk.params.end_row as usize;
-            size = Size { groups: job.channels.count(), work };
-            (read, stage) = ([&walk.coefficients; 3], Stage::Resolve);
+    /// Walks a segment and appends its terms, evaluates, or does both at once. A walk beside an
+    /// evaluation must start from gathered sums, since the partial ones are being replaced.
+    pub fn advance(&mut self, walk: Option<Walk>, evaluation: Option<Evaluation<'_>>) {
+        let Self { job, recorder, partials, gram, advance_program, unused, .. } = self;
+        let mut params = params::Advance { one: 1, ..Default::default() };
+        let mut size = Size::threads(0);
+        let mut stage = Stage::Resolve;
+        let mut buffers =
+            [gram.only(), gram.only(), &*unused, partials.only(), gram.only(), &*unused];
+        if let Some(Walk { params: walk, coefficients }) = &walk {
+            let channels = job.channels.count();
+            params.walkers = channels as u32;
+            params.walk = *walk;
+            size.groups += channels;
+            size.work += channels * ((walk.end_row - walk.first_row) * walk.end_row) as usize;
+            buffers[5] = coefficients;
         }
         if let Some(evaluation) = &evaluation {
-            size = Size {
-                groups: size.groups + evaluation.size.groups,
-                work: size.work + evaluation.size.work,
-            };
-            (params.evaluation, read, stage) =
-                (evaluation.params, evaluation.buffers, Stage::Evaluate);
+            params.evaluation = evaluation.params;
+            size.groups += evaluation.size.groups;
+            size.work += evaluation.size.work;
+            buffers[..3].copy_from_slice(&evaluation.buffers);
+            stage = Stage::Evaluate;
         }
-        let buffers = [read[0], read[1], read[2], partials.only(), gram.only(), sums.only()];
-        recorder.dispatch(program, params, &buffers, size, stage);
-
-        let Some(Walk { params, coefficients, terms }) = walk else { return Ok(()) };
-        let padded_count = terms.end.next_multiple_of(PANEL) - terms.start;
-        let params::Walk { factors, found, channels, columns, .. } = params;
-        let append = counts!(Append {
-            factors,
-            found,
-            first: terms.start,
-            count: terms.len(),
-            padded_count,
-            channels,
-            columns
-        });
-        recorder.run(append, &[&coefficients], Size::threads(padded_count * columns as usize))
+        recorder.dispatch(advance_program, params, &buffers, size, stage);
     }
 
     /// Applies the rescales of a plan's `sample` to the first `len` items.
@@ -323,16 +332,4 @@ impl<T: Real> Walker<T> {
             projected_sums: (0..channels).map(|channel| column(projected_sums, channel)).collect(),
         })
     }
-}
-
-fn prepare<T: Real>(recorder: &Recorder<T>, job: &Job) -> Result<(Geometry, [Program; 2])> {
-    let gpu = &recorder.gpu;
-    let mut allowance = gpu.allowance();
-    allowance.submission_work /= job.encoding.kernel.cost();
-    let geometry =
-        Geometry::new(gpu.shapes, allowance, job.channels, job.encoding.depth(), job.precision)?;
-    let compile = |shader: Shader| {
-        gpu.compile(shader.tiled_source(recorder.dialect, &job.encoding, &geometry)?)
-    };
-    Ok((geometry, [compile(Shader::Advance)?, compile(Shader::Gram)?]))
 }

@@ -60,7 +60,6 @@ impl super::Modal for Modal {
         Ok(std::mem::take(&mut self.readings))
     }
 
-    #[cfg(feature = "model-file")]
     fn state(&mut self) -> Result<Vec<f64>> {
         Ok(self.state.clone())
     }

@@ -13,13 +13,14 @@
 mod counter;
 mod cpu;
 mod law;
+mod reference;
 
 use std::{ops::Range, sync::Arc};
 
 pub(crate) use counter::{Counter, Visits};
 pub(crate) use law::{Law, RUN, Waves};
 
-use super::{Compute, Precision, gpu, self_test};
+use super::{Compute, Precision, autotune, gpu};
 use crate::Result;
 
 /// Work is cut at multiples of this many steps, so a run that is stopped there keeps its bits.
@@ -70,7 +71,6 @@ pub(crate) trait Modal: Send {
     fn readings(&mut self) -> Result<Vec<f64>>;
 
     /// Waits for the state. The readings must have been taken.
-    #[cfg(feature = "model-file")]
     fn state(&mut self) -> Result<Vec<f64>>;
 }
 
@@ -84,7 +84,7 @@ impl Ensemble {
         let Some(device) = compute.device() else {
             return Ok(Box::new(cpu::Modal::new(self, state)));
         };
-        device.verify(|| self_test::run(device))?;
+        let device = &device.clone().with_path(autotune::plain_path(device, compute.precision())?);
         let probe = compute.probe.clone();
         Ok(match compute.precision() {
             Precision::F32 => Box::new(gpu::Modal::<f32>::new(device, probe, self, &state)?),

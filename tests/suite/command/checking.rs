@@ -41,17 +41,27 @@ fn an_adapter_is_chosen_by_index_by_name_or_by_the_environment() {
 }
 
 #[test]
-fn a_run_says_when_f32_may_not_keep_the_tolerance() {
-    let (folder, data) = (Folder::new(), "sim:friedman,dim=3,samples=20000 --raw --engine cpu");
-    let warns =
-        |flags: &str| folder.run(&format!("fit {data} {flags}")).err.contains("--precision f64");
-    for flags in ["--step 1.99", "--step 1.95 --budget 128", "--step 1.9 --length-scale 10"] {
-        assert!(warns(flags) && !warns(&format!("{flags} --precision f64")), "{flags}");
-    }
-    for flags in
-        ["--step 1", "--step 1.5 --budget 128", "--step 1.9 --length-scale 0.1", "--step 1,1.99"]
-    {
-        assert!(!warns(flags), "{flags}");
-    }
-    folder.run("check sim:friedman,dim=3,samples=8000 --raw --engine cpu --step 1.95");
+fn the_default_precision_is_f64_only_where_f32_would_miss_the_tolerance() {
+    let folder = Folder::new();
+    let data = "sim:friedman,dim=3,samples=8000 --raw --engine cpu";
+    let precision = |flags: &str| folder.json(&format!("fit {data} {flags}"))["precision"].clone();
+    assert_eq!(precision("--step 1.5 --budget 128"), "f32");
+    assert_eq!(precision("--step 1.95 --budget 128"), "f64");
+    assert_eq!(precision("--step 1.95 --precision f32"), "f32");
+    folder.run(&format!("check {data} --step 1.999"));
+    folder.fails(&format!("check {data} --step 1.999 --precision f32"), 1, &["strays"]);
+}
+
+#[test]
+fn devices_check_and_bench_name_the_path_and_a_user_can_force_one() {
+    let folder = Folder::new();
+    let devices = folder.json("devices ");
+    let chosen = &devices["chosen"]["short_inputs"];
+    assert!(devices["adapters"][0]["paths"].as_array().unwrap().contains(chosen), "{devices}");
+    let check = folder.json("check sim:friedman,samples=99 --raw --engine gpu");
+    assert_eq!(&check["engines"][0]["setup"]["gpu_path"], chosen);
+    assert!(number(&check["engines"][0]["studies"], "gap") > 0.0, "{check}");
+    let bench = "bench --engine gpu --dim 3 --kernel gaussian --samples 200 --gpu-path";
+    assert_eq!(folder.json(&format!("{bench} portable"))["cases"][0]["gpu_path"], "portable");
+    folder.fails(&format!("{bench} quick"), 2, &["portable, subgroup or matrix"]);
 }

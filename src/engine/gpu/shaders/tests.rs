@@ -11,14 +11,18 @@ use super::{Shader::*, *};
 use crate::{
     Kernel, Space,
     engine::{
-        Channels, Frame, Shapes,
-        gpu::{geometry::Allowance, params},
+        Channels, Frame, GpuPath, Shapes,
+        encoding::Formula,
+        gpu::{
+            geometry::{Allowance, Extent, MATRIX_BYTES},
+            params,
+        },
     },
 };
 
 const UNTILED: [Shader; 16] = [
-    Gather, Integrate, Load, Store, Select, Append, Shrink, Fold, Solve, Settle, Update, Ceiling,
-    Tally, Distances, Blend, Swap,
+    Gather, Integrate, Load, Store, Select, Arithmetic, Shrink, Fold, Whiten, Project, Update,
+    Ceiling, Tally, Distances, Blend, Swap,
 ];
 const MANY: Channels = Channels { replicates: 3, schedules: 7, targets: 3 };
 
@@ -41,16 +45,19 @@ fn encodings(precision: Precision) -> Vec<Encoding> {
 }
 
 /// Each module by a name such as `advance-gaussian-expansion-9-1`.
-fn modules(precision: Precision) -> BTreeMap<String, String> {
-    let dialect = Dialect { precision, has_fast_exp: true };
+fn modules(precision: Precision, path: GpuPath) -> BTreeMap<String, String> {
+    let dialect =
+        Dialect { has_subgroups: path > GpuPath::Portable, ..Dialect::portable(precision) };
     let named = |shader: Shader| format!("{shader:?}").to_lowercase();
     let mut modules = BTreeMap::from(UNTILED.map(|it| (named(it), it.source(dialect).wgsl)));
     let mut add = |shader: Shader, encoding: &Encoding, channels: Channels, dialect: Dialect| {
         let allowance = Allowance { buffer_bytes: 128 << 20, submission_work: 1 << 34 };
         let (kernel, formula, depth) =
             (encoding.kernel.name(), encoding.formula.name(), encoding.depth());
-        let geometry =
-            Geometry::new(Shapes::default(), allowance, channels, depth, precision).unwrap();
+        let extent = Extent { channels, depth, precision, budget: 0 };
+        let is_product = matches!(encoding.formula, Formula::Dot | Formula::Expansion);
+        let side = (path == GpuPath::Matrix && is_product && depth > 24).then_some(16);
+        let geometry = Geometry::new(Shapes::default(), allowance, extent, side).unwrap();
         let kernel = kernel.replace(|letter: char| !letter.is_alphanumeric(), "");
         let exp = if dialect.has_fast_exp { "" } else { "-software" };
         let name =
@@ -83,29 +90,61 @@ fn validate(source: &str, capabilities: Capabilities) -> (naga::Module, naga::va
 /// With `KERNSTREAM_WRITE_SHADERS=FOLDER`, it also leaves the modules there for other compilers.
 #[test]
 fn every_variant_translates_for_every_api() {
-    for (name, source) in modules(Precision::F32) {
-        if let Some(folder) = std::env::var_os("KERNSTREAM_WRITE_SHADERS") {
-            std::fs::write(std::path::Path::new(&folder).join(format!("{name}.wgsl")), &source)
-                .unwrap();
+    for path in GpuPath::ALL {
+        let capabilities = match path {
+            GpuPath::Portable => Capabilities::default(),
+            GpuPath::Subgroup => Capabilities::default() | Capabilities::SUBGROUP,
+            GpuPath::Matrix => Capabilities::all(),
+        };
+        for (name, source) in modules(Precision::F32, path) {
+            let has_matrices = source.contains("coopLoad");
+            if path == GpuPath::Matrix && !has_matrices {
+                continue;
+            }
+            if let Some(folder) = std::env::var_os("KERNSTREAM_WRITE_SHADERS") {
+                let file = std::path::Path::new(&folder).join(format!("{name}-{path}.wgsl"));
+                std::fs::write(file, &source).unwrap();
+            }
+            let (module, info) = validate(&source, capabilities);
+            assert!(!vulkan(&module, &info).is_empty());
+            let most = if has_matrices { MATRIX_BYTES } else { 16 << 10 };
+            assert!(workgroup_bytes(&module) <= most, "{name}");
+            let options = msl::Options { lang_version: (2, 3), ..Default::default() };
+            // Metal's matrices have a side of 8, and DirectX has none.
+            let small = source.replace("coop_mat16x16", "coop_mat8x8");
+            let (module, info) = validate(&small, capabilities);
+            let (metal, _) =
+                msl::write_string(&module, &info, &options, &Default::default()).unwrap();
+            assert!(metal.contains("kernel void"), "{name}");
+            assert!(has_matrices || direct_x(&source).contains("numthreads"), "{name}");
         }
-        let (module, info) = validate(&source, Capabilities::default());
-        assert!(!spv::write_vec(&module, &info, &Default::default(), None).unwrap().is_empty());
-        let options = msl::Options { lang_version: (2, 0), ..Default::default() };
-        let (metal, _) = msl::write_string(&module, &info, &options, &Default::default()).unwrap();
-        assert!(metal.contains("kernel void"), "{name}");
-        assert!(direct_x(&source).contains("numthreads"), "{name}");
     }
     // Only Vulkan offers f64.
-    for source in modules(Precision::F64).values() {
-        let (module, info) = validate(source, Capabilities::FLOAT64);
-        assert!(!spv::write_vec(&module, &info, &Default::default(), None).unwrap().is_empty());
+    for path in [GpuPath::Portable, GpuPath::Subgroup] {
+        for source in modules(Precision::F64, path).values() {
+            let (module, info) = validate(source, Capabilities::FLOAT64 | Capabilities::SUBGROUP);
+            assert!(!vulkan(&module, &info).is_empty());
+        }
     }
 }
 
+fn vulkan(module: &naga::Module, info: &naga::valid::ModuleInfo) -> Vec<u32> {
+    let options = spv::Options { lang_version: (1, 3), ..Default::default() };
+    spv::write_vec(module, info, &options, None).unwrap()
+}
+
+fn workgroup_bytes(module: &naga::Module) -> u32 {
+    let variables = module.global_variables.iter().map(|(_, variable)| variable);
+    let shared = variables.filter(|variable| variable.space == naga::AddressSpace::WorkGroup);
+    shared.map(|variable| module.types[variable.ty].inner.size(module.to_ctx())).sum()
+}
+
 fn direct_x(source: &str) -> String {
-    let ((module, info), mut text) = (validate(source, Capabilities::default()), String::new());
-    let (options, pipeline) = Default::default();
-    hlsl::Writer::new(&mut text, &options, &pipeline).write(&module, &info, None).unwrap();
+    let ((module, info), mut text) = (validate(source, Capabilities::all()), String::new());
+    let options = hlsl::Options { shader_model: hlsl::ShaderModel::V6_0, ..Default::default() };
+    hlsl::Writer::new(&mut text, &options, &Default::default())
+        .write(&module, &info, None)
+        .unwrap();
     text
 }
 
@@ -132,7 +171,7 @@ fn stores_at_variable_index(hlsl: &str) -> Vec<&str> {
 
 #[test]
 fn no_shader_stores_to_a_vector_at_a_variable_index() {
-    for (name, source) in modules(Precision::F32) {
+    for (name, source) in modules(Precision::F32, GpuPath::Portable) {
         assert_eq!(stores_at_variable_index(&direct_x(&source)), [""; 0], "{name}");
     }
     let faulty = "@compute @workgroup_size(4) fn main(@builtin(local_invocation_index) i: u32) {
@@ -152,14 +191,14 @@ fn members(source: &str, name: &str) -> Vec<(String, usize)> {
 
 #[test]
 fn params_have_the_same_layout_on_both_sides() {
-    let modules = modules(Precision::F32);
+    let modules = modules(Precision::F32, GpuPath::Portable);
     let source = |shader: &str| modules.range(shader.to_lowercase()..).next().unwrap().1;
     for &(name, fields) in params::DECLARED {
         let theirs = match name {
-            "Walk" | "Evaluation" => members(source("advance"), name),
+            "Walk" | "Evaluation" | "Partials" => members(source("advance"), name),
             _ => members(source(name), "Params"),
         };
-        let ours = fields.iter().map(|&field| field.to_owned()).zip((0..).step_by(4));
+        let ours = fields.iter().map(|&(field, offset)| (field.to_owned(), offset));
         assert_eq!(theirs, ours.collect::<Vec<_>>(), "{name}");
     }
     macro_rules! offsets {

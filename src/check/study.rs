@@ -1,0 +1,85 @@
+//! Holds the engine of studies, which draws its own samples, against a literal loop.
+
+use std::{ops::Range, sync::Arc};
+
+use super::Gap;
+use crate::{
+    Compute, Result,
+    engine::modal::{Ensemble, Law, Modal, Move, RUN, Visits, Waves},
+    space::dot,
+};
+
+const STEPS: u64 = 600;
+const REPLICATES: u32 = 3;
+
+/// Runs two small studies on an engine, one of normal scores and one of waves, and returns the largest
+/// gap of any iterate or average from the literal recursion's. The tolerance is relative to the norm of
+/// the target.
+///
+/// ```
+/// let found = kernstream::check_studies(&kernstream::Compute::cpu())?;
+/// assert!(found.gap <= found.tolerance);
+/// # Ok::<(), kernstream::Error>(())
+/// ```
+pub fn check_studies(compute: &Compute) -> Result<Gap> {
+    let frequencies = (1..=RUN as i32).map(|k| [4 * k, 0, 0, 0, 0, 0]).collect();
+    let waves = Waves { dim: 1, frequencies, has_cosines: true };
+    let of_waves = Law { waves: Some(waves), is_noise_gaussian: false, ..power_law(2 * RUN) };
+    let of_waves = Ensemble {
+        law: Arc::new(of_waves),
+        visits: Visits::Shuffled(250),
+        ..standard_ensemble(2 * RUN, REPLICATES)
+    };
+    let mut found = Gap::default();
+    for ensemble in [standard_ensemble(RUN, REPLICATES), of_waves] {
+        let target = &ensemble.law.target;
+        let tolerance = compute.tolerance() * dot(target, target).sqrt();
+        let moves = standard_moves(0..STEPS);
+        let mut engine = start(&ensemble, compute)?;
+        engine.advance(0, 0, &moves)?;
+        for (ours, theirs) in engine.state()?.into_iter().zip(ensemble.literal_state(&moves)) {
+            found.widen(ours, theirs, tolerance);
+        }
+    }
+    Ok(found)
+}
+
+/// One averaged lane on normal scores in this many modes, which are whole runs.
+pub(crate) fn standard_ensemble(modes: usize, replicates: u32) -> Ensemble {
+    Ensemble {
+        law: Arc::new(power_law(modes)),
+        seed: 0,
+        replicates: 0..replicates,
+        lanes: 1,
+        visits: Visits::Fresh,
+        averages: true,
+    }
+}
+
+/// A regularization path, at the steps that follow these times.
+pub(crate) fn standard_moves(times: Range<u64>) -> Vec<Move> {
+    let at = |time: u64| {
+        let t = time as f64 + 1.0;
+        let step = (t + 20.0).powf(-0.5);
+        Move { step, reg: step / 4.0, share: 1.0 / t, course: 0.0 }
+    };
+    times.map(at).collect()
+}
+
+/// The ensemble at the function 0.
+pub(crate) fn start(ensemble: &Ensemble, compute: &Compute) -> Result<Box<dyn Modal>> {
+    let error = Vec::from_iter(ensemble.law.target.iter().map(|target| -target));
+    ensemble.clone().start(error.repeat(2 * ensemble.channels()), &compute.pinned())
+}
+
+fn power_law(modes: usize) -> Law {
+    let reciprocals = Vec::from_iter((1..=modes).map(|j| 1.0 / j as f64));
+    Law {
+        amplitudes: reciprocals.clone(),
+        waves: None,
+        target: reciprocals,
+        drift: None,
+        noise: 0.5,
+        is_noise_gaussian: true,
+    }
+}
