@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 #[cfg(feature = "data")]
-pub(crate) use column::Levels;
+pub(crate) use column::LevelCounts;
 pub use column::{Column, ColumnKind, Values};
 
 use crate::{Error, Grid, Result};
@@ -46,12 +46,12 @@ pub struct Schema {
     /// The grids of any further curves, whose columns follow the first one's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) further_grids: Vec<Grid>,
-    pub(crate) origin: Origin,
+    pub(crate) origin: FileShape,
 }
 
 /// The shape of the training file, for reading other files of the same shape.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Origin {
+pub(crate) struct FileShape {
     /// Every column of the file in order, used or not: a file with no header is matched to these.
     pub names: Vec<String>,
     /// Whether the names were made up, for want of a header.
@@ -59,7 +59,7 @@ pub(crate) struct Origin {
     /// Whether the columns' names are the grid's positions.
     pub positions_in_header: bool,
     /// How curves were read, if they came a point a row.
-    pub long: Option<LongOrigin>,
+    pub long: Option<LongShape>,
     /// The user's own spellings of missing values and of dates.
     #[serde(default)]
     pub missing: Vec<String>,
@@ -75,7 +75,7 @@ pub(crate) struct Origin {
 
 /// The shape of a file that holds a point of a curve in each row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct LongOrigin {
+pub(crate) struct LongShape {
     /// The id, position and value columns.
     pub columns: [String; 3],
     /// The least and greatest position of the training curves and the grid.
@@ -98,7 +98,7 @@ impl Schema {
         if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
             return Err(Error::Input(format!("the column {name:?} is used twice")));
         }
-        let origin = Origin { names, in_seconds: true, ..Origin::default() };
+        let origin = FileShape { names, in_seconds: true, ..FileShape::default() };
         Ok(Self { columns, targets, weight: None, grid: None, further_grids: Vec::new(), origin })
     }
 
@@ -226,9 +226,9 @@ impl Schema {
         }
         // Only coded columns can keep a curve company.
         let points = self.curve_points();
-        let fits = |(curves, company): (&[Column], &[Column])| {
+        let fits = |(curves, covariates): (&[Column], &[Column])| {
             curves.iter().all(|it| it.kind() == ColumnKind::Number && it.coding.is_none())
-                && company.iter().all(|it| it.coding.is_some())
+                && covariates.iter().all(|it| it.coding.is_some())
         };
         let is_coded_alike = self.columns.iter().all(|it| it.coding.is_some() == self.is_coded());
         let is_sound = match self.grid {

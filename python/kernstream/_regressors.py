@@ -150,7 +150,7 @@ class OnlineFunctionalRegressor(CurveSettings, OnlineRegressor):
         is_open = all(it is None for it in (self.grid, self.grid_weights, self.gram))
         if is_open and self._takes_codes():
             names = target_names(y, targets, [name for name, _, _ in columns])
-            if found := Layout.accompanied(columns, names, continues):
+            if found := Layout.with_covariates(columns, names, continues):
                 return found
         return super()._describe(columns, y, targets, continues=continues)
 

@@ -29,7 +29,7 @@ impl Layout {
     /// The layout of a table that holds several curves, or a curve and other inputs, with the
     /// reader's notices; `None` for any other table.
     #[staticmethod]
-    fn accompanied(
+    fn with_covariates(
         py: Python<'_>,
         table: Vec<Column<'_>>,
         targets: Vec<String>,

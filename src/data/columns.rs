@@ -16,21 +16,21 @@ use crate::{
 };
 
 /// A reader for each of some columns of a schema.
-pub struct Columns(Vec<Input>);
+pub struct Columns(Vec<ColumnReader>);
 
-struct Input {
+struct ColumnReader {
     field: Field,
     /// The codes of a coded category's levels, if it has no others.
     known: Option<HashSet<u64>>,
     /// Its cell of the row under way, which counts only once the whole row has been read.
-    reading: Reading,
+    cell: CellValue,
     averaged: u32,
     imputed: u64,
     unseen: u64,
 }
 
 #[derive(Clone, Copy)]
-enum Reading {
+enum CellValue {
     Value(f64),
     Level(usize),
     Code(f64),
@@ -88,7 +88,14 @@ impl Columns {
         let input = |(field, column): (Field, &Column)| {
             let is_closed = column.coding.as_ref().is_some_and(|coding| !coding.is_open);
             let known = is_closed.then(|| column.codes().map(f64::to_bits).collect());
-            Input { field, known, reading: Reading::Missing, averaged: 0, imputed: 0, unseen: 0 }
+            ColumnReader {
+                field,
+                known,
+                cell: CellValue::Missing,
+                averaged: 0,
+                imputed: 0,
+                unseen: 0,
+            }
         };
         Self(fields.into_iter().zip(columns).map(input).collect())
     }
@@ -122,7 +129,7 @@ impl Columns {
     }
 
     /// The total of one of the inputs' counters, which it resets, and the columns that add to it.
-    fn drain(&mut self, counter: fn(&mut Input) -> &mut u64) -> Option<(u64, Vec<String>)> {
+    fn drain(&mut self, counter: fn(&mut ColumnReader) -> &mut u64) -> Option<(u64, Vec<String>)> {
         let (mut total, mut columns) = (0, Vec::new());
         for input in &mut self.0 {
             if let count @ 1.. = std::mem::take(counter(input)) {
@@ -134,33 +141,35 @@ impl Columns {
     }
 }
 
-impl Input {
+impl ColumnReader {
     #[inline]
     fn read(&mut self, record: &Record, column: &Column) -> Result<()> {
-        self.reading = match column.kind() {
+        self.cell = match column.kind() {
             ColumnKind::Number => {
-                self.field.number(record)?.map_or(Reading::Missing, Reading::Value)
+                self.field.number(record)?.map_or(CellValue::Missing, CellValue::Value)
             }
-            ColumnKind::Time => self.field.time(record)?.map_or(Reading::Missing, Reading::Value),
+            ColumnKind::Time => {
+                self.field.time(record)?.map_or(CellValue::Missing, CellValue::Value)
+            }
             ColumnKind::Category => self.level(record, column)?,
         };
         Ok(())
     }
 
-    fn level(&self, record: &Record, column: &Column) -> Result<Reading> {
-        let Some(label) = self.field.label(record)? else { return Ok(Reading::Missing) };
+    fn level(&self, record: &Record, column: &Column) -> Result<CellValue> {
+        let Some(label) = self.field.label(record)? else { return Ok(CellValue::Missing) };
         let is_known =
             |code: f64| self.known.as_ref().is_none_or(|it| it.contains(&code.to_bits()));
-        let reading = match column.coding.as_ref().map(|coding| coding.code(&label)) {
-            Some(code) if is_known(code) => Reading::Code(code),
-            Some(code) => Reading::Unseen(code),
-            None => column.level(&label).map_or(Reading::Unseen(f64::NAN), Reading::Level),
+        let cell = match column.coding.as_ref().map(|coding| coding.code(&label)) {
+            Some(code) if is_known(code) => CellValue::Code(code),
+            Some(code) => CellValue::Unseen(code),
+            None => column.level(&label).map_or(CellValue::Unseen(f64::NAN), CellValue::Level),
         };
-        if self.field.strict && matches!(reading, Reading::Unseen(_)) {
+        if self.field.strict && matches!(cell, CellValue::Unseen(_)) {
             let problem = "is an unseen category, which `strict` refuses";
             return Err(self.field.error(record, format!("{} {problem}", quote(&label))));
         }
-        Ok(reading)
+        Ok(cell)
     }
 
     #[inline]
@@ -169,8 +178,8 @@ impl Input {
             Some(_) => inputs.push(code),
             None => inputs.extend_from_slice(column.imputed()),
         };
-        match self.reading {
-            Reading::Value(value) => {
+        match self.cell {
+            CellValue::Value(value) => {
                 if averaging {
                     let mean = &mut column.imputed[0];
                     self.averaged += 1;
@@ -178,15 +187,15 @@ impl Input {
                 }
                 inputs.push(value);
             }
-            Reading::Level(level) => {
+            CellValue::Level(level) => {
                 inputs.extend((0..column.width()).map(|index| f64::from(index == level)));
             }
-            Reading::Code(code) => inputs.push(code),
-            Reading::Missing => {
+            CellValue::Code(code) => inputs.push(code),
+            CellValue::Missing => {
                 self.imputed += 1;
                 stand_in(f64::NAN);
             }
-            Reading::Unseen(code) => {
+            CellValue::Unseen(code) => {
                 self.unseen += 1;
                 stand_in(code);
             }

@@ -60,7 +60,7 @@ pub struct Options {
     pub continues: bool,
     /// Whether a row that lacks a target or its weight is kept, with NaN for all its targets.
     #[doc(hidden)]
-    pub keeps_questions: bool,
+    pub keeps_unlabelled: bool,
 }
 
 impl Options {

@@ -7,7 +7,7 @@ use super::{
     field::Field,
     format::{Place, Record},
     invalid,
-    roles::{self, Labels, Outcome, Roles},
+    roles::{self, LabelValues, Labels, Roles},
     survey::{Aim, Survey},
     table::Table,
     verbatim::Verbatim,
@@ -20,19 +20,19 @@ use crate::{
 /// A stream's survey may be one row, so its imputed values follow the mean of this many.
 const RUNNING_MEAN_ROWS: u32 = 10_000;
 
-pub struct Points {
+pub struct PointEncoder {
     schema: Schema,
     inputs: Columns,
     labels: Labels,
     verbatim: Option<Verbatim>,
-    outcome: Outcome,
+    outcome: LabelValues,
     /// The further rows that will move the imputed values.
     averaging: u32,
     /// Whether a row of bare separators is a sample, as it is when every row must be answered.
     keeps_blank_rows: bool,
 }
 
-impl Points {
+impl PointEncoder {
     /// Settles a schema on the table's first rows.
     pub fn new(table: &mut Table) -> Result<Self> {
         let roles = Roles::choose(table, &[])?;
@@ -81,7 +81,7 @@ impl Points {
     }
 }
 
-impl Encoder for Points {
+impl Encoder for PointEncoder {
     fn schema(&self) -> &Schema {
         &self.schema
     }

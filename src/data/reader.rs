@@ -11,7 +11,7 @@ use super::{
     curves,
     format::{Record, Step},
     invalid,
-    points::Points,
+    points::PointEncoder,
     rejects::Rejects,
     roles,
     table::Table,
@@ -36,7 +36,7 @@ pub struct Reader {
     /// The rows still to be read one by one, because their block holds something unusual.
     unusual_rows: usize,
     bad_rows: Rejects,
-    state: State,
+    state: ReaderState,
 }
 
 /// What is wanted of a block's samples.
@@ -46,7 +46,7 @@ enum Keep {
     Count,
 }
 
-enum State {
+enum ReaderState {
     Reading,
     Flushing,
     Failed(Error),
@@ -61,7 +61,7 @@ impl Reader {
     pub fn new(source: Source, options: &Options) -> Result<Self> {
         Self::open(source, options, None, |table| match options.curves || options.long.is_some() {
             true => curves::encoder(table),
-            false => Ok(Box::new(Points::new(table)?)),
+            false => Ok(Box::new(PointEncoder::new(table)?)),
         })
     }
 
@@ -107,7 +107,7 @@ impl Reader {
             record: Record::default(),
             unusual_rows: 0,
             bad_rows: Rejects::new(&options),
-            state: State::Reading,
+            state: ReaderState::Reading,
         })
     }
 
@@ -166,13 +166,13 @@ impl Reader {
 
     fn advance(&mut self, mut batch: Batch, keep: Keep) -> Option<Result<Batch>> {
         if let Err(error) = self.fill(&mut batch, keep) {
-            self.state = State::Failed(about(&self.name, error));
+            self.state = ReaderState::Failed(about(&self.name, error));
         }
         if batch.rows > 0 {
             return Some(Ok(batch));
         }
-        match std::mem::replace(&mut self.state, State::Done) {
-            State::Failed(error) => Some(Err(error)),
+        match std::mem::replace(&mut self.state, ReaderState::Done) {
+            ReaderState::Failed(error) => Some(Err(error)),
             _ => None,
         }
     }
@@ -180,12 +180,12 @@ impl Reader {
     fn fill(&mut self, batch: &mut Batch, keep: Keep) -> Result<()> {
         while batch.rows < self.batch_rows {
             match self.state {
-                State::Reading if batch.rows == 0 || self.table.is_ready() => {
+                ReaderState::Reading if batch.rows == 0 || self.table.is_ready() => {
                     if !self.take_block(batch, keep) {
                         self.take_row(batch)?;
                     }
                 }
-                State::Flushing if self.encoder.flush(batch)? => {}
+                ReaderState::Flushing if self.encoder.flush(batch)? => {}
                 _ => break,
             }
         }
@@ -222,7 +222,7 @@ impl Reader {
             }
             Step::Bad(cause) => self.bad_rows.add(invalid(cause))?,
             Step::Nothing => {}
-            Step::End => self.state = State::Flushing,
+            Step::End => self.state = ReaderState::Flushing,
         }
         Ok(())
     }
@@ -250,7 +250,7 @@ fn match_schema(
     roles::check_list_lengths(table, schema)?;
     match schema.grid() {
         Some(grid) => curves::matching(table, schema, grid, with_targets),
-        None => Ok(Box::new(Points::matching(table, schema, with_targets)?)),
+        None => Ok(Box::new(PointEncoder::matching(table, schema, with_targets)?)),
     }
 }
 

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Result, Schema,
     hash::mix,
-    schema::{Column, Origin},
+    schema::{Column, FileShape},
 };
 
 /// The columns of a table by their part in learning.
@@ -93,7 +93,7 @@ impl Roles {
         }
         let mut schema = Schema::new(columns, &table.names_of(&self.targets))?;
         schema.weight = self.weight.map(|column| table.names[column].clone());
-        schema.origin = Origin {
+        schema.origin = FileShape {
             names: table.names.clone(),
             unnamed: table.header.is_none(),
             missing: table.options.missing.clone(),
@@ -225,7 +225,7 @@ pub struct Labels {
     weight: Option<Field>,
     id: Option<usize>,
     group: Option<Field>,
-    keeps_questions: bool,
+    keeps_unlabelled: bool,
     skipped: u64,
 }
 
@@ -237,13 +237,13 @@ pub struct Tags {
 }
 
 /// A sample's targets, then its weight; `None` where one is missing.
-pub type Outcome = Vec<Option<f64>>;
+pub type LabelValues = Vec<Option<f64>>;
 
 impl Labels {
     pub fn new(table: &Table, roles: &Roles, survey: &Survey) -> Result<Self> {
         let target = |&column: &usize| Field {
             remedy: "correct it, or choose a numeric column with `target`",
-            strict: table.options.strict && !table.options.keeps_questions,
+            strict: table.options.strict && !table.options.keeps_unlabelled,
             ..survey.field(table, column)
         };
         Ok(Self {
@@ -251,7 +251,7 @@ impl Labels {
             weight: roles.weight.map(|column| survey.field(table, column)),
             id: table.id_column()?,
             group: table.group_column()?.map(|column| table.field(column)),
-            keeps_questions: table.options.keeps_questions,
+            keeps_unlabelled: table.options.keeps_unlabelled,
             skipped: 0,
         })
     }
@@ -267,7 +267,7 @@ impl Labels {
             .then(|| Verbatim::new(inputs, &self.targets, self.weight.as_slice()))
     }
 
-    pub fn read(&mut self, record: &Record, outcome: &mut Outcome) -> Result<()> {
+    pub fn read(&mut self, record: &Record, outcome: &mut LabelValues) -> Result<()> {
         outcome.clear();
         for field in &mut self.targets {
             outcome.push(field.number(record)?);
@@ -286,8 +286,8 @@ impl Labels {
     }
 
     /// Whether a sample has all that it needs. One that has not is counted as skipped.
-    pub fn admits(&mut self, outcome: &Outcome) -> bool {
-        let is_whole = self.keeps_questions || outcome.iter().all(Option::is_some);
+    pub fn admits(&mut self, outcome: &LabelValues) -> bool {
+        let is_whole = self.keeps_unlabelled || outcome.iter().all(Option::is_some);
         self.skipped += u64::from(!is_whole);
         is_whole
     }
@@ -305,7 +305,7 @@ impl Labels {
     }
 
     /// Completes the sample whose inputs have just been added to `batch`.
-    pub fn finish(&self, outcome: &Outcome, tags: Tags, batch: &mut Batch) {
+    pub fn finish(&self, outcome: &LabelValues, tags: Tags, batch: &mut Batch) {
         let (targets, weight) = outcome.split_at(self.targets.len());
         let is_whole = outcome.iter().all(Option::is_some);
         batch.targets.extend(targets.iter().map(|it| it.filter(|_| is_whole).unwrap_or(f64::NAN)));

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Job, Observer, Purpose, Samples, Start, data::rows_of, observer::Herald};
+use super::{Job, Observer, Purpose, Samples, Start, data::rows_of, observer::Reporter};
 use crate::{
     Compute, Engine, Error, Gap, Precision, Result, Setup, SpotCheck, cross_check, tune::FirstPass,
 };
@@ -82,13 +82,13 @@ impl Job<'_> {
             return Err(Error::Input("only a fresh fit can be checked".into()));
         }
         self.prepare()?;
-        let ((engines, gpu_unchecked), mut herald) =
-            (self.compute.candidates()?, Herald::new(observer));
+        let ((engines, gpu_unchecked), mut reporter) =
+            (self.compute.candidates()?, Reporter::new(observer));
         let wanted = samples.unwrap_or(if spots.is_some() { usize::MAX } else { SAMPLES }).max(1);
-        let (first, rest) = self.first_pass(wanted, spots.is_some(), &mut herald)?;
+        let (first, rest) = self.first_pass(wanted, spots.is_some(), &mut reporter)?;
         let settings = first.chosen.to_string();
         let (samples, engines) = match spots {
-            Some(steps) => check_spots((first, rest), wanted, steps, &engines, &mut herald)?,
+            Some(steps) => check_spots((first, rest), wanted, steps, &engines, &mut reporter)?,
             None => (first.samples(), check_all(&first, &engines)?),
         };
         let passed = engines.iter().all(|verdict| verdict.passed);
@@ -101,7 +101,7 @@ impl Job<'_> {
         &mut self,
         wanted: usize,
         go_on: bool,
-        herald: &mut Herald<'_>,
+        reporter: &mut Reporter<'_>,
     ) -> Result<(FirstPass, Option<Samples>)> {
         if let Some((layout, rows)) = self.data.held() {
             self.read_settings(|| layout.columns())?;
@@ -112,7 +112,7 @@ impl Job<'_> {
         let is_long = is_stream || samples.expected_count() > Some(samples.memory_limit());
         let limit = if is_long { 0 } else { samples.memory_limit() }.max(first as u64 - 1);
         let batch = samples.gather(limit)?;
-        herald.notices(samples.take_notices());
+        reporter.notices(samples.take_notices());
         self.read_settings(|| Ok(samples.schema().clone()))?;
         let (settings, layout, rows) = (self.start.settings(), samples.layout(), rows_of(&batch));
         // Passes and shuffling say that the rows stand for a file.
@@ -152,7 +152,7 @@ fn check_spots(
     wanted: usize,
     steps: usize,
     engines: &[Compute],
-    herald: &mut Herald<'_>,
+    reporter: &mut Reporter<'_>,
 ) -> Result<(usize, Vec<Verdict>)> {
     let length = rest.as_ref().map_or(Some(rows.samples() as u64), Samples::expected_count);
     let length = length.map(|length| length.min(wanted as u64));
@@ -166,13 +166,13 @@ fn check_spots(
                 .map_err(|it| it.after_rows(samples as u64))?;
         }
         samples += rows.samples();
-        herald.observer.progress(
+        reporter.observer.progress(
             &"checking",
             samples as u64,
             length.map(|all| samples as f64 / all as f64),
         );
         let Some(rest) =
-            rest.as_mut().filter(|_| samples < wanted && !herald.observer.wants_to_stop())
+            rest.as_mut().filter(|_| samples < wanted && !reporter.observer.wants_to_stop())
         else {
             break;
         };

@@ -11,7 +11,7 @@ use std::{
 use fs4::{FileExt, TryLockError};
 use same_file::Handle;
 
-use super::observer::Herald;
+use super::observer::Reporter;
 use crate::{Error, Result};
 
 /// Where and when a job saves itself. It always does so at its end, early or not.
@@ -42,14 +42,14 @@ impl Checkpoints {
 }
 
 /// A running job's checkpoints.
-pub(super) struct Keeper {
+pub(super) struct Checkpointer {
     settings: Checkpoints,
     saved_at: Instant,
     saved_samples: u64,
     _lock: Option<Lock>,
 }
 
-impl Keeper {
+impl Checkpointer {
     pub fn claim(settings: &Checkpoints) -> Result<Self> {
         let is_file = |path: &&Path| path.metadata().map_or(true, |found| found.is_file());
         let lock = |path: &Path| {
@@ -63,16 +63,16 @@ impl Keeper {
     }
 
     /// Opens the checkpoint to carry on from, if one was asked for and is there.
-    pub fn to_resume(&self, herald: &mut Herald<'_>) -> Option<PathBuf> {
+    pub fn to_resume(&self, reporter: &mut Reporter<'_>) -> Option<PathBuf> {
         let path = self.settings.resume.as_deref()?;
         if path.try_exists().is_ok_and(|exists| !exists) {
-            herald.notices([format!(
+            reporter.notices([format!(
                 "{} does not exist yet, so the run starts afresh",
                 path.display()
             )]);
             return None;
         }
-        herald.notices([format!("resuming from {}", path.display())]);
+        reporter.notices([format!("resuming from {}", path.display())]);
         Some(path.into())
     }
 

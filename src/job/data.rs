@@ -14,12 +14,12 @@ const SIMULATED_BATCH_VALUES: usize = 1 << 17;
 /// Samples that have not been read yet.
 #[derive(Debug)]
 pub struct Data<'a> {
-    origin: Origin<'a>,
+    kind: DataKind<'a>,
     options: Options,
 }
 
 #[derive(Debug)]
-enum Origin<'a> {
+enum DataKind<'a> {
     /// `None` once a stream has been opened.
     Read(Option<Source>),
     Simulated(String),
@@ -51,22 +51,22 @@ enum Open {
 impl<'a> Data<'a> {
     /// A file or a stream, to be read with these options.
     pub fn new(source: Source, options: &Options) -> Self {
-        Self { origin: Origin::Read(Some(source)), options: options.clone() }
+        Self { kind: DataKind::Read(Some(source)), options: options.clone() }
     }
 
     /// Rows that are in memory already.
     pub fn rows(layout: Layout, rows: Rows<'a>) -> Self {
-        Self { origin: Origin::Held(layout.into(), rows), options: Options::default() }
+        Self { kind: DataKind::Held(layout.into(), rows), options: Options::default() }
     }
 
     /// A built-in problem, written as for [`lab::Source`]. The options may not choose columns.
     pub fn simulated(problem: &str, options: &Options) -> Self {
-        Self { origin: Origin::Simulated(problem.into()), options: options.clone() }
+        Self { kind: DataKind::Simulated(problem.into()), options: options.clone() }
     }
 
     /// Whether it can be read only once.
     pub fn is_stream(&self) -> bool {
-        matches!(&self.origin, Origin::Read(source) if source.as_ref().is_none_or(Source::is_stream))
+        matches!(&self.kind, DataKind::Read(source) if source.as_ref().is_none_or(Source::is_stream))
     }
 
     /// Starts to read from the first sample.
@@ -74,12 +74,12 @@ impl<'a> Data<'a> {
     pub fn open(&mut self, purpose: Purpose<'_>) -> Result<Samples> {
         let (options, gone) =
             (&self.options, || Error::Input("the samples cannot be read again".into()));
-        let source = match &mut self.origin {
-            Origin::Read(source) => {
+        let source = match &mut self.kind {
+            DataKind::Read(source) => {
                 source.as_ref().and_then(Source::again).or_else(|| source.take())
             }
-            Origin::Simulated(problem) => return simulate(problem, options, purpose),
-            Origin::Held(..) => None,
+            DataKind::Simulated(problem) => return simulate(problem, options, purpose),
+            DataKind::Held(..) => None,
         };
         let reader = match (source.ok_or_else(gone)?, purpose) {
             (source, Purpose::Training) => Reader::new(source, options),
@@ -90,7 +90,7 @@ impl<'a> Data<'a> {
     }
 
     pub(super) fn held(&self) -> Option<(Layout, Rows<'a>)> {
-        let Origin::Held(layout, rows) = &self.origin else { return None };
+        let DataKind::Held(layout, rows) = &self.kind else { return None };
         Some((Layout::clone(layout), *rows))
     }
 

@@ -7,36 +7,36 @@ use crate::{
 };
 
 pub(super) fn learn(layout: Layout, rows: Rows<'_>, context: Context<'_>) -> Result<Ending> {
-    let Context { start, compute, mut keeper, mut herald, .. } = context;
+    let Context { start, compute, mut checkpointer, mut reporter, .. } = context;
     let samples = rows.len(&layout) as u64;
     let compute = compute.expecting(start.settings().kernel_pairs(&layout, samples));
     let mut fit = match &start {
         Start::Fresh(settings) => Fit::new(layout.clone(), rows, settings, &compute)?,
         Start::Like(model) | Start::From(model) => Fit::like(model, rows, &compute)?,
     };
-    let saved = keeper.to_resume(&mut herald);
+    let saved = checkpointer.to_resume(&mut reporter);
     if let Some(path) = &saved {
         fit = fit.resume(path).map_err(|error| error.in_file(path))?;
     }
     let (samples, is_resumed) = (Some(samples), saved.is_some());
-    herald.observer.begin(&Beginning {
+    reporter.observer.begin(&Beginning {
         layout: &layout,
         compute: &compute,
         samples,
         is_streamed: false,
         is_resumed,
     })?;
-    keeper.start_at(fit.progress().samples);
+    checkpointer.start_at(fit.progress().samples);
 
     let cause = loop {
         let progress = fit.progress();
-        herald.notices(fit.take_notices());
-        herald.new_notices(fit.engine_notices());
-        herald.observer.progress(&progress.stage, progress.samples, Some(progress.fraction));
-        if !fit.is_done() && herald.observer.wants_to_stop() {
+        reporter.notices(fit.take_notices());
+        reporter.new_notices(fit.engine_notices());
+        reporter.observer.progress(&progress.stage, progress.samples, Some(progress.fraction));
+        if !fit.is_done() && reporter.observer.wants_to_stop() {
             break None;
-        } else if (fit.is_done() || keeper.is_due(progress.samples))
-            && let Err(error) = keeper.save(progress.samples, |path| fit.save(path))
+        } else if (fit.is_done() || checkpointer.is_due(progress.samples))
+            && let Err(error) = checkpointer.save(progress.samples, |path| fit.save(path))
         {
             return stop(fit, Some(error), true);
         }
@@ -47,17 +47,17 @@ pub(super) fn learn(layout: Layout, rows: Rows<'_>, context: Context<'_>) -> Res
                 Fitted { regressor, score, forecasts: None, passes, seconds }.into(),
             ));
         }
-        fit.limit_step(keeper.samples_until_due(progress.samples));
-        match fit.advance().and_then(|trace| herald.answers(&trace)) {
+        fit.limit_step(checkpointer.samples_until_due(progress.samples));
+        match fit.advance().and_then(|trace| reporter.answers(&trace)) {
             Ok(()) => {}
             Err(error @ Error::Diverged { .. }) => return Err(error),
             Err(error) => break Some(error),
         }
     };
-    let saved = if herald.is_behind {
+    let saved = if reporter.is_behind {
         Ok(())
     } else {
-        keeper.save(fit.progress().samples, |path| fit.save(path))
+        checkpointer.save(fit.progress().samples, |path| fit.save(path))
     };
     let salvages = saved.is_err() || matches!(cause, Some(Error::Device(_)));
     stop(fit, saved.err().or(cause), salvages)

@@ -20,15 +20,15 @@
 mod check;
 mod checkpoints;
 mod data;
-mod desk;
 mod in_memory;
 mod observer;
 mod prefetch;
-mod sieve;
+mod reply_queue;
 mod streamed;
 mod study;
 #[cfg(test)]
 mod tests;
+mod validator;
 
 pub use check::{Check, Verdict};
 pub use checkpoints::Checkpoints;
@@ -37,10 +37,10 @@ pub use data::Data;
 pub use data::{Purpose, Samples};
 pub use observer::{Beginning, Ending, Fitted, Observer, Replies, Stopped};
 #[doc(hidden)]
-pub use prefetch::{Delivery, Prefetch};
+pub use prefetch::{Prefetch, Prefetched};
 pub use study::simulate;
 
-use self::{checkpoints::Keeper, observer::Herald, sieve::Sieve};
+use self::{checkpoints::Checkpointer, observer::Reporter, validator::RowValidator};
 use crate::{
     Compute, Error, Result, Schema,
     data::{Batch, Options, Reader, Source},
@@ -86,7 +86,7 @@ pub enum Start {
 }
 
 /// How a file is best learned.
-enum Size {
+enum FileSize {
     InMemory(Batch),
     /// Its number of samples.
     TooLarge(u64),
@@ -96,14 +96,14 @@ enum Size {
 struct Context<'a> {
     start: Start,
     compute: Compute,
-    keeper: Keeper,
-    herald: Herald<'a>,
-    service: Service,
+    checkpointer: Checkpointer,
+    reporter: Reporter<'a>,
+    serving: Serving,
 }
 
 /// What is asked of a job beyond its model.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Service {
+struct Serving {
     replies: bool,
     interval: Option<f64>,
     delay: Option<usize>,
@@ -129,17 +129,23 @@ impl<'a> Job<'a> {
     /// Learns the data. An error means that nothing was learned that is worth keeping; any other
     /// early end is an [`Ending::Stopped`].
     pub fn run(mut self, observer: &mut dyn Observer) -> Result<Ending> {
-        let (keeper, mut herald) = (Keeper::claim(&self.checkpoints)?, Herald::new(observer));
+        let (checkpointer, mut reporter) =
+            (Checkpointer::claim(&self.checkpoints)?, Reporter::new(observer));
         let model_schema = self.prepare()?;
-        let service = Service { replies: self.replies, interval: self.interval, delay: self.delay };
-        let is_service = service != Service::default();
-        self.data.options_mut().keeps_questions = service.replies;
-        self.data.options_mut().continues |= is_service;
+        let serving = Serving { replies: self.replies, interval: self.interval, delay: self.delay };
+        let is_serving = serving != Serving::default();
+        self.data.options_mut().keeps_unlabelled = serving.replies;
+        self.data.options_mut().continues |= is_serving;
         if let Some((layout, rows)) = self.data.held() {
             self.read_settings(|| layout.columns())?;
-            let context =
-                Context { start: self.start, compute: self.compute, keeper, herald, service };
-            return if is_service || matches!(context.start, Start::From(_)) {
+            let context = Context {
+                start: self.start,
+                compute: self.compute,
+                checkpointer,
+                reporter,
+                serving,
+            };
+            return if is_serving || matches!(context.start, Start::From(_)) {
                 streamed::learn_held(&layout, rows, context)
             } else {
                 in_memory::learn(layout, rows, context)
@@ -147,27 +153,30 @@ impl<'a> Job<'a> {
         }
         let purpose = model_schema.as_ref().map_or(Purpose::Training, Purpose::Matching);
         let (is_stream, mut samples) =
-            (is_service || self.data.is_stream(), self.data.open(purpose)?);
-        herald.notices(samples.take_notices());
+            (is_serving || self.data.is_stream(), self.data.open(purpose)?);
+        reporter.notices(samples.take_notices());
         self.read_settings(|| Ok(samples.schema().clone()))?;
-        let sieve = Sieve::new(&samples.layout(), &self.start, self.data.options())?;
-        let size = (!is_stream).then(|| self.measure(&mut samples, purpose, &sieve, &mut herald));
+        let validator = RowValidator::new(&samples.layout(), &self.start, self.data.options())?;
+        let size =
+            (!is_stream).then(|| self.measure(&mut samples, purpose, &validator, &mut reporter));
         let size = size.transpose()?;
         let mut context =
-            Context { start: self.start, compute: self.compute, keeper, herald, service };
-        if self.data.options().group.is_some() && !matches!(size, Some(Size::InMemory(_))) {
-            context.herald.notices(["`group` has no effect on rows that are learned as they come"]);
+            Context { start: self.start, compute: self.compute, checkpointer, reporter, serving };
+        if self.data.options().group.is_some() && !matches!(size, Some(FileSize::InMemory(_))) {
+            context
+                .reporter
+                .notices(["`group` has no effect on rows that are learned as they come"]);
         }
         match size {
-            None => streamed::learn(samples, None, sieve, context),
-            Some(Size::InMemory(batch)) => {
+            None => streamed::learn(samples, None, validator, context),
+            Some(FileSize::InMemory(batch)) => {
                 in_memory::learn(samples.layout(), data::rows_of(&batch), context)
             }
-            Some(Size::TooLarge(count)) => {
-                context.herald.notices(context.start.too_many(count));
+            Some(FileSize::TooLarge(count)) => {
+                context.reporter.notices(context.start.too_many(count));
                 let mut samples = self.data.open(purpose)?;
                 samples.take_notices();
-                streamed::learn(samples, Some(count), sieve, context)
+                streamed::learn(samples, Some(count), validator, context)
             }
         }
     }
@@ -231,18 +240,18 @@ impl<'a> Job<'a> {
         &mut self,
         samples: &mut Samples,
         purpose: Purpose<'_>,
-        sieve: &Sieve,
-        herald: &mut Herald<'_>,
-    ) -> Result<Size> {
+        validator: &RowValidator,
+        reporter: &mut Reporter<'_>,
+    ) -> Result<FileSize> {
         let limit = match &self.start {
             Start::From(_) => 0,
             Start::Fresh(it) if it.epochs > Some(1) || it.shuffle == Some(true) => u64::MAX,
             _ => samples.memory_limit(),
         };
         if samples.expected_count() > Some(limit) {
-            herald.observer.progress(&"counting", 0, None);
+            reporter.observer.progress(&"counting", 0, None);
             match samples.count_remaining()? {
-                count if count > limit => return Ok(Size::TooLarge(count)),
+                count if count > limit => return Ok(FileSize::TooLarge(count)),
                 // Many of its rows have no target.
                 _ => *samples = self.data.open(purpose)?,
             }
@@ -252,13 +261,13 @@ impl<'a> Job<'a> {
         let count = batch.rows as u64;
         if count > limit {
             drop(batch);
-            herald.observer.progress(&"counting", count, None);
-            return Ok(Size::TooLarge(count + samples.count_remaining()?));
+            reporter.observer.progress(&"counting", count, None);
+            return Ok(FileSize::TooLarge(count + samples.count_remaining()?));
         }
-        let mut sieve = sieve.clone();
-        sieve.sift(&mut batch)?;
-        herald.notices(samples.take_notices());
-        herald.notices(sieve.take_notices(true));
+        let mut validator = validator.clone();
+        validator.validate(&mut batch)?;
+        reporter.notices(samples.take_notices());
+        reporter.notices(validator.take_notices(true));
         if batch.rows == 0 {
             let targets = samples.schema().targets().join(", ");
             let problem = format!(
@@ -266,7 +275,7 @@ impl<'a> Job<'a> {
             );
             return Err(Error::Input(problem));
         }
-        Ok(Size::InMemory(batch))
+        Ok(FileSize::InMemory(batch))
     }
 }
 

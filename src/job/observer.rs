@@ -129,14 +129,14 @@ impl Stopped {
 }
 
 /// An observer, and what it has been told already.
-pub(super) struct Herald<'a> {
+pub(super) struct Reporter<'a> {
     pub observer: &'a mut dyn Observer,
     told: HashSet<String>,
     /// Whether some answers never reached it, so that a checkpoint would leave a hole in them.
     pub is_behind: bool,
 }
 
-impl<'a> Herald<'a> {
+impl<'a> Reporter<'a> {
     pub fn new(observer: &'a mut dyn Observer) -> Self {
         Self { observer, told: HashSet::new(), is_behind: false }
     }

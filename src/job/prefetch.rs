@@ -23,7 +23,7 @@ const NOTICE_PERIOD: Duration = Duration::from_secs(600);
 
 /// The samples that had arrived, possibly none.
 #[derive(Debug, Default)]
-pub struct Delivery {
+pub struct Prefetched {
     /// The samples.
     pub batch: Batch,
     /// The schema, whose imputed values follow a stream's first rows.
@@ -37,9 +37,9 @@ pub struct Delivery {
 /// Samples that are being read ahead.
 #[derive(Debug)]
 pub struct Prefetch {
-    receiver: Receiver<Delivery>,
+    receiver: Receiver<Prefetched>,
     /// One that was only looked at.
-    next: Option<Delivery>,
+    next: Option<Prefetched>,
 }
 
 impl Prefetch {
@@ -59,7 +59,7 @@ impl Prefetch {
                     (notices, reported) = (samples.take_notices(), Instant::now());
                 }
                 let schema = Some(samples.schema().clone());
-                if sender.send(Delivery { batch, schema, notices, end }).is_err() || is_last {
+                if sender.send(Prefetched { batch, schema, notices, end }).is_err() || is_last {
                     break;
                 }
             }
@@ -71,11 +71,11 @@ impl Prefetch {
     }
 
     /// Waits briefly for samples, and takes what there is.
-    pub fn receive(&mut self) -> Result<Delivery> {
+    pub fn receive(&mut self) -> Result<Prefetched> {
         let mut all =
             match self.next.take().map_or_else(|| self.receiver.recv_timeout(PATIENCE), Ok) {
-                Ok(delivery) => delivery,
-                Err(RecvTimeoutError::Timeout) => return Ok(Delivery::default()),
+                Ok(prefetched) => prefetched,
+                Err(RecvTimeoutError::Timeout) => return Ok(Prefetched::default()),
                 Err(RecvTimeoutError::Disconnected) => {
                     return Err(Error::Input("the reader stopped before the input's end".into()));
                 }

@@ -1,8 +1,9 @@
 //! A job whose rows are learned as they come: in order, in one pass, and without keeping them.
 
 use super::{
-    Beginning, Context, Delivery, Ending, Fitted, Prefetch, Samples, Start, Stopped,
-    checkpoints::Keeper, data::rows_of, desk::Desk, observer::Herald, sieve::Sieve,
+    Beginning, Context, Ending, Fitted, Prefetch, Prefetched, Samples, Start, Stopped,
+    checkpoints::Checkpointer, data::rows_of, observer::Reporter, reply_queue::ReplyQueue,
+    validator::RowValidator,
 };
 use crate::{
     Error, Result, Schema,
@@ -15,12 +16,12 @@ const HELD_VALUES: usize = 1 << 17;
 /// Why a run ends early: an error, or `None` if the observer asked.
 type Halt = Option<Error>;
 
-struct Run<'a> {
+struct StreamRun<'a> {
     stream: Stream,
-    keeper: Keeper,
-    herald: Herald<'a>,
+    checkpointer: Checkpointer,
+    reporter: Reporter<'a>,
     /// `None` unless it replies to every row.
-    desk: Option<Desk>,
+    reply_queue: Option<ReplyQueue>,
     count: Option<u64>,
     /// The power of the samples that the work grows as: 1 with a budget, and 2 without.
     growth: f64,
@@ -32,36 +33,38 @@ struct Run<'a> {
 pub(super) fn learn(
     samples: Samples,
     count: Option<u64>,
-    sieve: Sieve,
+    validator: RowValidator,
     context: Context<'_>,
 ) -> Result<Ending> {
-    let mut run = Run::start(&samples.layout(), count, context)?;
-    let taken = run.take_all(Prefetch::start(samples)?, sieve);
+    let mut run = StreamRun::start(&samples.layout(), count, context)?;
+    let taken = run.take_all(Prefetch::start(samples)?, validator);
     run.end(taken)
 }
 
 /// Learns rows that are in memory.
 pub(super) fn learn_held(layout: &Layout, rows: Rows<'_>, context: Context<'_>) -> Result<Ending> {
     let count = layout.check().and_then(|()| layout.count(rows))?;
-    let (mut run, step) =
-        (Run::start(layout, Some(count as u64), context)?, HELD_VALUES.div_ceil(layout.width()));
+    let (mut run, step) = (
+        StreamRun::start(layout, Some(count as u64), context)?,
+        HELD_VALUES.div_ceil(layout.width()),
+    );
     let taken = (0..count).step_by(step).try_for_each(|first| {
         let end = count.min(first + step);
-        run.heed()?;
+        run.stop_if_asked()?;
         Ok(run.serve(rows.part(layout, first..end), &[], end == count)?)
     });
     run.end(taken)
 }
 
-impl<'a> Run<'a> {
+impl<'a> StreamRun<'a> {
     fn start(layout: &Layout, count: Option<u64>, context: Context<'a>) -> Result<Self> {
-        let Context { start, compute, mut keeper, mut herald, service } = context;
+        let Context { start, compute, mut checkpointer, mut reporter, serving } = context;
         let one_pass = Settings { epochs: Some(1), ..start.settings().clone() };
         let work = |rows| one_pass.kernel_pairs(layout, rows);
         let growth =
             count.map_or(1.0, |count| (work(count) / work(count / 2)).log2().clamp(1.0, 2.0));
         let (compute, saved) =
-            (compute.expecting(count.map_or(0.0, work)), keeper.to_resume(&mut herald));
+            (compute.expecting(count.map_or(0.0, work)), checkpointer.to_resume(&mut reporter));
         let continuing = |mut model: crate::tune::Regressor| {
             model.set_compute(compute.clone()).map(|()| Stream::continuing(model))
         };
@@ -80,36 +83,37 @@ impl<'a> Run<'a> {
             return Err(Error::setting("resume", "the columns differ from the checkpoint's"));
         }
         count.into_iter().for_each(|count| stream.expect_rows(count));
-        stream.set_delay(service.delay.unwrap_or(0))?;
-        service.interval.map(|level| stream.set_interval(level)).transpose()?;
-        let desk = service.replies.then(|| Desk::new(layout.targets(), stream.answered()));
+        stream.set_delay(serving.delay.unwrap_or(0))?;
+        serving.interval.map(|level| stream.set_interval(level)).transpose()?;
+        let reply_queue =
+            serving.replies.then(|| ReplyQueue::new(layout.targets(), stream.answered()));
         let is_resumed = saved.is_some();
-        herald.observer.begin(&Beginning {
+        reporter.observer.begin(&Beginning {
             layout,
             compute: &compute,
             samples: count,
             is_streamed: true,
             is_resumed,
         })?;
-        herald.notices(stream.take_notices());
-        keeper.start_at(stream.samples());
-        Ok(Self { stream, keeper, herald, desk, count, growth, read: 0 })
+        reporter.notices(stream.take_notices());
+        checkpointer.start_at(stream.samples());
+        Ok(Self { stream, checkpointer, reporter, reply_queue, count, growth, read: 0 })
     }
 
-    fn take_all(&mut self, mut samples: Prefetch, mut sieve: Sieve) -> Result<(), Halt> {
+    fn take_all(&mut self, mut samples: Prefetch, mut validator: RowValidator) -> Result<(), Halt> {
         loop {
-            let Delivery { mut batch, schema, notices, end } = samples.receive()?;
+            let Prefetched { mut batch, schema, notices, end } = samples.receive()?;
             // Ctrl-C ends the pipe's writer too, perhaps in mid-line, so what came last is not learned.
-            self.heed()?;
+            self.stop_if_asked()?;
             schema.into_iter().try_for_each(|schema| self.stream.set_schema(schema))?;
-            let end = sieve.sift(&mut batch).err().map(Err).or(end);
+            let end = validator.validate(&mut batch).err().map(Err).or(end);
             self.serve(
                 rows_of(&batch),
                 &batch.ids,
                 end.is_some() || (self.count.is_none() && !samples.has_more()),
             )?;
-            self.herald.notices(sieve.take_notices(end.is_some() || !notices.is_empty()));
-            self.herald.notices(notices);
+            self.reporter.notices(validator.take_notices(end.is_some() || !notices.is_empty()));
+            self.reporter.notices(notices);
             if let Some(end) = end {
                 return Ok(end?);
             }
@@ -117,8 +121,8 @@ impl<'a> Run<'a> {
     }
 
     /// Halts, with every row answered, if the observer asks for it.
-    fn heed(&mut self) -> Result<(), Halt> {
-        if !self.herald.observer.wants_to_stop() {
+    fn stop_if_asked(&mut self) -> Result<(), Halt> {
+        if !self.reporter.observer.wants_to_stop() {
             return Ok(());
         }
         Err(self.answer(Stream::catch_up).err())
@@ -127,22 +131,22 @@ impl<'a> Run<'a> {
     /// Like [`Self::take`], for rows that have these `ids` if any, and perhaps no targets.
     fn serve(&mut self, rows: Rows<'_>, ids: &[String], pauses: bool) -> Result<()> {
         let (len, mut start) = (rows.len(self.stream.layout()), 0);
-        while let Some(desk) = self.desk.as_mut().filter(|_| start < len) {
+        while let Some(reply_queue) = self.reply_queue.as_mut().filter(|_| start < len) {
             let layout = self.stream.layout();
-            let is_question = |row: usize| rows.part(layout, row..row + 1).lack_targets();
+            let is_unlabelled = |row: usize| rows.part(layout, row..row + 1).is_unlabelled();
             let end =
-                (start..len).find(|&row| is_question(row) != is_question(start)).unwrap_or(len);
+                (start..len).find(|&row| is_unlabelled(row) != is_unlabelled(start)).unwrap_or(len);
             let (run, ids) =
                 (rows.part(layout, start..end), ids.get(start..end).unwrap_or_default());
-            if !run.lack_targets() {
-                desk.expect(end - start, ids);
+            if !run.is_unlabelled() {
+                reply_queue.expect(end - start, ids);
                 self.take(run, end < len)?;
-            } else if desk.answered > 0 {
-                desk.pass(end - start);
+            } else if reply_queue.answered > 0 {
+                reply_queue.pass(end - start);
             } else {
                 self.answer(Stream::catch_up)?;
                 let answers = self.stream.answer(run.inputs())?;
-                self.desk.iter_mut().for_each(|desk| desk.add(&answers, ids));
+                self.reply_queue.iter_mut().for_each(|reply_queue| reply_queue.add(&answers, ids));
                 self.pass_on(&Trace::default())?;
             }
             start = end;
@@ -151,9 +155,11 @@ impl<'a> Run<'a> {
     }
 
     fn pass_on(&mut self, trace: &Trace) -> Result<()> {
-        let replied =
-            self.desk.as_mut().map_or(Ok(()), |desk| self.herald.replies(&desk.replies(trace)));
-        replied.and(self.herald.answers(trace))
+        let replied = self
+            .reply_queue
+            .as_mut()
+            .map_or(Ok(()), |reply_queue| self.reporter.replies(&reply_queue.replies(trace)));
+        replied.and(self.reporter.answers(trace))
     }
 
     /// Takes in rows, stopping for each checkpoint that falls due among them. If the input `pauses`
@@ -163,7 +169,7 @@ impl<'a> Run<'a> {
         while start < len {
             let (offered, read) = (self.stream.offered(), self.read);
             let to_skip = usize::try_from(offered - read).unwrap_or(usize::MAX);
-            let most = self.keeper.samples_until_due(offered).saturating_add(to_skip);
+            let most = self.checkpointer.samples_until_due(offered).saturating_add(to_skip);
             let end = len.min(start.saturating_add(most));
             let rows = rows.part(self.stream.layout(), start..end);
             self.read += (end - start) as u64;
@@ -178,15 +184,15 @@ impl<'a> Run<'a> {
         if pauses {
             self.answer(Stream::catch_up)?;
         }
-        self.herald.notices(self.stream.take_notices());
-        self.herald.new_notices(self.stream.engine_notices());
+        self.reporter.notices(self.stream.take_notices());
+        self.reporter.new_notices(self.stream.engine_notices());
         let is_skipping = self.stream.is_replaying();
         let share = self
             .count
             .filter(|_| !is_skipping)
             .map(|all| (self.read as f64 / all as f64).powf(self.growth));
         let stage = if is_skipping { "skipping what was learned" } else { "learning" };
-        self.herald.observer.progress(&stage, self.read, share);
+        self.reporter.observer.progress(&stage, self.read, share);
         Ok(())
     }
 
@@ -194,15 +200,15 @@ impl<'a> Run<'a> {
     fn answer(&mut self, work: impl FnOnce(&mut Stream, &mut Trace) -> Result<()>) -> Result<()> {
         let mut trace = Trace::default();
         work(&mut self.stream, &mut trace).and(self.pass_on(&trace))?;
-        if self.keeper.is_due(self.stream.samples()) { self.save() } else { Ok(()) }
+        if self.checkpointer.is_due(self.stream.samples()) { self.save() } else { Ok(()) }
     }
 
     fn save(&mut self) -> Result<()> {
         let (stream, samples) = (&self.stream, self.stream.samples());
-        if self.herald.is_behind || self.keeper.has_saved(samples) {
+        if self.reporter.is_behind || self.checkpointer.has_saved(samples) {
             return Ok(());
         }
-        self.keeper.save(samples, |path| stream.save(path))
+        self.checkpointer.save(samples, |path| stream.save(path))
     }
 
     fn end(mut self, taken: Result<(), Halt>) -> Result<Ending> {
@@ -226,8 +232,8 @@ impl<'a> Run<'a> {
     }
 
     fn finish(mut self) -> Result<Ending> {
-        self.herald.notices(self.stream.take_notices());
-        self.herald.new_notices(self.stream.engine_notices());
+        self.reporter.notices(self.stream.take_notices());
+        self.reporter.new_notices(self.stream.engine_notices());
         let (score, forecasts, seconds) =
             (self.stream.score(), self.stream.forecasts(), self.stream.seconds());
         let is_delayed = self.stream.is_delayed();

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Checkpoints, Observer, checkpoints::Keeper, observer::Herald};
+use super::{Checkpoints, Observer, checkpoints::Checkpointer, observer::Reporter};
 use crate::{
     Compute, Result,
     lab::{Runs, Simulation, Study},
@@ -19,19 +19,20 @@ pub fn simulate(
     checkpoints: &Checkpoints,
     observer: &mut dyn Observer,
 ) -> Result<Option<Runs>> {
-    let (mut keeper, mut herald) = (Keeper::claim(checkpoints)?, Herald::new(observer));
+    let (mut checkpointer, mut reporter) =
+        (Checkpointer::claim(checkpoints)?, Reporter::new(observer));
     let mut simulation = Simulation::new(study, replicates, compute)?;
-    if let Some(path) = keeper.to_resume(&mut herald) {
+    if let Some(path) = checkpointer.to_resume(&mut reporter) {
         simulation.resume(&path).map_err(|error| error.in_file(&path))?;
     }
-    keeper.start_at(simulation.progress().0);
+    checkpointer.start_at(simulation.progress().0);
     loop {
         let (samples, fraction) = simulation.progress();
-        herald.notices(simulation.take_notices());
-        herald.observer.progress(&"simulating", samples, Some(fraction));
-        let ends = simulation.is_done() || herald.observer.wants_to_stop();
-        if ends || keeper.is_due(samples) {
-            keeper.save(samples, |path| simulation.save(path))?;
+        reporter.notices(simulation.take_notices());
+        reporter.observer.progress(&"simulating", samples, Some(fraction));
+        let ends = simulation.is_done() || reporter.observer.wants_to_stop();
+        if ends || checkpointer.is_due(samples) {
+            checkpointer.save(samples, |path| simulation.save(path))?;
         }
         if ends {
             return simulation.is_done().then(|| simulation.finish()).transpose();

@@ -81,12 +81,12 @@ impl Column {
             Values::Numbers(values) => scalar(ColumnKind::Number, values),
             Values::Times(values) => scalar(ColumnKind::Time, values),
             Values::Text(labels) => {
-                let mut levels = Levels::default();
+                let mut levels = LevelCounts::default();
                 labels.iter().flatten().for_each(|label| levels.add(label));
                 match levels.total {
                     0 => Err(unusable("has no values")),
                     _ if levels.overflowed() || levels.name_rows() => {
-                        Err(unusable(Levels::TOO_VARIED))
+                        Err(unusable(LevelCounts::TOO_VARIED))
                     }
                     _ => Ok(levels.into_column(name)),
                 }
@@ -200,14 +200,14 @@ impl Column {
 
 /// Counts a column's distinct labels.
 #[derive(Debug, Default)]
-pub(crate) struct Levels {
+pub(crate) struct LevelCounts {
     counts: BTreeMap<String, u64>,
     total: u64,
     /// Whether it goes on counting past the most that a column lists.
     pub is_unbounded: bool,
 }
 
-impl Levels {
+impl LevelCounts {
     /// Why a text column cannot be an input.
     pub const TOO_VARIED: &str = "has too many distinct values to be a category";
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::numbers::{Standard, coarsen};
+use super::numbers::{Scaler, coarsen};
 
 /// The rounds of backfitting.
 const ROUNDS: usize = 6;
@@ -81,7 +81,7 @@ impl Factor {
         let mut edges: Vec<f64> = (1..steps).map(|it| at(it as f64 / steps as f64)).collect();
         edges.dedup();
         let ends = [at(TAIL), at(1.0 - TAIL)];
-        let centre = Standard::of(sorted.iter().map(|x| x.clamp(ends[0], ends[1]))).mean;
+        let centre = Scaler::of(sorted.iter().map(|x| x.clamp(ends[0], ends[1]))).mean;
         let shape = Shape { ends, centre, slope: 0.0, edges, steps: Vec::new() };
         let gap = shape.edges.len() + 1;
         let place =
@@ -150,7 +150,7 @@ impl Factor {
 impl Additive {
     /// The targets should have about unit variance, and the weights a mean of 1.
     pub fn fit(factors: &[Factor], targets: &[f64], weights: &[f64]) -> Self {
-        let mean = Standard::weighted(targets.iter().copied().zip(weights.iter().copied())).mean;
+        let mean = Scaler::weighted(targets.iter().copied().zip(weights.iter().copied())).mean;
         let residuals = targets.iter().map(|target| target - mean).collect();
         let mut model = Self { shapes: Vec::new(), variances: Vec::new(), residuals };
         let mut parts = vec![Vec::new(); factors.len()];

@@ -5,26 +5,26 @@ use std::{borrow::Cow, collections::VecDeque};
 
 use super::{
     Notice, Regressor,
-    calibration::{Answers, Audit},
-    encoding::{Draft, Levels},
-    guard::Guard,
-    live::Lesson,
+    calibration::{Audit, ScoredRows},
+    encoding::{Draft, LevelTable},
+    guard::RangeGuard,
+    live::ConfirmedRows,
     numbers::add,
-    rows::{Table, View},
+    rows::{RowBuffer, View},
 };
 use crate::{Result, engine::Queue};
 
 /// The most notices that wait to be taken.
-const MOST_NEWS: usize = 64;
+const MOST_NOTICES: usize = 64;
 
 /// After an error it is empty, and the regressor has learned just the rows that were answered.
 #[derive(Clone)]
 pub(super) struct Backlog {
     /// The feed that is being gathered, and the rows that it may still take.
-    open: Option<(Table, usize)>,
+    open: Option<(RowBuffer, usize)>,
     queue: Queue<'static>,
     /// For each feed of the queue, and then for the open one.
-    slips: VecDeque<Slip>,
+    pending: VecDeque<PendingBatch>,
     /// The times of the audit that the next row falls in.
     audit: Audit,
     /// Of all rows so far, if one is kept.
@@ -33,7 +33,7 @@ pub(super) struct Backlog {
 
 /// What answering a feed's rows needs, beside the engine's predictions.
 #[derive(Clone, Default)]
-struct Slip {
+struct PendingBatch {
     /// In the user's units, and the part of them that the addends explain, if there are any.
     targets: Vec<f64>,
     explained: Vec<f64>,
@@ -41,10 +41,10 @@ struct Slip {
     weights: Vec<f64>,
     by_inputs: Vec<f64>,
     /// What the rows tell of their levels, which the model learns only when they are answered.
-    levels: Levels,
-    guard: Option<Guard>,
+    levels: LevelTable,
+    guard: Option<RangeGuard>,
     /// For a live model: the rows as they came and as they were encoded.
-    given: Option<(Table, Vec<f64>)>,
+    given: Option<(RowBuffer, Vec<f64>)>,
     /// Before the rows, and after them.
     fingerprints: [Option<u64>; 2],
 }
@@ -58,8 +58,8 @@ pub(super) struct Answered {
 
 impl Backlog {
     pub fn new(fingerprint: Option<u64>) -> Self {
-        let (queue, slips, audit) = Default::default();
-        Self { open: None, queue, slips, audit, fingerprint }
+        let (queue, pending, audit) = Default::default();
+        Self { open: None, queue, pending, audit, fingerprint }
     }
 
     pub fn len(&self) -> usize {
@@ -126,45 +126,46 @@ impl Backlog {
     fn gather(&mut self, regressor: &Regressor, rows: View<'_>) -> Result<usize> {
         let samples = regressor.samples() + self.len() as u64;
         let (mut table, room) = self.open.take().unwrap_or_else(|| {
-            let (room, width) = (self.room(regressor), regressor.recipe.transform.features());
-            let mut table = Table::new(width, rows.outputs);
+            let (room, width) = (self.room(regressor), regressor.spec.transform.features());
+            let mut table = RowBuffer::new(width, rows.outputs);
             // A row that arrives alone should not pay for a whole feed.
             table.inputs.reserve(room.min(64 * rows.len()) * width);
-            self.slips.push_back(Slip {
+            self.pending.push_back(PendingBatch {
                 guard: self
-                    .slips
+                    .pending
                     .back()
-                    .map_or(&regressor.recipe.guard, |slip| &slip.guard)
+                    .map_or(&regressor.spec.guard, |batch| &batch.guard)
                     .clone(),
                 given: regressor
                     .is_live()
-                    .then(|| (Table::new(rows.width, rows.outputs), Vec::new())),
+                    .then(|| (RowBuffer::new(rows.width, rows.outputs), Vec::new())),
                 fingerprints: [self.fingerprint; 2],
-                ..Slip::default()
+                ..PendingBatch::default()
             });
             (table, room)
         });
         let given = rows.slice(0..room.min(rows.len()));
-        let held = self.slips.back_mut().and_then(|slip| slip.guard.as_mut()?.hold(given, samples));
-        let rows = held.as_ref().map_or(given, Table::view);
+        let clipped =
+            self.pending.back_mut().and_then(|batch| batch.guard.as_mut()?.clip(given, samples));
+        let rows = clipped.as_ref().map_or(given, RowBuffer::view);
         // Addends stand still, and the learner takes on what they leave unexplained.
         let explained = regressor.addends_predict(rows.inputs)?;
         let rest: Vec<f64> =
             rows.targets.iter().zip(&explained).map(|(y, part)| y - part).collect();
-        let (recipe, inputs) = (&regressor.recipe, self.encode(regressor, rows));
-        let width = recipe.inputs();
-        recipe.prepare_onto(View { inputs: &inputs, targets: &rest, width, ..rows }, &mut table);
+        let (spec, inputs) = (&regressor.spec, self.encode(regressor, rows));
+        let width = spec.inputs();
+        spec.prepare_onto(View { inputs: &inputs, targets: &rest, width, ..rows }, &mut table);
         self.fingerprint = self.fingerprint.map(|before| given.fingerprint(before));
-        if let Some(slip) = self.slips.back_mut() {
+        if let Some(batch) = self.pending.back_mut() {
             if let Some(weights) = rows.weights {
-                slip.weights.resize(slip.targets.len() / rows.outputs, 1.0);
-                slip.weights.extend(weights);
+                batch.weights.resize(batch.targets.len() / rows.outputs, 1.0);
+                batch.weights.extend(weights);
             }
-            slip.by_inputs.extend(regressor.errors.by_inputs(&inputs, width));
-            slip.targets.extend(given.targets);
-            slip.explained.extend(explained.iter().filter(|_| !regressor.addends.is_empty()));
-            slip.fingerprints[1] = self.fingerprint;
-            if let Some((table, encoded)) = &mut slip.given {
+            batch.by_inputs.extend(regressor.errors.by_inputs(&inputs, width));
+            batch.targets.extend(given.targets);
+            batch.explained.extend(explained.iter().filter(|_| !regressor.addends.is_empty()));
+            batch.fingerprints[1] = self.fingerprint;
+            if let Some((table, encoded)) = &mut batch.given {
                 table.extend(given);
                 encoded.extend_from_slice(&inputs);
             }
@@ -179,7 +180,7 @@ impl Backlog {
     /// The inputs of rows of the open feed, given all rows before each.
     fn encode<'a>(&mut self, regressor: &Regressor, rows: View<'a>) -> Cow<'a, [f64]> {
         let (Some(encoding), [before @ .., open]) =
-            (&regressor.recipe.encoding, self.slips.make_contiguous())
+            (&regressor.spec.encoding, self.pending.make_contiguous())
         else {
             return rows.inputs.into();
         };
@@ -198,40 +199,46 @@ impl Backlog {
     fn answer(&mut self, regressor: &mut Regressor, keep: &mut dyn FnMut(Answered)) -> Result<()> {
         let audited = self.audit_oldest(regressor)?;
         let (_, lanes) = regressor.learner.confirm(&mut self.queue)?;
-        let (mut slip, is_audited) =
-            (self.slips.pop_front().unwrap_or_default(), regressor.is_audited());
-        let Regressor { recipe, live, .. } = regressor;
+        let (mut batch, is_audited) =
+            (self.pending.pop_front().unwrap_or_default(), regressor.is_audited());
+        let Regressor { spec, live, .. } = regressor;
         let restore = |predictions| {
-            let mut predictions = recipe.restore(predictions);
-            add(&mut predictions, &slip.explained);
+            let mut predictions = spec.restore(predictions);
+            add(&mut predictions, &batch.explained);
             predictions
         };
         let audited = audited.map(restore);
-        let (predictions, successor) = match (live, &slip.given) {
+        let (predictions, successor) = match (live, &batch.given) {
             (Some(live), Some((given, inputs))) => {
-                slip.weights.resize(given.len(), 1.0);
+                batch.weights.resize(given.len(), 1.0);
                 live.learn(
-                    recipe,
-                    Lesson {
+                    spec,
+                    ConfirmedRows {
                         given: given.view(),
                         inputs,
                         lanes: &lanes,
-                        weights: &mut slip.weights,
+                        weights: &mut batch.weights,
                     },
                 )
             }
             _ => (restore(lanes), None),
         };
-        let given = slip.given.take_if(|_| successor.is_some());
+        let given = batch.given.take_if(|_| successor.is_some());
         let rest =
-            given.map(|it| self.take_back(&mut slip, it.0.view(), predictions.len(), regressor));
-        let Slip {
-            targets, weights, by_inputs, levels, guard, fingerprints: [_, fingerprint], ..
-        } = slip;
-        let answers = regressor.history.tally.record(&targets, &predictions);
+            given.map(|it| self.take_back(&mut batch, it.0.view(), predictions.len(), regressor));
+        let PendingBatch {
+            targets,
+            weights,
+            by_inputs,
+            levels,
+            guard,
+            fingerprints: [_, fingerprint],
+            ..
+        } = batch;
+        let answers = regressor.history.scorer.record(&targets, &predictions);
         let (samples, outputs) = (regressor.samples(), regressor.layout().targets());
         if let Some(predictions) = audited.as_ref().or((!is_audited).then_some(&answers)) {
-            let answers = Answers {
+            let answers = ScoredRows {
                 targets: &targets,
                 predictions,
                 weights: &weights,
@@ -242,16 +249,16 @@ impl Backlog {
         let has_ended = samples >= regressor.audit.end;
         regressor.audit.model.take_if(|_| has_ended);
         regressor.commit(levels, guard);
-        successor.into_iter().for_each(|successor| regressor.hand_over(successor));
+        successor.into_iter().for_each(|successor| regressor.replace_with(successor));
         keep(Answered { targets, answers, fingerprint });
         rest.map_or(Ok(()), |rest| self.take(regressor, rest.view(), keep))
     }
 
     /// What the frozen average predicts for the oldest feed, if that falls in an audit.
     fn audit_oldest(&self, regressor: &mut Regressor) -> Result<Option<Vec<f64>>> {
-        let Regressor { recipe, learner, history, .. } = &*regressor;
+        let Regressor { spec, learner, history, .. } = &*regressor;
         if regressor.is_audited() && regressor.audit.rows_until_change(regressor.samples()) == 0 {
-            let model = Some(recipe.lane(&recipe.model(learner)?, history.tally.leader()));
+            let model = Some(spec.lane(&spec.model(learner)?, history.scorer.leader()));
             regressor.audit = Audit { model, ..Audit::times(regressor.samples()) };
         }
         let audited = regressor.audit.model.as_ref().zip(self.queue.front());
@@ -261,23 +268,23 @@ impl Backlog {
     /// Cuts the oldest slip down to so many targets, and gives up all rows after those.
     fn take_back(
         &mut self,
-        slip: &mut Slip,
+        batch: &mut PendingBatch,
         given: View<'_>,
         targets: usize,
         regressor: &Regressor,
-    ) -> Table {
+    ) -> RowBuffer {
         let count = targets / given.outputs;
         let (learned, mut rest) =
-            (given.slice(0..count), given.slice(count..given.len()).to_table());
-        self.slips
+            (given.slice(0..count), given.slice(count..given.len()).to_buffer());
+        self.pending
             .iter()
             .flat_map(|later| &later.given)
             .for_each(|later| rest.extend(later.0.view()));
-        slip.targets.truncate(targets);
-        slip.guard.clone_from(&regressor.recipe.guard);
-        slip.guard.iter_mut().for_each(|guard| drop(guard.hold(learned, regressor.samples())));
-        slip.fingerprints[1] = slip.fingerprints[0].map(|before| learned.fingerprint(before));
-        *self = Self::new(slip.fingerprints[1]);
+        batch.targets.truncate(targets);
+        batch.guard.clone_from(&regressor.spec.guard);
+        batch.guard.iter_mut().for_each(|guard| drop(guard.clip(learned, regressor.samples())));
+        batch.fingerprints[1] = batch.fingerprints[0].map(|before| learned.fingerprint(before));
+        *self = Self::new(batch.fingerprints[1]);
         rest
     }
 
@@ -296,35 +303,40 @@ impl Backlog {
 impl Regressor {
     /// Whether its model is not what answers the rows, and so needs errors of its own.
     fn is_audited(&self) -> bool {
-        self.recipe.chosen.averages() && !self.is_live()
+        self.spec.chosen.averages() && !self.is_live()
     }
 
     /// Takes on what a feed has taught of the levels and the ranges.
-    fn commit(&mut self, levels: Levels, guard: Option<Guard>) {
-        self.recipe
+    fn commit(&mut self, levels: LevelTable, guard: Option<RangeGuard>) {
+        self.spec
             .encoding
             .iter_mut()
             .zip([levels])
             .for_each(|(it, levels)| it.levels.commit(levels));
-        let earlier = std::mem::replace(&mut self.recipe.guard, guard);
-        self.news.extend(
-            self.recipe.guard.as_ref().zip(earlier).and_then(|(now, earlier)| now.news(&earlier)),
+        let earlier = std::mem::replace(&mut self.spec.guard, guard);
+        self.pending_notices.extend(
+            self.spec
+                .guard
+                .as_ref()
+                .zip(earlier)
+                .and_then(|(now, earlier)| now.notice_since(&earlier)),
         );
-        self.news.drain(..self.news.len().saturating_sub(MOST_NEWS));
+        self.pending_notices.drain(..self.pending_notices.len().saturating_sub(MOST_NOTICES));
         (self.model, self.predictor) = Default::default();
     }
 
     /// Gives way to a model that has been tuned on its latest rows.
-    fn hand_over(&mut self, mut successor: Self) {
-        self.news.push(Notice::Retuned { sample: self.samples(), rows: successor.samples() });
+    fn replace_with(&mut self, mut successor: Self) {
+        self.pending_notices
+            .push(Notice::Retuned { sample: self.samples(), rows: successor.samples() });
         successor.learner.move_to(self.compute());
-        if let (Some(ours), Some(theirs)) = (&mut self.recipe.guard, &successor.recipe.guard) {
+        if let (Some(ours), Some(theirs)) = (&mut self.spec.guard, &successor.spec.guard) {
             ours.cover(theirs);
         }
-        successor.recipe.guard = self.recipe.guard.take();
+        successor.spec.guard = self.spec.guard.take();
         std::mem::swap(self, &mut successor);
-        (self.history, self.news) = (successor.history, successor.news);
+        (self.history, self.pending_notices) = (successor.history, successor.pending_notices);
         // The folds that showed these were the old model's.
-        (self.history.held_out, self.history.findings) = Default::default();
+        (self.history.held_out, self.history.diagnostics) = Default::default();
     }
 }

@@ -2,12 +2,12 @@
 
 use super::{
     Layout, Rows, Settings,
-    live::Care,
-    plan::{Extent, FitPlan},
-    recipe::Recipe,
-    rows::{Table, View},
+    live::TuningEffort,
+    plan::{FitPlan, RowAccess},
+    rows::{RowBuffer, View},
+    spec::ModelSpec,
     split::learning_order,
-    study::Study,
+    tuning_data::TuningData,
 };
 use crate::{Compute, Learner, Result, Schedule, Space};
 
@@ -28,7 +28,7 @@ pub struct FirstPass {
     pub weights: Option<Vec<f64>>,
     /// The settings, with every choice filled in but the number of passes.
     pub chosen: Settings,
-    recipe: Recipe,
+    spec: ModelSpec,
 }
 
 impl FirstPass {
@@ -39,33 +39,33 @@ impl FirstPass {
         settings: &Settings,
         max_samples: usize,
     ) -> Result<Self> {
-        let extent = Extent::Held(rows.len(&layout));
-        let plan = FitPlan::resolve(layout, settings, extent)?;
-        let study = Study::new(&plan, plan.admit(rows)?, None)?;
-        let (mut recipe, data) = (plan.choose_on(&study)?, study.rows());
-        if recipe.schedules.len() == 1 {
-            recipe.keep_schedule(0);
+        let access = RowAccess::Held(rows.len(&layout));
+        let plan = FitPlan::resolve(layout, settings, access)?;
+        let tuning_data = TuningData::new(&plan, plan.admit(rows)?, None)?;
+        let (mut spec, data) = (plan.choose_on(&tuning_data)?, tuning_data.rows());
+        if spec.schedules.len() == 1 {
+            spec.keep_schedule(0);
         }
         let mut order = learning_order(settings, 0, data.len());
         order.truncate(max_samples);
-        Self::of(recipe.prepare(data.gather(&order).view()), recipe)
+        Self::of(spec.prepare(data.gather(&order).view()), spec)
     }
 
     /// Tunes as a [`Stream`](super::Stream) that begins with these rows would, and keeps them all.
     pub fn streamed(layout: Layout, rows: Rows<'_>, settings: &Settings) -> Result<Self> {
-        let plan = FitPlan::resolve(layout, settings, Extent::Streamed(None))?;
+        let plan = FitPlan::resolve(layout, settings, RowAccess::Streamed(None))?;
         let rows = plan.admit(rows)?;
-        let mut recipe =
-            plan.choose(rows.slice(0..rows.len().min(plan.warm_up())), 0, Care::Full)?;
-        if recipe.schedules.len() == 1 {
-            recipe.keep_schedule(0);
+        let mut spec =
+            plan.choose(rows.slice(0..rows.len().min(plan.warm_up())), 0, TuningEffort::Full)?;
+        if spec.schedules.len() == 1 {
+            spec.keep_schedule(0);
         }
-        Self::in_order(rows, recipe)
+        Self::in_order(rows, spec)
     }
 
     /// Further rows, in their own order, under the same choices.
     pub fn then(&self, rows: Rows<'_>) -> Result<Self> {
-        Self::in_order(View::new(&self.recipe.layout, rows)?, self.recipe.clone())
+        Self::in_order(View::new(&self.spec.layout, rows)?, self.spec.clone())
     }
 
     /// How many rows there are.
@@ -75,27 +75,27 @@ impl FirstPass {
 
     /// A fresh learner for these rows, with the fit's averaging and budget.
     pub fn learner(&self, compute: &Compute) -> Result<Learner> {
-        self.recipe.learner(1, compute)
+        self.spec.learner(1, compute)
     }
 
-    fn in_order(rows: View<'_>, mut recipe: Recipe) -> Result<Self> {
+    fn in_order(rows: View<'_>, mut spec: ModelSpec) -> Result<Self> {
         let in_order = || (0..rows.len()).map(|row| vec![row]).collect();
-        let inputs = recipe.encoding.as_mut().map(|it| it.learn_families(rows, in_order));
+        let inputs = spec.encoding.as_mut().map(|it| it.learn_families(rows, in_order));
         let inputs = inputs.as_deref().unwrap_or(rows.inputs);
-        Self::of(recipe.prepare(View { inputs, width: recipe.inputs(), ..rows }), recipe)
+        Self::of(spec.prepare(View { inputs, width: spec.inputs(), ..rows }), spec)
     }
 
-    fn of(table: Table, recipe: Recipe) -> Result<Self> {
+    fn of(table: RowBuffer, spec: ModelSpec) -> Result<Self> {
         Ok(Self {
-            space: recipe.space()?,
-            schedules: recipe.lanes(),
+            space: spec.space()?,
+            schedules: spec.lanes(),
             targets_per_sample: table.outputs,
             inputs: table.inputs,
             targets: table.targets,
             weights: Some(table.weights)
                 .filter(|weights| weights.iter().any(|&weight| weight != 1.0)),
-            chosen: recipe.chosen.clone(),
-            recipe,
+            chosen: spec.chosen.clone(),
+            spec,
         })
     }
 }

@@ -4,12 +4,12 @@ use std::fmt;
 
 use super::{
     Layout, Notice, Progress, Regressor, Rows, Settings, Stage, Trace,
-    passes::Passes,
-    plan::{Extent, FitPlan},
-    recipe::Recipe,
-    study::Study,
+    passes::PassRunner,
+    plan::{FitPlan, RowAccess},
+    spec::ModelSpec,
     training::TrainingSet,
-    tuning::Tuning,
+    tuning::Tuner,
+    tuning_data::TuningData,
     work::Work,
 };
 use crate::{Compute, Error, Result, engine::Stopwatch};
@@ -32,14 +32,14 @@ use crate::{Compute, Error, Result, engine::Stopwatch};
 /// # Ok::<(), kernstream::Error>(())
 /// ```
 pub struct Fit<'a> {
-    pub(super) study: Study<'a>,
+    pub(super) tuning_data: TuningData<'a>,
     pub(super) plan: FitPlan,
     /// `None` for a raw fit, and for one like another model.
-    pub(super) tuning: Option<Tuning>,
+    pub(super) tuner: Option<Tuner>,
     /// The choices of the model that this fit is like.
-    borrowed: Option<Recipe>,
+    borrowed: Option<ModelSpec>,
     /// `None` until the tuning is over.
-    pub(super) passes: Option<Passes>,
+    pub(super) passes: Option<PassRunner>,
     pub(super) compute: Compute,
     step_limit: usize,
     /// The notices that have been taken.
@@ -62,22 +62,22 @@ impl<'a> Fit<'a> {
     /// [merged](Regressor::merge). Unless the model is raw, the rows are shuffled, and the number of
     /// passes is chosen afresh.
     pub fn like(model: &Regressor, rows: Rows<'a>, compute: &Compute) -> Result<Self> {
-        let mut recipe = model.choices()?;
-        if !recipe.chosen.raw {
-            (recipe.chosen.epochs, recipe.chosen.shuffle) = (None, None);
+        let mut spec = model.choices()?;
+        if !spec.chosen.raw {
+            (spec.chosen.epochs, spec.chosen.shuffle) = (None, None);
         }
-        Self::start(recipe.layout.clone(), rows, &recipe.chosen.clone(), Some(recipe), compute)
+        Self::start(spec.layout.clone(), rows, &spec.chosen.clone(), Some(spec), compute)
     }
 
     fn start(
         layout: Layout,
         rows: Rows<'a>,
         settings: &Settings,
-        borrowed: Option<Recipe>,
+        borrowed: Option<ModelSpec>,
         compute: &Compute,
     ) -> Result<Self> {
-        let extent = Extent::Held(rows.len(&layout));
-        let plan = FitPlan::resolve(layout, settings, extent)?;
+        let access = RowAccess::Held(rows.len(&layout));
+        let plan = FitPlan::resolve(layout, settings, access)?;
         let data = plan.admit(rows)?;
         if data.len() == 0 {
             return Err(Error::Input("there are no rows to learn from".into()));
@@ -85,13 +85,13 @@ impl<'a> Fit<'a> {
         plan.unaveraged()?;
         plan.require_memory()?;
         let stopwatch = Stopwatch::start(compute);
-        let study = Study::new(&plan, data, borrowed.as_ref())?;
+        let tuning_data = TuningData::new(&plan, data, borrowed.as_ref())?;
         let mut fit = Self {
-            tuning: (!settings.raw && borrowed.is_none())
-                .then(|| Tuning::new(&plan, &study))
+            tuner: (!settings.raw && borrowed.is_none())
+                .then(|| Tuner::new(&plan, &tuning_data))
                 .transpose()?,
             borrowed,
-            study,
+            tuning_data,
             plan,
             passes: None,
             compute: compute.clone(),
@@ -99,7 +99,7 @@ impl<'a> Fit<'a> {
             told: 0,
             seconds: stopwatch.seconds(),
         };
-        if fit.tuning.is_none() {
+        if fit.tuner.is_none() {
             fit.begin_passes()?;
         }
         Ok(fit)
@@ -111,10 +111,10 @@ impl<'a> Fit<'a> {
     /// After an error the fit is unchanged, so it may go on with [another engine](Self::set_compute).
     pub fn advance(&mut self) -> Result<Trace> {
         let (stopwatch, mut trace) = (Stopwatch::start(&self.compute), Trace::default());
-        match (&mut self.passes, &mut self.tuning) {
+        match (&mut self.passes, &mut self.tuner) {
             (Some(passes), _) if passes.position.is_done => return Ok(trace),
-            (Some(passes), _) => trace = passes.advance(&self.study, self.step_limit)?,
-            (None, Some(tuning)) if !tuning.is_done() => tuning.advance(&self.study)?,
+            (Some(passes), _) => trace = passes.advance(&self.tuning_data, self.step_limit)?,
+            (None, Some(tuner)) if !tuner.is_done() => tuner.advance(&self.tuning_data)?,
             (None, _) => self.begin_passes()?,
         }
         self.seconds += stopwatch.seconds();
@@ -139,7 +139,7 @@ impl<'a> Fit<'a> {
         let Some(mut passes) = self.passes.take().filter(|passes| passes.samples() > 0) else {
             return Ok(None);
         };
-        passes.cut_short(self.study.given)?;
+        passes.cut_short(self.tuning_data.given)?;
         Ok(Some(passes.finish(notices)))
     }
 
@@ -151,10 +151,10 @@ impl<'a> Fit<'a> {
     /// How far it has come.
     pub fn progress(&self) -> Progress {
         let work = self.work();
-        let tuning = if self.tuning.is_none() { 0.0 } else { work.tuning() };
+        let tuning = if self.tuner.is_none() { 0.0 } else { work.tuning() };
         let total = tuning + work.total();
         let (stage, done) = match self.passes.as_ref().map(|passes| &passes.position) {
-            None => (Stage::Tuning, tuning * self.tuning.as_ref().map_or(0.0, Tuning::fraction)),
+            None => (Stage::Tuning, tuning * self.tuner.as_ref().map_or(0.0, Tuner::fraction)),
             Some(at) if at.is_done => (Stage::Done, total),
             Some(at) => (
                 Stage::Learning { pass: at.passes + 1 },
@@ -164,7 +164,7 @@ impl<'a> Fit<'a> {
         Progress {
             stage,
             fraction: (done / total).min(1.0),
-            samples: self.passes.as_ref().map_or(0, Passes::samples),
+            samples: self.passes.as_ref().map_or(0, PassRunner::samples),
         }
     }
 
@@ -193,7 +193,7 @@ impl<'a> Fit<'a> {
 
     /// Carries on with another engine or precision.
     pub fn set_compute(&mut self, compute: Compute) -> Result<()> {
-        if let Some(Passes { learner, best, .. }) = &mut self.passes {
+        if let Some(PassRunner { learner, best, .. }) = &mut self.passes {
             best.iter_mut()
                 .chain([learner])
                 .try_for_each(|learner| learner.set_compute(compute.clone()))?;
@@ -203,31 +203,36 @@ impl<'a> Fit<'a> {
     }
 
     pub(super) fn begin_passes(&mut self) -> Result<()> {
-        let study = &self.study;
-        let (recipe, unseen_rows) = match (&self.tuning, &self.borrowed) {
-            (Some(tuning), _) => (tuning.choice(study)?, tuning.unseen_rows()),
-            (None, Some(recipe)) => {
-                let (chosen, encoding) = (self.plan.settings().clone(), study.encoding.clone());
-                (Recipe { chosen, encoding, ..recipe.clone() }, usize::MAX)
+        let tuning_data = &self.tuning_data;
+        let (spec, unseen_rows) = match (&self.tuner, &self.borrowed) {
+            (Some(tuner), _) => (tuner.choice(tuning_data)?, tuner.unseen_rows()),
+            (None, Some(spec)) => {
+                let (chosen, encoding) =
+                    (self.plan.settings().clone(), tuning_data.encoding.clone());
+                (ModelSpec { chosen, encoding, ..spec.clone() }, usize::MAX)
             }
-            (None, None) => (Recipe::raw(&self.plan, study)?, 0),
+            (None, None) => (ModelSpec::raw(&self.plan, tuning_data)?, 0),
         };
-        let recipe = Recipe { unaveraged: self.plan.unaveraged()?, ..recipe };
-        let training = TrainingSet::whole(recipe, study.rows(), study.sample.folds(study.rows()));
-        self.passes = Some(Passes::new(training, self.work(), unseen_rows, &self.compute)?);
+        let spec = ModelSpec { unaveraged: self.plan.unaveraged()?, ..spec };
+        let training = TrainingSet::whole(
+            spec,
+            tuning_data.rows(),
+            tuning_data.sample.folds(tuning_data.rows()),
+        );
+        self.passes = Some(PassRunner::new(training, self.work(), unseen_rows, &self.compute)?);
         Ok(())
     }
 
     fn work(&self) -> Work {
-        self.plan.work().with_inputs(self.study.rows().width)
+        self.plan.work().with_inputs(self.tuning_data.rows().width)
     }
 
     fn notices(&self) -> Vec<Notice> {
         self.plan
             .notice()
             .into_iter()
-            .chain(self.study.notices())
-            .chain(self.passes.as_ref().and_then(Passes::notice))
+            .chain(self.tuning_data.notices())
+            .chain(self.passes.as_ref().and_then(PassRunner::notice))
             .collect()
     }
 }

@@ -3,11 +3,11 @@
 use super::{
     Notice, Regressor, Rows, Trace,
     backlog::{Answered, Backlog},
-    calibration::Errors,
-    recipe::Recipe,
+    calibration::Calibration,
     regressor::History,
     rows::View,
-    tally::Tally,
+    scorer::PrequentialScorer,
+    spec::ModelSpec,
 };
 use crate::{Compute, Error, Result};
 
@@ -17,8 +17,8 @@ impl Regressor {
     /// was. An error changes nothing.
     pub fn partial_fit(&mut self, rows: Rows<'_>) -> Result<Trace> {
         let (rows, first) = (View::new(self.layout(), rows)?, self.samples() + 1);
-        let levels = |this: &Self| this.recipe.encoding.as_ref().map(|it| it.levels.total());
-        let (before, predictions) = (levels(self), self.learn_awake(rows, 0)?);
+        let levels = |this: &Self| this.spec.encoding.as_ref().map(|it| it.levels.total());
+        let (before, predictions) = (levels(self), self.learn_live(rows, 0)?);
         if levels(self) != before {
             self.open_categories();
         }
@@ -27,14 +27,14 @@ impl Regressor {
 
     /// What has come up in further rows since the last call: wild values, and second tunings.
     pub fn take_notices(&mut self) -> Vec<Notice> {
-        std::mem::take(&mut self.news)
+        std::mem::take(&mut self.pending_notices)
     }
 
     /// Like [`Self::learn`], for a model that may first have to become live.
-    pub(super) fn learn_awake(&mut self, rows: View<'_>, delay: usize) -> Result<Vec<f64>> {
-        let awake = (rows.len() > 0).then(|| self.awakened(delay)).transpose()?;
-        let Some(mut awake) = awake.flatten() else { return self.learn(rows) };
-        awake.learn(rows).inspect(|_| *self = awake)
+    pub(super) fn learn_live(&mut self, rows: View<'_>, delay: usize) -> Result<Vec<f64>> {
+        let live_model = (rows.len() > 0).then(|| self.to_live(delay)).transpose()?;
+        let Some(mut live_model) = live_model.flatten() else { return self.learn(rows) };
+        live_model.learn(rows).inspect(|_| *self = live_model)
     }
 
     /// A regressor with the same transform and choices that has learned nothing. Copies of it may
@@ -44,39 +44,39 @@ impl Regressor {
         Self::fresh(self.choices()?, &self.compute())
     }
 
-    pub(super) fn choices(&self) -> Result<Recipe> {
+    pub(super) fn choices(&self) -> Result<ModelSpec> {
         if !self.addends.is_empty() {
             let problem = "the model merges shards that were tuned apart, so it has no one set of \
                            choices to copy: use one of the shards";
             return Err(Error::Input(problem.into()));
         }
-        let mut recipe = self.recipe.frozen();
-        recipe.unlearn();
-        Ok(recipe)
+        let mut spec = self.spec.frozen();
+        spec.unlearn();
+        Ok(spec)
     }
 
     /// Declares that it learns levels which its columns do not list, so no reader calls them unseen.
     pub(crate) fn open_categories(&mut self) {
-        self.recipe.layout.open_categories();
+        self.spec.layout.open_categories();
     }
 
     /// It keeps all of the recipe's schedules until [`Regressor::settle`].
-    pub(super) fn fresh(recipe: Recipe, compute: &Compute) -> Result<Self> {
-        let tally = Tally::new(recipe.schedules.len(), recipe.layout.targets());
-        let learner = recipe.learner(1, compute)?;
-        Ok(Self::new(recipe, learner, History::of(tally), Errors::default()))
+    pub(super) fn fresh(spec: ModelSpec, compute: &Compute) -> Result<Self> {
+        let scorer = PrequentialScorer::new(spec.schedules.len(), spec.layout.targets());
+        let learner = spec.learner(1, compute)?;
+        Ok(Self::new(spec, learner, History::of(scorer), Calibration::default()))
     }
 
     /// Drops all but the schedule with the least progressive error.
     pub(super) fn settle(mut self) -> Result<Self> {
-        let leader = self.history.tally.leader();
-        if self.recipe.schedules.len() > 1 {
+        let leader = self.history.scorer.leader();
+        if self.spec.schedules.len() > 1 {
             self.history.lanes = self.score().lanes;
             self.learner.keep_schedule(leader)?;
-            self.history.tally.keep_schedule(leader);
+            self.history.scorer.keep_schedule(leader);
             self.model.take();
         }
-        self.recipe.keep_schedule(leader);
+        self.spec.keep_schedule(leader);
         Ok(self)
     }
 

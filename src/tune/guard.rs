@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Layout, Notice,
-    rows::{Table, View},
+    rows::{RowBuffer, View},
 };
 use crate::schema::ColumnKind;
 
@@ -19,9 +19,9 @@ const FIRST_ROWS: usize = 512;
 
 /// Its verdict on a row depends on the rows before it, and never on how they were batched.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Guard {
+pub(super) struct RangeGuard {
     /// For each value of a row, and then each target; `None` where any value will do.
-    pub ranges: Vec<Option<Range>>,
+    pub ranges: Vec<Option<ValueRange>>,
     /// The rows that were held in, and the latest one's sample and value.
     count: u64,
     latest: (u64, f64),
@@ -31,9 +31,9 @@ pub(super) struct Guard {
 
 /// The least and the greatest value so far.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Range(f64, f64);
+pub(super) struct ValueRange(f64, f64);
 
-impl Range {
+impl ValueRange {
     /// That of the middle of the distinct values, so that a rare indicator has both of its own.
     fn of_middle(mut values: Vec<f64>) -> Option<Self> {
         values.retain(|value| !value.is_nan());
@@ -54,7 +54,7 @@ impl Range {
     }
 
     /// A column that has been constant may move by its own size.
-    fn finds_wild(self, value: f64, far: f64) -> bool {
+    fn is_outlier(self, value: f64, far: f64) -> bool {
         let slack = if self.is_point() { self.0.abs().max(1.0) } else { 0.0 };
         Self(self.0 - slack, self.1 + slack).excludes(value, far)
     }
@@ -64,7 +64,7 @@ impl Range {
     }
 }
 
-impl Guard {
+impl RangeGuard {
     /// The ranges of these rows, without their wild values.
     pub fn around(layout: &Layout, rows: View<'_>, guards_targets: bool) -> Self {
         let (kinds, stride) = (layout.kinds(), rows.len().div_ceil(FIRST_ROWS).max(1));
@@ -75,8 +75,9 @@ impl Guard {
             };
             let is_guarded =
                 kinds.get(column).map_or(guards_targets, |&it| it != ColumnKind::Category);
-            is_guarded
-                .then(|| Range::of_middle((0..rows.len()).step_by(stride).map(value).collect()))?
+            is_guarded.then(|| {
+                ValueRange::of_middle((0..rows.len()).step_by(stride).map(value).collect())
+            })?
         };
         let ranges = (0..rows.width + rows.outputs).map(range).collect();
         let mut guard = Self { ranges, count: 0, latest: (0, 0.0), strikes: 0.0 };
@@ -86,8 +87,8 @@ impl Guard {
 
     /// Takes rows that follow this many samples. If any is wild, it returns them all, with each wild
     /// value at the edge of its range and its row's weight 0.
-    pub fn hold(&mut self, rows: View<'_>, samples: u64) -> Option<Table> {
-        let mut held: Option<Table> = None;
+    pub fn clip(&mut self, rows: View<'_>, samples: u64) -> Option<RowBuffer> {
+        let mut clipped: Option<RowBuffer> = None;
         for (row, sample) in (0..rows.len()).zip(samples + 1..) {
             let Some(value) = self.widen(rows, row, false) else { continue };
             let since = sample.saturating_sub(self.latest.0) as f64;
@@ -100,13 +101,13 @@ impl Guard {
                 continue;
             }
             (self.count, self.latest, self.strikes) = (self.count + 1, (sample, value), strikes);
-            let held = held.get_or_insert_with(|| rows.to_table());
+            let clipped = clipped.get_or_insert_with(|| rows.to_buffer());
             let (inputs, targets) = self.ranges.split_at(rows.width);
-            hold_in(&mut held.inputs[row * rows.width..], inputs, FAR_INPUT);
-            hold_in(&mut held.targets[row * rows.outputs..], targets, FAR_TARGET);
-            held.weights[row] = 0.0;
+            clip_values(&mut clipped.inputs[row * rows.width..], inputs, FAR_INPUT);
+            clip_values(&mut clipped.targets[row * rows.outputs..], targets, FAR_TARGET);
+            clipped.weights[row] = 0.0;
         }
-        held
+        clipped
     }
 
     /// Takes on the ranges of another, for the same columns.
@@ -119,9 +120,9 @@ impl Guard {
     }
 
     /// What there is to say since it was `earlier`. It speaks whenever the count has doubled.
-    pub fn news(&self, earlier: &Self) -> Option<Notice> {
+    pub fn notice_since(&self, earlier: &Self) -> Option<Notice> {
         let (count, (sample, value)) = (self.count, self.latest);
-        (count.checked_ilog2() > earlier.count.checked_ilog2()).then_some(Notice::HeldIn {
+        (count.checked_ilog2() > earlier.count.checked_ilog2()).then_some(Notice::OutlierRows {
             count,
             sample,
             value,
@@ -131,30 +132,30 @@ impl Guard {
     /// Widens the ranges over a row's values, and returns a wild one that it left out.
     #[inline]
     fn widen(&mut self, rows: View<'_>, row: usize, takes_all: bool) -> Option<f64> {
-        let ((inputs, targets), mut wild) = (self.ranges.split_at_mut(rows.width), None);
+        let ((inputs, targets), mut outlier) = (self.ranges.split_at_mut(rows.width), None);
         for (ranges, values, far) in
             [(inputs, rows.input(row), FAR_INPUT), (targets, rows.target(row), FAR_TARGET)]
         {
             for (range, &value) in ranges.iter_mut().zip(values) {
                 match range {
                     Some(range) if value < range.0 || value > range.1 => {
-                        if takes_all || !range.finds_wild(value, far) {
+                        if takes_all || !range.is_outlier(value, far) {
                             range.admit(value);
                         } else {
-                            wild = Some(value);
+                            outlier = Some(value);
                         }
                     }
                     _ => {}
                 }
             }
         }
-        wild
+        outlier
     }
 }
 
-fn hold_in(values: &mut [f64], ranges: &[Option<Range>], far: f64) {
+fn clip_values(values: &mut [f64], ranges: &[Option<ValueRange>], far: f64) {
     for (value, range) in values.iter_mut().zip(ranges) {
-        if let Some(range) = range.filter(|range| range.finds_wild(*value, far)) {
+        if let Some(range) = range.filter(|range| range.is_outlier(*value, far)) {
             *value = value.max(range.0).min(range.1);
         }
     }

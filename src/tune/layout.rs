@@ -153,8 +153,9 @@ impl Layout {
         check_channels(Channels { targets: self.targets, ..Channels::ONE }, &[])?;
         self.schema.as_ref().map_or(Ok(()), Schema::check)?;
         let shape = (self.width, self.targets);
-        let has_company = self.schema().is_some_and(|it| it.grid.is_some() && it.grid == self.grid);
-        let grid_fits = has_company || self.grid().is_none_or(|grid| grid.len() == self.width);
+        let has_covariates =
+            self.schema().is_some_and(|it| it.grid.is_some() && it.grid == self.grid);
+        let grid_fits = has_covariates || self.grid().is_none_or(|grid| grid.len() == self.width);
         if self.has_gaps && self.grid.is_some() {
             return Err(Error::Input(
                 "only points may have gaps: a reader fills in a curve's".into(),

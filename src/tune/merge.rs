@@ -4,12 +4,13 @@
 //! cannot, so the result holds one *addend* for each further transform, and sums their predictions.
 
 use super::{
-    Layout, Regressor, calibration::Errors, numbers::Standard, regressor::History, tally::Tally,
+    Layout, Regressor, calibration::Calibration, numbers::Scaler, regressor::History,
+    scorer::PrequentialScorer,
 };
 use crate::{Error, Model, Result, Schema, engine::check_budget};
 
 /// A regressor without its addends, and the rows that its shard learned.
-type Part<'a> = (&'a Regressor, f64);
+type WeightedPart<'a> = (&'a Regressor, f64);
 
 impl Regressor {
     /// The average of regressors, each weighted by the rows that it learned. With a budget, the
@@ -25,36 +26,36 @@ impl Regressor {
             let problem = format!("must be at least {}, the number of transforms", groups.len());
             return Err(Error::setting("budget", problem));
         }
-        let tallies = shards.iter().map(|shard| &shard.history.tally);
-        let tally = Tally::pooled(tallies, shards[0].layout().targets());
+        let scorers = shards.iter().map(|shard| &shard.history.scorer);
+        let scorer = PrequentialScorer::pooled(scorers, shards[0].layout().targets());
         let budget = budget.map(|budget| budget / groups.len());
-        let sums = groups.iter().map(|group| sum(group, tally.samples as f64, budget));
+        let sums = groups.iter().map(|group| sum(group, scorer.samples as f64, budget));
         let mut addends = sums.collect::<Result<Vec<Self>>>()?;
 
         let mut merged = addends.remove(0);
-        merged.errors = Errors::pooled(shards.iter().map(|shard| &shard.errors));
+        merged.errors = Calibration::pooled(shards.iter().map(|shard| &shard.errors));
         merged.open_categories();
-        (merged.history, merged.addends) = (History::of(tally), addends);
+        (merged.history, merged.addends) = (History::of(scorer), addends);
         Ok(merged)
     }
 }
 
 /// The shards' parts, gathered by transform and kernel. There is at least one group.
-fn grouped(shards: &[Regressor]) -> Result<Vec<Vec<Part<'_>>>> {
-    let mut groups: Vec<Vec<Part<'_>>> = Vec::new();
+fn grouped(shards: &[Regressor]) -> Result<Vec<Vec<WeightedPart<'_>>>> {
+    let mut groups: Vec<Vec<WeightedPart<'_>>> = Vec::new();
     for (shard, number) in shards.iter().zip(1..) {
-        let (recipe, first) = (&shard.recipe, &shards[0].recipe);
-        if !recipe.layout.takes_rows_of(&first.layout) {
-            return Err(other_columns(number, &recipe.layout, &first.layout));
-        } else if recipe.chosen.nonlinear != first.chosen.nonlinear
-            || (recipe.chosen.raw || first.chosen.raw) && !recipe.agrees_with(first)
+        let (spec, first) = (&shard.spec, &shards[0].spec);
+        if !spec.layout.takes_rows_of(&first.layout) {
+            return Err(other_columns(number, &spec.layout, &first.layout));
+        } else if spec.chosen.nonlinear != first.chosen.nonlinear
+            || (spec.chosen.raw || first.chosen.raw) && !spec.agrees_with(first)
         {
             let problem = format!("model {number} has another kernel or scaling than the first");
             return Err(Error::Input(problem));
         }
         for part in shard.parts().filter(|_| shard.samples() > 0) {
             let weighted = (part, shard.samples() as f64);
-            match groups.iter_mut().find(|group| group[0].0.recipe.agrees_with(&part.recipe)) {
+            match groups.iter_mut().find(|group| group[0].0.spec.agrees_with(&part.spec)) {
                 Some(group) => group.push(weighted),
                 None => groups.push(vec![weighted]),
             }
@@ -78,19 +79,19 @@ fn other_columns(number: usize, ours: &Layout, first: &Layout) -> Error {
 }
 
 /// A group's share of an average over `total` rows.
-fn sum(group: &[Part<'_>], total: f64, budget: Option<usize>) -> Result<Regressor> {
+fn sum(group: &[WeightedPart<'_>], total: f64, budget: Option<usize>) -> Result<Regressor> {
     let weighted = group.iter().map(|&(part, rows)| Ok((part.model()?.clone(), rows)));
     let model = Model::merge(&weighted.collect::<Result<Vec<_>>>()?, budget)?;
     let (first, share) = (group[0].0, group.iter().map(|(_, rows)| rows).sum::<f64>() / total);
 
-    let mut recipe = first.recipe.frozen();
-    for theirs in group[1..].iter().flat_map(|(part, _)| &part.recipe.guard) {
-        recipe.guard.iter_mut().for_each(|ours| ours.cover(theirs));
+    let mut spec = first.spec.frozen();
+    for theirs in group[1..].iter().flat_map(|(part, _)| &part.spec.guard) {
+        spec.guard.iter_mut().for_each(|ours| ours.cover(theirs));
     }
-    for theirs in group[1..].iter().flat_map(|(part, _)| &part.recipe.encoding) {
-        recipe.encoding.iter_mut().for_each(|ours| ours.pool(theirs));
+    for theirs in group[1..].iter().flat_map(|(part, _)| &part.spec.encoding) {
+        spec.encoding.iter_mut().for_each(|ours| ours.pool(theirs));
     }
-    for Standard { mean, spread } in &mut recipe.targets {
+    for Scaler { mean, spread } in &mut spec.targets {
         (*mean, *spread) = (share * *mean, share * *spread);
     }
     // The sum of bounded shards stays bounded as it learns on, at the size that holds them all.
@@ -98,18 +99,18 @@ fn sum(group: &[Part<'_>], total: f64, budget: Option<usize>) -> Result<Regresso
     let mut bounds = group.iter().map(|(part, _)| part.chosen().bound(part.layout()));
     let inherited = bounds.try_fold(held, |most, bound| Some(most.max(bound?)));
     let budget = budget.or(inherited.and_then(|bound| check_budget(bound).ok()));
-    (recipe.chosen.budget, recipe.chosen.landmarks) = (budget, None);
-    recipe.unaveraged = 0;
+    (spec.chosen.budget, spec.chosen.landmarks) = (budget, None);
+    spec.unaveraged = 0;
     // A new learner counts from 1, so a decaying schedule is moved on to where the shard's was.
-    let schedule = &mut recipe.schedules[0];
+    let schedule = &mut spec.schedules[0];
     if schedule.step_decay != 0.0 || schedule.reg_decay != 0.0 {
         schedule.t0 += first.learner.samples() as f64;
     }
-    recipe.keep_schedule(0);
+    spec.keep_schedule(0);
 
-    let learner = recipe.learner_from(&model, &first.compute())?;
-    let history = History::of(Tally::new(1, model.outputs()));
-    let mut regressor = Regressor::new(recipe, learner, history, Errors::default());
+    let learner = spec.learner_from(&model, &first.compute())?;
+    let history = History::of(PrequentialScorer::new(1, model.outputs()));
+    let mut regressor = Regressor::new(spec, learner, history, Calibration::default());
     regressor.model = model.into();
     Ok(regressor)
 }

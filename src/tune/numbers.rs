@@ -4,13 +4,13 @@ use serde::{Deserialize, Serialize};
 
 /// A mean and a standard deviation.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Standard {
+pub(super) struct Scaler {
     pub mean: f64,
     /// Never 0: a constant is given a spread of 1.
     pub spread: f64,
 }
 
-impl Standard {
+impl Scaler {
     pub const IDENTITY: Self = Self { mean: 0.0, spread: 1.0 };
 
     pub fn of(values: impl Iterator<Item = f64> + Clone) -> Self {

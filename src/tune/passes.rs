@@ -4,15 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CurvePoint, Lane, Notice, Regressor, Trace,
-    calibration::{Answers, Errors},
-    regressor::{Findings, History},
+    calibration::{Calibration, ScoredRows},
+    importance::permutation_importance,
+    regressor::{Diagnostics, History},
     rows::View,
-    study::Study,
-    tally::Tally,
+    scorer::PrequentialScorer,
     training::TrainingSet,
-    validation::Stopping,
+    tuning_data::TuningData,
+    validation::EarlyStopping,
     work::Work,
-    worth,
 };
 use crate::{
     Compute, Learner, Result,
@@ -25,33 +25,34 @@ const FASTEST_RATE: f64 = 0.2;
 
 /// How far the passes have come.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Position {
+pub(super) struct PassPosition {
     /// Whole passes, and samples of the next.
     pub passes: usize,
     pub samples: usize,
     pub is_done: bool,
-    pub tally: Tally,
+    #[serde(rename = "tally")]
+    pub scorer: PrequentialScorer,
     /// The schedule that won the first pass, once it is over, and how all of them did.
     pub winner: Option<usize>,
     lanes: Vec<Lane>,
-    stopping: Stopping,
+    stopping: EarlyStopping,
     held_out: Vec<CurvePoint>,
     /// The passes that the best learner has made.
     best_passes: usize,
     /// What is added to its predictions of a quantile, in standardised units.
     #[serde(default)]
     shifts: Vec<f64>,
-    #[serde(default)]
-    findings: Findings,
+    #[serde(default, rename = "findings")]
+    diagnostics: Diagnostics,
 }
 
-pub(super) struct Passes {
+pub(super) struct PassRunner {
     pub training: TrainingSet,
-    pub position: Position,
+    pub position: PassPosition,
     pub learner: Learner,
     /// The learner as it was at the best check, without its folds.
     pub best: Option<Learner>,
-    pub errors: Errors,
+    pub errors: Calibration,
     /// The first pass's predictions under every schedule, held back until the winner is known.
     pub undecided: Vec<f64>,
     /// The rows that follow the position, which a GPU works ahead on.
@@ -63,27 +64,30 @@ pub(super) struct Passes {
     unseen_rows: usize,
 }
 
-impl Passes {
+impl PassRunner {
     pub fn new(
         training: TrainingSet,
         work: Work,
         unseen_rows: usize,
         compute: &Compute,
     ) -> Result<Self> {
-        let position = Position {
+        let position = PassPosition {
             passes: 0,
             samples: 0,
             is_done: false,
-            tally: Tally::new(training.recipe.schedules.len(), training.recipe.layout.targets()),
+            scorer: PrequentialScorer::new(
+                training.spec.schedules.len(),
+                training.spec.layout.targets(),
+            ),
             winner: None,
             lanes: Vec::new(),
-            stopping: Stopping::new(),
+            stopping: EarlyStopping::new(),
             held_out: Vec::new(),
             best_passes: 0,
             shifts: Vec::new(),
-            findings: Findings::default(),
+            diagnostics: Diagnostics::default(),
         };
-        let (learner, errors) = (training.learner(compute)?, Errors::default());
+        let (learner, errors) = (training.learner(compute)?, Calibration::default());
         Ok(Self {
             training,
             position,
@@ -104,13 +108,13 @@ impl Passes {
     }
 
     /// Learns at most `limit` samples, or ends a pass. An error changes nothing.
-    pub fn advance(&mut self, study: &Study<'_>, limit: usize) -> Result<Trace> {
-        let (Position { passes, samples, .. }, data) = (&self.position, study.given);
+    pub fn advance(&mut self, tuning_data: &TuningData<'_>, limit: usize) -> Result<Trace> {
+        let (PassPosition { passes, samples, .. }, data) = (&self.position, tuning_data.given);
         let (passes, samples) = (*passes, *samples);
         if samples == data.len() {
             return match self.position.winner {
                 None => self.choose_schedule(data),
-                Some(_) => self.end_pass(study).map(|()| Trace::default()),
+                Some(_) => self.end_pass(tuning_data).map(|()| Trace::default()),
             };
         }
         self.feed(data, limit)?;
@@ -123,16 +127,16 @@ impl Passes {
         let targets = targets_of(data, rows);
         let weights: Vec<f64> =
             data.weights.iter().flat_map(|all| rows.iter().map(|&row| all[row])).collect();
-        let predictions = self.training.recipe.restore(self.training.first_copy(predictions));
-        let answers = self.position.tally.record(&targets, &predictions);
+        let predictions = self.training.spec.restore(self.training.first_copy(predictions));
+        let answers = self.position.scorer.record(&targets, &predictions);
         if self.training.folds.held_out.is_empty() {
-            let answers = Answers {
+            let answers = ScoredRows {
                 targets: &targets,
                 predictions: &answers,
                 weights: &weights,
                 by_inputs: &[],
             };
-            self.errors.extend(answers, data.outputs, self.position.tally.samples);
+            self.errors.extend(answers, data.outputs, self.position.scorer.samples);
         }
         if self.learner.schedules().len() > 1 {
             self.undecided.extend(predictions);
@@ -143,21 +147,23 @@ impl Passes {
 
     /// Says so if the cap on work, and not early stopping, ended the passes.
     pub fn notice(&self) -> Option<Notice> {
-        let Position { passes, is_done, ref stopping, .. } = self.position;
+        let PassPosition { passes, is_done, ref stopping, .. } = self.position;
         let is_gaining = !self.position.held_out.is_empty() && stopping.is_gaining();
         (is_done && self.work.caps_passes() && is_gaining)
             .then_some(Notice::PassesCapped { passes })
     }
 
     pub fn finish(self, notices: Vec<Notice>) -> Regressor {
-        let Position { tally, lanes, held_out, best_passes, shifts, findings, .. } = self.position;
-        let mut recipe = self.training.recipe;
-        recipe.targets.iter_mut().zip(shifts).for_each(|(it, shift)| it.mean = it.undo(shift));
-        if !recipe.chosen.raw {
-            recipe.chosen.epochs = Some(best_passes);
+        let PassPosition { scorer, lanes, held_out, best_passes, shifts, diagnostics, .. } =
+            self.position;
+        let mut spec = self.training.spec;
+        spec.targets.iter_mut().zip(shifts).for_each(|(it, shift)| it.mean = it.undo(shift));
+        if !spec.chosen.raw {
+            spec.chosen.epochs = Some(best_passes);
         }
-        let history = History { tally, lanes, held_out, passes: best_passes, notices, findings };
-        Regressor::new(recipe, self.best.unwrap_or(self.learner), history, self.errors)
+        let history =
+            History { scorer, lanes, held_out, passes: best_passes, notices, diagnostics };
+        Regressor::new(spec, self.best.unwrap_or(self.learner), history, self.errors)
     }
 
     /// Ends the fit where it stands, on the CPU.
@@ -201,7 +207,7 @@ impl Passes {
 
     fn is_checked_after(&self, passes: usize) -> bool {
         !self.training.folds.held_out.is_empty()
-            && (passes >= self.work.passes() || Stopping::is_due(passes))
+            && (passes >= self.work.passes() || EarlyStopping::is_due(passes))
     }
 
     fn order(&mut self, pass: usize) -> &[usize] {
@@ -211,14 +217,14 @@ impl Passes {
 
     /// Ends the first pass for all but the schedule with the least progressive error.
     fn choose_schedule(&mut self, data: View<'_>) -> Result<Trace> {
-        let Position { tally, winner, lanes, .. } = &mut self.position;
-        let (leader, schedules) = (tally.leader(), self.learner.schedules().len());
+        let PassPosition { scorer, winner, lanes, .. } = &mut self.position;
+        let (leader, schedules) = (scorer.leader(), self.learner.schedules().len());
         if schedules > 1 {
             self.learner.keep_schedule(leader)?;
         }
-        (*winner, *lanes) = (Some(leader), tally.score(&self.training.recipe.schedules).lanes);
-        tally.keep_schedule(leader);
-        self.training.recipe.keep_schedule(leader);
+        (*winner, *lanes) = (Some(leader), scorer.score(&self.training.spec.schedules).lanes);
+        scorer.keep_schedule(leader);
+        self.training.spec.keep_schedule(leader);
         if schedules == 1 {
             return Ok(Trace::default());
         }
@@ -232,29 +238,29 @@ impl Passes {
         })
     }
 
-    fn end_pass(&mut self, study: &Study<'_>) -> Result<()> {
+    fn end_pass(&mut self, tuning_data: &TuningData<'_>) -> Result<()> {
         let (mut position, mut best) = (self.position.clone(), None);
         (position.passes, position.samples) = (position.passes + 1, 0);
         let has_folds = !self.training.folds.held_out.is_empty();
         if !has_folds {
             position.best_passes = position.passes;
         } else if self.is_checked_after(position.passes) {
-            best = self.check(study.rows(), &mut position)?;
+            best = self.check(tuning_data.rows(), &mut position)?;
         }
-        let may_stop = self.training.recipe.chosen.epochs.is_none();
+        let may_stop = self.training.spec.chosen.epochs.is_none();
         position.is_done =
             position.passes >= self.work.passes() || (may_stop && position.stopping.has_stalled());
         let concludes = position.is_done && has_folds;
         if concludes {
-            position.findings.worth =
-                worth::of_columns(&self.training, &self.learner, study, self.work)?;
+            position.diagnostics.importance =
+                permutation_importance(&self.training, &self.learner, tuning_data, self.work)?;
         }
         self.position = position;
         if let Some((learner, errors)) = best {
             (self.best, self.errors) = (Some(learner), errors);
         }
         if concludes {
-            let rows = study.rows().gather(&self.training.folds.held_out.concat());
+            let rows = tuning_data.rows().gather(&self.training.folds.held_out.concat());
             self.errors.learn_spreads(&rows.inputs, rows.width, rows.outputs);
         }
         Ok(())
@@ -262,26 +268,30 @@ impl Passes {
 
     /// Scores the folds. If the learner is the one to finish with so far, it is returned without
     /// them, and with their errors.
-    fn check(&self, data: View<'_>, position: &mut Position) -> Result<Option<(Learner, Errors)>> {
-        let (recipe, samples) = (&self.training.recipe, self.samples());
+    fn check(
+        &self,
+        data: View<'_>,
+        position: &mut PassPosition,
+    ) -> Result<Option<(Learner, Calibration)>> {
+        let (spec, samples) = (&self.training.spec, self.samples());
         let mut validation = self.training.validate(&self.learner, data)?.swap_remove(0);
-        let shifts = validation.shift(recipe.loss()?);
-        let is_least = position.stopping.observe(validation.error(recipe.loss()?));
-        let held_out_rmse = Some(validation.rmse(recipe));
+        let shifts = validation.shift(spec.loss()?);
+        let is_least = position.stopping.observe(validation.error(spec.loss()?));
+        let held_out_rmse = Some(validation.rmse(spec));
         position.held_out.push(CurvePoint { samples, progressive_rmse: None, held_out_rmse });
-        if !is_least && recipe.chosen.epochs.is_none() && self.best.is_some() {
+        if !is_least && spec.chosen.epochs.is_none() && self.best.is_some() {
             return Ok(None);
         }
         let mut best = self.learner.clone();
-        best.keep_targets(0..recipe.layout.targets())?;
+        best.keep_targets(0..spec.layout.targets())?;
         (position.best_passes, position.shifts) = (position.passes, shifts);
-        let slope_errors = super::slope::standard_errors(&self.training, &self.learner)?;
-        position.findings = Findings { held_out_rmse, slope_errors, worth: Vec::new() };
+        let slope_errors = super::slope::slope_standard_errors(&self.training, &self.learner)?;
+        position.diagnostics = Diagnostics { held_out_rmse, slope_errors, importance: Vec::new() };
         // The model has learned more rows than the folds' lanes, and errs a little less.
-        let rate = (position.tally.rate() / 2.0).clamp(0.0, FASTEST_RATE);
+        let rate = (position.scorer.rate() / 2.0).clamp(0.0, FASTEST_RATE);
         let gain = (1.0 - self.training.folds.share(0)).powf(rate);
-        let mut errors = validation.errors(recipe, self.unseen_rows);
-        errors.misses.iter_mut().for_each(|miss| miss.size *= gain);
+        let mut errors = validation.errors(spec, self.unseen_rows);
+        errors.residuals.iter_mut().for_each(|residual| residual.size *= gain);
         Ok(Some((best, errors)))
     }
 }

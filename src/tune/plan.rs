@@ -2,12 +2,12 @@
 
 use super::{
     Layout, Notice, Rows, Settings,
-    guard::Guard,
-    recipe::{RAW_FIRST_ROWS, Recipe},
+    guard::RangeGuard,
     rows::View,
     settings::refuse,
-    study::Study,
-    tuning::Tuning,
+    spec::{ModelSpec, RAW_FIRST_ROWS},
+    tuning::Tuner,
+    tuning_data::TuningData,
     work::Work,
 };
 use crate::{Averaging, Error, Result, Space, engine::factor_values, memory};
@@ -21,7 +21,7 @@ const VALUES_TO_INDEX_A_ROW: usize = 12;
 
 /// How the rows come.
 #[derive(Clone, Copy)]
-pub(super) enum Extent {
+pub(super) enum RowAccess {
     /// So many, all in memory.
     Held(usize),
     /// One after another, and perhaps it is known how many.
@@ -34,7 +34,7 @@ pub(super) struct FitPlan {
     request: Settings,
     /// The request, with whatever the extent and the cap on work force.
     settings: Settings,
-    extent: Extent,
+    access: RowAccess,
     work: Work,
     /// Whether its model may go on choosing as it learns.
     pub may_adapt: bool,
@@ -42,38 +42,38 @@ pub(super) struct FitPlan {
 
 impl FitPlan {
     /// Refuses settings that are out of range, contradict each other, or do not suit these rows.
-    pub fn resolve(layout: Layout, request: &Settings, extent: Extent) -> Result<Self> {
+    pub fn resolve(layout: Layout, request: &Settings, access: RowAccess) -> Result<Self> {
         request.validate()?;
         layout.check()?;
         check_against(request, &layout)?;
-        if let Extent::Streamed(_) = extent {
+        if let RowAccess::Streamed(_) = access {
             let rereads =
                 [("epochs", request.epochs > Some(1)), ("shuffle", request.shuffle == Some(true))];
             refuse(&rereads, "a stream is learned once, in order")?;
         }
-        Ok(Self::sized(layout, request.clone(), extent))
+        Ok(Self::sized(layout, request.clone(), access))
     }
 
     /// The plan of a stream whose length has become known.
     pub fn expecting(self, rows: u64) -> Self {
         Self {
             may_adapt: self.may_adapt,
-            ..Self::sized(self.layout, self.request, Extent::Streamed(Some(rows)))
+            ..Self::sized(self.layout, self.request, RowAccess::Streamed(Some(rows)))
         }
     }
 
-    fn sized(layout: Layout, request: Settings, extent: Extent) -> Self {
+    fn sized(layout: Layout, request: Settings, access: RowAccess) -> Self {
         let mut settings = request.clone();
-        let rows = match extent {
-            Extent::Held(rows) => rows,
-            Extent::Streamed(rows) => rows.unwrap_or(0) as usize,
+        let rows = match access {
+            RowAccess::Held(rows) => rows,
+            RowAccess::Streamed(rows) => rows.unwrap_or(0) as usize,
         };
-        if matches!(extent, Extent::Streamed(_)) && !settings.raw {
+        if matches!(access, RowAccess::Streamed(_)) && !settings.raw {
             (settings.epochs, settings.shuffle) = (Some(1), Some(false));
         }
         let work = Work::new(&layout, &settings, rows);
         settings.budget = settings.budget.or(work.forced_budget);
-        Self { layout, request, settings, extent, work, may_adapt: true }
+        Self { layout, request, settings, access, work, may_adapt: true }
     }
 
     pub fn layout(&self) -> &Layout {
@@ -95,21 +95,21 @@ impl FitPlan {
     }
 
     pub fn is_streamed(&self) -> bool {
-        matches!(self.extent, Extent::Streamed(_))
+        matches!(self.access, RowAccess::Streamed(_))
     }
 
     /// The rows that will be learned, if that is known.
     pub fn horizon(&self) -> Option<u64> {
-        match self.extent {
-            Extent::Held(rows) => Some(rows as u64),
-            Extent::Streamed(rows) => rows,
+        match self.access {
+            RowAccess::Held(rows) => Some(rows as u64),
+            RowAccess::Streamed(rows) => rows,
         }
     }
 
     /// The rows of a stream that must be seen before learning starts.
     pub fn warm_up(&self) -> usize {
         let usual = if self.settings.raw { RAW_FIRST_ROWS } else { WARM_UP };
-        let is_needed = Recipe::needs_first_rows(&self.layout, &self.settings);
+        let is_needed = ModelSpec::needs_first_rows(&self.layout, &self.settings);
         if is_needed { self.settings.warm_up.unwrap_or(usual) } else { 0 }
     }
 
@@ -135,7 +135,7 @@ impl FitPlan {
         if let Some(budget) = bound.filter(|&budget| self.horizon() > Some(budget as u64)) {
             memory::require(&format!("a budget of {budget}"), factor_values(budget))?;
         }
-        let Extent::Held(rows) = self.extent else { return Ok(()) };
+        let RowAccess::Held(rows) = self.access else { return Ok(()) };
         let own = if settings.raw {
             2
         } else {
@@ -145,20 +145,21 @@ impl FitPlan {
     }
 
     /// What watches for wild values after these rows, unless the settings take rows as they are.
-    pub fn guard(&self, rows: View<'_>) -> Option<Guard> {
+    pub fn guard(&self, rows: View<'_>) -> Option<RangeGuard> {
         let Settings { raw, landmarks, loss, .. } = &self.settings;
-        (!raw && landmarks.is_none()).then(|| Guard::around(&self.layout, rows, loss.is_none()))
+        (!raw && landmarks.is_none())
+            .then(|| RangeGuard::around(&self.layout, rows, loss.is_none()))
     }
 
     /// Makes every choice that is open. The recipe knows the levels of the study's rows.
-    pub fn choose_on(&self, study: &Study<'_>) -> Result<Recipe> {
+    pub fn choose_on(&self, tuning_data: &TuningData<'_>) -> Result<ModelSpec> {
         let unaveraged = self.unaveraged()?;
-        let recipe = if self.settings.raw {
-            Recipe::raw(self, study)?
+        let spec = if self.settings.raw {
+            ModelSpec::raw(self, tuning_data)?
         } else {
-            Tuning::new(self, study)?.finish(study)?
+            Tuner::new(self, tuning_data)?.finish(tuning_data)?
         };
-        Ok(Recipe { unaveraged, ..recipe })
+        Ok(ModelSpec { unaveraged, ..spec })
     }
 
     /// The samples before the average begins. A tail needs to know how many there will be.
@@ -189,9 +190,12 @@ fn check_against(settings: &Settings, layout: &Layout) -> Result<()> {
         settings.check_inputs(layout.width())?;
     }
     let problem = "takes one curve a row, and no other input";
-    let has_company = layout.grid().is_some() && !layout.is_simple();
+    let has_covariates = layout.grid().is_some() && !layout.is_simple();
     refuse(
-        &[("raw", settings.raw && has_company), ("gram", settings.gram.is_some() && has_company)],
+        &[
+            ("raw", settings.raw && has_covariates),
+            ("gram", settings.gram.is_some() && has_covariates),
+        ],
         problem,
     )?;
     if let Some(gram) = &settings.gram {

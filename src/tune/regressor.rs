@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CurvePoint, Fit, Interval, Lane, Layout, Notice, Rows, Score, Settings,
-    calibration::{Audit, Errors},
+    calibration::{Audit, Calibration},
     live::Live,
     numbers::add,
-    recipe::Recipe,
-    tally::Tally,
+    scorer::PrequentialScorer,
+    spec::ModelSpec,
 };
 use crate::{Compute, Learner, Model, Predictor, Result};
 
@@ -20,30 +20,32 @@ const PREDICTED_VALUES: usize = 1 << 22;
 /// What is known of how a model was learned.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct History {
-    pub tally: Tally,
+    #[serde(rename = "tally")]
+    pub scorer: PrequentialScorer,
     /// How each schedule did, once all but the best have been dropped.
     pub lanes: Vec<Lane>,
     pub held_out: Vec<CurvePoint>,
     pub passes: usize,
     pub notices: Vec<Notice>,
-    #[serde(default)]
-    pub findings: Findings,
+    #[serde(default, rename = "findings")]
+    pub diagnostics: Diagnostics,
 }
 
 /// What a fit's folds showed of the model that it finished with, in the user's units.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Findings {
+pub(super) struct Diagnostics {
     pub held_out_rmse: Option<f64>,
     /// For each value of a row.
-    pub worth: Vec<Option<f64>>,
+    #[serde(rename = "worth")]
+    pub importance: Vec<Option<f64>>,
     /// For each target, and each point of its slope.
     pub slope_errors: Vec<Vec<f64>>,
 }
 
 impl History {
-    pub fn of(tally: Tally) -> Self {
-        let (lanes, held_out, notices, findings) = Default::default();
-        Self { tally, lanes, held_out, passes: 1, notices, findings }
+    pub fn of(scorer: PrequentialScorer) -> Self {
+        let (lanes, held_out, notices, diagnostics) = Default::default();
+        Self { scorer, lanes, held_out, passes: 1, notices, diagnostics }
     }
 }
 
@@ -52,10 +54,10 @@ impl History {
 /// See [the module](super) for an example.
 #[derive(Clone)]
 pub struct Regressor {
-    pub(super) recipe: Recipe,
+    pub(super) spec: ModelSpec,
     pub(super) learner: Learner,
     pub(super) history: History,
-    pub(super) errors: Errors,
+    pub(super) errors: Calibration,
     pub(super) audit: Audit,
     /// Taken from the learner when first needed, so that learning row by row stays cheap.
     pub(super) model: OnceLock<Model>,
@@ -64,7 +66,7 @@ pub struct Regressor {
     pub(super) addends: Vec<Self>,
     pub(super) live: Option<Box<Live>>,
     /// What has come up in learning further rows, until it is taken.
-    pub(super) news: Vec<Notice>,
+    pub(super) pending_notices: Vec<Notice>,
 }
 
 impl Regressor {
@@ -80,20 +82,20 @@ impl Regressor {
 
     /// The predictions, by row, then target.
     pub fn predict(&self, inputs: &[f64]) -> Result<Vec<f64>> {
-        let Recipe { layout, transform, .. } = &self.recipe;
+        let ModelSpec { layout, transform, .. } = &self.spec;
         let mut predictions = Vec::with_capacity(layout.count_inputs(inputs)? * layout.targets());
         let predictor = || cached(&self.predictor, || self.model()?.predictor(&self.compute()));
         for rows in inputs.chunks(PREDICTED_VALUES.next_multiple_of(layout.width())) {
-            let inputs = self.recipe.encode(rows);
+            let inputs = self.spec.encode(rows);
             let features = transform.apply(&inputs);
             predictions.extend(match &self.live {
                 Some(live) => {
-                    live.predict(&inputs, self.recipe.inputs(), &self.learner.predict(&features)?)
+                    live.predict(&inputs, self.spec.inputs(), &self.learner.predict(&features)?)
                 }
                 None => predictor()?.predict(&features)?,
             });
         }
-        let mut predictions = self.recipe.restore(predictions);
+        let mut predictions = self.spec.restore(predictions);
         add(&mut predictions, &self.addends_predict(inputs)?);
         Ok(predictions)
     }
@@ -104,7 +106,7 @@ impl Regressor {
     /// had not learned, and it follows the input. A level of 0.9 needs nine such rows, and 0.99 needs 99.
     pub fn predict_interval(&self, inputs: &[f64], level: f64) -> Result<Vec<Interval>> {
         let (predictions, outputs) = (self.predict(inputs)?, self.layout().targets());
-        let by_inputs = self.errors.by_inputs(&self.recipe.encode(inputs), self.recipe.inputs());
+        let by_inputs = self.errors.by_inputs(&self.spec.encode(inputs), self.spec.inputs());
         let quantiles = self.errors.quantiles(level, outputs)?;
         Ok(Interval::all(
             &predictions,
@@ -115,36 +117,36 @@ impl Regressor {
     /// The error of a [`Fit`]'s model on rows that were held out from it; `None` if none were.
     pub fn held_out_rmse(&self) -> Option<f64> {
         let checked = self.history.held_out.iter().filter_map(|point| point.held_out_rmse);
-        self.history.findings.held_out_rmse.or(checked.reduce(f64::min))
+        self.history.diagnostics.held_out_rmse.or(checked.reduce(f64::min))
     }
 
     /// How far that error rises without this value of a row, counted from 0. It is `None` for the
     /// points of a curve, and where a fit had too few rows or too many inputs to tell.
     pub fn worth(&self, input: usize) -> Option<f64> {
-        *self.history.findings.worth.get(input)?
+        *self.history.diagnostics.importance.get(input)?
     }
 
     /// For tuned points: each input's share of the learned distance. The shares add up to 1.
     pub fn relevance(&self) -> Option<&[f64]> {
-        self.recipe.relevance.as_deref()
+        self.spec.relevance.as_deref()
     }
 
     /// Progressive error through the first pass, and held-out error after later ones.
     pub fn learning_curve(&self) -> Vec<CurvePoint> {
-        let mut curve = [self.history.tally.curve(), self.history.held_out.clone()].concat();
+        let mut curve = [self.history.scorer.curve(), self.history.held_out.clone()].concat();
         curve.sort_by_key(|point| point.samples);
         curve
     }
 
     /// What a row holds.
     pub fn layout(&self) -> &Layout {
-        &self.recipe.layout
+        &self.spec.layout
     }
 
     /// The settings with every choice filled in. With the same rows, they reproduce the fit,
     /// unless it is [live](Self::is_live): then they are those of its latest tuning.
     pub fn chosen(&self) -> &Settings {
-        &self.recipe.chosen
+        &self.spec.chosen
     }
 
     /// Whether it follows a changing world, as the default fit of a stream does: it weighs several
@@ -156,7 +158,7 @@ impl Regressor {
     /// The settings that reproduce it: for a live model, only those that were given.
     #[doc(hidden)]
     pub fn reproducing(&self) -> &Settings {
-        self.recipe
+        self.spec
             .adaptation
             .as_ref()
             .filter(|_| self.is_live())
@@ -165,7 +167,7 @@ impl Regressor {
 
     /// The rows learned, each counted once.
     pub fn samples(&self) -> u64 {
-        self.history.tally.samples
+        self.history.scorer.samples
     }
 
     /// The passes that the model made over its first rows.
@@ -188,9 +190,9 @@ impl Regressor {
     pub fn norm(&self) -> Result<Vec<f64>> {
         let mut norms = vec![0.0_f64; self.layout().targets()];
         for part in self.parts() {
-            let own = part.model()?.norm()?.into_iter().zip(&part.recipe.targets);
-            for (norm, (own, standard)) in norms.iter_mut().zip(own) {
-                *norm = norm.hypot(own * standard.spread);
+            let own = part.model()?.norm()?.into_iter().zip(&part.spec.targets);
+            for (norm, (own, scaler)) in norms.iter_mut().zip(own) {
+                *norm = norm.hypot(own * scaler.spread);
             }
         }
         Ok(norms)
@@ -200,12 +202,12 @@ impl Regressor {
     /// targets. Of shards that were tuned apart and merged, it is the first one's. Of a [live](Self::is_live)
     /// model it is the longest memory, which is only one part of a prediction.
     pub fn model(&self) -> Result<&Model> {
-        cached(&self.model, || self.recipe.model(&self.learner))
+        cached(&self.model, || self.spec.model(&self.learner))
     }
 
     /// How well each row was predicted before it was first learned.
     pub fn score(&self) -> Score {
-        let mut score = self.history.tally.score(&self.recipe.schedules);
+        let mut score = self.history.scorer.score(&self.spec.schedules);
         score.lanes.extend(&self.history.lanes);
         score
     }
@@ -238,11 +240,16 @@ impl Regressor {
         Ok(())
     }
 
-    pub(super) fn new(recipe: Recipe, learner: Learner, history: History, errors: Errors) -> Self {
+    pub(super) fn new(
+        spec: ModelSpec,
+        learner: Learner,
+        history: History,
+        errors: Calibration,
+    ) -> Self {
         Self {
-            live: recipe.live(),
-            news: Vec::new(),
-            recipe,
+            live: spec.live(),
+            pending_notices: Vec::new(),
+            spec,
             learner,
             history,
             errors,
@@ -256,8 +263,8 @@ impl Regressor {
     /// About the largest size of any target that it has learned; 0 if it has learned none.
     #[cfg(all(feature = "data", feature = "model-file"))]
     pub(crate) fn reach(&self) -> f64 {
-        let standards = self.recipe.targets.iter().filter(|_| self.samples() > 0);
-        standards.map(|it| it.mean.abs() + it.spread * self.learner.reach()).fold(0.0, f64::max)
+        let scalers = self.spec.targets.iter().filter(|_| self.samples() > 0);
+        scalers.map(|it| it.mean.abs() + it.spread * self.learner.reach()).fold(0.0, f64::max)
     }
 
     /// What learning these rows next would answer for each. Unless it is live, that is the latest
@@ -267,10 +274,10 @@ impl Regressor {
             return self.predict(rows);
         }
         let (outputs, features) =
-            (self.layout().targets(), self.recipe.transform.apply(&self.recipe.encode(rows)));
-        let (lanes, leader) = (self.learner.predict(&features)?, self.history.tally.leader());
-        let leading = lanes.chunks(outputs).skip(leader).step_by(self.recipe.schedules.len());
-        let mut answers = self.recipe.restore(leading.flatten().copied().collect());
+            (self.layout().targets(), self.spec.transform.apply(&self.spec.encode(rows)));
+        let (lanes, leader) = (self.learner.predict(&features)?, self.history.scorer.leader());
+        let leading = lanes.chunks(outputs).skip(leader).step_by(self.spec.schedules.len());
+        let mut answers = self.spec.restore(leading.flatten().copied().collect());
         add(&mut answers, &self.addends_predict(rows)?);
         Ok(answers)
     }

@@ -52,7 +52,8 @@ pub enum Notice {
     },
     /// Targets that lie so far from those of similar rows that they were taken for errors.
     #[non_exhaustive]
-    WildTargets {
+    #[serde(rename = "WildTargets")]
+    OutlierTargets {
         /// How many there are.
         count: usize,
         /// The first one's sample, counted from 1.
@@ -62,7 +63,8 @@ pub enum Notice {
     },
     /// Most rows have near-copies, which were held out together with them.
     #[non_exhaustive]
-    NearCopies {
+    #[serde(rename = "NearCopies")]
+    NearDuplicates {
         /// The rows that repeat another.
         count: usize,
     },
@@ -70,7 +72,8 @@ pub enum Notice {
     TooManyLevels,
     /// Rows that were answered and not learned, since a value lay far beyond all before it.
     #[non_exhaustive]
-    HeldIn {
+    #[serde(rename = "HeldIn")]
+    OutlierRows {
         /// How many there have been.
         count: u64,
         /// The latest one's sample, counted from 1.
@@ -111,13 +114,13 @@ impl fmt::Display for Notice {
             Self::ConstantInputs { count } => format!(
                 "{count} of the inputs did not vary in the first rows, and are ignored unless the stream is tuned again; a longer `warm_up` may see them vary"
             ),
-            Self::WildTargets { count, row, value } => format!(
+            Self::OutlierTargets { count, row, value } => format!(
                 "set aside {count} of the targets as errors, first {value} in sample {row}; `loss=squared` takes them as they are"
             ),
-            Self::NearCopies { count } => format!(
+            Self::NearDuplicates { count } => format!(
                 "{count} rows are near-copies of others, and are held out together with them; `group` says which rows belong together"
             ),
-            Self::HeldIn { count, sample, value } => format!(
+            Self::OutlierRows { count, sample, value } => format!(
                 "held in the wild value {value:e} of sample {sample}, and did not learn that row ({count} so far); values that persist are learned"
             ),
             Self::Retuned { sample, rows } => format!(

@@ -43,7 +43,7 @@ impl<'a> Rows<'a> {
 
     /// Whether the first row has NaN for its targets, as a reader gives one that is only a question.
     #[cfg(all(feature = "data", feature = "model-file"))]
-    pub(crate) fn lack_targets(&self) -> bool {
+    pub(crate) fn is_unlabelled(&self) -> bool {
         self.targets.first().is_some_and(|target| target.is_nan())
     }
 
@@ -111,15 +111,15 @@ impl<'a> View<'a> {
     }
 
     /// Copies of these rows, in this order.
-    pub fn gather(&self, rows: &[usize]) -> Table {
-        let mut table = Table::new(self.width, self.outputs);
+    pub fn gather(&self, rows: &[usize]) -> RowBuffer {
+        let mut table = RowBuffer::new(self.width, self.outputs);
         table.inputs.reserve_exact(rows.len() * self.width);
         rows.iter().for_each(|&row| table.extend(self.slice(row..row + 1)));
         table
     }
 
-    pub fn to_table(self) -> Table {
-        let mut table = Table::new(self.width, self.outputs);
+    pub fn to_buffer(self) -> RowBuffer {
+        let mut table = RowBuffer::new(self.width, self.outputs);
         table.extend(self);
         table
     }
@@ -134,7 +134,7 @@ impl<'a> View<'a> {
 
 /// Owned rows.
 #[derive(Clone)]
-pub(super) struct Table {
+pub(super) struct RowBuffer {
     pub inputs: Vec<f64>,
     pub targets: Vec<f64>,
     pub weights: Vec<f64>,
@@ -142,7 +142,7 @@ pub(super) struct Table {
     pub outputs: usize,
 }
 
-impl Table {
+impl RowBuffer {
     pub fn new(width: usize, outputs: usize) -> Self {
         Self { inputs: Vec::new(), targets: Vec::new(), weights: Vec::new(), width, outputs }
     }

@@ -6,16 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Fit, Layout, Regressor, Rows, Settings, Stream,
-    calibration::{Audit, Errors, Miss},
+    calibration::{Audit, Calibration, Residual},
     metric::Descent,
-    passes::{Passes, Position},
-    plan::{Extent, FitPlan},
-    recipe::Recipe,
+    passes::{PassPosition, PassRunner},
+    plan::{FitPlan, RowAccess},
     regressor::History,
-    rows::{Table, View},
-    stream::{Log, MAX_DELAY, Waiting},
-    study::Study,
-    tuning::{Basis, Tuning},
+    rows::{RowBuffer, View},
+    spec::ModelSpec,
+    stream::{DelayedRows, MAX_DELAY, StreamRecord},
+    tuning::{InputMap, Tuner},
+    tuning_data::TuningData,
 };
 use crate::{
     Compute, Error, Learner, Model, Result,
@@ -25,13 +25,13 @@ use crate::{
 /// What a file holds.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Kind {
+enum FileKind {
     Regressor,
     Fit,
     Stream,
 }
 
-impl Kind {
+impl FileKind {
     fn archive(self, layout: &Layout, settings: Option<&Settings>) -> Result<Archive> {
         let mut archive = Archive::default();
         archive.needs_format_2(!layout.is_simple() || settings.is_some_and(|it| !it.is_simple()));
@@ -74,34 +74,34 @@ impl Regressor {
 
     /// The model stands beside the learner, so that a reader can predict without knowing learners.
     fn to_archive(&self) -> Result<Archive> {
-        let mut archive = Kind::Regressor.archive(self.layout(), Some(self.chosen()))?;
+        let mut archive = FileKind::Regressor.archive(self.layout(), Some(self.chosen()))?;
         self.write_state(&mut archive)?;
         archive.nest("model", self.model()?.to_archive()?);
         Ok(archive)
     }
 
     fn from_archive(archive: &Archive, compute: &Compute) -> Result<Self> {
-        if archive.get::<Kind>("kind")? == Kind::Stream {
+        if archive.get::<FileKind>("kind")? == FileKind::Stream {
             return Stream::from_archive(archive, compute)?.finish();
         }
-        Kind::Regressor.require(archive)?;
+        FileKind::Regressor.require(archive)?;
         let mut regressor = Self::read_state(archive, compute)?;
-        ensure(regressor.recipe.schedules.len() == 1, "schedules")?;
+        ensure(regressor.spec.schedules.len() == 1, "schedules")?;
         regressor.model = regressor.read_model(archive.child("model")?)?.into();
         Ok(regressor)
     }
 
     fn write_state(&self, archive: &mut Archive) -> Result<()> {
-        archive.needs_format_2(self.recipe.transform.trend.is_some());
-        archive.put("recipe", &self.recipe)?;
+        archive.needs_format_2(self.spec.transform.trend.is_some());
+        archive.put("recipe", &self.spec)?;
         if let Some(live) = &self.live {
             archive.put("live", live)?;
-            archive.put_array("doubted", live.doubt.as_ref().map_or(&[], |doubt| &doubt.rows));
+            archive.put_array("doubted", live.drift.as_ref().map_or(&[], |drift| &drift.rows));
         }
-        archive.put_array("matrix", &self.recipe.transform.matrix);
+        archive.put_array("matrix", &self.spec.transform.matrix);
         archive.nest("learner", self.learner.to_archive()?);
         archive.put("history", &self.history)?;
-        if let Some(encoding) = &self.recipe.encoding {
+        if let Some(encoding) = &self.spec.encoding {
             archive.put_array("levels", &encoding.saved_levels());
         }
         write_errors(archive, &self.errors)?;
@@ -116,16 +116,16 @@ impl Regressor {
     }
 
     fn read_state(archive: &Archive, compute: &Compute) -> Result<Self> {
-        let (recipe, history): (Recipe, History) = (read_recipe(archive)?, archive.get("history")?);
-        let (schedules, outputs) = (recipe.schedules.len(), recipe.layout.targets());
-        ensure(history.tally.fits(schedules, outputs), "history")?;
-        let learner = read_learner(archive.child("learner")?, &recipe, 1, compute)?;
-        let mut regressor = Self::new(recipe, learner, history, read_errors(archive, outputs)?);
+        let (spec, history): (ModelSpec, History) = (read_spec(archive)?, archive.get("history")?);
+        let (schedules, outputs) = (spec.schedules.len(), spec.layout.targets());
+        ensure(history.scorer.fits(schedules, outputs), "history")?;
+        let learner = read_learner(archive.child("learner")?, &spec, 1, compute)?;
+        let mut regressor = Self::new(spec, learner, history, read_errors(archive, outputs)?);
         if let Some(live) = &mut regressor.live {
             *live = archive.get("live")?;
             let rows = archive.array("doubted")?;
-            live.doubt.iter_mut().for_each(|doubt| doubt.rows = rows.to_vec());
-            ensure(live.fits(&regressor.recipe) && schedules == 1, "live")?;
+            live.drift.iter_mut().for_each(|drift| drift.rows = rows.to_vec());
+            ensure(live.fits(&regressor.spec) && schedules == 1, "live")?;
         }
         for addend in (0..).map_while(|index| archive.child(&format!("addend{index}")).ok()) {
             let addend = Self::from_archive(addend, compute)?;
@@ -152,11 +152,11 @@ impl Regressor {
 impl Fit<'_> {
     /// Writes a checkpoint, atomically. It does not hold the rows.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let mut archive = Kind::Fit.archive(self.plan.layout(), Some(self.plan.request()))?;
+        let mut archive = FileKind::Fit.archive(self.plan.layout(), Some(self.plan.request()))?;
         archive.put("settings", self.plan.request())?;
         archive.put("data", &(self.plan.layout(), self.fingerprint()))?;
-        if let Some(tuning) = &self.tuning {
-            archive.nest("tuning", tuning.to_archive()?);
+        if let Some(tuner) = &self.tuner {
+            archive.nest("tuning", tuner.to_archive()?);
         }
         if let Some(passes) = &self.passes {
             archive.nest("passes", passes.to_archive()?);
@@ -168,14 +168,14 @@ impl Fit<'_> {
     /// On the same engine and device, the model is the one that an unbroken fit gives.
     pub fn resume(mut self, path: impl AsRef<Path>) -> Result<Self> {
         let archive = Archive::load(path)?;
-        Kind::Fit.require(&archive)?;
+        FileKind::Fit.require(&archive)?;
         self.plan.request().require_same(&archive.get("settings")?)?;
         let (layout, fingerprint): (Layout, u64) = archive.get("data")?;
         if !layout.takes_rows_of(self.plan.layout()) || fingerprint != self.fingerprint() {
             return Err(Error::Input("the rows differ from those of the checkpoint".into()));
         }
-        if let Some(tuning) = &mut self.tuning {
-            tuning.restore(archive.child("tuning")?, &self.study)?;
+        if let Some(tuner) = &mut self.tuner {
+            tuner.restore(archive.child("tuning")?, &self.tuning_data)?;
         }
         if let Ok(saved) = archive.child("passes") {
             self.begin_passes()?;
@@ -185,7 +185,7 @@ impl Fit<'_> {
     }
 
     fn fingerprint(&self) -> u64 {
-        let rows = self.study.given;
+        let rows = self.tuning_data.given;
         rows.groups.into_iter().flatten().copied().fold(rows.fingerprint(0), crate::hash::mix)
     }
 }
@@ -195,26 +195,26 @@ impl Fit<'_> {
 pub(crate) fn layout_of_checkpoint(path: &Path) -> Option<Layout> {
     let archive = Archive::load(path).ok()?;
     let of_fit = archive.get::<(Layout, u64)>("data").map(|(layout, _)| layout);
-    of_fit.or_else(|_| archive.get::<Log>("log").map(|log| log.layout)).ok()
+    of_fit.or_else(|_| archive.get::<StreamRecord>("log").map(|log| log.layout)).ok()
 }
 
-impl Tuning {
+impl Tuner {
     fn to_archive(&self) -> Result<Archive> {
         let mut archive = Archive::default();
         archive.put("trials", &self.search.trials)?;
         archive.put("is_plain", &self.is_plain)?;
-        if let Basis::Distance(distance) = &self.basis {
+        if let InputMap::Distance(distance) = &self.input_map {
             archive.put("descent", &distance.1)?;
         }
         Ok(archive)
     }
 
-    fn restore(&mut self, archive: &Archive, study: &Study<'_>) -> Result<()> {
+    fn restore(&mut self, archive: &Archive, tuning_data: &TuningData<'_>) -> Result<()> {
         if archive.get("is_plain")? {
-            ensure(matches!(self.basis, Basis::Distance(_)), "is_plain")?;
-            self.make_plain(study);
+            ensure(matches!(self.input_map, InputMap::Distance(_)), "is_plain")?;
+            self.make_plain(tuning_data);
         }
-        if let Basis::Distance(distance) = &mut self.basis {
+        if let InputMap::Distance(distance) = &mut self.input_map {
             distance.1 = archive.get::<Descent>("descent")?;
             ensure(distance.1.fits(&distance.0), "descent")?;
         }
@@ -223,7 +223,7 @@ impl Tuning {
     }
 }
 
-impl Passes {
+impl PassRunner {
     fn to_archive(&self) -> Result<Archive> {
         let mut archive = Archive::default();
         archive.put("position", &self.position)?;
@@ -237,22 +237,23 @@ impl Passes {
     }
 
     fn restore(&mut self, archive: &Archive, compute: &Compute) -> Result<()> {
-        let (position, training): (Position, _) = (archive.get("position")?, &mut self.training);
+        let (position, training): (PassPosition, _) =
+            (archive.get("position")?, &mut self.training);
         if let Some(winner) = position.winner {
-            ensure(winner < training.recipe.schedules.len(), "position")?;
-            training.recipe.keep_schedule(winner);
+            ensure(winner < training.spec.schedules.len(), "position")?;
+            training.spec.keep_schedule(winner);
         }
-        let (recipe, outputs) = (&training.recipe, training.recipe.layout.targets());
+        let (spec, outputs) = (&training.spec, training.spec.layout.targets());
         ensure(
             position.samples <= training.len()
-                && position.tally.fits(recipe.schedules.len(), outputs),
+                && position.scorer.fits(spec.schedules.len(), outputs),
             "position",
         )?;
-        self.learner = read_learner(archive.child("learner")?, recipe, training.copies(), compute)?;
+        self.learner = read_learner(archive.child("learner")?, spec, training.copies(), compute)?;
         self.best = archive
             .child("best")
             .ok()
-            .map(|best| read_learner(best, recipe, 1, compute))
+            .map(|best| read_learner(best, spec, 1, compute))
             .transpose()?;
         self.undecided = archive.array("undecided")?.to_vec();
         (self.position, self.errors) = (position, read_errors(archive, outputs)?);
@@ -277,18 +278,18 @@ impl Stream {
     }
 
     fn to_archive(&self) -> Result<Archive> {
-        let mut archive = Kind::Stream.archive(self.layout(), self.log.settings.as_ref())?;
+        let mut archive = FileKind::Stream.archive(self.layout(), self.log.settings.as_ref())?;
         archive.put("log", &self.log)?;
-        if let Some(gauge) = &self.log.ledger.gauge {
+        if let Some(interval) = &self.log.metrics.interval {
             let mut own = Archive::default();
-            write_errors(&mut own, &gauge.errors)?;
+            write_errors(&mut own, &interval.errors)?;
             archive.nest("gauge", own);
         }
-        if let Some(Waiting { rows, tally }) = &self.waiting {
-            let (mut own, mut table) = (Archive::default(), Table::new(0, 0));
+        if let Some(DelayedRows { rows, scorer }) = &self.waiting {
+            let (mut own, mut table) = (Archive::default(), RowBuffer::new(0, 0));
             rows.iter().for_each(|row| table.extend(row.view()));
             write_rows(&mut own, &table);
-            own.put("tally", tally)?;
+            own.put("tally", scorer)?;
             own.needs_format_2(true);
             archive.nest("waiting", own);
         }
@@ -309,13 +310,13 @@ impl Stream {
     }
 
     fn from_archive(archive: &Archive, compute: &Compute) -> Result<Self> {
-        Kind::Stream.require(archive)?;
-        let mut log: Log = archive.get("log")?;
+        FileKind::Stream.require(archive)?;
+        let mut log: StreamRecord = archive.get("log")?;
         log.layout.check()?;
         let (plan, outputs) = (log.plan()?, log.layout.targets());
-        ensure(log.tally.fits(1, outputs), "log")?;
-        if let Some(gauge) = &mut log.ledger.gauge {
-            gauge.errors = read_errors(archive.child("gauge")?, outputs)?;
+        ensure(log.scorer.fits(1, outputs), "log")?;
+        if let Some(interval) = &mut log.metrics.interval {
+            interval.errors = read_errors(archive.child("gauge")?, outputs)?;
         }
         let mut stream = Self::with(log, plan, None, compute.clone());
         if archive.child("learner").is_ok() {
@@ -323,22 +324,24 @@ impl Stream {
             ensure(regressor.layout() == stream.layout(), "log")?;
             stream.regressor = Some(regressor);
         } else {
-            stream.first_rows = read_rows(archive, stream.layout())?.to_table();
+            stream.first_rows = read_rows(archive, stream.layout())?.to_buffer();
             ensure(stream.first_rows.len() < stream.warm_up().max(1), "warm-up")?;
         }
         if stream.log.delay > 0 {
             let own = archive.child("waiting")?;
-            let (rows, tally) =
-                (read_rows(own, stream.layout())?, own.get::<super::tally::Tally>("tally")?);
-            ensure(tally.fits(1, outputs) && stream.log.delay <= MAX_DELAY, "waiting")?;
-            let rows = (0..rows.len()).map(|row| rows.slice(row..row + 1).to_table()).collect();
-            stream.waiting = Some(Waiting { rows, tally });
+            let (rows, scorer) = (
+                read_rows(own, stream.layout())?,
+                own.get::<super::scorer::PrequentialScorer>("tally")?,
+            );
+            ensure(scorer.fits(1, outputs) && stream.log.delay <= MAX_DELAY, "waiting")?;
+            let rows = (0..rows.len()).map(|row| rows.slice(row..row + 1).to_buffer()).collect();
+            stream.waiting = Some(DelayedRows { rows, scorer });
         }
         Ok(stream)
     }
 }
 
-fn write_rows(archive: &mut Archive, rows: &Table) {
+fn write_rows(archive: &mut Archive, rows: &RowBuffer) {
     archive.put_array("inputs", &rows.inputs);
     archive.put_array("targets", &rows.targets);
     archive.put_array("weights", &rows.weights);
@@ -349,62 +352,62 @@ fn read_rows<'a>(archive: &'a Archive, layout: &Layout) -> Result<View<'a>> {
     View::new(layout, rows.with_weights(archive.array("weights")?))
 }
 
-fn read_recipe(archive: &Archive) -> Result<Recipe> {
-    let mut recipe: Recipe = archive.get("recipe")?;
-    recipe.transform.matrix = archive.array("matrix")?.to_vec();
-    ensure(recipe.encoding.is_some() == recipe.layout.is_coded(), "recipe")?;
-    if let Some(encoding) = &mut recipe.encoding {
-        let (width, outputs) = (recipe.layout.width(), recipe.layout.targets());
+fn read_spec(archive: &Archive) -> Result<ModelSpec> {
+    let mut spec: ModelSpec = archive.get("recipe")?;
+    spec.transform.matrix = archive.array("matrix")?.to_vec();
+    ensure(spec.encoding.is_some() == spec.layout.is_coded(), "recipe")?;
+    if let Some(encoding) = &mut spec.encoding {
+        let (width, outputs) = (spec.layout.width(), spec.layout.targets());
         ensure(encoding.restore(archive.array("levels")?, width, outputs).is_some(), "levels")?;
     }
-    let Recipe { layout, chosen, transform, targets, relevance, .. } = &recipe;
-    FitPlan::resolve(layout.clone(), chosen, Extent::Held(0))
+    let ModelSpec { layout, chosen, transform, targets, relevance, .. } = &spec;
+    FitPlan::resolve(layout.clone(), chosen, RowAccess::Held(0))
         .map_err(|error| Error::ModelFile(error.to_string()))?;
     let has_relevance_for_each =
         relevance.as_ref().is_none_or(|shares| shares.len() == layout.width());
     ensure(
-        recipe.inputs() > 0
-            && transform.fits(recipe.inputs())
+        spec.inputs() > 0
+            && transform.fits(spec.inputs())
             && targets.len() == layout.targets()
             && has_relevance_for_each
-            && recipe.adaptation.as_ref().is_none_or(|it| it.fits(recipe.inputs()))
-            && (recipe.means().is_none() || recipe.can_be_live())
-            && recipe
+            && spec.adaptation.as_ref().is_none_or(|it| it.fits(spec.inputs()))
+            && (spec.means().is_none() || spec.can_be_live())
+            && spec
                 .guard
                 .as_ref()
                 .is_none_or(|it| it.ranges.len() == layout.width() + targets.len()),
         "recipe",
     )?;
-    Ok(recipe)
+    Ok(spec)
 }
 
 fn read_learner(
     archive: &Archive,
-    recipe: &Recipe,
+    spec: &ModelSpec,
     copies: usize,
     compute: &Compute,
 ) -> Result<Learner> {
     let learner = Learner::from_archive(archive, compute)?;
     let lanes = learner.channels();
-    let shape = (1, recipe.lanes().len(), copies * recipe.layout.targets());
+    let shape = (1, spec.lanes().len(), copies * spec.layout.targets());
     ensure(
         (lanes.replicates, lanes.schedules, lanes.targets) == shape
-            && *learner.space() == recipe.space()?,
+            && *learner.space() == spec.space()?,
         "learner",
     )?;
     Ok(learner)
 }
 
-fn write_errors(archive: &mut Archive, errors: &Errors) -> Result<()> {
-    let details = errors.misses.iter().flat_map(|it| [it.prediction, it.weight, it.spread]);
-    archive.put_array("errors", &errors.misses.iter().map(|it| it.size).collect::<Vec<_>>());
+fn write_errors(archive: &mut Archive, errors: &Calibration) -> Result<()> {
+    let details = errors.residuals.iter().flat_map(|it| [it.prediction, it.weight, it.spread]);
+    archive.put_array("errors", &errors.residuals.iter().map(|it| it.size).collect::<Vec<_>>());
     archive.put_array("error_details", &details.collect::<Vec<_>>());
     archive.put_array("recent_errors", &Vec::from(errors.recent.clone()));
     archive.put("spreads", &errors.spreads)
 }
 
 /// Version 0.1 wrote only the sizes.
-fn read_errors(archive: &Archive, outputs: usize) -> Result<Errors> {
+fn read_errors(archive: &Archive, outputs: usize) -> Result<Calibration> {
     let (sizes, details) = (archive.array("errors")?, archive.array("error_details").ok());
     let spreads: Vec<_> = details.map_or(Ok(Vec::new()), |_| archive.get("spreads"))?;
     let is_whole = details.is_none_or(|details| details.len() == 3 * sizes.len());
@@ -414,7 +417,7 @@ fn read_errors(archive: &Archive, outputs: usize) -> Result<Errors> {
     )?;
     let details = details.unwrap_or_default().as_chunks().0.iter().copied();
     let details = details.chain(std::iter::repeat([f64::NAN, 1.0, 1.0]));
-    let miss = |(&size, [prediction, weight, spread]): (&f64, [f64; 3])| Miss {
+    let residual = |(&size, [prediction, weight, spread]): (&f64, [f64; 3])| Residual {
         size,
         prediction,
         weight,
@@ -422,8 +425,8 @@ fn read_errors(archive: &Archive, outputs: usize) -> Result<Errors> {
     };
     let recent = archive.array("recent_errors").unwrap_or_default();
     ensure(recent.len().is_multiple_of(outputs), "errors")?;
-    Ok(Errors {
-        misses: sizes.iter().zip(details).map(miss).collect(),
+    Ok(Calibration {
+        residuals: sizes.iter().zip(details).map(residual).collect(),
         spreads,
         recent: recent.to_vec().into(),
     })

@@ -21,10 +21,10 @@ const TRAILING: f64 = 0.01;
 /// A move must gain this share of the error, so that the search does not wander on a plateau.
 const GAIN: f64 = 0.001;
 
-const LENGTH: Axis = Axis { start: -1, least: -20, most: 10, scan: &[-9, -5, 3] };
-const WHITENING: Axis = Axis { start: -6, least: -20, most: 4, scan: &[-14, -10, -2] };
+const LENGTH: SearchAxis = SearchAxis { start: -1, least: -20, most: 10, scan: &[-9, -5, 3] };
+const WHITENING: SearchAxis = SearchAxis { start: -6, least: -20, most: 4, scan: &[-14, -10, -2] };
 
-struct Axis {
+struct SearchAxis {
     start: i32,
     least: i32,
     most: i32,
@@ -34,7 +34,7 @@ struct Axis {
 
 /// A place in the search.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Point {
+pub(super) struct SearchPoint {
     kernel: usize,
     /// In half octaves from the typical distance.
     length: i32,
@@ -42,7 +42,7 @@ pub(super) struct Point {
     whitening: i32,
 }
 
-impl Point {
+impl SearchPoint {
     pub fn length_factor(self) -> f64 {
         2f64.powf(f64::from(self.length) / 2.0)
     }
@@ -60,9 +60,9 @@ pub(super) enum Rung {
 
 /// A point's held-out error under the best of its steps.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Trial {
+pub(super) struct TrialResult {
     pub rung: Rung,
-    pub point: Point,
+    pub point: SearchPoint,
     pub step: f64,
     pub error: f64,
     /// On the held-out rows that had no say in the distance.
@@ -72,15 +72,15 @@ pub(super) struct Trial {
     pub typical: f64,
 }
 
-pub(super) struct Search {
+pub(super) struct KernelSearch {
     kernels: Vec<Kernel>,
     length_is_free: bool,
     whitening_is_free: bool,
     step_is_free: bool,
-    pub trials: Vec<Trial>,
+    pub trials: Vec<TrialResult>,
 }
 
-impl Search {
+impl KernelSearch {
     pub fn new(layout: &Layout, settings: &Settings) -> Self {
         let defaults = if settings.learns_slope(layout) { SLOPE_KERNELS } else { POINT_KERNELS };
         // A Gram matrix leaves as little to choose as a kernel without a length scale.
@@ -99,12 +99,12 @@ impl Search {
         }
     }
 
-    pub fn kernel(&self, point: Point) -> &Kernel {
+    pub fn kernel(&self, point: SearchPoint) -> &Kernel {
         &self.kernels[point.kernel]
     }
 
     /// The trial to run next, if any is left.
-    pub fn next(&self) -> Option<(Rung, Point)> {
+    pub fn next(&self) -> Option<(Rung, SearchPoint)> {
         let start = self.start();
         if self.kernels.len() == 1 && self.neighbours(start, 1).is_empty() && !self.step_is_free {
             return None;
@@ -112,7 +112,7 @@ impl Search {
         let coarse = || {
             let from = self.best(Rung::Coarse, None).map_or(start, |trial| trial.point);
             (0..self.kernels.len())
-                .find_map(|kernel| self.climb(Rung::Coarse, Point { kernel, ..from }))
+                .find_map(|kernel| self.climb(Rung::Coarse, SearchPoint { kernel, ..from }))
         };
         let fine = || {
             let mut contenders = self.contenders().into_iter().filter(|it| !self.trails(it.kernel));
@@ -125,7 +125,7 @@ impl Search {
     }
 
     /// The steps that a trial runs as lanes, unless a schedule is given.
-    pub fn steps(&self, rung: Rung, point: Point) -> Vec<f64> {
+    pub fn steps(&self, rung: Rung, point: SearchPoint) -> Vec<f64> {
         let latest = self
             .best(Rung::Fine, Some(point.kernel))
             .or(self.best(Rung::Coarse, Some(point.kernel)));
@@ -138,13 +138,13 @@ impl Search {
     }
 
     /// The best trial of the first rung, if that has just ended.
-    pub fn coarse_winner(&self) -> Option<&Trial> {
+    pub fn coarse_winner(&self) -> Option<&TrialResult> {
         let has_ended = matches!(self.next(), Some((Rung::Fine, _)));
         self.best(Rung::Coarse, None).filter(|_| has_ended && self.best(Rung::Fine, None).is_none())
     }
 
     /// The best point and step; with no trials, a cautious guess.
-    pub fn choice(&self) -> (Point, f64) {
+    pub fn choice(&self) -> (SearchPoint, f64) {
         self.best(Rung::Fine, None).map_or((self.start(), 0.5), |trial| (trial.point, trial.step))
     }
 
@@ -156,7 +156,7 @@ impl Search {
 
     /// A guess at the share of the search that is done.
     pub fn fraction(&self) -> f64 {
-        let weight = |trial: &Trial| if trial.rung == Rung::Fine { 0.25 } else { 0.05 };
+        let weight = |trial: &TrialResult| if trial.rung == Rung::Fine { 0.25 } else { 0.05 };
         1.0 - (-self.trials.iter().map(weight).sum::<f64>()).exp()
     }
 
@@ -168,38 +168,41 @@ impl Search {
             .all(|trial| trial.point.kernel < self.kernels.len() && trial.point.is_within_bounds())
     }
 
-    fn start(&self) -> Point {
-        Point { kernel: 0, length: LENGTH.start, whitening: WHITENING.start }
+    fn start(&self) -> SearchPoint {
+        SearchPoint { kernel: 0, length: LENGTH.start, whitening: WHITENING.start }
     }
 
-    fn scan(&self) -> Vec<Point> {
+    fn scan(&self) -> Vec<SearchPoint> {
         let mut points = vec![self.start()];
         if self.whitening_is_free {
             points.extend(
-                WHITENING.scan.iter().map(|&whitening| Point { whitening, ..self.start() }),
+                WHITENING.scan.iter().map(|&whitening| SearchPoint { whitening, ..self.start() }),
             );
         } else if self.has_free_length(self.start()) {
-            points.extend(LENGTH.scan.iter().map(|&length| Point { length, ..self.start() }));
+            points.extend(LENGTH.scan.iter().map(|&length| SearchPoint { length, ..self.start() }));
         }
         points
     }
 
     /// An untried neighbour of a kernel's best point, or `from` if it has none yet.
-    fn climb(&self, rung: Rung, from: Point) -> Option<Point> {
+    fn climb(&self, rung: Rung, from: SearchPoint) -> Option<SearchPoint> {
         let Some(best) = self.best(rung, Some(from.kernel)) else { return Some(from) };
         let stride = if rung == Rung::Coarse { 2 } else { 1 };
         self.neighbours(best.point, stride).into_iter().find(|&point| !self.has_tried(rung, point))
     }
 
-    fn neighbours(&self, point: Point, stride: i32) -> Vec<Point> {
+    fn neighbours(&self, point: SearchPoint, stride: i32) -> Vec<SearchPoint> {
         let mut points = Vec::new();
         if self.whitening_is_free {
             points.extend(
-                [-stride, stride].map(|by| Point { whitening: point.whitening + by, ..point }),
+                [-stride, stride]
+                    .map(|by| SearchPoint { whitening: point.whitening + by, ..point }),
             );
         }
         if self.has_free_length(point) {
-            points.extend([-stride, stride].map(|by| Point { length: point.length + by, ..point }));
+            points.extend(
+                [-stride, stride].map(|by| SearchPoint { length: point.length + by, ..point }),
+            );
         }
         points.retain(|point| point.is_within_bounds());
         points
@@ -212,9 +215,9 @@ impl Search {
     }
 
     /// The coarse optima of the two best kernels, or of the best alone if it is far ahead.
-    fn contenders(&self) -> Vec<Point> {
+    fn contenders(&self) -> Vec<SearchPoint> {
         let kernels = 0..self.kernels.len();
-        let mut optima: Vec<&Trial> =
+        let mut optima: Vec<&TrialResult> =
             kernels.filter_map(|kernel| self.best(Rung::Coarse, Some(kernel))).collect();
         optima.sort_by(|a, b| a.error.total_cmp(&b.error));
         let close = optima
@@ -224,8 +227,8 @@ impl Search {
         close.map(|trial| trial.point).collect()
     }
 
-    fn best(&self, rung: Rung, kernel: Option<usize>) -> Option<&Trial> {
-        let eligible = |trial: &&Trial| {
+    fn best(&self, rung: Rung, kernel: Option<usize>) -> Option<&TrialResult> {
+        let eligible = |trial: &&TrialResult| {
             trial.rung == rung && kernel.is_none_or(|kernel| kernel == trial.point.kernel)
         };
         self.trials.iter().filter(eligible).reduce(|best, trial| {
@@ -233,16 +236,16 @@ impl Search {
         })
     }
 
-    fn has_tried(&self, rung: Rung, point: Point) -> bool {
+    fn has_tried(&self, rung: Rung, point: SearchPoint) -> bool {
         self.trials.iter().any(|trial| (trial.rung, trial.point) == (rung, point))
     }
 
-    fn has_free_length(&self, point: Point) -> bool {
+    fn has_free_length(&self, point: SearchPoint) -> bool {
         self.length_is_free && self.kernel(point).length_scale().is_some()
     }
 }
 
-impl Point {
+impl SearchPoint {
     fn is_within_bounds(self) -> bool {
         (LENGTH.least..=LENGTH.most).contains(&self.length)
             && (WHITENING.least..=WHITENING.most).contains(&self.whitening)

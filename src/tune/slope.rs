@@ -1,6 +1,6 @@
 //! A linear model of curves in the user's units, and how sure its slope is.
 
-use super::{Regressor, Slope, recipe::Recipe, training::TrainingSet};
+use super::{Regressor, Slope, spec::ModelSpec, training::TrainingSet};
 use crate::{
     Error, Grid, Learner, Model, Result, model::columns_of, space::dot, tune::numbers::add,
 };
@@ -8,14 +8,14 @@ use crate::{
 impl Regressor {
     /// For a linear model of curves: each target's slope function and intercept.
     pub fn slope(&self) -> Result<Vec<Slope>> {
-        let mut slopes = of_model(&self.recipe, self.model()?)?;
+        let mut slopes = slopes_of(&self.spec, self.model()?)?;
         for addend in &self.addends {
-            for (sum, slope) in slopes.iter_mut().zip(of_model(&addend.recipe, addend.model()?)?) {
+            for (sum, slope) in slopes.iter_mut().zip(slopes_of(&addend.spec, addend.model()?)?) {
                 sum.intercept += slope.intercept;
                 add(&mut sum.values, &slope.values);
             }
         }
-        for (slope, errors) in slopes.iter_mut().zip(&self.history.findings.slope_errors) {
+        for (slope, errors) in slopes.iter_mut().zip(&self.history.diagnostics.slope_errors) {
             slope
                 .standard_errors
                 .extend(errors.iter().filter(|_| errors.len() == slope.values.len()));
@@ -26,13 +26,16 @@ impl Regressor {
 
 /// For each target, the jackknife's standard errors: how far the slopes that lack a fold lie from
 /// the one that has all rows. Nothing, unless a slope is learned.
-pub(super) fn standard_errors(training: &TrainingSet, learner: &Learner) -> Result<Vec<Vec<f64>>> {
-    let (recipe, folds) = (&training.recipe, &training.folds);
-    if !recipe.chosen.learns_slope(&recipe.layout) {
+pub(super) fn slope_standard_errors(
+    training: &TrainingSet,
+    learner: &Learner,
+) -> Result<Vec<Vec<f64>>> {
+    let (spec, folds) = (&training.spec, &training.folds);
+    if !spec.chosen.learns_slope(&spec.layout) {
         return Ok(Vec::new());
     }
-    let slopes = of_model(recipe, &recipe.model(learner)?)?;
-    let (whole, others) = slopes.split_at(recipe.layout.targets());
+    let slopes = slopes_of(spec, &spec.model(learner)?)?;
+    let (whole, others) = slopes.split_at(spec.layout.targets());
     let mut variances = vec![vec![0.0; whole[0].values.len()]; whole.len()];
     for (fold, lanes) in others.chunks(whole.len()).enumerate() {
         let factor = (1.0 / folds.share(fold) - 1.0) / folds.held_out.len() as f64;
@@ -46,8 +49,8 @@ pub(super) fn standard_errors(training: &TrainingSet, learner: &Learner) -> Resu
 }
 
 /// One for each of the model's outputs, which are one or more copies of the targets.
-fn of_model(recipe: &Recipe, model: &Model) -> Result<Vec<Slope>> {
-    let Recipe { layout, chosen, transform, targets, .. } = recipe;
+fn slopes_of(spec: &ModelSpec, model: &Model) -> Result<Vec<Slope>> {
+    let ModelSpec { layout, chosen, transform, targets, .. } = spec;
     if !chosen.learns_slope(layout) {
         return Err(Error::Input("only a linear model of curves has a slope function".into()));
     }
@@ -57,12 +60,12 @@ fn of_model(recipe: &Recipe, model: &Model) -> Result<Vec<Slope>> {
         return Ok(learned.map(|values| slope(0.0, values)).collect());
     }
     let weights: Vec<f64> = layout.grids().flat_map(Grid::weights).copied().collect();
-    let restored = learned.zip(targets.iter().cycle()).map(|(by_feature, standard)| {
+    let restored = learned.zip(targets.iter().cycle()).map(|(by_feature, scaler)| {
         let rows = transform.matrix.chunks(by_feature.len()).take(weights.len());
-        let by_value: Vec<f64> = rows.map(|row| standard.spread * dot(row, &by_feature)).collect();
+        let by_value: Vec<f64> = rows.map(|row| scaler.spread * dot(row, &by_feature)).collect();
         let centre = transform.centre.iter().zip(&by_value).map(|(centre, by)| centre * by);
         let values = by_value.iter().zip(&weights).map(|(by, weight)| by / weight);
-        slope(standard.mean - centre.sum::<f64>(), values.collect())
+        slope(scaler.mean - centre.sum::<f64>(), values.collect())
     });
     Ok(restored.collect())
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use rand::{SeedableRng, rngs::ChaCha8Rng, seq::SliceRandom};
 
-use super::{Layout, Notice, Settings, rows::View, twins};
+use super::{Layout, Notice, Settings, rows::View, twins::near_duplicates};
 use crate::{Error, Result, hash::hash};
 
 /// A fold is this part of the rows, up to [`MAX_FOLD`] of them.
@@ -18,17 +18,17 @@ const MIN_TO_WITHHOLD: usize = 120;
 /// What random numbers are drawn for. No draw depends on an earlier one, so a fit can resume
 /// anywhere without saving a generator.
 #[derive(Clone, Copy)]
-pub(super) enum Draw {
-    Sample,
+pub(super) enum RandomUse {
+    TuningSample,
     Pass(usize),
     MetricStep(usize),
 }
 
-impl Draw {
+impl RandomUse {
     pub fn generator(self, seed: u64) -> ChaCha8Rng {
         let mut generator = ChaCha8Rng::seed_from_u64(seed);
         generator.set_stream(match self {
-            Self::Sample => 0,
+            Self::TuningSample => 0,
             Self::Pass(pass) => 1 << 62 | pass as u64,
             Self::MetricStep(step) => 2 << 62 | step as u64,
         });
@@ -45,7 +45,7 @@ impl Draw {
 /// The order of a pass, counted from 0. One fixed order converges far more slowly than fresh ones.
 pub(super) fn learning_order(settings: &Settings, pass: usize, len: usize) -> Vec<usize> {
     if settings.shuffles() {
-        Draw::Pass(pass).permutation(settings.seed, len)
+        RandomUse::Pass(pass).permutation(settings.seed, len)
     } else {
         (0..len).collect()
     }
@@ -56,7 +56,7 @@ pub(super) fn learning_order(settings: &Settings, pass: usize, len: usize) -> Ve
 /// In a file that repeats itself, a copy would give away the answer for a row that is held out, so
 /// copies and near-copies are left out. The user's groups stay, each within one part of the rows.
 #[derive(Default)]
-pub(super) struct Sample {
+pub(super) struct TuningSample {
     pub rows: Vec<usize>,
     /// Each copy, and the place in `rows` of its original.
     copies: Vec<(usize, usize)>,
@@ -98,9 +98,9 @@ impl Groups {
     }
 }
 
-impl Sample {
+impl TuningSample {
     pub fn new(layout: &Layout, data: View<'_>, seed: u64) -> Result<Self> {
-        let mut order = Draw::Sample.permutation(seed, data.len());
+        let mut order = RandomUse::TuningSample.permutation(seed, data.len());
         order.retain(|&row| data.weight(row) > 0.0);
         if let Some(labels) = data.groups.filter(|_| !order.is_empty()) {
             let groups = Some(Groups::new(labels, &order)?);
@@ -120,7 +120,7 @@ impl Sample {
         if !are_few && !is_discrete {
             return Ok(Self::without_copies(&order, &exact));
         }
-        Ok(match (!is_discrete).then(|| twins::families(layout, data, &order)).flatten() {
+        Ok(match (!is_discrete).then(|| near_duplicates(layout, data, &order)).flatten() {
             Some(near) => Self { copies_are_near: true, ..Self::without_copies(&order, &near) },
             None => Self { rows: order, ..Self::default() },
         })
@@ -141,7 +141,7 @@ impl Sample {
     }
 
     pub fn notice(&self) -> Option<Notice> {
-        self.copies_are_near.then_some(Notice::NearCopies { count: self.copies.len() })
+        self.copies_are_near.then_some(Notice::NearDuplicates { count: self.copies.len() })
     }
 
     /// The first `count` rows, or all of them.

@@ -4,18 +4,18 @@
 //! every kernel value, so one pass learns the real model and scores it on rows it has not seen.
 
 use super::{
-    recipe::Recipe,
-    rows::{Table, View},
+    rows::{RowBuffer, View},
+    spec::ModelSpec,
     split::{Folds, learning_order},
     validation::Validation,
 };
 use crate::{Compute, Learner, Result, engine::Feed};
 
 pub(super) struct TrainingSet {
-    pub recipe: Recipe,
+    pub spec: ModelSpec,
     pub folds: Folds,
     /// The rows as the engine sees them; `None` in a raw fit, where they are the user's own.
-    prepared: Option<Table>,
+    prepared: Option<RowBuffer>,
     len: usize,
     /// Copies of the targets that learn every row, and come before the folds: 0 or 1.
     whole: usize,
@@ -23,15 +23,14 @@ pub(super) struct TrainingSet {
 
 impl TrainingSet {
     /// For a trial, which needs the folds alone.
-    pub fn trial(recipe: Recipe, rows: View<'_>, folds: Folds) -> Self {
-        Self { whole: 0, ..Self::whole(recipe, rows, folds) }
+    pub fn trial(spec: ModelSpec, rows: View<'_>, folds: Folds) -> Self {
+        Self { whole: 0, ..Self::whole(spec, rows, folds) }
     }
 
     /// For the real model, which is the first copy.
-    pub fn whole(recipe: Recipe, rows: View<'_>, folds: Folds) -> Self {
-        let prepared =
-            (!recipe.chosen.raw || recipe.encoding.is_some()).then(|| recipe.prepare(rows));
-        Self { prepared, len: rows.len(), recipe, folds, whole: 1 }
+    pub fn whole(spec: ModelSpec, rows: View<'_>, folds: Folds) -> Self {
+        let prepared = (!spec.chosen.raw || spec.encoding.is_some()).then(|| spec.prepare(rows));
+        Self { prepared, len: rows.len(), spec, folds, whole: 1 }
     }
 
     pub fn len(&self) -> usize {
@@ -43,18 +42,18 @@ impl TrainingSet {
     }
 
     pub fn learner(&self, compute: &Compute) -> Result<Learner> {
-        self.recipe.learner(self.copies(), compute)
+        self.spec.learner(self.copies(), compute)
     }
 
     /// The order of a pass, counted from 0.
     pub fn order(&self, pass: usize) -> Vec<usize> {
-        learning_order(&self.recipe.chosen, pass, self.len())
+        learning_order(&self.spec.chosen, pass, self.len())
     }
 
     /// These of the `data` that it was made from, with every copy's targets.
     pub fn feed(&self, learner: &Learner, data: View<'_>, rows: &[usize]) -> Result<Feed<'static>> {
         let (data, copies) = (self.view(data), self.copies());
-        let mut table = Table::new(data.width, copies * data.outputs);
+        let mut table = RowBuffer::new(data.width, copies * data.outputs);
         table.inputs.reserve_exact(rows.len() * data.width);
         table.targets.reserve_exact(rows.len() * table.outputs);
         if let (&[first, .., last], true) = (rows, self.folds.held_out.is_empty())
@@ -87,7 +86,7 @@ impl TrainingSet {
 
     /// The first copy's predictions, by row, schedule and target, of all that a learner gave.
     pub fn first_copy(&self, predictions: Vec<f64>) -> Vec<f64> {
-        let outputs = self.recipe.layout.targets();
+        let outputs = self.spec.layout.targets();
         if self.copies() == 1 {
             return predictions;
         }
@@ -100,9 +99,9 @@ impl TrainingSet {
     }
 
     /// The same for prepared rows that stand in for the first of those.
-    pub fn validate_on(&self, learner: &Learner, rows: Table) -> Result<Vec<Validation>> {
+    pub fn validate_on(&self, learner: &Learner, rows: RowBuffer) -> Result<Vec<Validation>> {
         let (outputs, schedules) = (rows.outputs, learner.schedules().len());
-        let predictions = if self.recipe.chosen.averages() {
+        let predictions = if self.spec.chosen.averages() {
             learner.predict_averaged(&rows.inputs)?
         } else {
             learner.predict(&rows.inputs)?
@@ -126,6 +125,6 @@ impl TrainingSet {
     }
 
     fn view<'a>(&'a self, data: View<'a>) -> View<'a> {
-        self.prepared.as_ref().map_or(data, Table::view)
+        self.prepared.as_ref().map_or(data, RowBuffer::view)
     }
 }

@@ -6,11 +6,11 @@
 
 use rayon::prelude::*;
 
-use super::{Layout, numbers::Standard, rows::View};
+use super::{Layout, numbers::Scaler, rows::View};
 use crate::{hash::mix, schema::ColumnKind};
 
 const MIN_ROWS: usize = 12;
-const MOST_TWINS: usize = 15;
+const MOST_DUPLICATES: usize = 15;
 /// The next row must be this many times as far as the last twin.
 const GAP: f32 = 5.0;
 /// Targets are nearly equal within this many standard deviations.
@@ -23,15 +23,20 @@ const MAX_WORK: f64 = 4e10;
 
 /// For each of `rows`, which are in a random order, the place of the first of its family; `None`
 /// unless most have twins.
-pub(super) fn families(layout: &Layout, data: View<'_>, rows: &[usize]) -> Option<Vec<usize>> {
+pub(super) fn near_duplicates(
+    layout: &Layout,
+    data: View<'_>,
+    rows: &[usize],
+) -> Option<Vec<usize>> {
     if rows.len() < MIN_ROWS || (rows.len() as f64).powi(2) * data.width as f64 > MAX_WORK {
         return None;
     }
-    let map = Map::new(layout, data, rows);
-    let twins_of =
-        |places| -> Vec<_> { (0..places).into_par_iter().map(|it| map.twins(it)).collect() };
-    let probed = twins_of(PROBES.min(rows.len()));
-    if 3 * probed.iter().filter(|twins| !twins.is_empty()).count() < THIRDS * probed.len() {
+    let map = StandardisedRows::new(layout, data, rows);
+    let duplicates_of =
+        |places| -> Vec<_> { (0..places).into_par_iter().map(|it| map.duplicates(it)).collect() };
+    let probed = duplicates_of(PROBES.min(rows.len()));
+    if 3 * probed.iter().filter(|duplicates| !duplicates.is_empty()).count() < THIRDS * probed.len()
+    {
         return None;
     }
     let mut firsts: Vec<usize> = (0..rows.len()).collect();
@@ -41,9 +46,9 @@ pub(super) fn families(layout: &Layout, data: View<'_>, rows: &[usize]) -> Optio
         }
         place
     };
-    for (place, twins) in twins_of(rows.len()).into_iter().enumerate() {
-        for twin in twins {
-            let (a, b) = (root(&firsts, place), root(&firsts, twin));
+    for (place, duplicates) in duplicates_of(rows.len()).into_iter().enumerate() {
+        for duplicate in duplicates {
+            let (a, b) = (root(&firsts, place), root(&firsts, duplicate));
             firsts[a.max(b)] = a.min(b);
         }
     }
@@ -52,24 +57,24 @@ pub(super) fn families(layout: &Layout, data: View<'_>, rows: &[usize]) -> Optio
 }
 
 /// Rows with standardised columns.
-struct Map<'a> {
+struct StandardisedRows<'a> {
     columns: Vec<Vec<f32>>,
     targets: Vec<&'a [f64]>,
     spreads: Vec<f64>,
 }
 
-impl<'a> Map<'a> {
+impl<'a> StandardisedRows<'a> {
     fn new(layout: &Layout, data: View<'a>, rows: &[usize]) -> Self {
         let standardised = |(column, kind): (usize, ColumnKind)| {
             let values = rows.iter().map(|&row| match data.input(row)[column] {
                 code if kind == ColumnKind::Category => mix(0, code.to_bits()) as f64,
                 value => value,
             });
-            let standard = Standard::of(values.clone().filter(|value| !value.is_nan()));
-            values.map(|it| if it.is_nan() { 0.0 } else { standard.apply(it) as f32 }).collect()
+            let scaler = Scaler::of(values.clone().filter(|value| !value.is_nan()));
+            values.map(|it| if it.is_nan() { 0.0 } else { scaler.apply(it) as f32 }).collect()
         };
         let targets: Vec<_> = rows.iter().map(|&row| data.target(row)).collect();
-        let spread = |k: usize| Standard::of(targets.iter().map(|row| row[k])).spread;
+        let spread = |k: usize| Scaler::of(targets.iter().map(|row| row[k])).spread;
         Self {
             columns: layout.kinds().into_iter().enumerate().map(standardised).collect(),
             spreads: (0..data.outputs).map(spread).collect(),
@@ -77,7 +82,7 @@ impl<'a> Map<'a> {
         }
     }
 
-    fn twins(&self, place: usize) -> Vec<usize> {
+    fn duplicates(&self, place: usize) -> Vec<usize> {
         let mut squares = vec![0.0; self.targets.len()];
         for column in &self.columns {
             let origin = column[place];
@@ -87,7 +92,7 @@ impl<'a> Map<'a> {
                 .for_each(|(sum, it)| *sum += (it - origin) * (it - origin));
         }
         let mut near: Vec<usize> = (0..squares.len()).filter(|&other| other != place).collect();
-        let count = (MOST_TWINS + 1).min(squares.len() / 4);
+        let count = (MOST_DUPLICATES + 1).min(squares.len() / 4);
         let by_distance = |a: &usize, b: &usize| squares[*a].total_cmp(&squares[*b]).then(a.cmp(b));
         near.select_nth_unstable_by(count, by_distance);
         near.truncate(count);

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    calibration::{Errors, Miss},
+    calibration::{Calibration, Residual},
     numbers::{positive_quantile, weighted_quantile},
-    recipe::Recipe,
+    spec::ModelSpec,
 };
 use crate::Loss;
 
@@ -60,26 +60,26 @@ impl Validation {
     }
 
     /// The weighted root mean square in the user's units.
-    pub fn rmse(&self, recipe: &Recipe) -> f64 {
-        let pairs = self.residuals.iter().zip(recipe.targets.iter().cycle());
-        let restored: Vec<f64> = pairs.map(|(it, standard)| it * standard.spread).collect();
+    pub fn rmse(&self, spec: &ModelSpec) -> f64 {
+        let pairs = self.residuals.iter().zip(spec.targets.iter().cycle());
+        let restored: Vec<f64> = pairs.map(|(it, scaler)| it * scaler.spread).collect();
         self.error_of(&restored, self.weights.len(), Loss::Squared)
     }
 
     /// The errors of the first `rows`, in the user's units.
-    pub fn errors(&self, recipe: &Recipe, rows: usize) -> Errors {
+    pub fn errors(&self, spec: &ModelSpec, rows: usize) -> Calibration {
         let outputs = self.outputs();
-        let miss = |index: usize| {
-            let (standard, residual) = (recipe.targets[index % outputs], self.residuals[index]);
-            Miss {
-                size: (residual * standard.spread).abs(),
-                prediction: standard.undo(self.targets[index] - residual),
+        let restore = |index: usize| {
+            let (scaler, residual) = (spec.targets[index % outputs], self.residuals[index]);
+            Residual {
+                size: (residual * scaler.spread).abs(),
+                prediction: scaler.undo(self.targets[index] - residual),
                 weight: self.weights[index / outputs],
                 spread: 1.0,
             }
         };
-        let misses = (0..rows.min(self.weights.len()) * outputs).map(miss).collect();
-        Errors { misses, ..Errors::default() }
+        let residuals = (0..rows.min(self.weights.len()) * outputs).map(restore).collect();
+        Calibration { residuals, ..Calibration::default() }
     }
 
     fn outputs(&self) -> usize {
@@ -104,13 +104,13 @@ impl Validation {
 
 /// Early stopping.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Stopping {
+pub(super) struct EarlyStopping {
     pub least_error: f64,
     /// Checks in a row that gained little or nothing.
     idle: usize,
 }
 
-impl Stopping {
+impl EarlyStopping {
     pub fn new() -> Self {
         Self { least_error: f64::MAX, idle: 0 }
     }

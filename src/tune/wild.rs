@@ -17,7 +17,7 @@ const FOLDS: usize = 4;
 /// Wild rows that are each other's peers show only once some of them are gone.
 const ROUNDS: usize = 3;
 /// The rows that one is compared with.
-const PEERS: usize = 64;
+const NEIGHBOURS: usize = 64;
 /// Distances are in units of this quantile of the peers' distances from their median.
 const USUAL: f64 = 0.9;
 /// That unit is at least this share of the one of all rows.
@@ -30,7 +30,7 @@ const APART: f64 = 4.0;
 const MAX_VALUES: usize = 1 << 23;
 
 /// A wild target, and what may stand in for it.
-pub(super) struct Wild {
+pub(super) struct Outlier {
     /// Its place among all targets.
     pub index: usize,
     /// The median of its peers, and the nearest value that is not wild.
@@ -41,7 +41,7 @@ pub(super) struct Wild {
 }
 
 /// The wild targets, in order.
-pub(super) fn find(layout: &Layout, data: View<'_>) -> Vec<Wild> {
+pub(super) fn find_outliers(layout: &Layout, data: View<'_>) -> Vec<Outlier> {
     let rows: Vec<usize> = (0..data.len()).filter(|&row| data.weight(row) > 0.0).collect();
     let (mut factors, mut found) = (None, Vec::new());
     for target in (0..data.outputs).filter(|_| rows.len() >= MIN_ROWS) {
@@ -54,18 +54,18 @@ pub(super) fn find(layout: &Layout, data: View<'_>) -> Vec<Wild> {
             let factors = factors.get_or_insert_with(|| of_columns(layout, data, &rows));
             let order = by_prediction(factors, &values);
             let ordered: Vec<f64> = order.iter().map(|&place| values[place]).collect();
-            for wild in among_peers(&ordered, centre, unit) {
-                let place = order[wild.index];
-                values[place] = wild.typical;
-                found.push(Wild { index: rows[place] * data.outputs + target, ..wild });
+            for outlier in among_neighbours(&ordered, centre, unit) {
+                let place = order[outlier.index];
+                values[place] = outlier.typical;
+                found.push(Outlier { index: rows[place] * data.outputs + target, ..outlier });
             }
             if found.len() == before {
                 break;
             }
         }
     }
-    found.sort_by_key(|wild| wild.index);
-    found.dedup_by_key(|wild| wild.index);
+    found.sort_by_key(|outlier| outlier.index);
+    found.dedup_by_key(|outlier| outlier.index);
     found
 }
 
@@ -117,19 +117,19 @@ fn fold_of(place: usize) -> usize {
 }
 
 /// The wild ones of values whose neighbours in the list are their peers.
-fn among_peers(values: &[f64], centre: f64, unit: f64) -> Vec<Wild> {
-    let (len, peers) = (values.len(), PEERS.min(values.len()));
+fn among_neighbours(values: &[f64], centre: f64, unit: f64) -> Vec<Outlier> {
+    let (len, neighbours) = (values.len(), NEIGHBOURS.min(values.len()));
     let judge = |index: usize| {
-        let first = index.saturating_sub(peers / 2).min(len - peers);
-        let (typical, own_unit) = centre_and_unit(&values[first..][..peers]);
+        let first = index.saturating_sub(neighbours / 2).min(len - neighbours);
+        let (typical, own_unit) = centre_and_unit(&values[first..][..neighbours]);
         // The rows that are predicted to be the most extreme have no peers beyond them.
-        let outermost = if values[index] > centre { len - peers } else { 0 };
+        let outermost = if values[index] > centre { len - neighbours } else { 0 };
         let own_unit =
             own_unit.max(LEAST_UNIT * unit) * if first == outermost { APART } else { 1.0 };
         (index, typical, own_unit, (values[index] - typical).abs() / own_unit)
     };
-    let outliers = (0..len).filter(|&index| (values[index] - centre).abs() > unit);
-    let judged: Vec<_> = outliers.map(judge).filter(|it| it.3 > FAR).collect();
+    let candidates = (0..len).filter(|&index| (values[index] - centre).abs() > unit);
+    let judged: Vec<_> = candidates.map(judge).filter(|it| it.3 > FAR).collect();
     let beyond = |limit: f64| judged.iter().filter(move |it| it.3 > limit);
     let counts = |limit: f64| (beyond(limit).count(), beyond(APART * limit).count());
     let limits = std::iter::successors(Some(FAR), |limit| Some(limit * APART));
@@ -140,13 +140,13 @@ fn among_peers(values: &[f64], centre: f64, unit: f64) -> Vec<Wild> {
     let leaves_most = |gap: &(f64, (usize, usize))| apart.is_some_and(|it| 3 * gap.1.0 >= it.1.0);
     let gap = gap.filter(leaves_most);
     let limit = gap.or(apart).map(|(limit, _)| limit);
-    let wild = |limit: f64| {
-        beyond(limit).map(move |&(index, typical, unit, _)| Wild {
+    let outlier = |limit: f64| {
+        beyond(limit).map(move |&(index, typical, unit, _)| Outlier {
             index,
             typical,
             nearest: typical + (limit * unit).copysign(values[index] - typical),
             is_beyond_a_gap: gap.is_some(),
         })
     };
-    limit.into_iter().flat_map(wild).collect()
+    limit.into_iter().flat_map(outlier).collect()
 }

@@ -179,7 +179,10 @@ fn wild_rows_are_held_in_and_reported_but_a_lasting_jump_is_learned() {
         let (mut stream, answers) = learned(&data);
         assert!(late_error(&data, &answers) < 1.02 * usual && answers[row + 3].abs() < 1e3);
         assert!(
-            stream.take_notices().iter().any(|it| matches!(it, Notice::HeldIn { count: 2, .. }))
+            stream
+                .take_notices()
+                .iter()
+                .any(|it| matches!(it, Notice::OutlierRows { count: 2, .. }))
         );
     }
     let mut model =
@@ -189,7 +192,10 @@ fn wild_rows_are_held_in_and_reported_but_a_lasting_jump_is_learned() {
     later.targets[0] = 1e5;
     let answers = model.partial_fit(rows(&later)).unwrap().predictions;
     assert!(late_error(&later, &answers) < 1.15);
-    assert!(matches!(model.take_notices()[..], [Notice::HeldIn { sample: 601, value: 1e5, .. }]));
+    assert!(matches!(
+        model.take_notices()[..],
+        [Notice::OutlierRows { sample: 601, value: 1e5, .. }]
+    ));
 
     let jump = world(4000, 2, |t, x| steady(x) + if t < 1500 { 0.0 } else { 1000.0 });
     let error = late_error(&jump, &learned(&jump).1);
@@ -204,8 +210,9 @@ fn rare_events_of_a_target_that_was_constant_come_to_be_learned() {
     }
     let (mut stream, answers) = learned(&data);
     assert!(answers[7800] > 20.0, "{}", answers[7800]);
-    let held = stream.take_notices().into_iter().rfind(|it| matches!(it, Notice::HeldIn { .. }));
-    assert!(matches!(held, Some(Notice::HeldIn { count: 8, .. })), "{held:?}");
+    let held =
+        stream.take_notices().into_iter().rfind(|it| matches!(it, Notice::OutlierRows { .. }));
+    assert!(matches!(held, Some(Notice::OutlierRows { count: 8, .. })), "{held:?}");
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn those(data: &Data, is_kept: impl Fn(&[f64]) -> bool) -> Data {
 }
 
 fn sets_aside(model: &Regressor) -> bool {
-    model.notices().iter().any(|notice| matches!(notice, Notice::WildTargets { .. }))
+    model.notices().iter().any(|notice| matches!(notice, Notice::OutlierTargets { .. }))
 }
 
 #[test]
@@ -165,8 +165,8 @@ fn three_scans_of_each_sample_do_as_one() {
     let jitter = sample(3, 180, 40, 0.0, |_| 0.0).inputs;
     thrice.inputs.iter_mut().zip(jitter).for_each(|(x, jitter)| *x += 1e-6 * jitter);
     let [single, model] = [&once, &thrice].map(|data| fit_curves(data, &Settings::default()));
-    assert!(matches!(model.notices(), [Notice::NearCopies { count: 120, .. }, ..]));
-    assert!(single.notices().iter().all(|it| !matches!(it, Notice::NearCopies { .. })));
+    assert!(matches!(model.notices(), [Notice::NearDuplicates { count: 120, .. }, ..]));
+    assert!(single.notices().iter().all(|it| !matches!(it, Notice::NearDuplicates { .. })));
     assert_below(error(&model, &test), 1.15 * error(&single, &test));
     assert_below(0.8, coverage(&model, &test));
 }

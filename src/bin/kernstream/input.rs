@@ -106,7 +106,7 @@ pub struct FormatArgs {
 
     /// The decimal mark
     #[arg(long, value_enum, value_name = "MARK", hide_short_help = true)]
-    decimal: Option<Mark>,
+    decimal: Option<DecimalArg>,
 
     /// The table's first row names the columns
     #[arg(long, hide_short_help = true)]
@@ -134,7 +134,7 @@ pub struct FormatArgs {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Mark {
+enum DecimalArg {
     Point,
     Comma,
 }
@@ -171,8 +171,8 @@ impl FormatArgs {
         options.missing.clone_from(&self.missing);
         options.delimiter = self.delimiter;
         options.decimal = self.decimal.map(|mark| match mark {
-            Mark::Point => DecimalMark::Point,
-            Mark::Comma => DecimalMark::Comma,
+            DecimalArg::Point => DecimalMark::Point,
+            DecimalArg::Comma => DecimalMark::Comma,
         });
         options.header = (self.header || self.no_header).then_some(self.header);
         options.skip = self.skip;

@@ -5,7 +5,7 @@ use std::{io, path::PathBuf};
 use kernstream::{
     Result,
     data::{Batch, CsvWriter},
-    job::{Delivery, Prefetch, Purpose},
+    job::{Prefetch, Prefetched, Purpose},
     tune::{Interval, Regressor},
 };
 
@@ -88,7 +88,7 @@ pub fn run(args: &Args) -> Outcome {
 
     let (mut feed, mut answered) = (Prefetch::start(samples)?, 0);
     loop {
-        let Delivery { batch, notices, end, .. } = feed.receive()?;
+        let Prefetched { batch, notices, end, .. } = feed.receive()?;
         if batch.rows > 0 {
             let values = predict(&regressor, &batch, args.answers.interval)
                 .map_err(|error| error.after_rows(answered))?;

@@ -30,11 +30,11 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     tuned: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    lanes: Vec<Lane>,
+    lanes: Vec<LaneSummary>,
 }
 
 #[derive(Serialize)]
-struct Lane {
+struct LaneSummary {
     #[serde(flatten)]
     schedule: Schedule,
     /// `None` if it diverged.
@@ -58,7 +58,7 @@ impl Summary {
             settings: regressor.reproducing().to_string(),
             tuned: regressor.is_live().then(|| regressor.chosen().to_string()),
             lanes: lanes
-                .map(|lane| Lane {
+                .map(|lane| LaneSummary {
                     schedule: lane.schedule,
                     progressive_rmse: lane.progressive_rmse,
                 })
@@ -87,7 +87,7 @@ impl Summary {
             if self.settings.is_empty() { "the defaults" } else { &self.settings },
         )?;
         self.tuned.iter().try_for_each(|tuned| fact(out, "last tuned to", tuned))?;
-        for Lane { schedule, progressive_rmse } in &self.lanes {
+        for LaneSummary { schedule, progressive_rmse } in &self.lanes {
             let Schedule { step, step_decay, reg, reg_decay, t0 } = schedule;
             let error = progressive_rmse.map_or("diverged".into(), figure);
             let numbers = format!(

@@ -12,10 +12,10 @@ const FEWEST_BESIDE: usize = 5;
 const SURELY_A_CURVE: usize = 10;
 
 /// A grid, and the column of each of its points.
-pub type Curve = (Grid, Vec<usize>);
+pub type CurveColumns = (Grid, Vec<usize>);
 
 /// The curve among `candidates`, if most are named for its positions.
-pub fn one_curve(table: &mut Table, candidates: &[usize]) -> Result<Option<Curve>> {
+pub fn one_curve(table: &mut Table, candidates: &[usize]) -> Result<Option<CurveColumns>> {
     let found = largest_family(table, candidates);
     let is_most = found.len() >= 2 && 2 * found.len() > candidates.len();
     is_most.then(|| curve_of(table, found)).transpose()
@@ -23,7 +23,7 @@ pub fn one_curve(table: &mut Table, candidates: &[usize]) -> Result<Option<Curve
 
 /// The curves among the inputs, in the order of their first columns. Only a coded schema can hold
 /// more than one.
-pub fn curves(table: &mut Table, roles: &Roles) -> Result<Vec<Curve>> {
+pub fn curves(table: &mut Table, roles: &Roles) -> Result<Vec<CurveColumns>> {
     let (mut families, mut rest) = (Vec::new(), roles.inputs.clone());
     loop {
         let family = largest_family(table, &rest);
@@ -34,7 +34,7 @@ pub fn curves(table: &mut Table, roles: &Roles) -> Result<Vec<Curve>> {
         families.push(family);
     }
     let is_sure = families.first().is_some_and(|family| family.len() >= SURELY_A_CURVE);
-    let curves: Vec<Curve> =
+    let curves: Vec<CurveColumns> =
         if table.options.coded && (is_sure || 2 * rest.len() < roles.inputs.len()) {
             families.sort_by_key(|family| family[0].1);
             families.into_iter().map(|family| curve_of(table, family)).collect::<Result<_>>()?
@@ -66,7 +66,7 @@ fn largest_family(table: &Table, candidates: &[usize]) -> Vec<(f64, usize)> {
 }
 
 /// Puts the columns in ascending order.
-fn curve_of(table: &mut Table, mut found: Vec<(f64, usize)>) -> Result<Curve> {
+fn curve_of(table: &mut Table, mut found: Vec<(f64, usize)>) -> Result<CurveColumns> {
     check_size(found.len())?;
     let header = table.header.as_ref().unwrap_or(&table.names);
     let placed: Vec<_> = found.iter().map(|&(at, column)| (at, header[column].as_str())).collect();

@@ -10,7 +10,7 @@ use crate::{
         field::Field,
         format::{Place, Record},
         invalid, list,
-        roles::{self, Labels, Outcome, Roles},
+        roles::{self, LabelValues, Labels, Roles},
         survey::{Aim, Survey},
         table::Table,
         verbatim::Verbatim,
@@ -25,12 +25,12 @@ pub struct Wide {
     schema: Schema,
     /// The points of the curves, and the columns beside them.
     fields: Vec<Field>,
-    company: Columns,
+    covariates: Columns,
     /// The fields' positions, if they are not the schema's.
     own_positions: Option<Vec<f64>>,
     labels: Labels,
     verbatim: Option<Verbatim>,
-    outcome: Outcome,
+    outcome: LabelValues,
     values: Vec<Option<f64>>,
     gaps: u64,
 }
@@ -58,13 +58,13 @@ impl Wide {
         let aim = if others.is_empty() { Aim::Marks } else { Aim::Kinds(&categorical) };
         roles.inputs = [&points[..], &others].concat();
         let mut survey = Survey::take(table, &roles, aim)?;
-        let (company, fields) = columns::describe(table, &mut survey, &others)?;
+        let (covariates, fields) = columns::describe(table, &mut survey, &others)?;
         roles.inputs = points.iter().copied().chain(fields.iter().map(|it| it.index)).collect();
         table.use_only(&roles.columns())?;
-        announce(table, &grids, &company);
+        announce(table, &grids, &covariates);
 
         let columns = points.iter().map(|&column| Column::number(&table.names[column], 0.0));
-        let mut schema = roles.schema(table, columns.chain(company).collect())?;
+        let mut schema = roles.schema(table, columns.chain(covariates).collect())?;
         schema.origin.positions_in_header = positions_in_header;
         (schema.further_grids, schema.grid) = (grids.split_off(1), grids.pop());
         Self::with(table, schema, &roles, &survey)
@@ -112,11 +112,11 @@ impl Wide {
     fn with(table: &Table, schema: Schema, roles: &Roles, survey: &Survey) -> Result<Self> {
         let mut fields: Vec<_> =
             roles.inputs.iter().map(|&column| survey.field(table, column)).collect();
-        let company = &schema.columns[schema.curve_points()..];
+        let covariates = &schema.columns[schema.curve_points()..];
         let labels = Labels::new(table, roles, survey)?;
         Ok(Self {
-            verbatim: labels.verbatim(&fields).filter(|_| company.is_empty()),
-            company: Columns::new(fields.split_off(fields.len() - company.len()), company),
+            verbatim: labels.verbatim(&fields).filter(|_| covariates.is_empty()),
+            covariates: Columns::new(fields.split_off(fields.len() - covariates.len()), covariates),
             schema,
             fields,
             own_positions: None,
@@ -139,7 +139,7 @@ fn numeric(table: &mut Table, roles: &Roles) -> Result<Vec<usize>> {
     Ok(roles.inputs.iter().copied().filter(is_numeric).collect())
 }
 
-fn announce(table: &mut Table, grids: &[Grid], company: &[Column]) {
+fn announce(table: &mut Table, grids: &[Grid], covariates: &[Column]) {
     if grids.len() > 1 {
         let lengths: Vec<_> = grids.iter().map(|grid| grid.len().to_string()).collect();
         table.assume(format!(
@@ -148,8 +148,8 @@ fn announce(table: &mut Table, grids: &[Grid], company: &[Column]) {
             lengths.join(" and ")
         ));
     }
-    if !company.is_empty() {
-        let names: Vec<_> = company.iter().map(|column| column.name().to_owned()).collect();
+    if !covariates.is_empty() {
+        let names: Vec<_> = covariates.iter().map(|column| column.name().to_owned()).collect();
         table.assume(format!(
             "took {} as inputs beside the curves; `ignore` leaves one out",
             list(&names)
@@ -281,7 +281,7 @@ impl Encoder for Wide {
             self.values.push(field.number(record)?);
         }
         let (points, first) = (self.schema.curve_points(), batch.inputs.len());
-        self.company.read(record, &self.schema.columns[points..])?;
+        self.covariates.read(record, &self.schema.columns[points..])?;
         let mut rest = &self.values[..];
         for grid in self.schema.grids() {
             let positions = self.own_positions.as_deref();
@@ -290,7 +290,7 @@ impl Encoder for Wide {
             place(values, positions, grid, record, &mut batch.inputs)
                 .inspect_err(|_| batch.inputs.truncate(first))?;
         }
-        self.company.encode(&mut self.schema.columns[points..], false, &mut batch.inputs);
+        self.covariates.encode(&mut self.schema.columns[points..], false, &mut batch.inputs);
         self.gaps += self.values.iter().filter(|value| value.is_none()).count() as u64;
         self.labels.finish(&self.outcome, self.labels.tags(record), batch);
         Ok(())
@@ -298,7 +298,7 @@ impl Encoder for Wide {
 
     fn retract(&mut self, place: Place) {
         self.fields.iter_mut().for_each(|field| field.retract(place));
-        self.company.retract(place);
+        self.covariates.retract(place);
         self.labels.retract(place);
     }
 
@@ -313,7 +313,7 @@ impl Encoder for Wide {
             .take_notice()
             .into_iter()
             .chain(gaps)
-            .chain(self.company.take_notices())
+            .chain(self.covariates.take_notices())
             .collect()
     }
 }

@@ -57,9 +57,9 @@ impl Survey {
             let screen = survey.screen(table, roles, aim)?;
             survey = Self::of_rows(table, &columns, aim, screen)?;
         }
-        let doubtful = columns.iter().find(|&&column| survey.profiles[column].doubts[0]);
+        let ambiguous = columns.iter().find(|&&column| survey.profiles[column].ambiguous[0]);
         if let (Some(&column), None, true) =
-            (doubtful, survey.mark.or(table.options.decimal), table.semicolons)
+            (ambiguous, survey.mark.or(table.options.decimal), table.semicolons)
         {
             let name = quote(&table.names[column]);
             table.assume(format!(
@@ -83,7 +83,7 @@ impl Survey {
         let limit = table.options.survey.unwrap_or(if is_stream { STREAM_ROWS } else { file_rows });
         let is_hasty = is_stream && table.options.survey.is_none();
         // A service must answer at once, and a coded column takes new levels as they come.
-        let needs_no_levels = table.options.keeps_questions && table.options.coded;
+        let needs_no_levels = table.options.keeps_unlabelled && table.options.coded;
         let mark_is_given = table.options.decimal.or(table.remembered_mark).is_some();
         let (mut rows, mut categories, mut first_fault) = (0, Vec::new(), None);
         table.preview(|record| {
@@ -109,7 +109,7 @@ impl Survey {
             let is_settled = is_hasty
                 && all().all(|it| it.is_clear(aim) || (needs_no_levels && it.is_category()))
                 && (mark_is_given
-                    || all().all(|profile| !profile.doubts[1])
+                    || all().all(|profile| !profile.ambiguous[1])
                     || all().any(|profile| profile.mark().is_some()));
             let is_done = is_settled || (rows >= limit && categories.is_empty());
             Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })

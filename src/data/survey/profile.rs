@@ -11,7 +11,7 @@ use crate::{
         spelling::{Sense, Spelling},
         table::Table,
     },
-    schema::{Column, ColumnKind, Levels},
+    schema::{Column, ColumnKind, LevelCounts},
 };
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ pub struct Profile {
     /// The numbers that only a decimal point can read, and those that only a comma can.
     evidence: [u64; 2],
     /// Whether a number such as 1.234, and one such as 1,234, could be read either way.
-    pub doubts: [bool; 2],
+    pub ambiguous: [bool; 2],
     /// The sum of the numbers under each mark.
     sums: [f64; 2],
     time_sum: f64,
@@ -31,7 +31,7 @@ pub struct Profile {
     /// Up to a few distinct words.
     vocabulary: Vec<String>,
     /// Counted only where they may be needed.
-    levels: Option<Levels>,
+    levels: Option<LevelCounts>,
     /// Whether the user or the table says that it is a category, and whether the user does.
     is_categorical: bool,
     is_requested: bool,
@@ -50,7 +50,7 @@ impl Profile {
         let Aim::Kinds(requested) = aim else { return Self::default() };
         let is_requested = requested.contains(&column);
         Self {
-            levels: Some(Levels::default()),
+            levels: Some(LevelCounts::default()),
             is_categorical: is_requested || table.declared[column] == Declared::Category,
             is_requested,
             is_typed: table.medium != Medium::Text,
@@ -88,7 +88,7 @@ impl Profile {
                 match (point, comma) {
                     (Some(_), None) => self.evidence[0] += 1,
                     (None, Some(_)) => self.evidence[1] += 1,
-                    _ if point != comma => self.doubts[usize::from(text.contains(','))] = true,
+                    _ if point != comma => self.ambiguous[usize::from(text.contains(','))] = true,
                     _ => {}
                 }
                 let values = [point.or(comma), comma.or(point)];
@@ -136,7 +136,7 @@ impl Profile {
 
     pub fn kind(&self) -> Option<ColumnKind> {
         let dates = self.times + self.other_dates;
-        let distinct = self.levels.as_ref().map_or(0, Levels::distinct);
+        let distinct = self.levels.as_ref().map_or(0, LevelCounts::distinct);
         let words_are_strays =
             self.vocabulary.len() <= Self::STRAYS && distinct > 2 * self.vocabulary.len() + 1;
         if self.is_categorical {
@@ -159,7 +159,7 @@ impl Profile {
     /// Whether, as a category, it would give no input.
     pub fn names_rows(&self) -> bool {
         if self.is_coded {
-            !self.may_grow && self.levels.as_ref().is_none_or(Levels::are_all_distinct)
+            !self.may_grow && self.levels.as_ref().is_none_or(LevelCounts::are_all_distinct)
         } else {
             self.is_too_varied()
         }
@@ -196,7 +196,7 @@ impl Profile {
                 ))),
             },
             Some(ColumnKind::Category) if !self.is_requested && self.names_rows() => {
-                Err(Levels::TOO_VARIED)
+                Err(LevelCounts::TOO_VARIED)
             }
             Some(ColumnKind::Category) if self.is_coded => {
                 Ok(self.levels.unwrap_or_default().into_coded_column(name, self.may_grow))

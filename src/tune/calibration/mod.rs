@@ -1,7 +1,7 @@
 //! Conformal intervals, from errors on rows that the model had not learned.
 //!
 //! Their width follows the input in two stages. An additive model of the errors' sizes gives each
-//! row a [`Spread`]. The errors, in units of their spreads, then give a quantile among rows whose
+//! row a [`ErrorScale`]. The errors, in units of their spreads, then give a quantile among rows whose
 //! predictions are alike.
 
 mod audit;
@@ -10,11 +10,11 @@ mod spread;
 use std::collections::VecDeque;
 
 pub(super) use audit::Audit;
-pub(super) use spread::Spread;
+pub(super) use spread::ErrorScale;
 
 use serde::{Deserialize, Serialize};
 
-use super::numbers::Standard;
+use super::numbers::Scaler;
 use crate::{Error, Result, grid::polygon_at};
 
 /// The most rows whose errors are kept.
@@ -32,7 +32,7 @@ pub(super) struct Quantiles(Vec<(f64, f64)>);
 
 /// How far one prediction was off, in the user's units.
 #[derive(Clone, Copy)]
-pub(super) struct Miss {
+pub(super) struct Residual {
     pub size: f64,
     /// NaN in a file that did not record it.
     pub prediction: f64,
@@ -42,30 +42,31 @@ pub(super) struct Miss {
 
 /// The misses of recent rows, by row, then target.
 #[derive(Clone, Default)]
-pub(super) struct Errors {
-    pub misses: VecDeque<Miss>,
+pub(super) struct Calibration {
+    pub residuals: VecDeque<Residual>,
     /// One for each target, or none.
-    pub spreads: Vec<Spread>,
+    pub spreads: Vec<ErrorScale>,
     /// If intervals adapt, a further factor on the spread: the errors' recent size, by row, then
     /// target. It goes from when the next row to be learned was answered, up to now.
     pub recent: VecDeque<f64>,
 }
 
 /// Rows that have just been answered.
-pub(super) struct Answers<'a> {
+pub(super) struct ScoredRows<'a> {
     pub targets: &'a [f64],
     pub predictions: &'a [f64],
     /// One for each row; none if all are 1.
     pub weights: &'a [f64],
-    /// What [`Errors::by_inputs`] gave for them.
+    /// What [`Calibration::by_inputs`] gave for them.
     pub by_inputs: &'a [f64],
 }
 
-impl Errors {
+impl Calibration {
     /// The misses of several models, whose spreads have nothing in common.
     pub fn pooled<'a>(all: impl Iterator<Item = &'a Self>) -> Self {
-        let misses = all.flat_map(|it| &it.misses).map(|&miss| Miss { spread: 1.0, ..miss });
-        Self { misses: misses.collect(), ..Self::default() }
+        let residuals =
+            all.flat_map(|it| &it.residuals).map(|&residual| Residual { spread: 1.0, ..residual });
+        Self { residuals: residuals.collect(), ..Self::default() }
     }
 
     /// Has intervals follow the recent errors, which become known `delay` rows late.
@@ -73,15 +74,15 @@ impl Errors {
         if self.recent.is_empty() {
             for target in 0..outputs {
                 let scores = self
-                    .misses
+                    .residuals
                     .iter()
                     .skip(target)
                     .step_by(outputs)
                     .map(|it| (it.size / it.spread, it.weight));
-                let size = Standard::weighted(scores).mean;
+                let size = Scaler::weighted(scores).mean;
                 self.recent.push_back(size);
-                let misses = self.misses.iter_mut().skip(target).step_by(outputs);
-                misses.for_each(|miss| miss.spread *= size.max(f64::MIN_POSITIVE));
+                let residuals = self.residuals.iter_mut().skip(target).step_by(outputs);
+                residuals.for_each(|residual| residual.spread *= size.max(f64::MIN_POSITIVE));
             }
         }
         let now: Vec<f64> = self.recent.range(self.recent.len() - outputs..).copied().collect();
@@ -89,18 +90,18 @@ impl Errors {
     }
 
     pub fn mean_square(&self) -> f64 {
-        Standard::weighted(self.misses.iter().map(|it| (it.size * it.size, it.weight))).mean
+        Scaler::weighted(self.residuals.iter().map(|it| (it.size * it.size, it.weight))).mean
     }
 
     /// Learns the spreads from the inputs of the rows that it holds.
     pub fn learn_spreads(&mut self, inputs: &[f64], width: usize, outputs: usize) {
-        let misses = self.misses.make_contiguous();
+        let residuals = self.residuals.make_contiguous();
         let learn = |target: usize| {
-            let mut own: Vec<_> = misses.iter_mut().skip(target).step_by(outputs).collect();
-            Spread::learn(&mut own, inputs, width)
+            let mut own: Vec<_> = residuals.iter_mut().skip(target).step_by(outputs).collect();
+            ErrorScale::learn(&mut own, inputs, width)
         };
         self.spreads = (0..outputs).map(learn).collect();
-        if self.spreads.iter().all(Spread::is_even) {
+        if self.spreads.iter().all(ErrorScale::is_even) {
             self.spreads.clear();
         }
     }
@@ -113,8 +114,8 @@ impl Errors {
 
     /// Adds the errors of rows that end at sample `last`. Those from the first half of the run are
     /// forgotten, since the model has improved.
-    pub fn extend(&mut self, answers: Answers<'_>, outputs: usize, last: u64) {
-        let Answers { targets, predictions, weights, by_inputs } = answers;
+    pub fn extend(&mut self, answers: ScoredRows<'_>, outputs: usize, last: u64) {
+        let ScoredRows { targets, predictions, weights, by_inputs } = answers;
         let kept = ((last / 2).clamp(20, CAPACITY as u64)) as usize * outputs;
         let first_kept = targets.len().saturating_sub(kept);
         for index in if self.recent.is_empty() { first_kept } else { 0 }..targets.len() {
@@ -125,21 +126,21 @@ impl Errors {
             );
             let spread = self.spread(index, by_inputs, prediction);
             let spread = spread * self.follow((weight > 0.0).then_some(size / spread), outputs);
-            self.misses.extend((index >= first_kept).then_some(Miss {
+            self.residuals.extend((index >= first_kept).then_some(Residual {
                 size,
                 prediction,
                 weight,
                 spread,
             }));
         }
-        self.misses.drain(..self.misses.len().saturating_sub(kept));
+        self.residuals.drain(..self.residuals.len().saturating_sub(kept));
     }
 
     /// For each target, what the errors stay within at this level.
     pub fn quantiles(&self, level: f64, outputs: usize) -> Result<Vec<Quantiles>> {
-        self.require_rows(level, self.misses.len() / outputs)?;
+        self.require_rows(level, self.residuals.len() / outputs)?;
         let of_target =
-            |target| self.misses.iter().skip(target).step_by(outputs).copied().collect();
+            |target| self.residuals.iter().skip(target).step_by(outputs).copied().collect();
         Ok((0..outputs)
             .map(|target| Quantiles(local_quantiles(of_target(target), level)))
             .collect())
@@ -202,27 +203,29 @@ pub(super) fn check_level(level: f64) -> Result<()> {
 const SLACK: f64 = 1e-9;
 
 /// The middle prediction and the quantile of each of some overlapping runs of the misses.
-fn local_quantiles(mut misses: Vec<Miss>, level: f64) -> Vec<(f64, f64)> {
-    if misses.iter().any(|miss| miss.weight > 0.0) {
-        misses.retain(|miss| miss.weight > 0.0);
+fn local_quantiles(mut residuals: Vec<Residual>, level: f64) -> Vec<(f64, f64)> {
+    if residuals.iter().any(|residual| residual.weight > 0.0) {
+        residuals.retain(|residual| residual.weight > 0.0);
     }
-    let total: f64 = misses.iter().map(|miss| miss.weight).sum();
-    let effective = 1.0 / misses.iter().map(|miss| (miss.weight / total).powi(2)).sum::<f64>();
+    let total: f64 = residuals.iter().map(|residual| residual.weight).sum();
+    let effective =
+        1.0 / residuals.iter().map(|residual| (residual.weight / total).powi(2)).sum::<f64>();
     let share = (EXCEEDING / (1.0 - level) / effective).max(1.0 / PARTS as f64);
-    if share > 0.75 || misses.iter().any(|miss| miss.prediction.is_nan()) {
-        return vec![(0.0, quantile(&misses, level))];
+    if share > 0.75 || residuals.iter().any(|residual| residual.prediction.is_nan()) {
+        return vec![(0.0, quantile(&residuals, level))];
     }
-    misses.sort_by(|a, b| a.prediction.total_cmp(&b.prediction));
-    let len = (share * misses.len() as f64) as usize;
-    let strides = (2 * (misses.len() - len)).div_ceil(len);
-    let runs = (0..=strides).map(|run| &misses[run * (misses.len() - len) / strides..][..len]);
+    residuals.sort_by(|a, b| a.prediction.total_cmp(&b.prediction));
+    let len = (share * residuals.len() as f64) as usize;
+    let strides = (2 * (residuals.len() - len)).div_ceil(len);
+    let runs =
+        (0..=strides).map(|run| &residuals[run * (residuals.len() - len) / strides..][..len]);
     runs.map(|run| (run[len / 2].prediction, quantile(run, level))).collect()
 }
 
 /// The new row counts as one of the mean weight, whose error is the largest.
-fn quantile(misses: &[Miss], level: f64) -> f64 {
+fn quantile(residuals: &[Residual], level: f64) -> f64 {
     let mut scores: Vec<_> =
-        misses.iter().map(|it| ((it.size / it.spread).min(f64::MAX), it.weight)).collect();
+        residuals.iter().map(|it| ((it.size / it.spread).min(f64::MAX), it.weight)).collect();
     scores.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mean_weight = scores.iter().map(|score| score.1).sum::<f64>() / scores.len() as f64;
     let mut needed = (scores.len() + 1) as f64 * level - SLACK;

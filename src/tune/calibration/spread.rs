@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Miss;
+use super::Residual;
 use crate::tune::{
     additive::{Additive, Factor, Shape},
-    numbers::{Standard, positive_quantile},
+    numbers::{Scaler, positive_quantile},
 };
 
 /// With fewer rows, or on further inputs, only noise would be found.
@@ -24,28 +24,30 @@ const WIDEST: f64 = 4.0;
 
 /// A factor on a row's interval, whose logarithm is additive in the inputs and the prediction.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(in crate::tune) struct Spread {
+pub(in crate::tune) struct ErrorScale {
     inputs: Vec<Shape>,
     prediction: Option<Shape>,
 }
 
-impl Spread {
+impl ErrorScale {
     /// Also gives each miss the spread that it would have as a new row.
-    pub fn learn(misses: &mut [&mut Miss], inputs: &[f64], width: usize) -> Self {
-        let rows: Vec<usize> = (0..misses.len()).filter(|&row| misses[row].weight > 0.0).collect();
-        if rows.len() < MIN_ROWS || misses.iter().any(|miss| miss.prediction.is_nan()) {
+    pub fn learn(residuals: &mut [&mut Residual], inputs: &[f64], width: usize) -> Self {
+        let rows: Vec<usize> =
+            (0..residuals.len()).filter(|&row| residuals[row].weight > 0.0).collect();
+        if rows.len() < MIN_ROWS || residuals.iter().any(|residual| residual.prediction.is_nan()) {
             return Self::default();
         }
-        let floor = FLOOR * positive_quantile(misses.iter().map(|miss| miss.size), 0.5);
-        let logs: Vec<f64> = misses.iter().map(|miss| (miss.size + floor).ln()).collect();
-        let mean_weight = Standard::of(rows.iter().map(|&row| misses[row].weight)).mean;
+        let floor = FLOOR * positive_quantile(residuals.iter().map(|residual| residual.size), 0.5);
+        let logs: Vec<f64> =
+            residuals.iter().map(|residual| (residual.size + floor).ln()).collect();
+        let mean_weight = Scaler::of(rows.iter().map(|&row| residuals[row].weight)).mean;
         let fit = |rows: &[usize]| {
             let column =
                 |value: &dyn Fn(usize) -> f64| rows.iter().map(|&it| value(it)).collect::<Vec<_>>();
             let of_input = |input| Factor::number(&column(&|row| inputs[row * width + input]));
-            let mut factors = vec![Factor::number(&column(&|row| misses[row].prediction))];
+            let mut factors = vec![Factor::number(&column(&|row| residuals[row].prediction))];
             factors.extend((0..width).filter(|_| width <= MAX_INPUTS).map(of_input));
-            let weights = column(&|row| misses[row].weight / mean_weight);
+            let weights = column(&|row| residuals[row].weight / mean_weight);
             let model = Additive::fit(&factors, &column(&|row| logs[row]), &weights);
             let mut shapes = model.shapes.into_iter().flatten();
             Self { prediction: shapes.next(), inputs: shapes.collect() }
@@ -55,18 +57,21 @@ impl Spread {
         let folds: Vec<Self> = (0..FOLDS).map(|fold| fit(&without(fold))).collect();
         let predicted = |row: usize| {
             let fold = &folds[row % FOLDS];
-            fold.log(fold.by_inputs(&inputs[row * width..][..width]), misses[row].prediction)
+            fold.log(fold.by_inputs(&inputs[row * width..][..width]), residuals[row].prediction)
         };
-        let predicted: Vec<f64> = (0..misses.len()).map(predicted).collect();
+        let predicted: Vec<f64> = (0..residuals.len()).map(predicted).collect();
         let deviation = |share: f64| {
-            let rest = |&row: &usize| (logs[row] - share * predicted[row], misses[row].weight);
-            Standard::weighted(rows.iter().map(rest)).spread
+            let rest = |&row: &usize| (logs[row] - share * predicted[row], residuals[row].weight);
+            Scaler::weighted(rows.iter().map(rest)).spread
         };
         if (deviation(1.0) / deviation(0.0)).powi(2) > 1.0 - WORTHWHILE {
             return Self::default();
         }
         let whole = fit(&rows);
-        misses.iter_mut().zip(predicted).for_each(|(miss, log)| miss.spread = factor(log));
+        residuals
+            .iter_mut()
+            .zip(predicted)
+            .for_each(|(residual, log)| residual.spread = factor(log));
         whole
     }
 
@@ -74,7 +79,7 @@ impl Spread {
         self.prediction.is_none()
     }
 
-    /// The inputs' part, which [`Spread::at`] completes.
+    /// The inputs' part, which [`ErrorScale::at`] completes.
     pub fn by_inputs(&self, inputs: &[f64]) -> f64 {
         self.inputs.iter().zip(inputs).map(|(shape, &input)| shape.at(input)).sum()
     }

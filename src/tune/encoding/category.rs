@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::levels::Level;
+use super::levels::LevelStats;
 use crate::hash::mix;
 
 /// The key of the level that missing labels make.
@@ -39,7 +39,7 @@ impl Category {
     }
 
     /// A level that is not known lies amid the others, and has the statistics of the whole.
-    pub fn encode(&self, key: u64, level: Option<&Level>, inputs: &mut Vec<f64>) {
+    pub fn encode(&self, key: u64, level: Option<&LevelStats>, inputs: &mut Vec<f64>) {
         let first = inputs.len();
         if self.named.iter().any(|&(named, _)| named == key) {
             inputs.extend(self.named.iter().map(|&(named, _)| f64::from(named == key)));

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use faer::{Mat, Side};
 
 use super::{
-    Encoding, Levels, Part, SUMMARIES, Summary,
+    ColumnEncoder, FeatureEncoding, LevelTable, SUMMARIES, TargetSummary,
     category::{Category, Prior, key_of},
     scalar::Scalar,
 };
@@ -14,7 +14,7 @@ use crate::{
     tune::{
         Layout,
         additive::{Additive, Factor, Variances},
-        numbers::{Standard, coarsen},
+        numbers::{Scaler, coarsen},
         rows::View,
     },
 };
@@ -36,20 +36,20 @@ const LEAST_VARIANCE: f64 = 0.02;
 /// A summary is held within this many times the range of its values, beyond either end of it.
 const REACH: f64 = 1.0;
 
-impl Encoding {
+impl FeatureEncoding {
     /// An input for each number, date and listed level, which owes nothing to the rows.
     pub fn plain(layout: &Layout) -> Self {
         let part = |column: &Column| match column.kind() {
             ColumnKind::Category => {
                 let keys = column.codes().map(key_of);
                 let named = keys.zip(column.imputed.iter().copied()).collect();
-                Part::Category(Category { named, ..Category::default() })
+                ColumnEncoder::Category(Category { named, ..Category::default() })
             }
-            _ => Part::Scalar(Scalar::plain(column.imputed[0])),
+            _ => ColumnEncoder::Scalar(Scalar::plain(column.imputed[0])),
         };
         Self::of(match layout.schema().filter(|schema| schema.is_coded()) {
             Some(schema) => schema.columns().iter().map(part).collect(),
-            None => vec![Part::Scalar(Scalar::plain(0.0)); layout.width()],
+            None => vec![ColumnEncoder::Scalar(Scalar::plain(0.0)); layout.width()],
         })
     }
 
@@ -59,12 +59,14 @@ impl Encoding {
         let values = |column| (0..data.len()).map(move |row| data.input(row)[column]);
         let points = layout.curve_points();
         let part = |(column, kind)| match kind {
-            ColumnKind::Category => Part::Category(identity(&census(data, column), data.len())),
-            _ if column < points => Part::Scalar(Scalar::plain(0.0)),
-            ColumnKind::Time if go_on => {
-                Part::Scalar(Scalar::new(values(column), true).within(values(column)))
+            ColumnKind::Category => {
+                ColumnEncoder::Category(identity(&census(data, column), data.len()))
             }
-            kind => Part::Scalar(Scalar::new(values(column), kind == ColumnKind::Time)),
+            _ if column < points => ColumnEncoder::Scalar(Scalar::plain(0.0)),
+            ColumnKind::Time if go_on => {
+                ColumnEncoder::Scalar(Scalar::new(values(column), true).within(values(column)))
+            }
+            kind => ColumnEncoder::Scalar(Scalar::new(values(column), kind == ColumnKind::Time)),
         };
         let mut encoding = Self::of(layout.kinds().into_iter().enumerate().map(part).collect());
         let needs_statistics =
@@ -78,13 +80,13 @@ impl Encoding {
         encoding
     }
 
-    fn of(parts: Vec<Part>) -> Self {
-        Self { parts, summaries: Vec::new(), weight_unit: 1.0, levels: Levels::default() }
+    fn of(parts: Vec<ColumnEncoder>) -> Self {
+        Self { parts, summaries: Vec::new(), weight_unit: 1.0, levels: LevelTable::default() }
     }
 
     /// Gives the categories in `columns` their priors, and drops those that tell nothing.
     fn add_statistics(&mut self, rows: View<'_>, columns: &[usize], all: View<'_>, go_on: bool) {
-        self.weight_unit = Standard::of((0..rows.len()).map(|row| rows.weight(row))).mean;
+        self.weight_unit = Scaler::of((0..rows.len()).map(|row| rows.weight(row))).mean;
         let weights: Vec<f64> =
             (0..rows.len()).map(|row| rows.weight(row) / self.weight_unit).collect();
         let (inputs, width) = (self.apply(rows.inputs), self.width());
@@ -100,12 +102,12 @@ impl Encoding {
         );
 
         let mut summaries = summarise(rows);
-        let (mut shapes, mut findings) = (Vec::new(), vec![Vec::new(); columns.len()]);
+        let (mut shapes, mut diagnostics) = (Vec::new(), vec![Vec::new(); columns.len()]);
         for summary in &mut summaries {
             let values: Vec<f64> =
                 (0..rows.len()).map(|row| summary.of(rows.target(row))).collect();
             let model = Additive::fit(&factors, &values, &weights);
-            for (index, found) in (numbers..).zip(&mut findings) {
+            for (index, found) in (numbers..).zip(&mut diagnostics) {
                 found.push([factors[index].analyse(&values, &weights).0, model.variances[index]]);
             }
             summary.noise = model.variances[numbers..].iter().fold(1e-6, |a, it| it.within.max(a));
@@ -116,8 +118,8 @@ impl Encoding {
             go_on || found.as_flattened().iter().any(|it| it.evidence > EVIDENT)
         };
         let mut idle = Vec::new();
-        for (&column, found) in columns.iter().zip(&findings) {
-            let Part::Category(category) = &mut self.parts[column] else { continue };
+        for (&column, found) in columns.iter().zip(&diagnostics) {
+            let ColumnEncoder::Category(category) = &mut self.parts[column] else { continue };
             let rows_a_level = all.len() / census(all, column).len();
             if is_evident(found) {
                 category.priors = found.iter().map(|&found| prior(found)).collect();
@@ -130,7 +132,7 @@ impl Encoding {
         }
         // Something must be left to predict from.
         for &column in idle.iter().skip(usize::from(idle.len() == self.parts.len())) {
-            self.parts[column] = Part::Category(Category::default());
+            self.parts[column] = ColumnEncoder::Category(Category::default());
         }
         for (summary, shapes) in summaries.iter_mut().zip(shapes) {
             summary.baseline = self
@@ -183,36 +185,32 @@ fn prior([alone, jointly]: [Variances; 2]) -> Prior {
 }
 
 /// The standardised targets or, if there are many, their leading principal components.
-fn summarise(rows: View<'_>) -> Vec<Summary> {
+fn summarise(rows: View<'_>) -> Vec<TargetSummary> {
     let column = |k: usize| (0..rows.len()).map(move |row| (rows.target(row)[k], rows.weight(row)));
-    let standards: Vec<Standard> =
-        (0..rows.outputs).map(|k| Standard::weighted(column(k))).collect();
-    let terms = principal_terms(rows, &standards).unwrap_or_else(|| {
-        standards.iter().copied().enumerate().take(SUMMARIES).map(|term| vec![term]).collect()
+    let scalers: Vec<Scaler> = (0..rows.outputs).map(|k| Scaler::weighted(column(k))).collect();
+    let terms = principal_terms(rows, &scalers).unwrap_or_else(|| {
+        scalers.iter().copied().enumerate().take(SUMMARIES).map(|term| vec![term]).collect()
     });
     let summary = |terms| {
         let open =
-            Summary { terms, bounds: [f64::MIN, f64::MAX], baseline: Vec::new(), noise: 1.0 };
+            TargetSummary { terms, bounds: [f64::MIN, f64::MAX], baseline: Vec::new(), noise: 1.0 };
         let values = (0..rows.len()).map(|row| open.of(rows.target(row)));
         let (low, high) = values.fold((-1.0, 1.0), |(low, high), it| (it.min(low), it.max(high)));
-        Summary { bounds: [low - REACH * (high - low), high + REACH * (high - low)], ..open }
+        TargetSummary { bounds: [low - REACH * (high - low), high + REACH * (high - low)], ..open }
     };
     terms.into_iter().map(summary).collect()
 }
 
-fn principal_terms(rows: View<'_>, standards: &[Standard]) -> Option<Vec<Vec<(usize, Standard)>>> {
+fn principal_terms(rows: View<'_>, scalers: &[Scaler]) -> Option<Vec<Vec<(usize, Scaler)>>> {
     // Further targets would make the decomposition slow, and add little to it.
     let count = Some(rows.outputs.min(512)).filter(|&count| count > SUMMARIES)?;
-    let targets = Mat::from_fn(rows.len(), count, |i, k| standards[k].apply(rows.target(i)[k]));
+    let targets = Mat::from_fn(rows.len(), count, |i, k| scalers[k].apply(rows.target(i)[k]));
     let eigen = (targets.transpose() * &targets).self_adjoint_eigen(Side::Lower).ok()?;
     let component = |index: usize| {
         let deviation = (eigen.S()[index] / rows.len() as f64).max(1e-6).sqrt();
         let term = |k: usize| {
             let loading = Some(coarsen(eigen.U()[(k, index)], 14)).filter(|&it| it != 0.0)?;
-            Some((
-                k,
-                Standard { spread: standards[k].spread * deviation / loading, ..standards[k] },
-            ))
+            Some((k, Scaler { spread: scalers[k].spread * deviation / loading, ..scalers[k] }))
         };
         (0..count).filter_map(term).collect()
     };

@@ -11,35 +11,35 @@ const OTHERS: u64 = u64::MAX - 1;
 
 /// Evidence about a quantity whose prior is normal around 0. Evidence from separate rows adds up.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Evidence {
+pub(super) struct Posterior {
     /// The sum of the observations' precisions, and that of each observation times its precision.
     precision: f64,
     sum: f64,
 }
 
-impl Evidence {
+impl Posterior {
     pub fn observe(&mut self, value: f64, precision: f64) {
         (self.precision, self.sum) = (self.precision + precision, self.sum + precision * value);
     }
 
     /// The posterior mean, under a prior of this variance.
     pub fn estimate(&self, prior: f64) -> f64 {
-        self.sum * self.doubt(prior)
+        self.sum * self.variance(prior)
     }
 
     /// The posterior variance.
-    pub fn doubt(&self, prior: f64) -> f64 {
+    pub fn variance(&self, prior: f64) -> f64 {
         prior / (1.0 + prior * self.precision)
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Level {
-    pub means: [Evidence; SUMMARIES],
-    pub effects: [Evidence; SUMMARIES],
+pub(super) struct LevelStats {
+    pub means: [Posterior; SUMMARIES],
+    pub effects: [Posterior; SUMMARIES],
 }
 
-impl Level {
+impl LevelStats {
     /// The numbers that count when there are this many summaries.
     fn numbers(&mut self, summaries: usize) -> impl Iterator<Item = &mut f64> {
         let pairs = self.means.iter_mut().zip(&mut self.effects).take(summaries);
@@ -49,13 +49,13 @@ impl Level {
 
 /// Levels by column and key. A copy costs nothing until one of the two changes.
 #[derive(Clone, Debug, Default)]
-pub(in crate::tune) struct Levels {
-    known: Arc<HashMap<(usize, u64), Level>>,
+pub(in crate::tune) struct LevelTable {
+    known: Arc<HashMap<(usize, u64), LevelStats>>,
     /// By column, how many of them are new: all, unless these are changes to other levels.
     added: Vec<usize>,
 }
 
-impl Levels {
+impl LevelTable {
     pub fn total(&self) -> usize {
         self.known.len()
     }
@@ -99,7 +99,7 @@ impl Levels {
         array
     }
 
-    /// `None` unless the array is one of [`Levels::to_array`] for this many columns.
+    /// `None` unless the array is one of [`LevelTable::to_array`] for this many columns.
     #[cfg(feature = "model-file")]
     pub(super) fn from_array(array: &[f64], columns: usize, summaries: usize) -> Option<Self> {
         let (mut levels, rows) = (Self::default(), array.chunks_exact(3 + 4 * summaries));
@@ -118,7 +118,7 @@ impl Levels {
         self.added[column] += count;
     }
 
-    fn sorted(&self) -> Vec<((usize, u64), Level)> {
+    fn sorted(&self) -> Vec<((usize, u64), LevelStats)> {
         let mut levels: Vec<_> = self.known.iter().map(|(&key, &level)| (key, level)).collect();
         levels.sort_unstable_by_key(|&(key, _)| key);
         levels
@@ -128,36 +128,36 @@ impl Levels {
 /// Levels with changes that are not yet committed, since their rows may still fail.
 pub(in crate::tune) struct Draft<'a> {
     /// The committed levels, then earlier changes, the oldest first.
-    pub earlier: Vec<&'a Levels>,
-    pub changes: &'a mut Levels,
+    pub earlier: Vec<&'a LevelTable>,
+    pub changes: &'a mut LevelTable,
 }
 
 impl Draft<'_> {
     /// The level with this key or, in a full category, the one that all others share.
-    pub(super) fn find(&self, column: usize, key: u64) -> Option<&Level> {
+    pub(super) fn find(&self, column: usize, key: u64) -> Option<&LevelStats> {
         self.own(column, key).or_else(|| self.own(column, OTHERS))
     }
 
     /// Like [`Draft::find`], but a new level is taken in.
-    pub(super) fn admit(&mut self, column: usize, key: u64) -> &mut Level {
+    pub(super) fn admit(&mut self, column: usize, key: u64) -> &mut LevelStats {
         let count: usize = self.layers().map(|levels| levels.count(column)).sum();
         let has_room = count < MAX_LEVELS || self.own(column, key).is_some();
         self.entry(column, if has_room { key } else { OTHERS })
     }
 
-    fn entry(&mut self, column: usize, key: u64) -> &mut Level {
+    fn entry(&mut self, column: usize, key: u64) -> &mut LevelStats {
         let before = self.own(column, key).copied();
         self.changes.add(column, usize::from(before.is_none()));
         let known = Arc::make_mut(&mut self.changes.known);
         known.entry((column, key)).or_insert(before.unwrap_or_default())
     }
 
-    fn own(&self, column: usize, key: u64) -> Option<&Level> {
+    fn own(&self, column: usize, key: u64) -> Option<&LevelStats> {
         self.layers().find_map(|levels| levels.known.get(&(column, key)))
     }
 
     /// The newest first.
-    fn layers(&self) -> impl Iterator<Item = &Levels> {
+    fn layers(&self) -> impl Iterator<Item = &LevelTable> {
         std::iter::once(&*self.changes).chain(self.earlier.iter().rev().copied())
     }
 }
@@ -168,7 +168,7 @@ mod tests {
 
     #[test]
     fn levels_past_the_limit_share_one_statistic() {
-        let (mut levels, mut changes) = (Levels::default(), Levels::default());
+        let (mut levels, mut changes) = (LevelTable::default(), LevelTable::default());
         levels.add(0, MAX_LEVELS - 1);
         let mut draft = Draft { earlier: vec![&levels], changes: &mut changes };
         for (key, value) in [(1, 5.0), (2, 1.0), (3, 2.0), (1, 5.0)] {

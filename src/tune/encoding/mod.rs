@@ -12,7 +12,7 @@ mod scalar;
 
 use std::{borrow::Cow, ops::Range};
 
-pub(super) use levels::{Draft, Levels, MAX_LEVELS};
+pub(super) use levels::{Draft, LevelTable, MAX_LEVELS};
 use serde::{Deserialize, Serialize};
 
 use self::{
@@ -20,34 +20,34 @@ use self::{
     levels::SUMMARIES,
     scalar::Scalar,
 };
-use super::{additive::Shape, numbers::Standard, rows::View};
+use super::{additive::Shape, numbers::Scaler, rows::View};
 
 /// How rows become inputs. Only the levels change as rows are learned.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Encoding {
+pub(super) struct FeatureEncoding {
     /// One for each value of a row.
-    parts: Vec<Part>,
+    parts: Vec<ColumnEncoder>,
     /// None unless a category has statistics.
-    summaries: Vec<Summary>,
+    summaries: Vec<TargetSummary>,
     /// The weight of an ordinary row.
     weight_unit: f64,
     /// They are saved apart, as an array.
     #[serde(skip)]
-    pub levels: Levels,
+    pub levels: LevelTable,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Part {
+enum ColumnEncoder {
     Scalar(Scalar),
     Category(Category),
 }
 
 /// One number that sums up a row's targets, with about unit variance.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Summary {
+struct TargetSummary {
     /// It is the sum of the targets, each standardised like this.
-    terms: Vec<(usize, Standard)>,
+    terms: Vec<(usize, Scaler)>,
     /// It is held within these, so that one wild row cannot ruin its level.
     bounds: [f64; 2],
     /// What the inputs that owe nothing to the targets explain of it, and the variance of the noise.
@@ -55,7 +55,7 @@ struct Summary {
     noise: f64,
 }
 
-impl Part {
+impl ColumnEncoder {
     fn width(&self) -> usize {
         match self {
             Self::Scalar(scalar) => scalar.width(),
@@ -64,17 +64,17 @@ impl Part {
     }
 }
 
-impl Summary {
+impl TargetSummary {
     fn of(&self, targets: &[f64]) -> f64 {
         let sum: f64 = self.terms.iter().map(|(index, it)| it.apply(targets[*index])).sum();
         sum.max(self.bounds[0]).min(self.bounds[1])
     }
 }
 
-impl Encoding {
+impl FeatureEncoding {
     /// The inputs that a row becomes.
     pub fn width(&self) -> usize {
-        self.parts.iter().map(Part::width).sum()
+        self.parts.iter().map(ColumnEncoder::width).sum()
     }
 
     /// For each value of a row, the inputs that it gives.
@@ -87,13 +87,15 @@ impl Encoding {
 
     /// The first of those.
     pub fn first_input(&self, column: usize) -> usize {
-        self.parts.iter().take(column).map(Part::width).sum()
+        self.parts.iter().take(column).map(ColumnEncoder::width).sum()
     }
 
     /// The runs of inputs that levels are scattered over. Only their scale as a whole has a meaning.
     pub fn scatterings(&self) -> Vec<Range<usize>> {
-        let scattering = |(part, span): (&Part, Range<usize>)| match part {
-            Part::Category(it) if it.scattered > 0 => Some(span.start..span.start + it.scattered),
+        let scattering = |(part, span): (&ColumnEncoder, Range<usize>)| match part {
+            ColumnEncoder::Category(it) if it.scattered > 0 => {
+                Some(span.start..span.start + it.scattered)
+            }
             _ => None,
         };
         self.parts.iter().zip(self.spans()).filter_map(scattering).collect()
@@ -106,7 +108,7 @@ impl Encoding {
 
     /// Forgets every level.
     pub fn unlearn(&mut self) {
-        self.levels = Levels::default();
+        self.levels = LevelTable::default();
     }
 
     /// Adds what another, with which it agrees, has learned of the levels.
@@ -143,7 +145,7 @@ impl Encoding {
         if self.categories().next().is_none() {
             return self.apply(rows.inputs);
         }
-        let (width, mut changes) = (self.width(), Levels::default());
+        let (width, mut changes) = (self.width(), LevelTable::default());
         let mut draft = Draft { earlier: vec![&self.levels], changes: &mut changes };
         self.admit_the_commonest(rows, &mut draft);
         let (mut inputs, mut own) = (vec![0.0; rows.len() * width], Vec::new());
@@ -170,7 +172,7 @@ impl Encoding {
         let summaries = self.summaries.len();
         let is_small = |it: &Category| it.scattered <= crate::space::MAX_WIDTH;
         let is_whole = |it: &Category| [0, summaries].contains(&it.priors.len());
-        let fits = |it: &Summary| {
+        let fits = |it: &TargetSummary| {
             it.terms.iter().all(|&(target, _)| target < outputs)
                 && it.baseline.iter().all(|&(input, _)| input < self.width())
         };
@@ -178,24 +180,24 @@ impl Encoding {
             && summaries <= SUMMARIES
             && self.categories().all(|(_, it)| is_small(it) && is_whole(it))
             && self.summaries.iter().all(fits);
-        self.levels = is_sound.then(|| Levels::from_array(levels, width, summaries))??;
+        self.levels = is_sound.then(|| LevelTable::from_array(levels, width, summaries))??;
         Some(())
     }
 
     /// The categories that give any input, with their places in a row.
     fn categories(&self) -> impl Iterator<Item = (usize, &Category)> {
         self.parts.iter().enumerate().filter_map(|(column, part)| match part {
-            Part::Category(category) if category.width() > 0 => Some((column, category)),
+            ColumnEncoder::Category(category) if category.width() > 0 => Some((column, category)),
             _ => None,
         })
     }
 
     fn place<'a>(&self, rows: &'a [f64], knows_all: bool) -> Cow<'a, [f64]> {
-        let is_bare = |part: &Part| matches!(part, Part::Scalar(scalar) if scalar.width() == 1);
+        let is_bare = |part: &ColumnEncoder| matches!(part, ColumnEncoder::Scalar(scalar) if scalar.width() == 1);
         if self.parts.iter().all(is_bare) && !rows.iter().fold(false, |any, it| any | it.is_nan()) {
             return rows.into();
         }
-        let draft = Draft { earlier: vec![&self.levels], changes: &mut Levels::default() };
+        let draft = Draft { earlier: vec![&self.levels], changes: &mut LevelTable::default() };
         let mut inputs = Vec::with_capacity(rows.len() / self.parts.len() * self.width());
         for row in rows.chunks(self.parts.len()) {
             self.encode(row, &draft, knows_all, &mut inputs);
@@ -207,8 +209,8 @@ impl Encoding {
         let blank = knows_all.then(Default::default);
         for (column, (part, &value)) in self.parts.iter().zip(row).enumerate() {
             match part {
-                Part::Scalar(scalar) => scalar.encode(value, inputs),
-                Part::Category(category) => {
+                ColumnEncoder::Scalar(scalar) => scalar.encode(value, inputs),
+                ColumnEncoder::Category(category) => {
                     let key = key_of(value);
                     category.encode(key, draft.find(column, key).or(blank.as_ref()), inputs);
                 }
@@ -245,14 +247,14 @@ impl Encoding {
             let effects = draft.admit(column, key_of(row[column])).effects;
             for ((prior, effect), total) in category.priors.iter().zip(effects).zip(&mut totals) {
                 total.1 -= effect.estimate(prior.of_effects);
-                total.2 += effect.doubt(prior.of_effects);
+                total.2 += effect.variance(prior.of_effects);
             }
         }
         for (column, category) in self.categories().filter(|(_, it)| !it.priors.is_empty()) {
             let level = draft.admit(column, key_of(row[column]));
             for (k, (prior, summary)) in category.priors.iter().zip(&self.summaries).enumerate() {
-                let ((value, unexplained, doubt), effect) = (totals[k], &mut level.effects[k]);
-                let noise = summary.noise / weight + (doubt - effect.doubt(prior.of_effects));
+                let ((value, unexplained, variance), effect) = (totals[k], &mut level.effects[k]);
+                let noise = summary.noise / weight + (variance - effect.variance(prior.of_effects));
                 effect.observe(unexplained + effect.estimate(prior.of_effects), 1.0 / noise);
                 level.means[k].observe(value, weight / prior.noise);
             }

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use serde::{Deserialize, Serialize};
 
-use crate::tune::numbers::{Standard, coarsen};
+use crate::tune::numbers::{Scaler, coarsen};
 
 const DAY: f64 = 86_400.0;
 /// The cycles of a date, in seconds. The year is the Gregorian calendar's mean.
@@ -39,7 +39,7 @@ impl Scalar {
         };
         Self {
             periods: PERIODS.into_iter().filter(|period| is_time && varies(period)).collect(),
-            fill: Standard::of(known).mean,
+            fill: Scaler::of(known).mean,
             marks_gaps: 0 < count && count < all,
         }
     }

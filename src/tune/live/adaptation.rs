@@ -2,13 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Live, doubt::Doubt};
+use super::{Live, drift::DriftDetector};
 use crate::{
     Loss, Result, Schedule,
     engine::Means,
     schema::ColumnKind,
     space::dot,
-    tune::{Regressor, Settings, numbers::Standard, plan::FitPlan, recipe::Recipe, study::Study},
+    tune::{
+        Regressor, Settings, numbers::Scaler, plan::FitPlan, spec::ModelSpec,
+        tuning_data::TuningData,
+    },
 };
 
 /// The steps that run beside the tuned one, as multiples of the stable step. The nearest is left out.
@@ -27,7 +30,7 @@ const JUDGED_ROWS: usize = 4000;
 pub(in crate::tune) struct Adaptation {
     /// What the user fixed, which no second tuning overrides.
     pub request: Settings,
-    pub(super) linear: Vec<(usize, Standard)>,
+    pub(super) linear: Vec<(usize, Scaler)>,
     /// The input that tells the time.
     pub(super) clock: Option<usize>,
 }
@@ -35,7 +38,7 @@ pub(in crate::tune) struct Adaptation {
 /// How a recipe's learner keeps its past.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(in crate::tune) enum Memory {
+pub(in crate::tune) enum Retention {
     /// As the settings say, on the first landmarks.
     #[default]
     Fixed,
@@ -59,27 +62,27 @@ impl Adaptation {
             && layout.targets() <= MOST_TARGETS
     }
 
-    pub fn of(plan: &FitPlan, study: &Study<'_>) -> Option<Self> {
-        let (data, rows) = (study.rows(), study.sample.first(JUDGED_ROWS));
+    pub fn of(plan: &FitPlan, tuning_data: &TuningData<'_>) -> Option<Self> {
+        let (data, rows) = (tuning_data.rows(), tuning_data.sample.first(JUDGED_ROWS));
         let standardised = |value: &dyn Fn(usize) -> f64| {
-            let standard = Standard::of(rows.iter().map(|&row| value(row)));
-            (standard, rows.iter().map(|&row| standard.apply(value(row))).collect::<Vec<_>>())
+            let scaler = Scaler::of(rows.iter().map(|&row| value(row)));
+            (scaler, rows.iter().map(|&row| scaler.apply(value(row))).collect::<Vec<_>>())
         };
         Self::is_open(plan).then(|| {
             let targets: Vec<_> =
                 (0..data.outputs).map(|k| standardised(&|row| data.target(row)[k]).1).collect();
-            let mut linear: Vec<(f64, usize, Standard)> = Vec::new();
+            let mut linear: Vec<(f64, usize, Scaler)> = Vec::new();
             for input in 0..data.width {
-                let (standard, values) = standardised(&|row| data.input(row)[input]);
+                let (scaler, values) = standardised(&|row| data.input(row)[input]);
                 let bond: f64 = targets.iter().map(|it| dot(it, &values).abs()).sum();
-                linear.extend((bond > 0.0).then_some((bond, input, standard)));
+                linear.extend((bond > 0.0).then_some((bond, input, scaler)));
             }
             linear.sort_by(|a, b| b.0.total_cmp(&a.0));
             let date = plan.layout().kinds().iter().position(|&kind| kind == ColumnKind::Time);
             Self {
                 request: Settings { epochs: None, shuffle: None, ..plan.request().clone() },
                 linear: linear.iter().take(MOST_LINEAR).map(|it| (it.1, it.2)).collect(),
-                clock: study.clock.or(date.map(|column| study.first_input(column))),
+                clock: tuning_data.clock.or(date.map(|column| tuning_data.first_input(column))),
             }
         })
     }
@@ -91,7 +94,7 @@ impl Adaptation {
     }
 }
 
-impl Recipe {
+impl ModelSpec {
     /// Whether its lanes could be weighed. None of them may be able to diverge.
     pub(in crate::tune) fn can_be_live(&self) -> bool {
         let is_safe = |it: &Schedule| it.step * self.kappa_sq < 1.9;
@@ -103,7 +106,7 @@ impl Recipe {
     /// The schedules of its learner, of which any means come last.
     pub(in crate::tune) fn lanes(&self) -> Vec<Schedule> {
         let mut lanes = self.schedules.clone();
-        let (Memory::Weighed { .. }, Some(adaptation), &[tuned]) =
+        let (Retention::Weighed { .. }, Some(adaptation), &[tuned]) =
             (self.memory, &self.adaptation, &lanes[..])
         else {
             return lanes;
@@ -120,49 +123,51 @@ impl Recipe {
 
     /// The means among those.
     pub(in crate::tune) fn means(&self) -> Option<Means> {
-        let Memory::Weighed { age } = self.memory else { return None };
+        let Retention::Weighed { age } = self.memory else { return None };
         Some(Means { horizons: MEAN_HORIZONS.into(), age })
     }
 
     pub(in crate::tune) fn live(&self) -> Option<Box<Live>> {
-        let Memory::Weighed { age } = self.memory else { return None };
+        let Retention::Weighed { age } = self.memory else { return None };
         Some(Live::new(self, self.adaptation.as_ref()?, age).into())
     }
 }
 
 impl Regressor {
     /// What it must first become, if anything, to learn each row `delay` rows after answering it.
-    pub(in crate::tune) fn awakened(&self, delay: usize) -> Result<Option<Self>> {
-        let mut awake = match &self.live {
+    pub(in crate::tune) fn to_live(&self, delay: usize) -> Result<Option<Self>> {
+        let mut live_model = match &self.live {
             Some(live) if live.delay != delay => self.clone(),
-            None if self.recipe.can_be_live() => {
-                let recipe = Recipe {
-                    memory: Memory::Weighed { age: self.learner.samples() },
-                    ..self.recipe.clone()
+            None if self.spec.can_be_live() => {
+                let spec = ModelSpec {
+                    memory: Retention::Weighed { age: self.learner.samples() },
+                    ..self.spec.clone()
                 };
-                let learner = recipe.learner_from(self.model()?, &self.compute())?;
-                let mut awake =
-                    Self::new(recipe, learner, self.history.clone(), self.errors.clone());
-                awake.begin_to_doubt(self.errors.mean_square() * self.layout().targets() as f64);
-                awake
+                let learner = spec.learner_from(self.model()?, &self.compute())?;
+                let mut live_model =
+                    Self::new(spec, learner, self.history.clone(), self.errors.clone());
+                live_model.start_drift_detection(
+                    self.errors.mean_square() * self.layout().targets() as f64,
+                );
+                live_model
             }
             _ => return Ok(None),
         };
-        awake.expect_delay(delay);
-        Ok(Some(awake))
+        live_model.expect_delay(delay);
+        Ok(Some(live_model))
     }
 
     pub(in crate::tune) fn expect_delay(&mut self, delay: usize) {
         if let Some(live) = &mut self.live {
             live.delay = delay;
-            self.errors.adapt(self.recipe.targets.len(), delay);
+            self.errors.adapt(self.spec.targets.len(), delay);
         }
     }
 
     /// From now on, squared errors well above this `usual` one bring second thoughts.
-    pub(in crate::tune) fn begin_to_doubt(&mut self, usual: f64) {
+    pub(in crate::tune) fn start_drift_detection(&mut self, usual: f64) {
         if let Some(live) = &mut self.live {
-            live.doubt = Some(Doubt::new(&self.recipe, usual));
+            live.drift = Some(DriftDetector::new(&self.spec, usual));
         }
     }
 }

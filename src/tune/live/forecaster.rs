@@ -7,17 +7,17 @@ use crate::space::dot;
 
 /// What each level follows the target's distance from, its step towards a new value, and the typical
 /// gaps between rows that it fades over. Two of one kind also give the trend of the latest rows.
-const LEVELS: [(Origin, f64, f64); 10] = [
-    (Origin::Timeless, 1.0, 8.0),
-    (Origin::Timeless, 0.4, 16.0),
-    (Origin::Timeless, 0.1, 64.0),
-    (Origin::Timeless, 0.02, 512.0),
-    (Origin::LongMean, 1.0, 16.0),
-    (Origin::LongMean, 0.5, 16.0),
-    (Origin::ShortMean, 1.0, 16.0),
-    (Origin::ShortMean, 0.5, 16.0),
-    (Origin::Zero, 1.0, 16.0),
-    (Origin::Zero, 0.5, 16.0),
+const LEVELS: [(LevelBaseline, f64, f64); 10] = [
+    (LevelBaseline::Timeless, 1.0, 8.0),
+    (LevelBaseline::Timeless, 0.4, 16.0),
+    (LevelBaseline::Timeless, 0.1, 64.0),
+    (LevelBaseline::Timeless, 0.02, 512.0),
+    (LevelBaseline::LongMean, 1.0, 16.0),
+    (LevelBaseline::LongMean, 0.5, 16.0),
+    (LevelBaseline::ShortMean, 1.0, 16.0),
+    (LevelBaseline::ShortMean, 0.5, 16.0),
+    (LevelBaseline::Zero, 1.0, 16.0),
+    (LevelBaseline::Zero, 0.5, 16.0),
 ];
 /// Beside the other lanes, the terms are 1, the last lane, the linear part and the tilt.
 const FURTHER_TERMS: usize = 3;
@@ -25,7 +25,7 @@ const FURTHER_TERMS: usize = 3;
 const TILT_STEP: f64 = 0.25;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Origin {
+enum LevelBaseline {
     Timeless,
     LongMean,
     ShortMean,
@@ -97,8 +97,8 @@ impl Forecaster {
         (into.anchor, into.timeless, into.value) = (anchor, timeless, timeless);
         if let Some(timely) = &self.timely {
             // A level of the target itself draws the answer towards it.
-            let term = |((origin, ..), level): ((Origin, f64, f64), f64)| {
-                level - if origin == Origin::Zero { timeless } else { 0.0 }
+            let term = |((origin, ..), level): ((LevelBaseline, f64, f64), f64)| {
+                level - if origin == LevelBaseline::Zero { timeless } else { 0.0 }
             };
             terms.extend(
                 LEVELS
@@ -134,10 +134,10 @@ impl Forecaster {
             forecast.anchor + forecast.terms.iter().rev().nth(LEVELS.len()).unwrap_or(&0.0);
         for ((level, (origin, step, _)), left) in self.levels.iter_mut().zip(LEVELS).zip(fading) {
             let (old, new) = match origin {
-                Origin::Timeless => (left * *level, target - forecast.timeless),
-                Origin::LongMean => (left * *level, target - forecast.anchor),
-                Origin::ShortMean => (left * *level, target - short_mean),
-                Origin::Zero => (*level, target),
+                LevelBaseline::Timeless => (left * *level, target - forecast.timeless),
+                LevelBaseline::LongMean => (left * *level, target - forecast.anchor),
+                LevelBaseline::ShortMean => (left * *level, target - short_mean),
+                LevelBaseline::Zero => (*level, target),
             };
             *level = old + step * weight.min(1.0) * (new - old);
         }

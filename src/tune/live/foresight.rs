@@ -3,17 +3,17 @@
 //! Folds would reward a time column for letting a row be read off its neighbours, which no forecast
 //! can do. So the usual tuning never sees the time, and [trials in order](super::in_order) add it.
 
-use super::{Adaptation, Memory, in_order};
+use super::{Adaptation, Retention, in_order};
 use crate::{
     Result,
     schema::ColumnKind,
     tune::{
         numbers::quantile,
         plan::FitPlan,
-        recipe::Recipe,
-        rows::{Table, View},
-        study::Study,
-        tuning::Tuning,
+        rows::{RowBuffer, View},
+        spec::ModelSpec,
+        tuning::Tuner,
+        tuning_data::TuningData,
     },
 };
 
@@ -25,9 +25,9 @@ const RISES: usize = 3;
 
 /// How much a tuning may cost.
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::tune) enum Care {
+pub(in crate::tune) enum TuningEffort {
     /// No trial at all: standardised inputs, and a middling length scale and step.
-    Sketch,
+    Provisional,
     Full,
 }
 
@@ -37,44 +37,46 @@ impl FitPlan {
         &self,
         rows: View<'_>,
         delay: usize,
-        care: Care,
-    ) -> Result<Recipe> {
-        let held = self.guard(rows).and_then(|mut guard| guard.hold(rows, 0));
-        let rows = held.as_ref().map_or(rows, Table::view);
-        let mut study = Study::new(self, rows, None)?;
+        effort: TuningEffort,
+    ) -> Result<ModelSpec> {
+        let clipped = self.guard(rows).and_then(|mut guard| guard.clip(rows, 0));
+        let rows = clipped.as_ref().map_or(rows, RowBuffer::view);
+        let mut tuning_data = TuningData::new(self, rows, None)?;
         let clocks = if Adaptation::is_open(self) {
             clocks(&self.layout().kinds(), rows)
         } else {
             Vec::new()
         };
-        study.clock = clocks.first().map(|&column| study.first_input(column));
+        tuning_data.clock = clocks.first().map(|&column| tuning_data.first_input(column));
         let is_free = self.request().input_scales.is_none();
-        clocks.iter().filter(|_| is_free).for_each(|&column| study.withhold(column));
+        clocks.iter().filter(|_| is_free).for_each(|&column| tuning_data.withhold(column));
 
-        let sketch = || Tuning::new(self, &study)?.sketch(&study).map(|it| self.for_stream(it));
-        if care == Care::Sketch && !self.settings().raw {
-            return sketch();
+        let provisional = || {
+            Tuner::new(self, &tuning_data)?.provisional(&tuning_data).map(|it| self.for_stream(it))
+        };
+        if effort == TuningEffort::Provisional && !self.settings().raw {
+            return provisional();
         }
-        let tuned = self.for_stream(self.choose_on(&study)?);
+        let tuned = self.for_stream(self.choose_on(&tuning_data)?);
         match clocks.first().filter(|_| is_free && tuned.can_be_live()) {
-            Some(&column) => in_order::refine(tuned, sketch()?, rows, column, delay),
+            Some(&column) => in_order::refine(tuned, provisional()?, rows, column, delay),
             None => Ok(tuned),
         }
     }
 
     /// The recipe as a stream starts out with it.
-    fn for_stream(&self, mut recipe: Recipe) -> Recipe {
-        recipe.unlearn();
-        if recipe.can_be_live() {
-            recipe.keep_schedule(0);
-            recipe.memory = Memory::Weighed { age: 0 };
+    fn for_stream(&self, mut spec: ModelSpec) -> ModelSpec {
+        spec.unlearn();
+        if spec.can_be_live() {
+            spec.keep_schedule(0);
+            spec.memory = Retention::Weighed { age: 0 };
         } else {
             let follows =
                 self.may_adapt && !self.settings().raw && self.settings().landmarks.is_none();
-            (recipe.memory, recipe.adaptation) =
-                (if follows { Memory::Following } else { Memory::Fixed }, None);
+            (spec.memory, spec.adaptation) =
+                (if follows { Retention::Following } else { Retention::Fixed }, None);
         }
-        recipe
+        spec
     }
 }
 

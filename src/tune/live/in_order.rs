@@ -7,9 +7,9 @@ use crate::{
     schema::ColumnKind,
     tune::{
         Regressor,
-        numbers::{Standard, quantile, squared_distance, tidy},
-        recipe::Recipe,
+        numbers::{Scaler, quantile, squared_distance, tidy},
         rows::View,
+        spec::ModelSpec,
         transform::Trend,
     },
 };
@@ -26,8 +26,8 @@ const TRIAL_ROWS: usize = 4096;
 
 /// The best recipe so far.
 #[derive(Clone)]
-struct Search<'a> {
-    best: Recipe,
+struct ForwardSearch<'a> {
+    best: ModelSpec,
     error: f64,
     rows: View<'a>,
     delay: usize,
@@ -39,17 +39,17 @@ struct Search<'a> {
 /// Climbs from the `tuned` recipe, and from a `plain` one: neighbouring rows have shared its folds,
 /// so the tuned distance may be far off. If the time tells nothing, the tuned one stays as it is.
 pub(super) fn refine(
-    tuned: Recipe,
-    plain: Recipe,
+    tuned: ModelSpec,
+    plain: ModelSpec,
     rows: View<'_>,
     column: usize,
     delay: usize,
-) -> Result<Recipe> {
+) -> Result<ModelSpec> {
     let rows = rows.slice(rows.len().saturating_sub(TRIAL_ROWS)..rows.len());
     let times = || (0..rows.len()).map(|row| rows.input(row)[column]).filter(|time| !time.is_nan());
     let slope = 0.9 * rows.len() as f64 / (quantile(times(), 0.95) - quantile(times(), 0.05));
     let clock = Trend { input: tuned.first_input(column), origin: quantile(times(), 0.5), slope };
-    let from = |best: &Recipe| Search {
+    let from = |best: &ModelSpec| ForwardSearch {
         best: best.clone(),
         error: f64::INFINITY,
         rows,
@@ -58,7 +58,7 @@ pub(super) fn refine(
         clock,
     };
     let (mut timeless, mut searches) = (from(&tuned), [from(&tuned), from(&plain)]);
-    timeless.attempt(|recipe| recipe.adaptation.iter_mut().for_each(|it| it.clock = None))?;
+    timeless.attempt(|spec| spec.adaptation.iter_mut().for_each(|it| it.clock = None))?;
     searches[0].begin()?;
     if searches[0].error >= (1.0 - TIME_GAIN) * timeless.error {
         return Ok(tuned);
@@ -71,7 +71,7 @@ pub(super) fn refine(
     Ok(if plain.error < tuned.error { plain.best } else { tuned.best })
 }
 
-impl Search<'_> {
+impl ForwardSearch<'_> {
     fn begin(&mut self) -> Result<bool> {
         Ok(self.attempt(|_| ())? | self.try_spans()?)
     }
@@ -90,7 +90,7 @@ impl Search<'_> {
             }
         }
         for group in groups(&self.best) {
-            has_moved |= self.climb(|recipe, factor| stretch(recipe, group.clone(), factor))?;
+            has_moved |= self.climb(|spec, factor| stretch(spec, group.clone(), factor))?;
         }
         Ok(has_moved
             | match self.best.transform.trend {
@@ -107,16 +107,16 @@ impl Search<'_> {
             SPANS.map(|span| clock.slope * length / span).into_iter().filter(|it| it.is_finite())
         {
             has_moved |=
-                self.attempt(|recipe| recipe.transform.trend = Some(Trend { slope, ..clock }))?;
+                self.attempt(|spec| spec.transform.trend = Some(Trend { slope, ..clock }))?;
         }
         Ok(has_moved)
     }
 
     /// Doubles or halves a scale for as long as that helps, and says whether it did.
-    fn climb(&mut self, stretch: impl Fn(&mut Recipe, f64)) -> Result<bool> {
+    fn climb(&mut self, stretch: impl Fn(&mut ModelSpec, f64)) -> Result<bool> {
         let start = self.error;
         for factor in [2.0, 0.5] {
-            while self.length().is_some() && self.attempt(|recipe| stretch(recipe, factor))? {}
+            while self.length().is_some() && self.attempt(|spec| stretch(spec, factor))? {}
             if self.error < start {
                 break;
             }
@@ -125,21 +125,21 @@ impl Search<'_> {
     }
 
     /// Whether the changed recipe lowers the error, and so is now the best.
-    fn attempt(&mut self, change: impl FnOnce(&mut Recipe)) -> Result<bool> {
+    fn attempt(&mut self, change: impl FnOnce(&mut ModelSpec)) -> Result<bool> {
         if self.trials >= TRIALS {
             return Ok(false);
         }
-        let mut recipe = self.best.clone();
-        change(&mut recipe);
-        let mut exact = recipe.clone();
+        let mut spec = self.best.clone();
+        change(&mut spec);
+        let mut exact = spec.clone();
         // So few rows cost less than the factorisations of a budget would.
         exact.chosen.budget = None;
-        let answers = Regressor::fresh(exact, &Compute::cpu())?.rehearse(self.rows, self.delay)?;
+        let answers = Regressor::fresh(exact, &Compute::cpu())?.replay(self.rows, self.delay)?;
         // Sizes, and not their squares, so that a few odd days do not decide.
-        let error = Standard::of(late_squares(self.rows, &answers).map(f64::sqrt)).mean;
+        let error = Scaler::of(late_squares(self.rows, &answers).map(f64::sqrt)).mean;
         let is_better = error < (1.0 - GAIN) * self.error;
         if is_better {
-            (self.best, self.error) = (recipe, error);
+            (self.best, self.error) = (spec, error);
         }
         self.trials += 1;
         Ok(is_better)
@@ -152,10 +152,10 @@ impl Search<'_> {
 }
 
 /// The inputs that are scaled together: all of them, then each column's, but each cycle by itself.
-fn groups(recipe: &Recipe) -> Vec<Range<usize>> {
-    let mut groups = Vec::from_iter(std::iter::once(0..recipe.inputs()));
-    for (column, kind) in recipe.layout.kinds().into_iter().enumerate() {
-        let (first, end) = (recipe.first_input(column), recipe.first_input(column + 1));
+fn groups(spec: &ModelSpec) -> Vec<Range<usize>> {
+    let mut groups = Vec::from_iter(std::iter::once(0..spec.inputs()));
+    for (column, kind) in spec.layout.kinds().into_iter().enumerate() {
+        let (first, end) = (spec.first_input(column), spec.first_input(column + 1));
         match kind {
             ColumnKind::Time => {
                 groups.extend((first + 1..end).step_by(2).map(|it| it..end.min(it + 2)))
@@ -163,15 +163,14 @@ fn groups(recipe: &Recipe) -> Vec<Range<usize>> {
             _ => groups.push(first..end),
         }
     }
-    groups.retain(|group| group.clone().any(|input| !recipe.transform.ignores(input)));
+    groups.retain(|group| group.clone().any(|input| !spec.transform.ignores(input)));
     groups
 }
 
-fn stretch(recipe: &mut Recipe, inputs: Range<usize>, factor: f64) {
+fn stretch(spec: &mut ModelSpec, inputs: Range<usize>, factor: f64) {
     for input in inputs {
-        recipe.transform.stretch(input, factor);
-        recipe
-            .chosen
+        spec.transform.stretch(input, factor);
+        spec.chosen
             .input_scales
             .iter_mut()
             .for_each(|scales| scales[input] = tidy(scales[input] * factor));
@@ -180,7 +179,7 @@ fn stretch(recipe: &mut Recipe, inputs: Range<usize>, factor: f64) {
 
 /// The mean squared error of the later half of the rows.
 pub(in crate::tune) fn late_error(rows: View<'_>, answers: &[f64]) -> f64 {
-    Standard::of(late_squares(rows, answers)).mean
+    Scaler::of(late_squares(rows, answers)).mean
 }
 
 /// The squared errors of those of them that count.

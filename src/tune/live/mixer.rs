@@ -23,12 +23,12 @@ pub(super) struct Mixer {
     block: Vec<f64>,
     block_weight: f64,
     rows: u64,
-    memories: [Memory; 3],
+    memories: [Window; 3],
     leader: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Memory {
+struct Window {
     /// The fading sums of products: the lower triangle, by row.
     moments: Vec<f64>,
     weight: f64,
@@ -42,7 +42,7 @@ struct Memory {
 impl Mixer {
     /// It predicts 0 at first, and trusts that as if so many rows had borne it out.
     pub fn new(terms: usize, inertia: f64) -> Self {
-        let memory = |horizon: f64| Memory {
+        let memory = |horizon: f64| Window {
             moments: vec![0.0; triangle(terms + 1)],
             weight: 0.0,
             inertia: inertia.min(horizon).min(JUDGED),
@@ -81,7 +81,7 @@ impl Mixer {
     #[cfg(feature = "model-file")]
     pub fn fits(&self, terms: usize) -> bool {
         let fits =
-            |it: &Memory| (it.weights.len(), it.moments.len()) == (terms, triangle(terms + 1));
+            |it: &Window| (it.weights.len(), it.moments.len()) == (terms, triangle(terms + 1));
         self.block.len() == (terms + 1) * BLOCK
             && self.leader < HORIZONS.len()
             && self.rows < 1 << 56
@@ -114,7 +114,7 @@ impl Mixer {
     }
 }
 
-impl Memory {
+impl Window {
     /// The sum of the squared errors of its weights, on rows with these moments.
     fn squares(&self, moments: &[f64]) -> f64 {
         let row = |index: usize| moments[triangle(index)..][..=index].split_at(index);

@@ -1,11 +1,11 @@
 //! A model whose world may move.
 //!
 //! Its learner runs several steps and means as lanes, and its landmarks follow the data. The host
-//! weighs those lanes, a linear part and fading levels by their recent errors, and [doubts](doubt)
+//! weighs those lanes, a linear part and fading levels by their recent errors, and [doubts](drift)
 //! the tuning when those errors rise. Answers, predictions and saved models all come from here.
 
 mod adaptation;
-mod doubt;
+mod drift;
 mod forecaster;
 mod foresight;
 mod in_order;
@@ -13,20 +13,20 @@ mod mixer;
 
 use std::collections::VecDeque;
 
-pub(super) use adaptation::{Adaptation, Memory, TOP_STEP};
-pub(super) use foresight::Care;
+pub(super) use adaptation::{Adaptation, Retention, TOP_STEP};
+pub(super) use foresight::TuningEffort;
 pub(super) use in_order::late_error;
 use serde::{Deserialize, Serialize};
 
 use self::{
-    doubt::Doubt,
+    drift::DriftDetector,
     forecaster::{Fading, Forecast, Forecaster},
 };
 use super::{
     Regressor,
-    numbers::{Standard, squared_distance},
-    recipe::Recipe,
+    numbers::{Scaler, squared_distance},
     rows::View,
+    spec::ModelSpec,
 };
 
 /// An input of the linear part is held within this many standard deviations. Beyond the second
@@ -39,22 +39,24 @@ const GAP_ROWS: u64 = 256;
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Live {
     /// The inputs of the linear part.
-    linear: Vec<(usize, Standard)>,
-    clock: Option<Clock>,
+    linear: Vec<(usize, Scaler)>,
+    clock: Option<TimeInput>,
     /// One for each target.
     forecasters: Vec<Forecaster>,
     learned: u64,
     /// How many rows lie between one that is answered and the last that is learned by then.
     pub delay: usize,
     /// Under a delay: the forecasts of rows that are yet to be learned, by the rows before each.
-    promised: VecDeque<(u64, Vec<Forecast>)>,
+    #[serde(rename = "promised")]
+    delayed: VecDeque<(u64, Vec<Forecast>)>,
     /// `None` while it is on trial itself.
-    pub doubt: Option<Doubt>,
+    #[serde(rename = "doubt")]
+    pub drift: Option<DriftDetector>,
 }
 
 /// The input that tells the time.
 #[derive(Clone, Serialize, Deserialize)]
-struct Clock {
+struct TimeInput {
     input: usize,
     /// That of the last row that was learned, and the mean size of the gaps before it.
     time: Option<f64>,
@@ -62,7 +64,7 @@ struct Clock {
 }
 
 /// Rows that the learner has just confirmed.
-pub(super) struct Lesson<'a> {
+pub(super) struct ConfirmedRows<'a> {
     pub given: View<'a>,
     /// What they were encoded as, and the lanes' predictions.
     pub inputs: &'a [f64],
@@ -81,18 +83,18 @@ struct Scratch {
 
 impl Live {
     /// For a recipe whose starting function stands for `age` rows.
-    pub fn new(recipe: &Recipe, adaptation: &Adaptation, age: u64) -> Self {
+    pub fn new(spec: &ModelSpec, adaptation: &Adaptation, age: u64) -> Self {
         let Adaptation { linear, clock, .. } = adaptation;
         let forecaster =
-            Forecaster::new(linear.len() + 1, recipe.lanes().len(), clock.is_some(), age);
+            Forecaster::new(linear.len() + 1, spec.lanes().len(), clock.is_some(), age);
         Self {
             linear: linear.clone(),
-            clock: clock.map(|input| Clock { input, time: None, gap: 0.0 }),
-            forecasters: vec![forecaster; recipe.targets.len()],
+            clock: clock.map(|input| TimeInput { input, time: None, gap: 0.0 }),
+            forecasters: vec![forecaster; spec.targets.len()],
             learned: 0,
             delay: 0,
-            promised: VecDeque::new(),
-            doubt: None,
+            delayed: VecDeque::new(),
+            drift: None,
         }
     }
 
@@ -100,46 +102,50 @@ impl Live {
     pub fn predict(&self, inputs: &[f64], width: usize, lanes: &[f64]) -> Vec<f64> {
         let (mut scratch, mut predictions) = (Scratch::default(), Vec::new());
         for (inputs, lanes) in by_row(inputs, width, lanes) {
-            self.work_out(inputs, lanes, &mut scratch);
+            self.forecast(inputs, lanes, &mut scratch);
             predictions.extend(scratch.forecasts.iter().map(|forecast| forecast.value));
         }
         predictions
     }
 
     /// Predicts one row, which it will learn after `ahead` others, and is then judged by this answer.
-    pub fn promise(&mut self, inputs: &[f64], lanes: &[f64], ahead: usize) -> Vec<f64> {
+    pub fn predict_delayed(&mut self, inputs: &[f64], lanes: &[f64], ahead: usize) -> Vec<f64> {
         let (mut scratch, before) = (Scratch::default(), self.learned + ahead as u64);
-        self.work_out(inputs, lanes, &mut scratch);
+        self.forecast(inputs, lanes, &mut scratch);
         let values = scratch.forecasts.iter().map(|forecast| forecast.value).collect();
-        self.promised.truncate(self.promised.partition_point(|promise| promise.0 < before));
-        self.promised.push_back((before, scratch.forecasts));
+        self.delayed.truncate(self.delayed.partition_point(|it| it.0 < before));
+        self.delayed.push_back((before, scratch.forecasts));
         values
     }
 
     /// Learns rows, and returns their answers in the user's units. If second thoughts give a better
     /// model, it stops at that row, and returns that model too.
-    pub fn learn(&mut self, recipe: &Recipe, lesson: Lesson<'_>) -> (Vec<f64>, Option<Regressor>) {
-        let Lesson { given, inputs, lanes, weights } = lesson;
+    pub fn learn(
+        &mut self,
+        spec: &ModelSpec,
+        confirmed: ConfirmedRows<'_>,
+    ) -> (Vec<f64>, Option<Regressor>) {
+        let ConfirmedRows { given, inputs, lanes, weights } = confirmed;
         let (mut scratch, mut answers) =
             (Scratch::default(), Vec::with_capacity(given.targets.len()));
-        for (row, (inputs, lanes)) in by_row(inputs, recipe.inputs(), lanes).enumerate() {
-            self.work_out(inputs, lanes, &mut scratch);
-            match self.promised.front().filter(|promise| promise.0 == self.learned) {
-                Some(_) => scratch.forecasts = self.promised.pop_front().unwrap_or_default().1,
+        for (row, (inputs, lanes)) in by_row(inputs, spec.inputs(), lanes).enumerate() {
+            self.forecast(inputs, lanes, &mut scratch);
+            match self.delayed.front().filter(|it| it.0 == self.learned) {
+                Some(_) => scratch.forecasts = self.delayed.pop_front().unwrap_or_default().1,
                 None if self.delay > 0 => weights[row] = 0.0,
                 None => {}
             }
-            let values = scratch.forecasts.iter().zip(&recipe.targets);
-            answers.extend(values.map(|(forecast, standard)| standard.undo(forecast.value)));
+            let values = scratch.forecasts.iter().zip(&spec.targets);
+            answers.extend(values.map(|(forecast, scaler)| scaler.undo(forecast.value)));
             self.learned += 1;
             if weights[row] == 0.0 {
                 continue;
             }
-            self.learn_row(recipe, inputs, given.target(row), weights[row], &scratch);
-            let Some(doubt) = &mut self.doubt else { continue };
+            self.learn_row(spec, inputs, given.target(row), weights[row], &scratch);
+            let Some(drift) = &mut self.drift else { continue };
             let error = squared_distance(given.target(row), &answers[row * given.outputs..]);
-            if doubt.observe(given.slice(row..row + 1), error)
-                && let Some(successor) = doubt.reconsider(recipe, self.delay)
+            if drift.observe(given.slice(row..row + 1), error)
+                && let Some(successor) = drift.retune(spec, self.delay)
             {
                 return (answers, Some(successor));
             }
@@ -149,26 +155,23 @@ impl Live {
 
     /// Whether a deserialised one suits the recipe.
     #[cfg(feature = "model-file")]
-    pub fn fits(&self, recipe: &Recipe) -> bool {
-        let (mut inputs, outputs) = (self.linear.iter().map(|it| it.0), recipe.targets.len());
-        inputs.all(|input| input < recipe.inputs())
-            && self.clock.as_ref().is_none_or(|clock| clock.input < recipe.inputs())
+    pub fn fits(&self, spec: &ModelSpec) -> bool {
+        let (mut inputs, outputs) = (self.linear.iter().map(|it| it.0), spec.targets.len());
+        inputs.all(|input| input < spec.inputs())
+            && self.clock.as_ref().is_none_or(|clock| clock.input < spec.inputs())
             && self.forecasters.len() == outputs
-            && self
-                .forecasters
-                .iter()
-                .all(|it| it.fits(self.linear.len() + 1, recipe.lanes().len()))
-            && self.promised.iter().all(|promise| promise.1.len() == outputs)
-            && self.doubt.as_ref().is_none_or(|doubt| doubt.fits(recipe))
+            && self.forecasters.iter().all(|it| it.fits(self.linear.len() + 1, spec.lanes().len()))
+            && self.delayed.iter().all(|it| it.1.len() == outputs)
+            && self.drift.as_ref().is_none_or(|drift| drift.fits(spec))
             && self.learned < 1 << 56
             && self.delay <= super::stream::MAX_DELAY
     }
 
     #[inline]
-    fn work_out(&self, inputs: &[f64], lanes: &[f64], scratch: &mut Scratch) {
+    fn forecast(&self, inputs: &[f64], lanes: &[f64], scratch: &mut Scratch) {
         let Scratch { linear_terms, fading, forecasts } = scratch;
-        let standardised = |(input, standard): &(usize, Standard)| {
-            standard.apply(inputs[*input]).clamp(-FARTHEST, FARTHEST)
+        let standardised = |(input, scaler): &(usize, Scaler)| {
+            scaler.apply(inputs[*input]).clamp(-FARTHEST, FARTHEST)
         };
         linear_terms.clear();
         linear_terms.extend(self.linear.iter().map(standardised));
@@ -187,7 +190,7 @@ impl Live {
     #[inline]
     fn learn_row(
         &mut self,
-        recipe: &Recipe,
+        spec: &ModelSpec,
         inputs: &[f64],
         targets: &[f64],
         weight: f64,
@@ -195,11 +198,11 @@ impl Live {
     ) {
         let Scratch { linear_terms, fading, forecasts } = scratch;
         let farthest = linear_terms.iter().fold(FAR, |most, term| most.max(term.abs()));
-        let weight = weight / recipe.weight_unit * (FAR / farthest).powi(4);
+        let weight = weight / spec.weight_unit * (FAR / farthest).powi(4);
         for (target, (forecaster, forecast)) in
             self.forecasters.iter_mut().zip(forecasts).enumerate()
         {
-            let target = recipe.targets[target].apply(targets[target]);
+            let target = spec.targets[target].apply(targets[target]);
             forecaster.learn(linear_terms, forecast, fading, target, weight);
         }
         if let Some(clock) = &mut self.clock

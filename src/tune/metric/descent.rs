@@ -11,8 +11,8 @@ use super::{Metric, Pool, leave_one_out::Neighbourhood};
 use crate::{
     space::dot,
     tune::{
-        numbers::{Standard, tidy},
-        split::Draw,
+        numbers::{Scaler, tidy},
+        split::RandomUse,
     },
 };
 
@@ -33,12 +33,12 @@ const OUTLIER: f64 = 5.0;
 
 /// A group of parameters that start at 0, and Adam's running moments for them.
 #[derive(Clone, Serialize, Deserialize)]
-struct Group {
+struct ParameterGroup {
     values: Vec<f64>,
     moments: Vec<[f64; 2]>,
 }
 
-impl Group {
+impl ParameterGroup {
     fn zeros(len: usize) -> Self {
         Self { values: vec![0.0; len], moments: vec![[0.0; 2]; len] }
     }
@@ -66,13 +66,13 @@ pub(in crate::tune) struct Descent {
     /// The running mean of the squared error, which is the unit of the gradient.
     loss: f64,
     /// One factor on all inputs, and one on the ridge.
-    zoom: Group,
-    ridge: Group,
+    zoom: ParameterGroup,
+    ridge: ParameterGroup,
     /// A factor for each input, and for each of its rises.
-    scales: Group,
-    bends: Group,
+    scales: ParameterGroup,
+    bends: ParameterGroup,
     /// What is added to the identity matrix, by rows.
-    mixing: Group,
+    mixing: ParameterGroup,
 }
 
 /// One neighbourhood's squared error, and its gradient.
@@ -93,11 +93,11 @@ impl Descent {
             steps_taken: 0,
             steps: if form.is_learned() && rows >= MIN_ROWS { steps } else { 0 },
             loss: 1.0,
-            zoom: Group::zeros(1),
-            ridge: Group::zeros(1),
-            scales: Group::zeros(width),
-            bends: Group::zeros(if form.warp { pool.rises.len() } else { 0 }),
-            mixing: Group::zeros(mixed * mixed),
+            zoom: ParameterGroup::zeros(1),
+            ridge: ParameterGroup::zeros(1),
+            scales: ParameterGroup::zeros(width),
+            bends: ParameterGroup::zeros(if form.warp { pool.rises.len() } else { 0 }),
+            mixing: ParameterGroup::zeros(mixed * mixed),
         }
     }
 
@@ -130,7 +130,7 @@ impl Descent {
         let points = self.mixed(&pool.warped(&everyone, &self.rises(pool)));
         let map = Mat::from_fn(points.nrows(), points.ncols(), |i, j| points[(i, j)] as f32);
         for step in self.steps_taken..self.steps.min(self.steps_taken + ROUND) {
-            let mut generator = Draw::MetricStep(step).generator(seed);
+            let mut generator = RandomUse::MetricStep(step).generator(seed);
             let centres: Vec<usize> =
                 (0..BATCH).map(|_| generator.random_range(0..pool.len())).collect();
             let rises = self.rises(pool);
@@ -150,11 +150,9 @@ impl Descent {
         let warped = pool.warped(&everyone, &rises);
         let (mut warps, mut scales) = (Vec::new(), Vec::new());
         for (index, input) in pool.inputs.iter().enumerate() {
-            let standard = Standard::of(warped.col_as_slice(index).iter().copied());
-            warps.push(
-                input.warp.with_rises(&rises[input.knots.clone()]).map(|v| standard.apply(v)),
-            );
-            scales.push(if input.warp.segments() == 0 { 0.0 } else { standard.spread });
+            let scaler = Scaler::of(warped.col_as_slice(index).iter().copied());
+            warps.push(input.warp.with_rises(&rises[input.knots.clone()]).map(|v| scaler.apply(v)));
+            scales.push(if input.warp.segments() == 0 { 0.0 } else { scaler.spread });
         }
         let mut mixing = self.mixing.values.clone();
         for (input, row) in mixing.chunks_mut(width).enumerate() {

@@ -14,7 +14,7 @@ pub(super) struct Neighbourhood {
 }
 
 /// The mean squared error, and the gradient of half of it.
-pub(super) struct Loss {
+pub(super) struct LeaveOneOutLoss {
     pub value: f64,
     pub by_point: Mat<f64>,
     pub by_ridge: f64,
@@ -23,7 +23,7 @@ pub(super) struct Loss {
 impl Neighbourhood {
     /// With A the inverse of the ridged Gram matrix and α = A y, leaving out point i leaves the
     /// error α_i / A_ii. An error beyond `outlier` pulls no harder than one of that size.
-    pub fn loss(&self, ridge: f64, outlier: f64) -> Option<Loss> {
+    pub fn loss(&self, ridge: f64, outlier: f64) -> Option<LeaveOneOutLoss> {
         let (len, outputs) = self.targets.shape();
         let (gram, slopes) = self.gram(ridge + JITTER);
         let inverse = gram.llt(Side::Lower).ok()?.inverse();
@@ -46,7 +46,7 @@ impl Neighbourhood {
         for i in 0..len {
             laplacian[(i, i)] = -laplacian.col(i).sum();
         }
-        Some(Loss {
+        Some(LeaveOneOutLoss {
             value: losses.iter().sum(),
             by_point: laplacian * &self.points,
             by_ridge: by_gram.diagonal().column_vector().sum(),

@@ -22,13 +22,13 @@ const MAX_WARPED: usize = 1024;
 
 /// Which parts of the distance are learned.
 #[derive(Clone, Copy)]
-pub(super) struct Form {
+pub(super) struct MetricParts {
     pub warp: bool,
     pub mix: bool,
     pub scale: bool,
 }
 
-impl Form {
+impl MetricParts {
     pub fn new(settings: &Settings, width: usize) -> Self {
         let scale = settings.input_scales.is_none();
         // Whoever asks for the linear kernel wants a model that is linear in the inputs.

@@ -4,11 +4,11 @@ use std::{collections::HashSet, ops::Range};
 
 use faer::Mat;
 
-use super::{Form, Warp};
+use super::{MetricParts, Warp};
 use crate::tune::{
-    encoding::Encoding,
-    numbers::{Standard, coarsen},
-    study::Study,
+    encoding::FeatureEncoding,
+    numbers::{Scaler, coarsen},
+    tuning_data::TuningData,
 };
 
 /// The most rows, and the most values, that a pool holds.
@@ -21,8 +21,8 @@ const MIN_GROUPS: usize = 32;
 /// Each input's knots are numbered in one sequence. A *rise* is the climb of the warp from a knot
 /// to the next, and 0 at an input's last knot.
 pub(in crate::tune) struct Pool {
-    pub(super) form: Form,
-    pub(super) inputs: Vec<Input>,
+    pub(super) form: MetricParts,
+    pub(super) inputs: Vec<PoolInput>,
     /// The first guess at every rise.
     pub(super) rises: Vec<f64>,
     pub(super) targets: Mat<f64>,
@@ -32,7 +32,7 @@ pub(in crate::tune) struct Pool {
     pub(super) groups: Option<Vec<usize>>,
 }
 
-pub(super) struct Input {
+pub(super) struct PoolInput {
     pub warp: Warp,
     pub knots: Range<usize>,
     /// The inputs that share its scale. If there are others, none of them is bent or mixed.
@@ -41,7 +41,7 @@ pub(super) struct Input {
     places: Vec<f32>,
 }
 
-impl Input {
+impl PoolInput {
     pub fn is_free(&self) -> bool {
         self.tied.len() == 1
     }
@@ -59,9 +59,10 @@ impl Pool {
         (MAX_VALUES / width).clamp(MIN_ROWS, MAX_ROWS)
     }
 
-    pub fn new(study: &Study<'_>, rows: &[usize], form: Form) -> Self {
-        let (data, mut inputs, mut rises) = (study.rows(), Vec::new(), Vec::new());
-        let scatterings = study.encoding.as_ref().map(Encoding::scatterings).unwrap_or_default();
+    pub fn new(tuning_data: &TuningData<'_>, rows: &[usize], form: MetricParts) -> Self {
+        let (data, mut inputs, mut rises) = (tuning_data.rows(), Vec::new(), Vec::new());
+        let scatterings =
+            tuning_data.encoding.as_ref().map(FeatureEncoding::scatterings).unwrap_or_default();
         for input in 0..data.width {
             let column: Vec<f64> = rows.iter().map(|&row| data.input(row)[input]).collect();
             let tied = scatterings.iter().find(|it| it.contains(&input)).cloned();
@@ -72,22 +73,23 @@ impl Pool {
             rises.extend(
                 warp.rises().map(|rise| coarsen((share * rise).ln(), 10).exp()).chain([0.0]),
             );
-            inputs.push(Input {
+            inputs.push(PoolInput {
                 places: warp.places(&column),
                 warp,
                 knots: first..rises.len(),
                 tied,
             });
         }
-        let groups = study.sample.groups().map(|all| rows.iter().map(|&row| all[row]).collect());
+        let groups =
+            tuning_data.sample.groups().map(|all| rows.iter().map(|&row| all[row]).collect());
         let groups =
             groups.filter(|it: &Vec<usize>| it.iter().collect::<HashSet<_>>().len() >= MIN_GROUPS);
         let column = |k| rows.iter().map(move |&row| data.target(row)[k]);
-        let standards: Vec<Standard> = (0..data.outputs).map(|k| Standard::of(column(k))).collect();
+        let scalers: Vec<Scaler> = (0..data.outputs).map(|k| Scaler::of(column(k))).collect();
         let targets = Mat::from_fn(rows.len(), data.outputs, |i, k| {
-            coarsen(standards[k].apply(data.target(rows[i])[k]), 14)
+            coarsen(scalers[k].apply(data.target(rows[i])[k]), 14)
         });
-        let mean_weight = Standard::of(rows.iter().map(|&row| data.weight(row))).mean;
+        let mean_weight = Scaler::of(rows.iter().map(|&row| data.weight(row))).mean;
         let weights = rows.iter().map(|&row| coarsen(data.weight(row) / mean_weight, 14)).collect();
         Self { form, inputs, rises, targets, weights, groups }
     }

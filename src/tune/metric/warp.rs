@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::tune::numbers::{Standard, coarsen};
+use crate::tune::numbers::{Scaler, coarsen};
 
 /// Knots stand at this many even quantiles, and at [`TAILS`] from either end.
 const QUANTILES: usize = 32;
@@ -25,8 +25,8 @@ impl Warp {
         let ends = [f64::min, f64::max].map(|pick| column.iter().copied().reduce(pick));
         let mut knots: Vec<f64> = ends.into_iter().flatten().collect();
         knots.dedup();
-        let standard = Standard::of(column.iter().copied());
-        Self { values: knots.iter().map(|&knot| standard.apply(knot)).collect(), knots }
+        let scaler = Scaler::of(column.iter().copied());
+        Self { values: knots.iter().map(|&knot| scaler.apply(knot)).collect(), knots }
     }
 
     /// A first guess of about unit variance, with knots at the column's quantiles: a straight line,
@@ -50,7 +50,7 @@ impl Warp {
         let tame = gentlest_first.find(|warp| warp.kurtosis(&sorted) < HEAVY_TAILED);
         let warp = tame.unwrap_or_else(|| bent(1.0));
         // A column that is nearly always one value would have its few others flung far away.
-        let unit = warp.standard(&sorted).spread.max(warp.rises().sum::<f64>() / 10.0);
+        let unit = warp.scaler(&sorted).spread.max(warp.rises().sum::<f64>() / 10.0);
         warp.with_rises(&warp.rises().map(|rise| rise / unit).collect::<Vec<_>>())
     }
 
@@ -95,9 +95,9 @@ impl Warp {
     }
 
     /// The mean and spread of a column after this map.
-    pub fn standard(&self, column: &[f64]) -> Standard {
+    pub fn scaler(&self, column: &[f64]) -> Scaler {
         let warped: Vec<f64> = column.iter().map(|&x| self.apply(x)).collect();
-        Standard::of(warped.iter().copied())
+        Scaler::of(warped.iter().copied())
     }
 
     /// Whether the parts agree, as those of a deserialised warp may not.
@@ -108,8 +108,8 @@ impl Warp {
     }
 
     fn kurtosis(&self, column: &[f64]) -> f64 {
-        let standard = self.standard(column);
-        let fourth_powers = column.iter().map(|&x| standard.apply(self.apply(x)).powi(4));
+        let scaler = self.scaler(column);
+        let fourth_powers = column.iter().map(|&x| scaler.apply(self.apply(x)).powi(4));
         fourth_powers.sum::<f64>() / column.len() as f64
     }
 }

@@ -1,6 +1,6 @@
 //! What a stream can be asked between its rows.
 
-use super::{Log, Stream, ledger::Gauge};
+use super::{Stream, StreamRecord, metrics::AdaptiveInterval};
 use crate::{
     Result,
     tune::{Forecasts, Interval, Regressor, calibration::check_level},
@@ -13,9 +13,11 @@ impl Stream {
         check_level(level)?;
         let (earlier, outputs) =
             (self.regressor.as_ref().map(|it| &it.errors), self.layout().targets());
-        let Log { ledger, delay, .. } = &mut self.log;
-        let gauge = ledger.gauge.take().filter(|gauge| gauge.level == level);
-        ledger.gauge = Some(gauge.unwrap_or_else(|| Gauge::new(level, earlier, outputs, *delay)));
+        let StreamRecord { metrics, delay, .. } = &mut self.log;
+        let interval = metrics.interval.take().filter(|interval| interval.level == level);
+        metrics.interval = Some(
+            interval.unwrap_or_else(|| AdaptiveInterval::new(level, earlier, outputs, *delay)),
+        );
         Ok(())
     }
 
@@ -24,21 +26,21 @@ impl Stream {
     pub fn answer(&self, inputs: &[f64]) -> Result<Vec<Interval>> {
         let rows = self.layout().count_inputs(inputs)?;
         let answers = match &self.regressor {
-            Some(regressor) if regressor.recipe.can_be_live() => regressor.predict(inputs)?,
+            Some(regressor) if regressor.spec.can_be_live() => regressor.predict(inputs)?,
             Some(regressor) => regressor.answer(inputs)?,
             None => self.first_guess(rows),
         };
-        let (gauge, outputs) = (self.log.ledger.gauge.as_ref(), self.layout().targets());
-        let widths = gauge.map(|gauge| gauge.half_widths(&answers, outputs));
+        let (interval, outputs) = (self.log.metrics.interval.as_ref(), self.layout().targets());
+        let widths = interval.map(|interval| interval.half_widths(&answers, outputs));
         Ok(Interval::all(&answers, &widths.unwrap_or_default()))
     }
 
     /// The predictions of [`Stream::answer`], except that during the warm-up they come from a quick,
     /// untuned model of the rows so far. Asking never changes what the stream goes on to learn.
     pub fn predict(&mut self, inputs: &[f64]) -> Result<Vec<f64>> {
-        match self.sketch()? {
-            Some(sketch) => {
-                sketch.layout().count_inputs(inputs).and_then(|_| sketch.answer(inputs))
+        match self.provisional()? {
+            Some(provisional) => {
+                provisional.layout().count_inputs(inputs).and_then(|_| provisional.answer(inputs))
             }
             None => Ok(self.answer(inputs)?.iter().map(|answer| answer.prediction).collect()),
         }
@@ -52,6 +54,6 @@ impl Stream {
 
     /// How well the rows after the warm-up were answered, if there are any.
     pub fn forecasts(&self) -> Option<Forecasts> {
-        self.log.ledger.forecasts(self.layout().targets())
+        self.log.metrics.forecasts(self.layout().targets())
     }
 }

@@ -7,8 +7,8 @@ use crate::{
     Error, Result,
     tune::{
         Regressor,
-        rows::{Table, View},
-        tally::Tally,
+        rows::{RowBuffer, View},
+        scorer::PrequentialScorer,
     },
 };
 
@@ -17,10 +17,10 @@ pub(in crate::tune) const MAX_DELAY: usize = 100_000;
 
 /// Rows that have been answered, and are not yet learned.
 #[derive(Clone)]
-pub(in crate::tune) struct Waiting {
-    pub rows: VecDeque<Table>,
+pub(in crate::tune) struct DelayedRows {
+    pub rows: VecDeque<RowBuffer>,
     /// Scores those answers.
-    pub tally: Tally,
+    pub scorer: PrequentialScorer,
 }
 
 impl Stream {
@@ -39,10 +39,14 @@ impl Stream {
         } else if self.warm_up() > 0 && self.log.settings.as_ref().is_some_and(|it| it.raw) {
             return refuse("needs `step` here, since the first answers cannot wait for it".into());
         }
-        let tally = Tally::new(1, self.layout().targets());
+        let scorer = PrequentialScorer::new(1, self.layout().targets());
         (self.log.delay, self.waiting) =
-            (rows, (rows > 0).then(|| Waiting { rows: VecDeque::new(), tally }));
-        self.log.ledger.gauge.take().map_or(Ok(()), |gauge| self.set_interval(gauge.level))
+            (rows, (rows > 0).then(|| DelayedRows { rows: VecDeque::new(), scorer }));
+        self.log
+            .metrics
+            .interval
+            .take()
+            .map_or(Ok(()), |interval| self.set_interval(interval.level))
     }
 
     /// Answers one row, and learns the one whose time has come.
@@ -50,15 +54,15 @@ impl Stream {
         let (first, ahead) =
             (self.samples() + 1, self.waiting.as_ref().map_or(0, |it| it.rows.len()));
         let predictions = match &mut self.regressor {
-            Some(regressor) => regressor.promise(row.inputs, ahead)?,
+            Some(regressor) => regressor.predict_delayed(row.inputs, ahead)?,
             None => self.first_guess(1),
         };
         if ahead >= self.log.delay {
             self.learn_oldest()?;
         }
         if let Some(waiting) = &mut self.waiting {
-            waiting.rows.push_back(row.to_table());
-            waiting.tally.record(row.targets, &predictions);
+            waiting.rows.push_back(row.to_buffer());
+            waiting.scorer.record(row.targets, &predictions);
         }
         Ok(Trace::of(first, row.targets.to_vec(), predictions))
     }
@@ -76,14 +80,14 @@ impl Stream {
 
 impl Regressor {
     /// Learns its first rows. A live model answers them as it will have to answer later ones.
-    pub(in crate::tune) fn rehearse(&mut self, rows: View<'_>, delay: usize) -> Result<Vec<f64>> {
+    pub(in crate::tune) fn replay(&mut self, rows: View<'_>, delay: usize) -> Result<Vec<f64>> {
         self.expect_delay(delay);
         if delay == 0 || self.live.is_none() {
             return self.learn(rows);
         }
         let mut answers = Vec::with_capacity(rows.targets.len());
         for row in 0..rows.len() {
-            answers.extend(self.promise(rows.input(row), row.min(delay))?);
+            answers.extend(self.predict_delayed(rows.input(row), row.min(delay))?);
             row.checked_sub(delay).map(|due| self.learn(rows.slice(due..due + 1))).transpose()?;
         }
         self.learn(rows.slice(rows.len().saturating_sub(delay)..rows.len()))?;
@@ -91,10 +95,10 @@ impl Regressor {
     }
 
     /// Answers one row, which it will learn after `ahead` others.
-    fn promise(&mut self, row: &[f64], ahead: usize) -> Result<Vec<f64>> {
-        let Self { recipe, learner, live: Some(live), .. } = self else { return self.answer(row) };
-        let inputs = recipe.encode(row);
-        let lanes = learner.predict(&recipe.transform.apply(&inputs))?;
-        Ok(recipe.restore(live.promise(&inputs, &lanes, ahead)))
+    fn predict_delayed(&mut self, row: &[f64], ahead: usize) -> Result<Vec<f64>> {
+        let Self { spec, learner, live: Some(live), .. } = self else { return self.answer(row) };
+        let inputs = spec.encode(row);
+        let lanes = learner.predict(&spec.transform.apply(&inputs))?;
+        Ok(spec.restore(live.predict_delayed(&inputs, &lanes, ahead)))
     }
 }

@@ -2,23 +2,23 @@
 
 mod answers;
 mod delay;
-mod ledger;
+mod metrics;
 mod warm_up;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::delay::DelayedRows;
 #[cfg(feature = "model-file")]
 pub(super) use self::delay::MAX_DELAY;
-pub(super) use self::delay::Waiting;
-use self::ledger::Ledger;
+use self::metrics::StreamMetrics;
 use super::{
     Layout, Notice, Regressor, Rows, Score, Settings, Trace,
     backlog::{Answered, Backlog},
-    plan::{Extent, FitPlan},
-    rows::{Table, View},
-    tally::Tally,
+    plan::{FitPlan, RowAccess},
+    rows::{RowBuffer, View},
+    scorer::PrequentialScorer,
 };
 use crate::{Compute, Error, Result, engine::Stopwatch};
 
@@ -51,16 +51,16 @@ const GROWING: u64 = 200_000;
 /// ```
 #[derive(Clone)]
 pub struct Stream {
-    pub(super) log: Log,
+    pub(super) log: StreamRecord,
     /// `None` where it continues a model.
     plan: Option<FitPlan>,
     /// The rows of the warm-up, until there is a regressor.
-    pub(super) first_rows: Table,
+    pub(super) first_rows: RowBuffer,
     pub(super) regressor: Option<Regressor>,
     /// `None` unless there is a delay.
-    pub(super) waiting: Option<Waiting>,
+    pub(super) waiting: Option<DelayedRows>,
     /// During the warm-up, once one has been asked for.
-    sketch: Option<Box<Regressor>>,
+    provisional: Option<Box<Regressor>>,
     /// After resuming: the rows that have been skipped so far, and their fingerprint.
     pub(super) replay: Option<(u64, u64)>,
     /// The rows that have been offered and not yet answered.
@@ -74,25 +74,26 @@ pub struct Stream {
 
 /// What a stream was given, and what it has seen.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Log {
+pub(super) struct StreamRecord {
     pub layout: Layout,
     /// `None` where it continues a model.
     pub settings: Option<Settings>,
     expected_rows: Option<u64>,
     /// Scores what the stream answered.
-    pub tally: Tally,
+    #[serde(rename = "tally")]
+    pub scorer: PrequentialScorer,
     fingerprint: u64,
     #[serde(default)]
     pub delay: usize,
-    #[serde(default)]
-    pub ledger: Ledger,
+    #[serde(default, rename = "ledger")]
+    pub metrics: StreamMetrics,
 }
 
 impl Stream {
     /// A stream that has learned nothing.
     pub fn new(layout: Layout, settings: &Settings, compute: &Compute) -> Result<Self> {
-        let plan = FitPlan::resolve(layout.clone(), settings, Extent::Streamed(None))?;
-        let (log, notice) = (Log::new(layout, Some(settings.clone())), plan.notice());
+        let plan = FitPlan::resolve(layout.clone(), settings, RowAccess::Streamed(None))?;
+        let (log, notice) = (StreamRecord::new(layout, Some(settings.clone())), plan.notice());
         let mut stream = Self::with(log, Some(plan), None, compute.clone());
         stream.notices.extend(notice);
         if let rows @ 1.. = stream.warm_up() {
@@ -104,7 +105,8 @@ impl Stream {
 
     /// A stream that teaches a fitted model further rows, with no warm-up.
     pub fn continuing(regressor: Regressor) -> Self {
-        let (log, compute) = (Log::new(regressor.layout().clone(), None), regressor.compute());
+        let (log, compute) =
+            (StreamRecord::new(regressor.layout().clone(), None), regressor.compute());
         Self::with(log, None, Some(regressor), compute)
     }
 
@@ -150,7 +152,7 @@ impl Stream {
             return self.take(rows, trace);
         }
         let rows = self.admit(rows)?;
-        self.awaken(rows)?;
+        self.go_live(rows)?;
         self.work_off(trace, |backlog, regressor, keep| backlog.offer(regressor, rows, keep))
     }
 
@@ -172,7 +174,7 @@ impl Stream {
         let (stopwatch, mut trace) = (Stopwatch::start(&self.compute), Trace::default());
         while self.replay.is_none() && self.learn_oldest()? {}
         if self.regressor.is_none() && self.replay.is_none() && self.samples() > 0 {
-            let none = Table::new(self.first_rows.width, self.first_rows.outputs);
+            let none = RowBuffer::new(self.first_rows.width, self.first_rows.outputs);
             let answered = self.end_warm_up(none.view(), none.view())?;
             if self.waiting.is_none() {
                 self.pass_on(answered, &mut trace);
@@ -208,15 +210,15 @@ impl Stream {
 
     /// Those that have been answered: all, but for a raw stream that awaits its step.
     pub(crate) fn answered(&self) -> u64 {
-        self.waiting.as_ref().map_or(&self.log.tally, |waiting| &waiting.tally).samples
+        self.waiting.as_ref().map_or(&self.log.scorer, |waiting| &waiting.scorer).samples
     }
 
     /// How well those rows were predicted.
     pub fn score(&self) -> Score {
         match (&self.regressor, &self.waiting) {
-            (_, Some(waiting)) => waiting.tally.score(&[]),
+            (_, Some(waiting)) => waiting.scorer.score(&[]),
             (Some(regressor), _) if self.log.settings.is_some() => regressor.score(),
-            _ => self.log.tally.score(&[]),
+            _ => self.log.scorer.score(&[]),
         }
     }
 
@@ -254,7 +256,7 @@ impl Stream {
         }
         let layout = self.layout().clone().with_schema(schema);
         layout.check()?;
-        self.regressor.iter_mut().for_each(|regressor| regressor.recipe.layout = layout.clone());
+        self.regressor.iter_mut().for_each(|regressor| regressor.spec.layout = layout.clone());
         self.log.layout = layout;
         Ok(())
     }
@@ -271,19 +273,19 @@ impl Stream {
     }
 
     pub(super) fn with(
-        log: Log,
+        log: StreamRecord,
         plan: Option<FitPlan>,
         regressor: Option<Regressor>,
         compute: Compute,
     ) -> Self {
-        let first_rows = Table::new(log.layout.width(), log.layout.targets());
+        let first_rows = RowBuffer::new(log.layout.width(), log.layout.targets());
         Self {
             log,
             plan,
             first_rows,
             regressor,
             waiting: None,
-            sketch: None,
+            provisional: None,
             replay: None,
             backlog: Backlog::new(None),
             compute,
@@ -301,7 +303,7 @@ impl Stream {
         trace.append(Trace::of(first, Vec::new(), Vec::new()));
         for rows in (0..rows.len()).step_by(step).map(|row| rows.slice(row..row + step)) {
             let answered = if self.waiting.is_some() {
-                self.awaken(rows).and_then(|()| self.learn_late(rows))?
+                self.go_live(rows).and_then(|()| self.learn_late(rows))?
             } else {
                 self.learn_now(rows)?
             };
@@ -315,14 +317,14 @@ impl Stream {
 
     fn learn_now(&mut self, rows: View<'_>) -> Result<Trace> {
         let (first, missing) =
-            (self.log.tally.samples + 1, self.warm_up().saturating_sub(self.first_rows.len()));
+            (self.log.scorer.samples + 1, self.warm_up().saturating_sub(self.first_rows.len()));
         match &mut self.regressor {
             Some(regressor) => {
-                let answers = regressor.learn_awake(rows, self.log.delay)?;
+                let answers = regressor.learn_live(rows, self.log.delay)?;
                 Ok(Trace::of(
                     first,
                     rows.targets.to_vec(),
-                    self.log.tally.record(rows.targets, &answers),
+                    self.log.scorer.record(rows.targets, &answers),
                 ))
             }
             None if rows.len() < missing => Ok(self.hold(rows)),
@@ -331,10 +333,10 @@ impl Stream {
     }
 
     /// Readies a model that it continues for these rows.
-    fn awaken(&mut self, rows: View<'_>) -> Result<()> {
+    fn go_live(&mut self, rows: View<'_>) -> Result<()> {
         let regressor = self.regressor.as_ref().filter(|_| rows.len() > 0);
-        let awake = regressor.map(|it| it.awakened(self.log.delay)).transpose()?.flatten();
-        self.regressor = awake.or(self.regressor.take());
+        let live_model = regressor.map(|it| it.to_live(self.log.delay)).transpose()?.flatten();
+        self.regressor = live_model.or(self.regressor.take());
         Ok(())
     }
 
@@ -360,7 +362,7 @@ impl Stream {
         }
         let worked = work(backlog, regressor, &mut |Answered { targets, answers, fingerprint }| {
             let (first, predictions) =
-                (log.tally.samples + 1, log.tally.record(&targets, &answers));
+                (log.scorer.samples + 1, log.scorer.record(&targets, &answers));
             log.fingerprint = fingerprint.unwrap_or_default();
             log.pass_on(Trace::of(first, targets, predictions), warm_up, trace);
         });
@@ -389,7 +391,7 @@ impl Stream {
     /// Says so if the rows from sample `first` on have made an unbounded stream long, or a category
     /// too large.
     fn notice_growth(&mut self, first: u64) {
-        let encoding = self.regressor.as_ref().and_then(|it| it.recipe.encoding.as_ref());
+        let encoding = self.regressor.as_ref().and_then(|it| it.spec.encoding.as_ref());
         if !self.has_overflowed && encoding.is_some_and(|it| it.levels.have_overflowed()) {
             self.has_overflowed = true;
             self.notices.push(Notice::TooManyLevels);
@@ -406,11 +408,11 @@ impl Stream {
     }
 }
 
-impl Log {
+impl StreamRecord {
     #[cfg(feature = "model-file")]
     pub fn plan(&self) -> Result<Option<FitPlan>> {
         let resolve = |settings| {
-            FitPlan::resolve(self.layout.clone(), settings, Extent::Streamed(self.expected_rows))
+            FitPlan::resolve(self.layout.clone(), settings, RowAccess::Streamed(self.expected_rows))
         };
         self.settings.as_ref().map(resolve).transpose()
     }
@@ -418,19 +420,19 @@ impl Log {
     /// Enters answers in the ledger, and adds them to a trace.
     fn pass_on(&mut self, mut answered: Trace, warm_up: usize, trace: &mut Trace) {
         let unscored = if warm_up > 0 { warm_up.saturating_add(self.delay) } else { 0 };
-        self.ledger.record(&mut answered, self.layout.targets(), self.delay, unscored as u64);
+        self.metrics.record(&mut answered, self.layout.targets(), self.delay, unscored as u64);
         trace.append(answered);
     }
 
     fn new(layout: Layout, settings: Option<Settings>) -> Self {
         Self {
-            tally: Tally::new(1, layout.targets()),
+            scorer: PrequentialScorer::new(1, layout.targets()),
             layout,
             settings,
             expected_rows: None,
             fingerprint: 0,
             delay: 0,
-            ledger: Ledger::default(),
+            metrics: StreamMetrics::default(),
         }
     }
 }

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use crate::{
     Error, Grid, Kernel, Result,
     space::Gram,
-    tune::{numbers::Standard, rows::View},
+    tune::{numbers::Scaler, rows::View},
 };
 
 /// The most principal components that are kept.
@@ -30,16 +30,16 @@ const NEGLIGIBLE: f64 = 1e-4;
 pub(super) struct Components {
     pub mean: Vec<f64>,
     /// Their inner products with a centred curve are its scores.
-    scores: Spectrum,
+    scores: FeatureSpectrum,
     /// The standard deviation of the first score.
     spread: f64,
     /// The latest spectra under a kernel, the newest last.
-    smoothed: Mutex<Vec<(Kernel, Spectrum)>>,
+    smoothed: Mutex<Vec<(Kernel, FeatureSpectrum)>>,
 }
 
 /// Uncorrelated features of a centred curve.
 #[derive(Clone)]
-struct Spectrum {
+struct FeatureSpectrum {
     /// A column for each feature, which it gives unit variance.
     directions: Mat<f64>,
     /// Each feature's variance before that, as a share of the largest.
@@ -54,7 +54,7 @@ impl Components {
 
     /// The curve's values begin at input `first` of each row.
     pub fn new(grid: &Grid, first: usize, data: View<'_>, rows: &[usize]) -> Result<Self> {
-        let mean_at = |i| Standard::of(rows.iter().map(|&row| data.input(row)[first + i])).mean;
+        let mean_at = |i| Scaler::of(rows.iter().map(|&row| data.input(row)[first + i])).mean;
         let mean: Vec<f64> = (0..grid.len()).map(mean_at).collect();
         let roots: Vec<f64> = grid.weights().iter().map(|weight| weight.sqrt()).collect();
         let centred = Mat::from_fn(rows.len(), grid.len(), |t, i| {
@@ -71,7 +71,7 @@ impl Components {
         let spread = values[0] / (rows.len() as f64).sqrt();
         Ok(Self {
             mean,
-            scores: Spectrum { directions, variances },
+            scores: FeatureSpectrum { directions, variances },
             spread,
             smoothed: Mutex::default(),
         })
@@ -93,7 +93,7 @@ impl Components {
         Ok(matrix.iter().map(|entry| entry / self.spread).collect())
     }
 
-    fn remembered(&self, grid: &Grid, gram: &Gram) -> Result<Spectrum> {
+    fn remembered(&self, grid: &Grid, gram: &Gram) -> Result<FeatureSpectrum> {
         let (Gram::Kernel(kernel), Ok(mut known)) = (gram, self.smoothed.try_lock()) else {
             return self.smoothed(grid, gram);
         };
@@ -109,8 +109,8 @@ impl Components {
 
     /// With BᵀB the covariance of the weighted curves WX and B K Bᵀ = U S Uᵀ, the features are
     /// S⁻¹ Uᵀ B K W X: the spectrum of K^½ C K^½, with no root or inverse of K.
-    fn smoothed(&self, grid: &Grid, kernel: &Gram) -> Result<Spectrum> {
-        let Spectrum { directions, variances } = &self.scores;
+    fn smoothed(&self, grid: &Grid, kernel: &Gram) -> Result<FeatureSpectrum> {
+        let FeatureSpectrum { directions, variances } = &self.scores;
         let root =
             Mat::from_fn(grid.len(), variances.len(), |i, k| directions[(i, k)] * variances[k]);
         let smooth = gram_times(grid, kernel, root.as_ref());
@@ -122,7 +122,7 @@ impl Components {
         let kept: Vec<usize> =
             (0..values.nrows()).rev().filter(|&k| values[k] > 1e-14 * largest).collect();
         let rotated = smooth * eigen.U();
-        Ok(Spectrum {
+        Ok(FeatureSpectrum {
             directions: Mat::from_fn(grid.len(), kept.len(), |i, k| {
                 grid.weights()[i] * rotated[(i, kept[k])] / values[kept[k]]
             }),
@@ -131,7 +131,7 @@ impl Components {
     }
 }
 
-impl Spectrum {
+impl FeatureSpectrum {
     /// By rows, the directions scaled so that a variance of s becomes s (1 + ρ) / (s + ρ).
     fn whitened(&self, share: f64) -> Vec<f64> {
         let variances =

@@ -4,7 +4,8 @@ mod components;
 
 use self::components::Components;
 use super::{
-    Layout, numbers::Standard, recipe::grid_length, rows::View, split::Sample, transform::Transform,
+    Layout, numbers::Scaler, rows::View, spec::grid_length, split::TuningSample,
+    transform::Transform,
 };
 use crate::{Grid, Result, space::Gram};
 
@@ -14,11 +15,11 @@ const LEAST_UNIT: f64 = 0.15;
 pub(super) struct Whitening {
     /// Each grid is stretched to the first one's length, so that one length scale suits them all.
     curves: Vec<(Grid, Components)>,
-    company: Vec<Standard>,
+    covariates: Vec<Scaler>,
 }
 
 impl Whitening {
-    pub fn new(layout: &Layout, data: View<'_>, sample: &Sample) -> Result<Self> {
+    pub fn new(layout: &Layout, data: View<'_>, sample: &TuningSample) -> Result<Self> {
         let (mut curves, mut first) = (Vec::new(), 0);
         for grid in layout.grids() {
             let stretch = layout.grid().map_or(1.0, grid_length) / grid_length(grid);
@@ -28,14 +29,14 @@ impl Whitening {
             curves.push((Grid::new(grid.dim(), &points, grid.weights())?, components));
             first += grid.len();
         }
-        let standard = |input: usize| {
+        let scaler = |input: usize| {
             let values = sample.rows.iter().map(|&row| data.input(row)[input]);
             let range =
                 values.clone().fold(f64::MIN, f64::max) - values.clone().fold(f64::MAX, f64::min);
-            let Standard { mean, spread } = Standard::of(values);
-            Standard { mean, spread: spread.max(LEAST_UNIT * range) }
+            let Scaler { mean, spread } = Scaler::of(values);
+            Scaler { mean, spread: spread.max(LEAST_UNIT * range) }
         };
-        Ok(Self { curves, company: (first..data.width).map(standard).collect() })
+        Ok(Self { curves, covariates: (first..data.width).map(scaler).collect() })
     }
 
     /// Each curve and each other input gives features of its own, the largest with a variance of
@@ -49,10 +50,10 @@ impl Whitening {
             blocks.push((entries.len() / grid.len(), entries));
         }
         // In a distance, a crowd of other inputs must not drown the curves.
-        let crowd = if kernel.is_some() { 1.0 } else { self.company.len() as f64 };
-        for standard in &self.company {
-            centre.push(standard.mean);
-            blocks.push((1, vec![1.0 / standard.spread / crowd.sqrt()]));
+        let crowd = if kernel.is_some() { 1.0 } else { self.covariates.len() as f64 };
+        for scaler in &self.covariates {
+            centre.push(scaler.mean);
+            blocks.push((1, vec![1.0 / scaler.spread / crowd.sqrt()]));
         }
         let features: usize = blocks.iter().map(|(width, _)| width).sum();
         let mut matrix = vec![0.0; centre.len() * features];

@@ -2,8 +2,8 @@
 
 mod answers;
 mod journal;
+mod observer;
 mod trace;
-mod watcher;
 
 use std::{
     io::{self, Write},
@@ -17,7 +17,7 @@ use kernstream::{
 };
 use serde::Serialize;
 
-use self::watcher::Watcher;
+use self::observer::FitObserver;
 use crate::{
     checkpoint,
     console::{Console, fact, figure, write_json},
@@ -93,7 +93,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct FitReport {
     #[serde(flatten)]
     summary: Summary,
     #[serde(flatten)]
@@ -137,13 +137,13 @@ pub fn run(args: &Args) -> Outcome {
 
     // From here on they read the test samples, whose groups and ids do not matter.
     (options.group, options.id) = (None, None);
-    let mut watcher = Watcher::new(args, &options, job.data.is_stream());
-    let fitted = match job.run(&mut watcher)? {
+    let mut observer = FitObserver::new(args, &options, job.data.is_stream());
+    let fitted = match job.run(&mut observer)? {
         Ending::Finished(fitted) => fitted,
-        Ending::Stopped(stopped) => return Err(leave(args, stopped, &watcher)?),
+        Ending::Stopped(stopped) => return Err(leave(args, stopped, &observer)?),
     };
     args.model.iter().try_for_each(|path| fitted.regressor.save(path))?;
-    drop(watcher);
+    drop(observer);
     let schema = fitted.regressor.layout().columns()?;
     let score = |data: &DataArg| {
         test(&fitted.regressor, data.data(&options).open(Purpose::Matching(&schema))?)
@@ -152,9 +152,9 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 /// Saves the model of a run that ended early, and says where all that it learned is.
-fn leave(args: &Args, stopped: Stopped, watcher: &Watcher<'_>) -> Outcome<Failure> {
+fn leave(args: &Args, stopped: Stopped, observer: &FitObserver<'_>) -> Outcome<Failure> {
     // A file can be learned again, so an interruption leaves its model as it was.
-    let path = args.model.as_deref().filter(|_| stopped.cause.is_some() || watcher.is_endless);
+    let path = args.model.as_deref().filter(|_| stopped.cause.is_some() || observer.is_endless);
     let save = |path: &Path| stopped.model()?.map(|model| model.save(path)).transpose();
     let mut fate = format!(" after {} samples", stopped.samples);
     match path.map(|path| (path.display(), save(path))) {
@@ -171,7 +171,7 @@ fn leave(args: &Args, stopped: Stopped, watcher: &Watcher<'_>) -> Outcome<Failur
     Ok(match stopped.cause.map(Failure::from) {
         None => Failure::Run(format!("interrupted{fate}")),
         Some(Failure::ClosedPipe) => {
-            watcher.console.notes(path.map(|_| format!("the output closed{fate}")));
+            observer.console.notes(path.map(|_| format!("the output closed{fate}")));
             Failure::ClosedPipe
         }
         Some(failure) => failure.and(&format!("; stopped{fate}")),
@@ -206,7 +206,7 @@ fn report(args: &Args, fitted: &Fitted, schema: &Schema, test: Option<Test>) -> 
     summary.passes = fitted.passes;
     // That of a model which was taught more is from its first fit.
     summary.held_out_rmse.take_if(|_| args.from.is_some());
-    let report = Report {
+    let report = FitReport {
         summary,
         headline: fitted.forecasts.map(|it| Headline {
             samples_after_warm_up: it.samples,

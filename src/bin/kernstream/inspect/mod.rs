@@ -55,7 +55,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Description<'a> {
+struct ModelDescription<'a> {
     #[serde(flatten)]
     summary: Summary,
     norm: Vec<f64>,
@@ -104,12 +104,12 @@ pub fn run(args: &Args) -> Outcome {
     if outputs.iter().any(|(_, path)| path.is_some_and(files::is_stdout)) {
         return Ok(());
     }
-    let description = Description::new(&regressor, &schema)?;
+    let description = ModelDescription::new(&regressor, &schema)?;
     files::stdout()?
         .write(|out| if args.json { write_json(out, &description) } else { description.write(out) })
 }
 
-impl<'a> Description<'a> {
+impl<'a> ModelDescription<'a> {
     fn new(regressor: &'a Regressor, schema: &'a Schema) -> Outcome<Self> {
         let grid = regressor.layout().grid();
         let mut shares = regressor.relevance().map(<[f64]>::iter);

@@ -19,7 +19,7 @@ use crate::{
 const BAND: f64 = 2.0;
 
 /// A curve's grid, and the place of its first point among a slope's values.
-type Curve<'a> = (&'a Grid, usize);
+type SlopeCurve<'a> = (&'a Grid, usize);
 
 pub fn write(args: &Args, regressor: &Regressor, schema: &Schema) -> Outcome {
     let (slopes, mut curves, mut first) = (regressor.slope()?, Vec::new(), 0);
@@ -40,7 +40,7 @@ pub fn write(args: &Args, regressor: &Regressor, schema: &Schema) -> Outcome {
     Output::create(path)?.write(|out| table(CsvWriter::new(out), &curves, &slopes, schema))
 }
 
-fn chart((grid, first): Curve<'_>, curves: usize, slopes: &[Slope], schema: &Schema) -> Chart {
+fn chart((grid, first): SlopeCurve<'_>, curves: usize, slopes: &[Slope], schema: &Schema) -> Chart {
     let mut points: Vec<(f64, usize)> = grid.points().iter().copied().zip(first..).collect();
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
     let series = |(slope, target): (&Slope, &String)| {
@@ -67,7 +67,7 @@ fn chart((grid, first): Curve<'_>, curves: usize, slopes: &[Slope], schema: &Sch
 /// Where there are several curves, each row ends with the number of its own.
 fn table(
     mut csv: CsvWriter<impl Write>,
-    curves: &[Curve<'_>],
+    curves: &[SlopeCurve<'_>],
     slopes: &[Slope],
     schema: &Schema,
 ) -> io::Result<()> {

@@ -5,7 +5,7 @@ use std::{
     ops::ControlFlow,
 };
 
-use super::gather::{Curve, Gatherer, REMEMBERED_IDS};
+use super::gather::{Gatherer, LongCurve, REMEMBERED_IDS};
 use crate::{
     Grid, Result,
     data::{MAX_GRID, curves::even_positions, invalid, table::Table},
@@ -16,7 +16,7 @@ const STREAM_CURVES: usize = 100;
 
 /// What the first curves show of the positions, and of the order of the rows.
 #[derive(Default)]
-pub struct Extent {
+pub struct PositionRange {
     pub span: Option<[f64; 2]>,
     /// The distinct positions, up to one more than a grid may have.
     positions: HashSet<u64>,
@@ -24,7 +24,7 @@ pub struct Extent {
     pub is_interleaved: bool,
 }
 
-impl Extent {
+impl PositionRange {
     /// Looks at all of a file, and at a stream's first curves only if they must settle the grid.
     pub fn survey(table: &mut Table, gatherer: &Gatherer, needs_grid: bool) -> Result<Self> {
         if table.is_stream() && !needs_grid {
@@ -85,7 +85,7 @@ impl Extent {
         Ok(extent)
     }
 
-    fn add_if_sound(&mut self, mut curve: Curve, strict: bool) -> bool {
+    fn add_if_sound(&mut self, mut curve: LongCurve, strict: bool) -> bool {
         let is_sound = curve.close(strict).is_ok();
         if is_sound {
             self.longest = self.longest.max(curve.points.len() + curve.gaps.len());

@@ -8,7 +8,7 @@ use crate::{
         field::Field,
         format::{Cell, Place, Record},
         invalid, quote,
-        roles::{Labels, Outcome, Roles, Tags},
+        roles::{LabelValues, Labels, Roles, Tags},
         survey::{Aim, Survey},
         table::Table,
     },
@@ -29,27 +29,27 @@ pub struct Gatherer {
     pub skips_bad_rows: bool,
     /// Whether curves are interleaved, so that none is whole before the file ends.
     pub is_interleaved: bool,
-    open: VecDeque<Curve>,
+    open: VecDeque<LongCurve>,
     /// The index in `open` of each interleaved curve; otherwise, the first ids that were read.
     ids: HashMap<String, usize>,
 }
 
 /// What one row says.
-pub struct Point {
+pub struct CurveSample {
     position: f64,
     value: Option<f64>,
-    outcome: Outcome,
+    outcome: LabelValues,
 }
 
 #[derive(Clone, Default)]
-pub struct Curve {
+pub struct LongCurve {
     id: String,
     place: Place,
     pub tags: Tags,
     pub points: Vec<(f64, f64)>,
     /// The positions whose value is missing.
     pub gaps: Vec<f64>,
-    pub outcome: Outcome,
+    pub outcome: LabelValues,
     /// What is wrong with a curve that is read to its end only to be skipped.
     fault: Option<String>,
 }
@@ -88,10 +88,14 @@ impl Gatherer {
         position.ok_or_else(|| self.position.error(record, "the position is missing"))
     }
 
-    pub fn point(&mut self, record: &Record) -> Result<Point> {
+    pub fn point(&mut self, record: &Record) -> Result<CurveSample> {
         let mut outcome = Vec::new();
         self.labels.read(record, &mut outcome)?;
-        Ok(Point { position: self.position(record)?, value: self.value.number(record)?, outcome })
+        Ok(CurveSample {
+            position: self.position(record)?,
+            value: self.value.number(record)?,
+            outcome,
+        })
     }
 
     /// Adds a row to its curve. A bad row that is skipped neither starts a curve nor ends one.
@@ -118,12 +122,12 @@ impl Gatherer {
     }
 
     /// The curve that the last row ended by starting another.
-    pub fn take_ended(&mut self) -> Option<Curve> {
+    pub fn take_ended(&mut self) -> Option<LongCurve> {
         if self.is_interleaved || self.open.len() < 2 { None } else { self.take_open() }
     }
 
     /// The first curve that is still open, for when there are no more rows.
-    pub fn take_open(&mut self) -> Option<Curve> {
+    pub fn take_open(&mut self) -> Option<LongCurve> {
         self.open.pop_front()
     }
 
@@ -146,14 +150,14 @@ impl Gatherer {
             self.ids.insert(id.to_string(), self.open.len());
         }
         let tags = self.labels.tags(record);
-        self.open.push_back(Curve { id: id.into(), place, tags, ..Curve::default() });
+        self.open.push_back(LongCurve { id: id.into(), place, tags, ..LongCurve::default() });
         Ok(self.open.len() - 1)
     }
 }
 
-impl Curve {
+impl LongCurve {
     /// The targets may stand on every row of a curve, or on one.
-    fn add(&mut self, point: Point, place: Place) -> Result<(), String> {
+    fn add(&mut self, point: CurveSample, place: Place) -> Result<(), String> {
         self.outcome.resize(point.outcome.len(), None);
         for (known, given) in self.outcome.iter_mut().zip(point.outcome) {
             if let (Some(before), Some(now)) = (*known, given)

@@ -4,8 +4,8 @@ mod extent;
 mod gather;
 
 use self::{
-    extent::Extent,
-    gather::{Curve, Gatherer},
+    extent::PositionRange,
+    gather::{Gatherer, LongCurve},
 };
 use super::{ascending, resample};
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
         roles::Roles,
         table::Table,
     },
-    schema::{Column, LongOrigin},
+    schema::{Column, LongShape},
 };
 
 pub struct Long {
@@ -38,7 +38,7 @@ impl Long {
         let mut roles = Roles::choose(table, &columns)?;
         table.leave_out(&std::mem::take(&mut roles.inputs), "is no part of the curves");
         let gatherer = Gatherer::new(table, columns, &roles)?;
-        let extent = Extent::survey(table, &gatherer, table.options.grid.is_none())?;
+        let extent = PositionRange::survey(table, &gatherer, table.options.grid.is_none())?;
         let grid = match &table.options.grid {
             Some(grid) => ascending(grid)?.0,
             None => extent.grid(table)?,
@@ -48,7 +48,7 @@ impl Long {
         let names = grid.points().iter().map(|position| Column::number(&position.to_string(), 0.0));
         let mut schema = roles.schema(table, names.collect())?;
         schema.origin.long =
-            Some(LongOrigin { columns: columns.map(|c| table.names[c].clone()), span });
+            Some(LongShape { columns: columns.map(|c| table.names[c].clone()), span });
         schema.grid = Some(grid.clone());
         Self::with(table, schema, &grid, gatherer, &extent)
     }
@@ -62,7 +62,7 @@ impl Long {
     ) -> Result<Self> {
         let roles = Roles::matching(table, schema, with_targets)?;
         let gatherer = Gatherer::new(table, columns, &roles)?;
-        let extent = Extent::survey(table, &gatherer, false)?;
+        let extent = PositionRange::survey(table, &gatherer, false)?;
         Self::with(table, schema.clone(), grid, gatherer, &extent)
     }
 
@@ -71,7 +71,7 @@ impl Long {
         schema: Schema,
         grid: &Grid,
         mut gatherer: Gatherer,
-        extent: &Extent,
+        extent: &PositionRange,
     ) -> Result<Self> {
         if grid.dim() > 1 {
             return Err(invalid("`long` reads curves on a line, but the grid has more dimensions"));
@@ -90,11 +90,11 @@ impl Long {
     }
 
     /// Adds the sample of a whole curve, unless it is to be skipped.
-    fn finish(&mut self, curve: Curve, batch: &mut Batch) -> Result<()> {
+    fn finish(&mut self, curve: LongCurve, batch: &mut Batch) -> Result<()> {
         self.sample(curve, batch).or_else(|cause| self.bad_curves.add(cause))
     }
 
-    fn sample(&mut self, mut curve: Curve, batch: &mut Batch) -> Result<()> {
+    fn sample(&mut self, mut curve: LongCurve, batch: &mut Batch) -> Result<()> {
         let range = curve.close(self.gatherer.strict)?;
         let (true, Some(range)) = (self.gatherer.labels.admits(&curve.outcome), range) else {
             return Ok(());

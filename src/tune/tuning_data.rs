@@ -4,56 +4,56 @@ use std::borrow::Cow;
 
 use super::{
     Notice,
-    encoding::Encoding,
+    encoding::FeatureEncoding,
     plan::FitPlan,
-    recipe::Recipe,
     rows::View,
-    split::Sample,
-    wild::{self, Wild},
+    spec::ModelSpec,
+    split::TuningSample,
+    wild::{Outlier, find_outliers},
 };
 use crate::{Error, Loss, Result, space::MAX_WIDTH};
 
-pub(super) struct Study<'a> {
+pub(super) struct TuningData<'a> {
     /// The rows as they were given.
     pub given: View<'a>,
     inputs: Cow<'a, [f64]>,
     targets: Cow<'a, [f64]>,
     weights: Option<Cow<'a, [f64]>>,
     /// It has learned every row. `None` where the rows hold their inputs already.
-    pub encoding: Option<Encoding>,
-    pub sample: Sample,
-    pub wild: Vec<Wild>,
+    pub encoding: Option<FeatureEncoding>,
+    pub sample: TuningSample,
+    pub outliers: Vec<Outlier>,
     /// The input that rises with the rows of a stream.
     pub clock: Option<usize>,
 }
 
-impl<'a> Study<'a> {
+impl<'a> TuningData<'a> {
     /// A fit that is `like` another keeps that one's encoding.
-    pub fn new(plan: &FitPlan, given: View<'a>, like: Option<&Recipe>) -> Result<Self> {
+    pub fn new(plan: &FitPlan, given: View<'a>, like: Option<&ModelSpec>) -> Result<Self> {
         let (layout, settings) = (plan.layout(), plan.settings());
         let loss = settings.given_loss()?;
         let screens = !settings.raw && loss != Some(Loss::Squared);
-        let wild = if screens { wild::find(layout, given) } else { Vec::new() };
+        let outliers = if screens { find_outliers(layout, given) } else { Vec::new() };
         let (mut targets, mut weights) =
             (Cow::Borrowed(given.targets), given.weights.map(Cow::from));
         // A quantile asks only on which side a target lies. Otherwise a row is best left out, unless
         // it has other targets to give.
         let keeps_sides = matches!(loss, Some(Loss::Quantile { .. }));
-        for &Wild { index, typical, nearest, .. } in &wild {
+        for &Outlier { index, typical, nearest, .. } in &outliers {
             targets.to_mut()[index] = if keeps_sides { nearest } else { typical };
             if !keeps_sides && given.outputs == 1 {
                 weights.get_or_insert_with(|| vec![1.0; given.len()].into()).to_mut()[index] = 0.0;
             }
         }
-        let tame = View { targets: &targets, weights: weights.as_deref(), ..given };
+        let cleaned = View { targets: &targets, weights: weights.as_deref(), ..given };
         let sample = if settings.raw {
-            Sample::default()
+            TuningSample::default()
         } else {
-            Sample::new(layout, tame, settings.seed)?
+            TuningSample::new(layout, cleaned, settings.seed)?
         };
         let mut encoding = match like {
-            Some(recipe) => recipe.encoding.clone(),
-            None => layout.is_coded().then(|| design(plan, tame, &sample)),
+            Some(spec) => spec.encoding.clone(),
+            None => layout.is_coded().then(|| design(plan, cleaned, &sample)),
         };
         let inputs = match &mut encoding {
             Some(encoding) if encoding.width() > MAX_WIDTH => {
@@ -62,21 +62,22 @@ impl<'a> Study<'a> {
                 return Err(Error::Input(problem));
             }
             Some(encoding) => {
-                match encoding.learn_families(tame, || sample.families(given.len())) {
+                match encoding.learn_families(cleaned, || sample.families(given.len())) {
                     Cow::Owned(inputs) => inputs.into(),
                     Cow::Borrowed(_) => given.inputs.into(),
                 }
             }
             None => given.inputs.into(),
         };
-        let study = Self { given, inputs, targets, weights, encoding, sample, wild, clock: None };
-        settings.check_inputs(study.rows().width)?;
-        Ok(study)
+        let tuning_data =
+            Self { given, inputs, targets, weights, encoding, sample, outliers, clock: None };
+        settings.check_inputs(tuning_data.rows().width)?;
+        Ok(tuning_data)
     }
 
     /// The rows as they are learned.
     pub fn rows(&self) -> View<'_> {
-        let width = self.encoding.as_ref().map_or(self.given.width, Encoding::width);
+        let width = self.encoding.as_ref().map_or(self.given.width, FeatureEncoding::width);
         let weights = self.weights.as_deref();
         View { inputs: &self.inputs, targets: &self.targets, weights, width, ..self.given }
     }
@@ -94,23 +95,26 @@ impl<'a> Study<'a> {
 
     /// What the user should know of them.
     pub fn notices(&self) -> impl Iterator<Item = Notice> {
-        let wild = self.wild.first().map(|&Wild { index: first, .. }| Notice::WildTargets {
-            count: self.wild.len(),
-            row: first / self.given.outputs + 1,
-            value: self.given.targets[first],
-        });
+        let set_aside =
+            self.outliers.first().map(|&Outlier { index: first, .. }| Notice::OutlierTargets {
+                count: self.outliers.len(),
+                row: first / self.given.outputs + 1,
+                value: self.given.targets[first],
+            });
         let overflow = self.encoding.as_ref().filter(|it| it.levels.have_overflowed());
-        [self.sample.notice(), wild, overflow.map(|_| Notice::TooManyLevels)].into_iter().flatten()
+        [self.sample.notice(), set_aside, overflow.map(|_| Notice::TooManyLevels)]
+            .into_iter()
+            .flatten()
     }
 }
 
-fn design(plan: &FitPlan, data: View<'_>, sample: &Sample) -> Encoding {
+fn design(plan: &FitPlan, data: View<'_>, sample: &TuningSample) -> FeatureEncoding {
     let (layout, settings) = (plan.layout(), plan.settings());
-    let plain = Encoding::plain(layout);
+    let plain = FeatureEncoding::plain(layout);
     if settings.raw || settings.needs_inputs_as_given() {
         return plain;
     }
-    let designed = Encoding::design(layout, data, &sample.seen(), plan.is_streamed());
+    let designed = FeatureEncoding::design(layout, data, &sample.seen(), plan.is_streamed());
     // Scales may also be given for an input a column and level, as a raw fit would have them.
     let scales = settings.input_scales.as_ref().map(Vec::len);
     if scales != Some(designed.width()) && scales == Some(plain.width()) { plain } else { designed }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::tune::{
     Forecasts, Trace,
-    calibration::{Answers, Errors, Quantiles},
+    calibration::{Calibration, Quantiles, ScoredRows},
 };
 
 /// The quantiles are taken again after this many rows, and until then whenever the rows have doubled.
@@ -17,22 +17,23 @@ const WIDENING_STEP: f64 = 0.03;
 const WIDEST: f64 = 2.0;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(in crate::tune) struct Ledger {
+pub(in crate::tune) struct StreamMetrics {
     /// Each target and its answer, for the rows from the last that is known.
     latest: VecDeque<(f64, f64)>,
     /// The values that were scored, and the squared errors of the answers and of the last targets.
     scored: u64,
     squares: [f64; 2],
-    pub gauge: Option<Gauge>,
+    #[serde(rename = "gauge")]
+    pub interval: Option<AdaptiveInterval>,
 }
 
 /// What gives answers their intervals.
 #[derive(Clone, Serialize, Deserialize)]
-pub(in crate::tune) struct Gauge {
+pub(in crate::tune) struct AdaptiveInterval {
     pub level: f64,
     /// They are saved apart.
     #[serde(skip)]
-    pub errors: Errors,
+    pub errors: Calibration,
     rows: u64,
     /// For each target; none while there are too few errors for the level.
     quantiles: Vec<Quantiles>,
@@ -42,7 +43,7 @@ pub(in crate::tune) struct Gauge {
     given: VecDeque<Option<f64>>,
 }
 
-impl Ledger {
+impl StreamMetrics {
     /// Scores the samples after the first `unscored`, and gives all of them any intervals.
     pub(super) fn record(
         &mut self,
@@ -54,9 +55,9 @@ impl Ledger {
         let rows = trace.targets.chunks(outputs).zip(trace.predictions.chunks(outputs));
         for (sample, (targets, answers)) in (trace.first..).zip(rows) {
             let has_last = self.latest.len() >= (delay + 1) * outputs;
-            if let Some(gauge) = &mut self.gauge {
-                let half_widths = gauge.half_widths(answers, outputs);
-                gauge.given.extend(half_widths.iter().map(|&it| it.is_finite().then_some(it)));
+            if let Some(interval) = &mut self.interval {
+                let half_widths = interval.half_widths(answers, outputs);
+                interval.given.extend(half_widths.iter().map(|&it| it.is_finite().then_some(it)));
                 trace.half_widths.extend(half_widths);
             }
             for (&target, &answer) in targets.iter().zip(answers) {
@@ -69,11 +70,15 @@ impl Ledger {
                 }
                 self.latest.push_back((target, answer));
             }
-            if let Some(gauge) = &mut self.gauge
+            if let Some(interval) = &mut self.interval
                 && self.latest.len() >= (delay + 1) * outputs
             {
-                let was_gauged = gauge.given.len() >= self.latest.len();
-                gauge.learn(self.latest.iter().take(outputs).copied().unzip(), was_gauged, delay);
+                let had_interval = interval.given.len() >= self.latest.len();
+                interval.learn(
+                    self.latest.iter().take(outputs).copied().unzip(),
+                    had_interval,
+                    delay,
+                );
             }
         }
         self.squares = self.squares.map(|squares| squares.min(f64::MAX));
@@ -89,13 +94,18 @@ impl Ledger {
     }
 }
 
-impl Gauge {
+impl AdaptiveInterval {
     /// It starts from the errors of a model that the stream continues.
-    pub(super) fn new(level: f64, earlier: Option<&Errors>, outputs: usize, delay: usize) -> Self {
-        let mut errors = Errors::pooled(earlier.into_iter());
+    pub(super) fn new(
+        level: f64,
+        earlier: Option<&Calibration>,
+        outputs: usize,
+        delay: usize,
+    ) -> Self {
+        let mut errors = Calibration::pooled(earlier.into_iter());
         errors.adapt(outputs, delay);
         let (rows, quantiles) =
-            (2 * (errors.misses.len() / outputs) as u64, errors.quantiles(level, outputs));
+            (2 * (errors.residuals.len() / outputs) as u64, errors.quantiles(level, outputs));
         let (quantiles, widenings) = (quantiles.unwrap_or_default(), vec![0.0; outputs]);
         Self { level, errors, rows, quantiles, widenings, given: VecDeque::new() }
     }
@@ -115,12 +125,12 @@ impl Gauge {
     fn learn(
         &mut self,
         (targets, predictions): (Vec<f64>, Vec<f64>),
-        was_gauged: bool,
+        had_interval: bool,
         delay: usize,
     ) {
         // News that comes late must be acted on gently, or the width would swing.
         let step = WIDENING_STEP / (1.0 + WIDENING_STEP * delay as f64);
-        let errors = targets.iter().zip(&predictions).filter(|_| was_gauged);
+        let errors = targets.iter().zip(&predictions).filter(|_| had_interval);
         for (widening, (target, prediction)) in self.widenings.iter_mut().zip(errors) {
             if let Some(half_width) = self.given.pop_front().flatten() {
                 let is_missed = (target - prediction).abs() > half_width;
@@ -129,8 +139,12 @@ impl Gauge {
             }
         }
         self.rows = self.rows.saturating_add(1);
-        let answers =
-            Answers { targets: &targets, predictions: &predictions, weights: &[], by_inputs: &[] };
+        let answers = ScoredRows {
+            targets: &targets,
+            predictions: &predictions,
+            weights: &[],
+            by_inputs: &[],
+        };
         self.errors.extend(answers, targets.len(), self.rows);
         if self.quantiles.is_empty()
             || self.rows.is_power_of_two()

@@ -2,16 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Care;
+use super::TuningEffort;
 use crate::{
     Compute, Result,
     schema::ColumnKind,
     tune::{
         Regressor, Settings,
-        guard::Range,
-        plan::{Extent, FitPlan},
-        recipe::Recipe,
-        rows::{Table, View},
+        guard::ValueRange,
+        plan::{FitPlan, RowAccess},
+        rows::{RowBuffer, View},
+        spec::ModelSpec,
     },
 };
 
@@ -39,12 +39,12 @@ const MOST_CREDIT: f64 = 3.0 * MOST_ROWS as f64;
 const PRICE_OF_SUCCESS: f64 = 0.25;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(in crate::tune) struct Doubt {
+pub(in crate::tune) struct DriftDetector {
     /// The mean squared error of late, and the least that it has been.
     recent: f64,
     usual: f64,
     /// For each value of a row that is a number and not the time: its range when it was last tuned.
-    ranges: Vec<Option<Range>>,
+    ranges: Vec<Option<ValueRange>>,
     sums: [f64; 2],
     /// The rows since a change may have begun, each followed by its targets, weight and squared
     /// error. They are saved apart, as an array.
@@ -58,12 +58,12 @@ pub(in crate::tune) struct Doubt {
     credit: f64,
 }
 
-impl Doubt {
-    pub(super) fn new(recipe: &Recipe, usual: f64) -> Self {
+impl DriftDetector {
+    pub(super) fn new(spec: &ModelSpec, usual: f64) -> Self {
         Self {
             recent: usual,
             usual,
-            ranges: watched_ranges(recipe),
+            ranges: watched_ranges(spec),
             sums: [0.0; 2],
             rows: Vec::new(),
             calm: 0,
@@ -73,10 +73,10 @@ impl Doubt {
         }
     }
 
-    /// Takes a row and its squared error, and says whether it is time to [reconsider](Self::reconsider).
+    /// Takes a row and its squared error, and says whether it is time to [reconsider](Self::retune).
     #[inline]
     pub(super) fn observe(&mut self, row: View<'_>, error: f64) -> bool {
-        let is_stray = |(range, &value): (&Option<Range>, _)| {
+        let is_stray = |(range, &value): (&Option<ValueRange>, _)| {
             range.is_some_and(|it| it.excludes(value, STRAY))
         };
         let strays = f64::from(self.ranges.iter().zip(row.inputs).any(is_stray)) - STRAY_ALLOWANCE;
@@ -110,9 +110,9 @@ impl Doubt {
 
     /// Tunes on its rows, and returns the new model if that would have done clearly better on the
     /// later half of them. Rows that cannot be tuned on only leave things as they are.
-    pub(super) fn reconsider(&mut self, recipe: &Recipe, delay: usize) -> Option<Regressor> {
+    pub(super) fn retune(&mut self, spec: &ModelSpec, delay: usize) -> Option<Regressor> {
         let (mut table, mut errors) =
-            (Table::new(recipe.layout.width(), recipe.targets.len()), Vec::new());
+            (RowBuffer::new(spec.layout.width(), spec.targets.len()), Vec::new());
         for row in self.rows.chunks_exact(table.width + table.outputs + 2) {
             let (inputs, rest) = row.split_at(table.width);
             table.inputs.extend(inputs);
@@ -124,31 +124,31 @@ impl Doubt {
         let error = later.iter().sum::<f64>() / later.len() as f64;
         // The new one has seen these rows in its tuning, which flatters it the more the fewer they are.
         let margin = if self.refines { MARGIN / 2.0 } else { MARGIN } / (len as f64).sqrt();
-        let rival = rival(recipe, table.view(), delay).ok().flatten();
-        let rival = rival.filter(|rival| rival.1 < (1.0 - margin) * error);
+        let challenger = challenger(spec, table.view(), delay).ok().flatten();
+        let challenger = challenger.filter(|challenger| challenger.1 < (1.0 - margin) * error);
 
-        self.credit -= len as f64 * if rival.is_some() { PRICE_OF_SUCCESS } else { 1.0 };
+        self.credit -= len as f64 * if challenger.is_some() { PRICE_OF_SUCCESS } else { 1.0 };
         self.wanted = (GROWTH * len).min(MOST_ROWS);
         let is_last = 2 * len > MOST_ROWS;
-        if rival.is_some() || is_last {
-            let (recipe, usual) = rival.as_ref().map_or((recipe, error), |it| (&it.0.recipe, it.1));
-            let ranges = watched_ranges(recipe);
+        if challenger.is_some() || is_last {
+            let (spec, usual) = challenger.as_ref().map_or((spec, error), |it| (&it.0.spec, it.1));
+            let ranges = watched_ranges(spec);
             (self.recent, self.usual, self.sums, self.calm, self.refines) =
                 (usual, usual, [0.0; 2], len, true);
             // Inputs that have strayed to no harm are watched no more, since they may go on doing so.
             for (column, (range, new)) in self.ranges.iter_mut().zip(ranges).enumerate() {
-                let has_strayed = |it: &Range| {
+                let has_strayed = |it: &ValueRange| {
                     (0..len).any(|row| it.excludes(table.view().input(row)[column], STRAY))
                 };
-                *range =
-                    new.filter(|_| rival.is_some() || range.is_some_and(|it| !has_strayed(&it)));
+                *range = new
+                    .filter(|_| challenger.is_some() || range.is_some_and(|it| !has_strayed(&it)));
             }
         }
         if is_last {
             self.start_afresh();
         }
-        let mut successor = rival?.0;
-        successor.live.as_mut()?.doubt = Some(self.clone());
+        let mut successor = challenger?.0;
+        successor.live.as_mut()?.drift = Some(self.clone());
         Some(successor)
     }
 
@@ -164,31 +164,31 @@ impl Doubt {
 
     /// Whether a deserialised one can go on.
     #[cfg(feature = "model-file")]
-    pub fn fits(&self, recipe: &Recipe) -> bool {
-        self.rows.len().is_multiple_of(recipe.layout.width() + recipe.targets.len() + 2)
-            && self.ranges.len() <= recipe.layout.width()
+    pub fn fits(&self, spec: &ModelSpec) -> bool {
+        self.rows.len().is_multiple_of(spec.layout.width() + spec.targets.len() + 2)
+            && self.ranges.len() <= spec.layout.width()
             && (FIRST_ROWS..=MOST_ROWS).contains(&self.wanted)
     }
 }
 
 /// A live model that is tuned on these rows and has learned them, with its late squared error.
 /// It runs on the CPU, so that the verdict owes as little as it can to the engine.
-fn rival(recipe: &Recipe, rows: View<'_>, delay: usize) -> Result<Option<(Regressor, f64)>> {
-    let Some(adaptation) = &recipe.adaptation else { return Ok(None) };
-    let request = Settings { budget: recipe.chosen.budget, ..adaptation.request.clone() };
-    let plan = FitPlan::resolve(recipe.layout.clone(), &request, Extent::Streamed(None))?;
-    let mut tuned = plan.choose(rows, delay, Care::Full)?;
+fn challenger(spec: &ModelSpec, rows: View<'_>, delay: usize) -> Result<Option<(Regressor, f64)>> {
+    let Some(adaptation) = &spec.adaptation else { return Ok(None) };
+    let request = Settings { budget: spec.chosen.budget, ..adaptation.request.clone() };
+    let plan = FitPlan::resolve(spec.layout.clone(), &request, RowAccess::Streamed(None))?;
+    let mut tuned = plan.choose(rows, delay, TuningEffort::Full)?;
     tuned.adaptation.iter_mut().for_each(|it| it.request = adaptation.request.clone());
-    let mut rival = Regressor::fresh(tuned, &Compute::cpu())?;
-    let answers = rival.rehearse(rows, delay)?;
-    Ok(rival.live.is_some().then(|| (rival, super::late_error(rows, &answers))))
+    let mut challenger = Regressor::fresh(tuned, &Compute::cpu())?;
+    let answers = challenger.replay(rows, delay)?;
+    Ok(challenger.live.is_some().then(|| (challenger, super::late_error(rows, &answers))))
 }
 
-fn watched_ranges(recipe: &Recipe) -> Vec<Option<Range>> {
-    let ranges = recipe.guard.iter().flat_map(|guard| &guard.ranges).zip(recipe.layout.kinds());
-    let clock = recipe.adaptation.as_ref().and_then(|it| it.clock);
+fn watched_ranges(spec: &ModelSpec) -> Vec<Option<ValueRange>> {
+    let ranges = spec.guard.iter().flat_map(|guard| &guard.ranges).zip(spec.layout.kinds());
+    let clock = spec.adaptation.as_ref().and_then(|it| it.clock);
     let is_watched =
-        |column, kind| kind != ColumnKind::Time && Some(recipe.first_input(column)) != clock;
+        |column, kind| kind != ColumnKind::Time && Some(spec.first_input(column)) != clock;
     ranges
         .enumerate()
         .map(|(column, (range, kind))| range.filter(|_| is_watched(column, kind)))

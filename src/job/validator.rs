@@ -8,13 +8,13 @@ use crate::{
 };
 
 /// A target this many times larger than all before it leaves none of their digits in `f32`.
-const WILD: f64 = 1e8;
+const OUTLIER_FACTOR: f64 = 1e8;
 /// A fresh fit has seen the size of its targets after this many rows.
 const ENOUGH_ROWS: u64 = 100;
 
 /// Its verdict on a row depends on the rows before it, and never on how they were batched.
 #[derive(Clone)]
-pub(super) struct Sieve {
+pub(super) struct RowValidator {
     width: usize,
     targets: usize,
     /// The space of a kernel that does not take every input.
@@ -27,10 +27,10 @@ pub(super) struct Sieve {
     rows: u64,
     skipped: Option<(u64, String)>,
     /// The first wild target that was let through, until it has been reported.
-    wild: Option<Option<String>>,
+    outlier: Option<Option<String>>,
 }
 
-impl Sieve {
+impl RowValidator {
     pub fn new(layout: &Layout, start: &Start, options: &Options) -> Result<Self> {
         let reach = if let Start::From(model) = start { model.reach() } else { 0.0 };
         Ok(Self {
@@ -42,14 +42,14 @@ impl Sieve {
             reach,
             rows: 0,
             skipped: None,
-            wild: None,
+            outlier: None,
         })
     }
 
     /// Takes the bad rows out of a batch or, unless they are to be skipped, ends it at the first.
-    pub fn sift(&mut self, batch: &mut Batch) -> Result<()> {
+    pub fn validate(&mut self, batch: &mut Batch) -> Result<()> {
         let largest = batch.targets.iter().fold(self.reach, |most, it| most.max(it.abs()));
-        if self.domain.is_none() && largest <= WILD * self.reach {
+        if self.domain.is_none() && largest <= OUTLIER_FACTOR * self.reach {
             (self.reach, self.rows) = (largest, self.rows + batch.rows as u64);
             return Ok(());
         }
@@ -89,13 +89,13 @@ impl Sieve {
     }
 
     /// What there is to say since the last call; of skipped rows only if it is time for a tally.
-    pub fn take_notices(&mut self, tallies: bool) -> Vec<String> {
+    pub fn take_notices(&mut self, counts_skipped: bool) -> Vec<String> {
         let skipped = self
             .skipped
-            .take_if(|_| tallies)
+            .take_if(|_| counts_skipped)
             .map(|(count, first)| Notice::BadRows { count, first });
-        let wild = self.wild.as_mut().and_then(Option::take);
-        wild.into_iter().chain(skipped.as_ref().map(Notice::to_string)).collect()
+        let outlier = self.outlier.as_mut().and_then(Option::take);
+        outlier.into_iter().chain(skipped.as_ref().map(Notice::to_string)).collect()
     }
 
     #[inline]
@@ -108,11 +108,11 @@ impl Sieve {
             return Ok(());
         };
         let is_judged = self.reach > 0.0 && (self.guards_a_model || self.rows > ENOUGH_ROWS);
-        let wild =
-            (index..targets.len()).find(|&it| is_judged && targets[it].abs() > WILD * self.reach);
-        if let Some(index) = wild {
+        let outlier = (index..targets.len())
+            .find(|&it| is_judged && targets[it].abs() > OUTLIER_FACTOR * self.reach);
+        if let Some(index) = outlier {
             let problem = format!(
-                "the target {:e} is over {WILD:e} times any before it, and swamps the model",
+                "the target {:e} is over {OUTLIER_FACTOR:e} times any before it, and swamps the model",
                 targets[index]
             );
             let error =
@@ -120,7 +120,7 @@ impl Sieve {
             if self.guards_a_model {
                 return Err(error);
             }
-            self.wild.get_or_insert_with(|| Some(error.to_string()));
+            self.outlier.get_or_insert_with(|| Some(error.to_string()));
         }
         self.reach = targets.iter().fold(self.reach, |reach, target| reach.max(target.abs()));
         Ok(())

@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Layout, Settings,
-    encoding::Encoding,
-    guard::{Guard, Range},
-    live::{Adaptation, Memory, TOP_STEP},
-    numbers::Standard,
+    encoding::FeatureEncoding,
+    guard::{RangeGuard, ValueRange},
+    live::{Adaptation, Retention, TOP_STEP},
+    numbers::Scaler,
     plan::FitPlan,
-    rows::{Table, View},
-    study::Study,
+    rows::{RowBuffer, View},
     transform::Transform,
+    tuning_data::TuningData,
 };
 use crate::{
     Compute, Grid, Kernel, Learner, LearnerBuilder, Loss, Model, Result, Schedule, Space,
@@ -24,15 +24,15 @@ use crate::{
 pub(super) const RAW_FIRST_ROWS: usize = 1000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Recipe {
+pub(super) struct ModelSpec {
     pub layout: Layout,
     /// The settings, with the choices filled in as they are made.
     pub chosen: Settings,
     /// What makes inputs of coded rows, before the transform.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub encoding: Option<Encoding>,
+    pub encoding: Option<FeatureEncoding>,
     pub transform: Transform,
-    pub targets: Vec<Standard>,
+    pub targets: Vec<Scaler>,
     /// The kernel that the engine sees; `None` for whitened curves, and for a Gram matrix.
     pub kernel: Option<Kernel>,
     pub schedules: Vec<Schedule>,
@@ -45,31 +45,31 @@ pub(super) struct Recipe {
     #[serde(default)]
     pub unaveraged: u64,
     #[serde(default)]
-    pub memory: Memory,
+    pub memory: Retention,
     /// `None` where no choice may change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adaptation: Option<Adaptation>,
     /// `None` where rows are taken as they are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub guard: Option<Guard>,
+    pub guard: Option<RangeGuard>,
 }
 
-impl Recipe {
+impl ModelSpec {
     /// The papers' recursion, with the defaults that need no search.
-    pub fn raw(plan: &FitPlan, study: &Study<'_>) -> Result<Self> {
-        let (layout, settings, first) = (plan.layout(), plan.settings(), study.rows());
+    pub fn raw(plan: &FitPlan, tuning_data: &TuningData<'_>) -> Result<Self> {
+        let (layout, settings, first) = (plan.layout(), plan.settings(), tuning_data.rows());
         let name = settings.kernel.as_deref().unwrap_or("gaussian");
         let default_length = Kernel::named(name, None)?
             .length_scale()
             .map(|unit| layout.grid().map_or(unit, grid_length));
         let kernel = Kernel::named(name, settings.length_scale.or(default_length))?;
-        let mut recipe = Self::plain(plan, study, settings.gram.is_none().then_some(kernel));
+        let mut spec = Self::plain(plan, tuning_data, settings.gram.is_none().then_some(kernel));
         let first = first.slice(0..first.len().min(settings.warm_up.unwrap_or(RAW_FIRST_ROWS)));
         if Self::needs_first_rows(layout, settings) {
-            recipe.kappa_sq = 1.0 / recipe.space()?.stable_step(first.inputs)?;
+            spec.kappa_sq = 1.0 / spec.space()?.stable_step(first.inputs)?;
         }
-        recipe.schedules = settings.schedules(recipe.kappa_sq, plan.horizon())?;
-        Ok(recipe)
+        spec.schedules = settings.schedules(spec.kappa_sq, plan.horizon())?;
+        Ok(spec)
     }
 
     /// Whether rows must be seen before learning can start.
@@ -82,7 +82,7 @@ impl Recipe {
     }
 
     /// A recipe that transforms nothing, and has no schedule yet.
-    pub fn plain(plan: &FitPlan, study: &Study<'_>, kernel: Option<Kernel>) -> Self {
+    pub fn plain(plan: &FitPlan, tuning_data: &TuningData<'_>, kernel: Option<Kernel>) -> Self {
         let (layout, mut chosen) = (plan.layout(), plan.settings().clone());
         if let Some(kernel) = &kernel {
             (chosen.kernel, chosen.length_scale) =
@@ -91,16 +91,16 @@ impl Recipe {
         Self {
             layout: layout.clone(),
             chosen,
-            encoding: study.encoding.clone(),
-            transform: Transform::identity(study.rows().width),
-            targets: vec![Standard::IDENTITY; layout.targets()],
+            encoding: tuning_data.encoding.clone(),
+            transform: Transform::identity(tuning_data.rows().width),
+            targets: vec![Scaler::IDENTITY; layout.targets()],
             kernel,
             schedules: Vec::new(),
             kappa_sq: 1.0,
             weight_unit: 1.0,
             relevance: None,
             unaveraged: 0,
-            memory: Memory::Fixed,
+            memory: Retention::Fixed,
             adaptation: None,
             guard: None,
         }
@@ -132,7 +132,7 @@ impl Recipe {
     /// What a learner has to show for its work: of a live one, the longest mean.
     pub fn model(&self, learner: &Learner) -> Result<Model> {
         match self.memory {
-            Memory::Weighed { .. } => {
+            Retention::Weighed { .. } => {
                 Ok(self.lane(&learner.model()?, learner.schedules().len() - 1))
             }
             _ if self.chosen.averages() => learner.averaged_model(),
@@ -153,7 +153,7 @@ impl Recipe {
 
     /// The same choices, which nothing will change: for shards, whose models must add up.
     pub fn frozen(&self) -> Self {
-        Self { memory: Memory::Fixed, adaptation: None, ..self.clone() }
+        Self { memory: Retention::Fixed, adaptation: None, ..self.clone() }
     }
 
     /// The first input that a value of a row is encoded as.
@@ -165,7 +165,7 @@ impl Recipe {
     pub fn constant_inputs(&self) -> usize {
         // The time is ignored as well, but has a range.
         let is_point = |column: usize| {
-            self.guard.as_ref().is_none_or(|it| it.ranges[column].is_some_and(Range::is_point))
+            self.guard.as_ref().is_none_or(|it| it.ranges[column].is_some_and(ValueRange::is_point))
         };
         (0..self.layout.width())
             .filter(|&it| is_point(it) && self.transform.ignores(self.first_input(it)))
@@ -179,7 +179,7 @@ impl Recipe {
 
     /// The inputs that a row is encoded as.
     pub fn inputs(&self) -> usize {
-        self.encoding.as_ref().map_or(self.layout.width(), Encoding::width)
+        self.encoding.as_ref().map_or(self.layout.width(), FeatureEncoding::width)
     }
 
     /// The inputs of rows to predict.
@@ -189,30 +189,30 @@ impl Recipe {
 
     /// Forgets what the encoding has learned of the levels.
     pub fn unlearn(&mut self) {
-        self.encoding.iter_mut().for_each(Encoding::unlearn);
+        self.encoding.iter_mut().for_each(FeatureEncoding::unlearn);
     }
 
     /// Encoded rows as the engine sees them.
-    pub fn prepare(&self, rows: View<'_>) -> Table {
-        let mut table = Table::new(self.transform.features(), rows.outputs);
+    pub fn prepare(&self, rows: View<'_>) -> RowBuffer {
+        let mut table = RowBuffer::new(self.transform.features(), rows.outputs);
         self.prepare_onto(rows, &mut table);
         table
     }
 
     /// Adds encoded rows, as the engine sees them, to a table.
-    pub fn prepare_onto(&self, rows: View<'_>, table: &mut Table) {
+    pub fn prepare_onto(&self, rows: View<'_>, table: &mut RowBuffer) {
         let first = table.inputs.len();
         self.transform.apply_onto(rows.inputs, &mut table.inputs);
         let targets = rows.targets.iter().zip(self.targets.iter().cycle());
-        table.targets.extend(targets.map(|(&value, standard)| standard.apply(value)));
+        table.targets.extend(targets.map(|(&value, scaler)| scaler.apply(value)));
         let inputs = table.inputs[first..].chunks(table.width).enumerate();
         table.weights.extend(inputs.map(|(row, input)| self.weight(rows.weight(row), input)));
     }
 
     /// Turns an engine's predictions, for any number of rows and lanes, into the user's units.
     pub fn restore(&self, mut predictions: Vec<f64>) -> Vec<f64> {
-        for (prediction, standard) in predictions.iter_mut().zip(self.targets.iter().cycle()) {
-            *prediction = standard.undo(*prediction);
+        for (prediction, scaler) in predictions.iter_mut().zip(self.targets.iter().cycle()) {
+            *prediction = scaler.undo(*prediction);
         }
         predictions
     }
@@ -250,7 +250,7 @@ impl Recipe {
             return weight;
         }
         let step = self.schedules.iter().map(|schedule| schedule.step).fold(0.0, f64::max);
-        let step = if matches!(self.memory, Memory::Weighed { .. }) {
+        let step = if matches!(self.memory, Retention::Weighed { .. }) {
             step.max(TOP_STEP / self.kappa_sq)
         } else {
             step
@@ -266,7 +266,7 @@ impl Recipe {
             .merge_repeats(repeats)
             .loss(self.loss()?)
             .compute(compute.clone());
-        if self.memory != Memory::Fixed {
+        if self.memory != Retention::Fixed {
             builder = builder.following(self.means());
         }
         if let (Some(power), None) = (self.chosen.averaging().power(), self.means()) {

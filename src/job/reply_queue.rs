@@ -6,7 +6,7 @@ use super::Replies;
 use crate::tune::{Interval, Trace};
 
 /// Rows without a target are answered at once, and those with one when the engine has got to them.
-pub(super) struct Desk {
+pub(super) struct ReplyQueue {
     outputs: usize,
     /// After resuming: the samples that have been answered, and are yet to be read again.
     pub answered: u64,
@@ -16,7 +16,7 @@ pub(super) struct Desk {
     rows: VecDeque<(Option<String>, Option<Vec<Interval>>)>,
 }
 
-impl Desk {
+impl ReplyQueue {
     pub fn new(outputs: usize, answered: u64) -> Self {
         Self { outputs, answered, done: 0, rows: VecDeque::new() }
     }

@@ -15,7 +15,7 @@ use kernstream::{
 use super::{Args, answers::AnswersFile, trace::TraceFile};
 use crate::{console::Console, engine::EngineChoice, signals::Signals};
 
-pub struct Watcher<'a> {
+pub struct FitObserver<'a> {
     pub console: Console,
     /// Whether the data is a stream, which has no other way to end with a model than a signal.
     pub is_endless: bool,
@@ -28,7 +28,7 @@ pub struct Watcher<'a> {
     signals: Option<Signals>,
 }
 
-impl<'a> Watcher<'a> {
+impl<'a> FitObserver<'a> {
     pub fn new(args: &'a Args, options: &'a Options, is_endless: bool) -> Self {
         let mut console = Console::new();
         if args.traces_to_stdout() && io::stdout().is_terminal() {
@@ -47,7 +47,7 @@ impl<'a> Watcher<'a> {
     }
 }
 
-impl Observer for Watcher<'_> {
+impl Observer for FitObserver<'_> {
     fn begin(&mut self, beginning: &Beginning<'_>) -> Result<()> {
         let (args, &Beginning { layout, compute, is_resumed, is_streamed, .. }) =
             (self.args, beginning);

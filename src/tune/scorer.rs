@@ -11,7 +11,7 @@ const FIRST_MARK: u64 = 8;
 
 /// Sums of squared errors in the user's units, in constant memory but for the learning curve.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Tally {
+pub(super) struct PrequentialScorer {
     pub samples: u64,
     /// For each schedule; `None` once it has diverged.
     squares: Vec<Option<f64>>,
@@ -22,7 +22,7 @@ pub(super) struct Tally {
     marks: Vec<(u64, Vec<Option<f64>>)>,
 }
 
-impl Tally {
+impl PrequentialScorer {
     pub fn new(schedules: usize, targets: usize) -> Self {
         Self {
             samples: 0,
@@ -34,14 +34,14 @@ impl Tally {
     }
 
     /// The tally of several runs that each have one schedule.
-    pub fn pooled<'a>(tallies: impl Iterator<Item = &'a Self>, targets: usize) -> Self {
+    pub fn pooled<'a>(scorers: impl Iterator<Item = &'a Self>, targets: usize) -> Self {
         let mut pool = Self::new(1, targets);
-        for tally in tallies {
-            pool.samples += tally.samples;
-            pool.squares[0] = Some(pool.least_squares() + tally.least_squares());
-            pool.mean_squares += tally.mean_squares;
-            for (mean, other) in pool.means.iter_mut().zip(&tally.means) {
-                *mean += (other - *mean) * tally.samples as f64 / pool.samples.max(1) as f64;
+        for scorer in scorers {
+            pool.samples += scorer.samples;
+            pool.squares[0] = Some(pool.least_squares() + scorer.least_squares());
+            pool.mean_squares += scorer.mean_squares;
+            for (mean, other) in pool.means.iter_mut().zip(&scorer.means) {
+                *mean += (other - *mean) * scorer.samples as f64 / pool.samples.max(1) as f64;
             }
         }
         pool

@@ -1,6 +1,6 @@
 //! What each column is worth: how far the held-out error rises without it.
 
-use super::{rows::Table, study::Study, training::TrainingSet, work::Work};
+use super::{rows::RowBuffer, training::TrainingSet, tuning_data::TuningData, work::Work};
 use crate::{Compute, Learner, Result};
 
 /// The fewest and the most held-out rows that a column is tried on.
@@ -12,15 +12,15 @@ const MAX_ROWS: usize = 1000;
 ///
 /// Each held-out row is given another's value of the column. That adds the column's part to the
 /// squared error twice, once for the value that is lost and once for the wrong one.
-pub(super) fn of_columns(
+pub(super) fn permutation_importance(
     training: &TrainingSet,
     learner: &Learner,
-    study: &Study<'_>,
+    tuning_data: &TuningData<'_>,
     work: Work,
 ) -> Result<Vec<Option<f64>>> {
-    let (recipe, data) = (&training.recipe, study.rows());
-    let points = recipe.layout.curve_points();
-    let spans: Vec<_> = match &recipe.encoding {
+    let (spec, data) = (&training.spec, tuning_data.rows());
+    let points = spec.layout.curve_points();
+    let spans: Vec<_> = match &spec.encoding {
         Some(encoding) => encoding.spans().skip(points).collect(),
         None => (points..data.width).map(|input| input..input + 1).collect(),
     };
@@ -32,17 +32,17 @@ pub(super) fn of_columns(
     // Like the trials, this is too little work for a GPU.
     let (rows, mut learner) = (data.gather(&held_out), learner.clone());
     learner.set_compute(Compute::cpu())?;
-    let rmse = |rows: &Table| {
-        training.validate_on(&learner, recipe.prepare(rows.view())).map(|it| it[0].rmse(recipe))
+    let rmse = |rows: &RowBuffer| {
+        training.validate_on(&learner, spec.prepare(rows.view())).map(|it| it[0].rmse(spec))
     };
-    let (with_all, mut worth) = (rmse(&rows)?, vec![None; points]);
+    let (with_all, mut importance) = (rmse(&rows)?, vec![None; points]);
     for span in spans {
         let mut shuffled = rows.clone();
         for (row, inputs) in shuffled.inputs.chunks_mut(rows.width).enumerate() {
             let other = rows.view().input((row + rows.len() / 2) % rows.len());
             inputs[span.clone()].copy_from_slice(&other[span.clone()]);
         }
-        worth.push(Some(with_all.hypot(rmse(&shuffled)?) / 2f64.sqrt() - with_all));
+        importance.push(Some(with_all.hypot(rmse(&shuffled)?) / 2f64.sqrt() - with_all));
     }
-    Ok(worth)
+    Ok(importance)
 }
