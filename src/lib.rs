@@ -56,6 +56,7 @@ mod learner;
 mod loss;
 mod memory;
 mod model;
+mod notice;
 mod pairs;
 #[cfg(feature = "plot")]
 #[doc(hidden)]
@@ -65,6 +66,7 @@ mod schedule;
 pub mod schema;
 mod simd;
 mod space;
+#[cfg(feature = "model-file")]
 pub mod tune;
 
 pub use averaging::Averaging;
@@ -80,6 +82,7 @@ pub use kernel::Kernel;
 pub use learner::{Learner, LearnerBuilder};
 pub use loss::Loss;
 pub use model::{Model, Predictor};
+pub use notice::Notice;
 pub use preset::Preset;
 pub use schedule::Schedule;
 pub use schema::Schema;

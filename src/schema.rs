@@ -10,7 +10,8 @@ use unicode_normalization::UnicodeNormalization;
 
 #[cfg(feature = "data")]
 pub(crate) use column::LevelCounts;
-pub use column::{Column, ColumnKind, Values};
+pub(crate) use column::one_hot;
+pub use column::{Column, ColumnKind};
 
 use crate::{Error, Grid, Result};
 
@@ -24,16 +25,8 @@ use crate::{Error, Grid, Result};
 /// makes its own inputs from those.
 ///
 /// ```
-/// use kernstream::schema::{Column, Schema, Values};
-///
-/// let area = Values::Numbers(&[50.0, f64::NAN, 70.0]);
-/// let side = Values::Text(&[Some("north"), Some("south"), Some("north")]);
-/// let columns = vec![Column::describe("area", area)?, Column::describe("side", side)?];
-/// let schema = Schema::new(columns, &["price"])?;
-/// assert_eq!(schema.input_names(), ["area", "side=north", "side=south"]);
-///
-/// let rows = schema.encode(&[("Side", side), ("Area", area)])?;
-/// assert_eq!(rows, [50.0, 1.0, 0.0, 60.0, 0.0, 1.0, 70.0, 1.0, 0.0]);
+/// let schema = kernstream::Schema::numeric(&["area", "rooms"], &["price"])?;
+/// assert_eq!(schema.input_names(), ["area", "rooms"]);
 /// # Ok::<(), kernstream::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,8 +60,8 @@ pub(crate) struct FileShape {
     /// Whether the user gave the decimal mark as a comma, or as a point.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decimal_comma: Option<bool>,
-    /// Whether durations and times of day are seconds. Version 0.1 took them as they were stored,
-    /// and its models go on doing so.
+    /// Whether durations and times of day are seconds. Models of format 1 took them as they
+    /// were stored, and go on doing so.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_seconds: bool,
 }
@@ -124,8 +117,7 @@ impl Schema {
 
     /// Declares the names to be made up, so that a file's columns are matched by position.
     #[must_use]
-    #[doc(hidden)]
-    pub fn positional(mut self) -> Self {
+    pub(crate) fn positional(mut self) -> Self {
         (self.origin.unnamed, self.origin.positions_in_header) = (true, false);
         self
     }
@@ -187,44 +179,13 @@ impl Schema {
         columns.flat_map(|(index, column)| std::iter::repeat_n(index, column.width())).collect()
     }
 
-    /// Encodes named columns as flat rows of [`width`](Self::width) inputs.
-    ///
-    /// Names match in any order and letter case, and further columns are ignored. Missing values
-    /// and unseen categories are imputed.
-    ///
-    /// # Errors
-    /// If a column is absent, of the wrong kind or length, or holds an infinity.
-    pub fn encode(&self, table: &[(&str, Values<'_>)]) -> Result<Vec<f64>> {
-        self.check()?;
-        let names = Names::new(table.iter().map(|(name, _)| *name));
-        let find = |column: &Column| match names.find(column.name()) {
-            Some(index) => Ok(table[index].1),
-            None => Err(Error::Input(format!("the column {:?} is missing", column.name()))),
-        };
-        let (rows, width) = (find(&self.columns[0])?.len(), self.width());
-        let mut encoded = vec![0.0; rows * width];
-        let mut offset = 0;
-        for column in &self.columns {
-            let values = find(column)?;
-            if values.len() != rows {
-                let (name, found) = (column.name(), values.len());
-                return Err(Error::Input(format!("{name:?} has {found} values, not {rows}")));
-            }
-            for (row, inputs) in encoded.chunks_exact_mut(width).enumerate() {
-                column.encode(values, row, &mut inputs[offset..][..column.width()])?;
-            }
-            offset += column.width();
-        }
-        Ok(encoded)
-    }
-
     /// Refuses a schema whose parts disagree, as a deserialised one may.
     pub(crate) fn check(&self) -> Result<()> {
         let count = self.columns.len();
         if count == 0 || self.targets.is_empty() || !self.columns.iter().all(Column::is_sound) {
             return Err(Error::Input("the description of the columns is incomplete".into()));
         }
-        // Only coded columns can keep a curve company.
+        // The covariates beside a curve must be coded.
         let points = self.curve_points();
         let fits = |(curves, covariates): (&[Column], &[Column])| {
             curves.iter().all(|it| it.kind() == ColumnKind::Number && it.coding.is_none())

@@ -188,7 +188,7 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
                 (chosen[name],) = chosen[name] or [None]
             elif form == "inputs" and chosen[name] is not None:
                 chosen[name] = np.reshape(chosen[name], (-1, model.layout.width))
-        chosen["average"] = chosen.get("averaging", chosen["average"])
+        chosen["average"] = chosen.get("averaging")
         return {name: chosen[name] for name in self._setting_names()}
 
     @property
@@ -341,6 +341,8 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
                 continue
             if SETTINGS[name] == "inputs":
                 value = _rows.setting(value, layout, name)
+            elif name == "average" and isinstance(value, np.bool_):
+                value = bool(value)
             elif name == "average" and isinstance(value, str):
                 if not value.startswith(("last", "uniform", "power=", "tail=")):
                     words = "True or False, or last, uniform, power=P or tail=SHARE"
@@ -378,9 +380,9 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         self._record(np.empty(0), np.empty(0))
 
     def _holding(self, model: Regressor) -> Self:
-        twin = copy(self)
-        twin._adopt(model, is_flat=self._is_flat)
-        return twin
+        copied = copy(self)
+        copied._adopt(model, is_flat=self._is_flat)
+        return copied
 
     def _record(self, targets: Array, predictions: Array) -> None:
         self.progressive_targets_ = self._shaped(targets)

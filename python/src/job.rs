@@ -3,7 +3,7 @@
 use kernstream::{
     Adapter, Error,
     job::{Data, Fitted, Job, Start},
-    tune::{Form, Rows, Settings, Trace},
+    tune::{Declaration, Form, Rows, Settings, Trace},
 };
 use pyo3::{
     prelude::*,
@@ -11,7 +11,7 @@ use pyo3::{
 };
 use pythonize::{depythonize, pythonize};
 
-use crate::{compute::Compute, error::Result, layout::Layout, regressor::Arrays, relay::follow};
+use crate::{arrays::Arrays, compute::Compute, error::Result, layout::Layout, relay::follow};
 
 /// Runs a fit, and also returns its answers.
 pub fn run(py: Python<'_>, compute: &Compute, mut job: Job<'_>) -> Result<(Fitted, Vec<Trace>)> {
@@ -66,20 +66,22 @@ pub fn takes_codes(settings: &Bound<'_, PyDict>) -> Result<bool> {
 /// Tries each parameter alone first, so that an error can name it.
 pub fn read_settings(parameters: &Bound<'_, PyDict>) -> Result<Settings> {
     for (name, value) in parameters {
-        let is_named = |it: &&kernstream::tune::Declaration| {
-            name.extract().is_ok_and(|name: &str| name == it.name)
+        let is_named = |it: &&Declaration| name.extract().is_ok_and(|name: &str| name == it.name);
+        let Some(&Declaration { name: setting, form, .. }) =
+            Settings::DECLARED.iter().find(is_named)
+        else {
+            continue;
         };
-        let form = Settings::DECLARED.iter().find(is_named).map(|it| it.form);
         // Anything at all would pass for a truth value below.
-        if matches!(form, Some(Form::Switch | Form::YesOrNo | Form::Average))
+        if matches!(form, Form::Switch | Form::YesOrNo | Form::Average)
             && value.extract::<bool>().is_err()
         {
-            Err(Error::Input(format!("{name}: must be True or False, not {value:?}")))?;
+            Err(Error::setting(setting, format!("must be True or False, not {value:?}")))?;
         }
         if let Err(error) =
             depythonize::<Settings>(&[(&name, &value)].into_py_dict(name.py())?.into_any())
         {
-            Err(Error::Input(format!("{name}: cannot be {value:?} ({error})")))?;
+            Err(Error::setting(setting, format!("cannot be {value:?} ({error})")))?;
         }
     }
     Ok(depythonize(parameters)?)

@@ -5,6 +5,7 @@
 
 #![deny(unsafe_code)]
 
+mod arrays;
 mod compute;
 mod error;
 mod job;

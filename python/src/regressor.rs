@@ -1,6 +1,5 @@
 //! The model inside an estimator.
 
-mod arrays;
 mod state;
 
 use std::path::PathBuf;
@@ -17,9 +16,9 @@ use pyo3::{
 };
 use pythonize::pythonize;
 
-pub use self::arrays::Arrays;
-use self::{arrays::Matrix, state::State};
+use self::state::State;
 use crate::{
+    arrays::{Arrays, Matrix},
     compute::Compute,
     error::{Result, warn},
     job::{self, read_settings},

@@ -58,7 +58,7 @@ pub fn follow<T: Send>(
     let work = move || job(Relay { traces: Vec::new(), notices, fraction, is_unwanted });
     let tell = || {
         let share = f64::from_bits(fraction.load(Ordering::Relaxed));
-        progress.iter().try_for_each(|progress| progress.call1((share,)).map(drop))
+        progress.map_or(Ok(()), |progress| progress.call1((share,)).map(drop))
     };
     thread::scope(|scope| {
         let worker = thread::Builder::new()

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Result,
-    schema::{Column, ColumnKind, fold},
+    schema::{Column, ColumnKind, fold, one_hot},
 };
 
 /// A reader for each of some columns of a schema.
@@ -176,7 +176,7 @@ impl ColumnReader {
     fn encode(&mut self, column: &mut Column, averaging: bool, inputs: &mut Vec<f64>) {
         let mut stand_in = |code: f64| match column.coding {
             Some(_) => inputs.push(code),
-            None => inputs.extend_from_slice(column.imputed()),
+            None => one_hot(None, column.imputed().iter().copied(), inputs),
         };
         match self.cell {
             CellValue::Value(value) => {
@@ -188,7 +188,7 @@ impl ColumnReader {
                 inputs.push(value);
             }
             CellValue::Level(level) => {
-                inputs.extend((0..column.width()).map(|index| f64::from(index == level)));
+                one_hot(Some(level), column.imputed().iter().copied(), inputs)
             }
             CellValue::Code(code) => inputs.push(code),
             CellValue::Missing => {

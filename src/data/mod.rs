@@ -24,7 +24,7 @@ mod columns;
 mod curves;
 mod field;
 mod format;
-mod notice;
+
 mod options;
 mod points;
 mod reader;
@@ -43,13 +43,18 @@ pub use curves::read_grid;
 #[doc(hidden)]
 pub use format::Series;
 pub use format::Source;
-pub use notice::Notice;
+
 pub use options::{BadRows, DecimalMark, Options};
 pub use reader::Reader;
 #[doc(hidden)]
 pub use write::CsvWriter;
 
-use crate::{Error, space::MAX_GRID};
+pub use crate::Notice;
+use crate::{
+    Error,
+    notice::{list, quote},
+    space::MAX_GRID,
+};
 
 /// The most bytes in a row of text.
 const MAX_LINE: usize = 16 << 20;
@@ -59,22 +64,4 @@ const MAX_COLUMNS: usize = 1 << 16;
 /// An error about the data. The reader puts the file's name before it.
 fn invalid(problem: impl Into<String>) -> Error {
     Error::Input(problem.into())
-}
-
-/// A user's text as a message shows it: quoted, on one line, and cut short if long.
-fn quote(text: &str) -> String {
-    match text.char_indices().nth(40) {
-        Some((cut, _)) => format!("{:?}…", &text[..cut]),
-        None => format!("{text:?}"),
-    }
-}
-
-/// The first few of `names`, quoted.
-fn list(names: &[String]) -> String {
-    const SHOWN: usize = 8;
-    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| quote(name)).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        rest => format!("{} and {rest} more", shown.join(", ")),
-    }
 }

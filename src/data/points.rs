@@ -51,7 +51,7 @@ impl PointEncoder {
             return Err(invalid(format!("the categories {problem}")));
         }
         let averaging = if table.is_stream() { RUNNING_MEAN_ROWS } else { 0 };
-        Ok(Self { averaging, ..Self::with(schema, fields, Labels::new(table, &roles, &survey)?) })
+        Ok(Self { averaging, ..Self::with(schema, fields, survey.labels(table, &roles)?) })
     }
 
     /// Finds the columns of `schema` in the table.
@@ -61,7 +61,7 @@ impl PointEncoder {
         let roles = Roles { inputs, ..Roles::matching(table, schema, with_targets)? };
         let survey = Survey::take(table, &roles, Aim::Marks)?;
         let fields = roles.inputs.iter().map(|&column| survey.field(table, column)).collect();
-        let labels = Labels::new(table, &roles, &survey)?;
+        let labels = survey.labels(table, &roles)?;
         Ok(Self { keeps_blank_rows: !with_targets, ..Self::with(schema.clone(), fields, labels) })
     }
 

@@ -7,12 +7,11 @@ use super::{
     field::Field,
     format::{self, Declared, Medium, Place, Record},
     invalid, list, quote,
-    survey::Survey,
     table::Table,
     verbatim::Verbatim,
 };
 use crate::{
-    Result, Schema,
+    Error, Result, Schema,
     hash::mix,
     schema::{Column, FileShape},
 };
@@ -50,7 +49,7 @@ impl Roles {
         }
         if let Some(&both) = targets.iter().find(|&&c| Some(c) == weight || reserved.contains(&c)) {
             let name = quote(&table.names[both]);
-            return Err(invalid(format!("`target`: {name} already has another use")));
+            return Err(Error::setting("target", format!("{name} already has another use")));
         }
         targets.iter().for_each(|&column| is_free[column] = false);
         if inputs.is_empty() {
@@ -240,15 +239,16 @@ pub struct Tags {
 pub type LabelValues = Vec<Option<f64>>;
 
 impl Labels {
-    pub fn new(table: &Table, roles: &Roles, survey: &Survey) -> Result<Self> {
+    /// `field` gives the reader of a column.
+    pub fn new(table: &Table, roles: &Roles, field: impl Fn(usize) -> Field) -> Result<Self> {
         let target = |&column: &usize| Field {
             remedy: "correct it, or choose a numeric column with `target`",
             strict: table.options.strict && !table.options.keeps_unlabelled,
-            ..survey.field(table, column)
+            ..field(column)
         };
         Ok(Self {
             targets: roles.targets.iter().map(target).collect(),
-            weight: roles.weight.map(|column| survey.field(table, column)),
+            weight: roles.weight.map(&field),
             id: table.id_column()?,
             group: table.group_column()?.map(|column| table.field(column)),
             keeps_unlabelled: table.options.keeps_unlabelled,

@@ -12,7 +12,7 @@ use super::{
     invalid, list, quote,
     spelling::Spelling,
 };
-use crate::{Result, Schema, schema::Names};
+use crate::{Error, Result, Schema, schema::Names};
 
 /// The most memory that a stream's rows may take while they wait for a survey to end.
 const MAX_HELD: usize = 32 << 20;
@@ -224,7 +224,7 @@ impl Table {
     }
 
     /// The columns that the values of `setting` choose, each once.
-    pub fn select(&self, setting: &str, choices: &[String]) -> Result<Vec<usize>> {
+    pub fn select(&self, setting: &'static str, choices: &[String]) -> Result<Vec<usize>> {
         let (lookup, width) = (self.lookup(), self.names.len());
         let one = |choice: &str| {
             lookup.find(choice.trim()).or_else(|| match choice.trim().parse::<isize>().ok()? {
@@ -261,7 +261,7 @@ impl Table {
             for choice in parts {
                 chosen.extend(part(choice).ok_or_else(|| {
                     let (choice, names) = (quote(choice), list(&self.names));
-                    invalid(format!("`{setting}`: there is no column {choice} among {names}"))
+                    Error::setting(setting, format!("there is no column {choice} among {names}"))
                 })?);
             }
         }
@@ -271,10 +271,10 @@ impl Table {
     }
 
     /// The one column that the value of `setting` chooses.
-    pub fn select_one(&self, setting: &str, choice: &String) -> Result<usize> {
+    pub fn select_one(&self, setting: &'static str, choice: &String) -> Result<usize> {
         match self.select(setting, std::slice::from_ref(choice))?[..] {
             [column] => Ok(column),
-            _ => Err(invalid(format!("`{setting}`: {} is more than one column", quote(choice)))),
+            _ => Err(Error::setting(setting, format!("{} is more than one column", quote(choice)))),
         }
     }
 }

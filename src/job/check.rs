@@ -114,23 +114,25 @@ impl Job<'_> {
         let batch = samples.gather(limit)?;
         reporter.notices(samples.take_notices());
         self.read_settings(|| Ok(samples.schema().clone()))?;
-        let (settings, layout, rows) = (self.start.settings(), samples.layout(), rows_of(&batch));
+        let settings = self.start.settings();
+        let layout = samples.layout();
+        let rows = rows_of(&batch, &layout);
         // Passes and shuffling say that the rows stand for a file.
         let is_live = is_stream
             && !settings.raw
             && settings.epochs <= Some(1)
             && settings.shuffle != Some(true);
         if is_live && batch.rows > 0 {
-            let rows = rows.part(&layout, 0..batch.rows.min(wanted));
+            let rows = rows.slice(0..batch.rows.min(wanted));
             return Ok((FirstPass::streamed(layout, rows, settings)?, go_on.then_some(samples)));
         } else if batch.rows as u64 <= limit {
             return Ok((FirstPass::new(layout, rows, settings, wanted)?, None));
         }
-        let tuned = FirstPass::new(layout.clone(), rows.part(&layout, 0..first), settings, first)?;
+        let tuned = FirstPass::new(layout.clone(), rows.slice(0..first), settings, first)?;
         if !go_on {
             return Ok((tuned, None));
         }
-        Ok((tuned.then(rows.part(&layout, 0..batch.rows.min(wanted)))?, Some(samples)))
+        Ok((tuned.then(rows.slice(0..batch.rows.min(wanted)))?, Some(samples)))
     }
 }
 
@@ -178,7 +180,7 @@ fn check_spots(
         };
         let batch = rest.gather(rest.memory_limit() / 16)?;
         rows =
-            rows.then(rows_of(&batch).part(&rest.layout(), 0..batch.rows.min(wanted - samples)))?;
+            rows.then(rows_of(&batch, &rest.layout()).slice(0..batch.rows.min(wanted - samples)))?;
     }
     let verdicts =
         engines.iter().zip(checks.iter().map(SpotCheck::spots)).map(|(compute, it)| Verdict {

@@ -12,7 +12,7 @@ use fs4::{FileExt, TryLockError};
 use same_file::Handle;
 
 use super::observer::Reporter;
-use crate::{Error, Result};
+use crate::{Error, Notice, Result};
 
 /// Where and when a job saves itself. It always does so at its end, early or not.
 #[derive(Clone, Debug)]
@@ -66,13 +66,10 @@ impl Checkpointer {
     pub fn to_resume(&self, reporter: &mut Reporter<'_>) -> Option<PathBuf> {
         let path = self.settings.resume.as_deref()?;
         if path.try_exists().is_ok_and(|exists| !exists) {
-            reporter.notices([format!(
-                "{} does not exist yet, so the run starts afresh",
-                path.display()
-            )]);
+            reporter.notices([Notice::NoCheckpoint { path: path.into() }]);
             return None;
         }
-        reporter.notices([format!("resuming from {}", path.display())]);
+        reporter.notices([Notice::Resuming { path: path.into() }]);
         Some(path.into())
     }
 
@@ -97,7 +94,9 @@ impl Checkpointer {
     }
 
     pub fn save(&mut self, samples: u64, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-        self.settings.destination().map(write).transpose()?;
+        if let Some(path) = self.settings.destination() {
+            write(path)?;
+        }
         self.start_at(samples);
         Ok(())
     }

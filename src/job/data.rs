@@ -56,7 +56,10 @@ impl<'a> Data<'a> {
 
     /// Rows that are in memory already.
     pub fn rows(layout: Layout, rows: Rows<'a>) -> Self {
-        Self { kind: DataKind::Held(layout.into(), rows), options: Options::default() }
+        Self {
+            kind: DataKind::Held(layout.clone().into(), layout.shape(rows)),
+            options: Options::default(),
+        }
     }
 
     /// A built-in problem, written as for [`lab::Source`]. The options may not choose columns.
@@ -228,8 +231,8 @@ impl Iterator for Samples {
 }
 
 /// A batch's samples, as the learners take them.
-pub(super) fn rows_of(batch: &Batch) -> Rows<'_> {
-    let rows = Rows::new(&batch.inputs, &batch.targets);
+pub(super) fn rows_of<'a>(batch: &'a Batch, layout: &Layout) -> Rows<'a> {
+    let rows = layout.shape(Rows::new(&batch.inputs, &batch.targets));
     let rows = if batch.weights.is_empty() { rows } else { rows.with_weights(&batch.weights) };
     if batch.groups.is_empty() { rows } else { rows.with_groups(&batch.groups) }
 }

@@ -8,7 +8,7 @@ use crate::{
 
 pub(super) fn learn(layout: Layout, rows: Rows<'_>, context: Context<'_>) -> Result<Ending> {
     let Context { start, compute, mut checkpointer, mut reporter, .. } = context;
-    let samples = rows.len(&layout) as u64;
+    let samples = rows.len() as u64;
     let compute = compute.expecting(start.settings().kernel_pairs(&layout, samples));
     let mut fit = match &start {
         Start::Fresh(settings) => Fit::new(layout.clone(), rows, settings, &compute)?,

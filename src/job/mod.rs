@@ -42,7 +42,7 @@ pub use study::simulate;
 
 use self::{checkpoints::Checkpointer, observer::Reporter, validator::RowValidator};
 use crate::{
-    Compute, Error, Result, Schema,
+    Compute, Error, Notice, Result, Schema,
     data::{Batch, Options, Reader, Source},
     tune::{Layout, Regressor, Settings, layout_of_checkpoint},
 };
@@ -163,14 +163,14 @@ impl<'a> Job<'a> {
         let mut context =
             Context { start: self.start, compute: self.compute, checkpointer, reporter, serving };
         if self.data.options().group.is_some() && !matches!(size, Some(FileSize::InMemory(_))) {
-            context
-                .reporter
-                .notices(["`group` has no effect on rows that are learned as they come"]);
+            context.reporter.notices([Notice::GroupUnused]);
         }
         match size {
             None => streamed::learn(samples, None, validator, context),
             Some(FileSize::InMemory(batch)) => {
-                in_memory::learn(samples.layout(), data::rows_of(&batch), context)
+                let layout = samples.layout();
+                let rows = data::rows_of(&batch, &layout);
+                in_memory::learn(layout, rows, context)
             }
             Some(FileSize::TooLarge(count)) => {
                 context.reporter.notices(context.start.too_many(count));
@@ -185,7 +185,7 @@ impl<'a> Job<'a> {
     fn prepare(&mut self) -> Result<Option<Schema>> {
         let model = match &mut self.start {
             Start::Fresh(settings) => {
-                // A checkpoint of version 0.1 knows its rows as that read them.
+                // A checkpoint of format 1 knows its rows as they are read without codes.
                 let saved = self.checkpoints.resume.as_deref().filter(|path| path.is_file());
                 let is_simple =
                     saved.and_then(layout_of_checkpoint).is_some_and(|it| it.is_simple());
@@ -289,14 +289,9 @@ impl Start {
     }
 
     /// Says that a file which would have been shuffled is not.
-    fn too_many(&self, count: u64) -> Option<String> {
-        let remedy = match self {
-            Self::Fresh(settings) if !settings.raw => "; `shuffle=true` or `epochs=2` loads them",
-            Self::Like(model) if !model.chosen().raw => "",
-            _ => return None,
-        };
-        Some(format!(
-            "{count} samples are too many to hold, so they are learned in order, in one pass{remedy}"
-        ))
+    fn too_many(&self, count: u64) -> Option<Notice> {
+        let can_load = matches!(self, Self::Fresh(_));
+        let would_shuffle = !self.settings().raw && !matches!(self, Self::From(_));
+        would_shuffle.then_some(Notice::TooLargeToHold { count, can_load })
     }
 }

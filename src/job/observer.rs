@@ -142,12 +142,14 @@ impl<'a> Reporter<'a> {
     }
 
     pub fn notices(&mut self, notices: impl IntoIterator<Item: Display>) {
-        notices.into_iter().for_each(|notice| self.observer.notice(&notice));
+        for notice in notices {
+            self.observer.notice(&notice);
+        }
     }
 
     /// Passes on those of a standing list of notices that are new.
-    pub fn new_notices(&mut self, notices: Vec<String>) {
-        for notice in notices.into_iter().filter(|notice| self.told.insert(notice.clone())) {
+    pub fn new_notices(&mut self, notices: impl IntoIterator<Item: Display>) {
+        for notice in notices.into_iter().filter(|notice| self.told.insert(notice.to_string())) {
             self.observer.notice(&notice);
         }
     }

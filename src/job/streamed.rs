@@ -43,7 +43,7 @@ pub(super) fn learn(
 
 /// Learns rows that are in memory.
 pub(super) fn learn_held(layout: &Layout, rows: Rows<'_>, context: Context<'_>) -> Result<Ending> {
-    let count = layout.check().and_then(|()| layout.count(rows))?;
+    let count = layout.check().and_then(|()| layout.admit(rows))?.len();
     let (mut run, step) = (
         StreamRun::start(layout, Some(count as u64), context)?,
         HELD_VALUES.div_ceil(layout.width()),
@@ -51,7 +51,7 @@ pub(super) fn learn_held(layout: &Layout, rows: Rows<'_>, context: Context<'_>) 
     let taken = (0..count).step_by(step).try_for_each(|first| {
         let end = count.min(first + step);
         run.stop_if_asked()?;
-        Ok(run.serve(rows.part(layout, first..end), &[], end == count)?)
+        Ok(run.serve(rows.slice(first..end), &[], end == count)?)
     });
     run.end(taken)
 }
@@ -82,9 +82,13 @@ impl<'a> StreamRun<'a> {
         if saved.is_some() && columns(layout) != columns(stream.layout()) {
             return Err(Error::setting("resume", "the columns differ from the checkpoint's"));
         }
-        count.into_iter().for_each(|count| stream.expect_rows(count));
+        if let Some(count) = count {
+            stream.expect_rows(count);
+        }
         stream.set_delay(serving.delay.unwrap_or(0))?;
-        serving.interval.map(|level| stream.set_interval(level)).transpose()?;
+        if let Some(level) = serving.interval {
+            stream.set_interval(level)?;
+        }
         let reply_queue =
             serving.replies.then(|| ReplyQueue::new(layout.targets(), stream.answered()));
         let is_resumed = saved.is_some();
@@ -105,10 +109,12 @@ impl<'a> StreamRun<'a> {
             let Prefetched { mut batch, schema, notices, end } = samples.receive()?;
             // Ctrl-C ends the pipe's writer too, perhaps in mid-line, so what came last is not learned.
             self.stop_if_asked()?;
-            schema.into_iter().try_for_each(|schema| self.stream.set_schema(schema))?;
+            if let Some(schema) = schema {
+                self.stream.set_schema(schema)?;
+            }
             let end = validator.validate(&mut batch).err().map(Err).or(end);
             self.serve(
-                rows_of(&batch),
+                rows_of(&batch, self.stream.layout()),
                 &batch.ids,
                 end.is_some() || (self.count.is_none() && !samples.has_more()),
             )?;
@@ -130,14 +136,12 @@ impl<'a> StreamRun<'a> {
 
     /// Like [`Self::take`], for rows that have these `ids` if any, and perhaps no targets.
     fn serve(&mut self, rows: Rows<'_>, ids: &[String], pauses: bool) -> Result<()> {
-        let (len, mut start) = (rows.len(self.stream.layout()), 0);
+        let (len, mut start) = (rows.len(), 0);
         while let Some(reply_queue) = self.reply_queue.as_mut().filter(|_| start < len) {
-            let layout = self.stream.layout();
-            let is_unlabelled = |row: usize| rows.part(layout, row..row + 1).is_unlabelled();
+            let is_unlabelled = |row: usize| rows.slice(row..row + 1).is_unlabelled();
             let end =
                 (start..len).find(|&row| is_unlabelled(row) != is_unlabelled(start)).unwrap_or(len);
-            let (run, ids) =
-                (rows.part(layout, start..end), ids.get(start..end).unwrap_or_default());
+            let (run, ids) = (rows.slice(start..end), ids.get(start..end).unwrap_or_default());
             if !run.is_unlabelled() {
                 reply_queue.expect(end - start, ids);
                 self.take(run, end < len)?;
@@ -145,13 +149,15 @@ impl<'a> StreamRun<'a> {
                 reply_queue.pass(end - start);
             } else {
                 self.answer(Stream::catch_up)?;
-                let answers = self.stream.answer(run.inputs())?;
-                self.reply_queue.iter_mut().for_each(|reply_queue| reply_queue.add(&answers, ids));
+                let answers = self.stream.answer(run.inputs)?;
+                if let Some(reply_queue) = &mut self.reply_queue {
+                    reply_queue.add(&answers, ids);
+                }
                 self.pass_on(&Trace::default())?;
             }
             start = end;
         }
-        self.take(rows.part(self.stream.layout(), start..len), pauses)
+        self.take(rows.slice(start..len), pauses)
     }
 
     fn pass_on(&mut self, trace: &Trace) -> Result<()> {
@@ -165,13 +171,13 @@ impl<'a> StreamRun<'a> {
     /// Takes in rows, stopping for each checkpoint that falls due among them. If the input `pauses`
     /// after them, every row is answered.
     fn take(&mut self, rows: Rows<'_>, pauses: bool) -> Result<()> {
-        let (len, mut start) = (rows.len(self.stream.layout()), 0);
+        let (len, mut start) = (rows.len(), 0);
         while start < len {
             let (offered, read) = (self.stream.offered(), self.read);
             let to_skip = usize::try_from(offered - read).unwrap_or(usize::MAX);
             let most = self.checkpointer.samples_until_due(offered).saturating_add(to_skip);
             let end = len.min(start.saturating_add(most));
-            let rows = rows.part(self.stream.layout(), start..end);
+            let rows = rows.slice(start..end);
             self.read += (end - start) as u64;
             self.answer(|stream, trace| {
                 stream.offer(rows, trace).map_err(|error| error.after_rows(read))

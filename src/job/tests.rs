@@ -16,8 +16,12 @@ fn counts(layout: &Layout, settings: &Settings, len: usize, is_streamed: bool) -
     let mut job = Job::new(Data::rows(layout.clone(), rows));
     job.start = Start::Fresh(settings.clone().into());
     if is_streamed {
-        let model =
-            Regressor::fit(layout.clone(), rows.part(layout, 0..9), settings, &Compute::cpu());
+        let model = Regressor::fit(
+            layout.clone(),
+            layout.shape(rows).slice(0..9),
+            settings,
+            &Compute::cpu(),
+        );
         job.start = Start::From(model.unwrap().unlearned().unwrap().into());
     }
     let probe = Probe::counting();

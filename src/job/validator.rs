@@ -20,14 +20,14 @@ pub(super) struct RowValidator {
     /// The space of a kernel that does not take every input.
     domain: Option<Space>,
     skips: bool,
-    /// Whether a wild target would ruin a finished model. Otherwise it is only pointed out.
+    /// Whether an outlying target would ruin a finished model. Otherwise it is only pointed out.
     guards_a_model: bool,
     /// The largest size of a target so far, and the rows so far.
     reach: f64,
     rows: u64,
     skipped: Option<(u64, String)>,
-    /// The first wild target that was let through, until it has been reported.
-    outlier: Option<Option<String>>,
+    /// The first outlying target that was let through, until it has been reported.
+    outlier: Option<Option<Notice>>,
 }
 
 impl RowValidator {
@@ -66,7 +66,9 @@ impl RowValidator {
                     if let Some(&group) = batch.groups.get(row) {
                         batch.groups[kept] = group;
                     }
-                    batch.ids.get(row).is_some().then(|| batch.ids.swap(kept, row));
+                    if row < batch.ids.len() {
+                        batch.ids.swap(kept, row);
+                    }
                     kept += 1;
                 }
                 Err(cause) if self.skips => {
@@ -88,14 +90,14 @@ impl RowValidator {
         verdict
     }
 
-    /// What there is to say since the last call; of skipped rows only if it is time for a tally.
-    pub fn take_notices(&mut self, counts_skipped: bool) -> Vec<String> {
+    /// What there is to say since the last call; of skipped rows only if it is time for a count.
+    pub fn take_notices(&mut self, counts_skipped: bool) -> Vec<Notice> {
         let skipped = self
             .skipped
             .take_if(|_| counts_skipped)
             .map(|(count, first)| Notice::BadRows { count, first });
         let outlier = self.outlier.as_mut().and_then(Option::take);
-        outlier.into_iter().chain(skipped.as_ref().map(Notice::to_string)).collect()
+        outlier.into_iter().chain(skipped).collect()
     }
 
     #[inline]
@@ -120,7 +122,8 @@ impl RowValidator {
             if self.guards_a_model {
                 return Err(error);
             }
-            self.outlier.get_or_insert_with(|| Some(error.to_string()));
+            self.outlier
+                .get_or_insert_with(|| Some(Notice::HugeTarget { problem: error.to_string() }));
         }
         self.reach = targets.iter().fold(self.reach, |reach, target| reach.max(target.abs()));
         Ok(())

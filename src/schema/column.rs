@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{codes::Coding, composed, fold};
-use crate::{Error, Result};
 
 /// A column that gives a model one or more inputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,27 +32,6 @@ pub enum ColumnKind {
     Category,
 }
 
-/// The values of a column in memory.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Values<'a> {
-    /// Numbers; NaN is missing.
-    Numbers(&'a [f64]),
-    /// Seconds since 1970 began in UTC; NaN is missing.
-    Times(&'a [f64]),
-    /// Labels; `None` is missing.
-    Text(&'a [Option<&'a str>]),
-}
-
-impl Values<'_> {
-    pub(super) fn len(self) -> usize {
-        match self {
-            Self::Numbers(values) | Self::Times(values) => values.len(),
-            Self::Text(labels) => labels.len(),
-        }
-    }
-}
-
 impl Column {
     /// The most levels that a column lists. Only a coded one may have more.
     pub const MAX_LEVELS: usize = 256;
@@ -61,37 +39,6 @@ impl Column {
     /// A numeric column in which a missing value counts as `imputed`.
     pub fn number(name: &str, imputed: f64) -> Self {
         Self::scalar(name, ColumnKind::Number, imputed)
-    }
-
-    /// Describes a column from its training values. A missing value will count as their mean.
-    ///
-    /// # Errors
-    /// If the column cannot be an input: it has no finite value, or it is text with more than
-    /// [`MAX_LEVELS`](Self::MAX_LEVELS) levels or so many that it names rows instead of groups.
-    pub fn describe(name: &str, values: Values<'_>) -> Result<Self> {
-        let unusable = |why| Error::Input(format!("the column {name:?} {why}"));
-        let scalar = |kind, values: &[f64]| {
-            let known = || values.iter().filter(|value| value.is_finite());
-            match known().count() {
-                0 => Err(unusable("has no values")),
-                n => Ok(Self::scalar(name, kind, known().map(|value| value / n as f64).sum())),
-            }
-        };
-        match values {
-            Values::Numbers(values) => scalar(ColumnKind::Number, values),
-            Values::Times(values) => scalar(ColumnKind::Time, values),
-            Values::Text(labels) => {
-                let mut levels = LevelCounts::default();
-                labels.iter().flatten().for_each(|label| levels.add(label));
-                match levels.total {
-                    0 => Err(unusable("has no values")),
-                    _ if levels.overflowed() || levels.name_rows() => {
-                        Err(unusable(LevelCounts::TOO_VARIED))
-                    }
-                    _ => Ok(levels.into_column(name)),
-                }
-            }
-        }
     }
 
     pub(crate) fn scalar(name: &str, kind: ColumnKind, imputed: f64) -> Self {
@@ -143,35 +90,6 @@ impl Column {
         width > 0 && self.imputed.len() == width
     }
 
-    /// Writes the inputs for one of `values`.
-    pub(super) fn encode(&self, values: Values<'_>, row: usize, inputs: &mut [f64]) -> Result<()> {
-        let name = &self.name;
-        match (self.kind, values) {
-            (ColumnKind::Number, Values::Numbers(values))
-            | (ColumnKind::Time, Values::Times(values)) => {
-                let value = values[row];
-                if value.is_infinite() {
-                    return Err(Error::Input(format!("row {} of {name:?} is infinite", row + 1)));
-                }
-                let is_imputed = value.is_nan() && self.coding.is_none();
-                inputs[0] = if is_imputed { self.imputed[0] } else { value };
-            }
-            (ColumnKind::Category, Values::Text(labels)) => match &self.coding {
-                Some(coding) => inputs[0] = labels[row].map_or(f64::NAN, |it| coding.code(it)),
-                None => self.encode_level(labels[row].and_then(|label| self.level(label)), inputs),
-            },
-            (kind, _) => {
-                let expected = match kind {
-                    ColumnKind::Number => "numbers",
-                    ColumnKind::Time => "times",
-                    ColumnKind::Category => "text",
-                };
-                return Err(Error::Input(format!("the column {name:?} must hold {expected}")));
-            }
-        }
-        Ok(())
-    }
-
     /// The index of a label as it is spelled, or else in another case or spelling of a number.
     pub(crate) fn level(&self, label: &str) -> Option<usize> {
         let label = label.trim();
@@ -186,16 +104,19 @@ impl Column {
             first.filter(|_| first == self.levels.iter().rposition(alike))
         })
     }
+}
 
-    fn encode_level(&self, level: Option<usize>, inputs: &mut [f64]) {
-        match level {
-            Some(level) => {
-                inputs.fill(0.0);
-                inputs[level] = 1.0;
-            }
-            None => inputs.copy_from_slice(&self.imputed),
-        }
-    }
+/// Adds a category's one-hot inputs: 1 for its `level` and 0 for the others. With no level, they
+/// are each level's share of the rows, which lies amid them all.
+#[inline]
+pub(crate) fn one_hot(
+    level: Option<usize>,
+    shares: impl Iterator<Item = f64>,
+    inputs: &mut Vec<f64>,
+) {
+    inputs.extend(
+        shares.enumerate().map(|(index, share)| level.map_or(share, |it| f64::from(it == index))),
+    );
 }
 
 /// Counts a column's distinct labels.

@@ -1,13 +1,14 @@
 //! A fit's first pass as plain arrays, for holding engines against each other.
 
 use super::{
-    Layout, Rows, Settings,
-    live::TuningEffort,
+    layout::Layout,
+    model::ModelSpec,
+    online::TuningEffort,
     plan::{FitPlan, RowAccess},
-    rows::{RowBuffer, View},
-    spec::ModelSpec,
-    split::learning_order,
-    tuning_data::TuningData,
+    rows::{RowBuffer, Rows},
+    search::TuningData,
+    settings::Settings,
+    validate::learning_order,
 };
 use crate::{Compute, Learner, Result, Schedule, Space};
 
@@ -32,14 +33,14 @@ pub struct FirstPass {
 }
 
 impl FirstPass {
-    /// Tunes as a [`Fit`](super::Fit) of these rows would, and keeps the first `max_samples`.
+    /// Tunes as a [`Fit`](crate::tune::Fit) of these rows would, and keeps the first `max_samples`.
     pub fn new(
         layout: Layout,
         rows: Rows<'_>,
         settings: &Settings,
         max_samples: usize,
     ) -> Result<Self> {
-        let access = RowAccess::Held(rows.len(&layout));
+        let access = RowAccess::Held(layout.shape(rows).len());
         let plan = FitPlan::resolve(layout, settings, access)?;
         let tuning_data = TuningData::new(&plan, plan.admit(rows)?, None)?;
         let (mut spec, data) = (plan.choose_on(&tuning_data)?, tuning_data.rows());
@@ -48,10 +49,11 @@ impl FirstPass {
         }
         let mut order = learning_order(settings, 0, data.len());
         order.truncate(max_samples);
-        Self::of(spec.prepare(data.gather(&order).view()), spec)
+        Self::of(spec.prepare(data.gather(&order).rows()), spec)
     }
 
-    /// Tunes as a [`Stream`](super::Stream) that begins with these rows would, and keeps them all.
+    /// Tunes as a [`Stream`](crate::tune::Stream) that begins with these rows would, and keeps them
+    /// all.
     pub fn streamed(layout: Layout, rows: Rows<'_>, settings: &Settings) -> Result<Self> {
         let plan = FitPlan::resolve(layout, settings, RowAccess::Streamed(None))?;
         let rows = plan.admit(rows)?;
@@ -65,7 +67,7 @@ impl FirstPass {
 
     /// Further rows, in their own order, under the same choices.
     pub fn then(&self, rows: Rows<'_>) -> Result<Self> {
-        Self::in_order(View::new(&self.spec.layout, rows)?, self.spec.clone())
+        Self::in_order(self.spec.layout.admit(rows)?, self.spec.clone())
     }
 
     /// How many rows there are.
@@ -78,11 +80,11 @@ impl FirstPass {
         self.spec.learner(1, compute)
     }
 
-    fn in_order(rows: View<'_>, mut spec: ModelSpec) -> Result<Self> {
+    fn in_order(rows: Rows<'_>, mut spec: ModelSpec) -> Result<Self> {
         let in_order = || (0..rows.len()).map(|row| vec![row]).collect();
         let inputs = spec.encoding.as_mut().map(|it| it.learn_families(rows, in_order));
         let inputs = inputs.as_deref().unwrap_or(rows.inputs);
-        Self::of(spec.prepare(View { inputs, width: spec.inputs(), ..rows }), spec)
+        Self::of(spec.prepare(Rows { inputs, width: spec.inputs(), ..rows }), spec)
     }
 
     fn of(table: RowBuffer, spec: ModelSpec) -> Result<Self> {

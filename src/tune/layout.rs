@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Rows;
+use super::rows::Rows;
 use crate::{
-    Error, Grid, Result,
+    Error, Grid, Result, Schema,
     engine::Channels,
     learner::check_channels,
-    schema::{Column, ColumnKind, Schema},
+    schema::{Column, ColumnKind},
     space::{MAX_WIDTH, check_values, check_width},
 };
 
@@ -93,27 +93,30 @@ impl Layout {
             if self.targets == 1 { vec!["y".into()] } else { numbered("y", self.targets) };
         let mut schema = Schema::numeric(&numbered("x", self.width), &targets)?.positional();
         schema.columns.iter_mut().for_each(|it| it.coding = self.has_gaps.then(Default::default));
-        self.grid.iter().try_fold(schema, |schema, grid| schema.with_grid(grid.clone()))
+        match &self.grid {
+            Some(grid) => schema.with_grid(grid.clone()),
+            None => Ok(schema),
+        }
     }
 
     /// Whether rows may hold gaps and codes, and so must be encoded before they are learned.
-    pub(super) fn is_coded(&self) -> bool {
+    pub(crate) fn is_coded(&self) -> bool {
         self.has_gaps || self.schema().is_some_and(Schema::is_coded)
     }
 
-    /// Whether version 0.1 could have had it.
+    /// Whether a row is just numbers or one curve, with no coded column, as all are in format 1.
     #[doc(hidden)]
     pub fn is_simple(&self) -> bool {
         !self.is_coded() && self.grids().count() <= 1
     }
 
     /// The values at the start of a row that belong to curves.
-    pub(super) fn curve_points(&self) -> usize {
+    pub(crate) fn curve_points(&self) -> usize {
         self.grids().map(Grid::len).sum()
     }
 
     /// What each value of a row stands for.
-    pub(super) fn kinds(&self) -> Vec<ColumnKind> {
+    pub(crate) fn kinds(&self) -> Vec<ColumnKind> {
         match self.schema().filter(|schema| schema.is_coded()) {
             Some(schema) => schema.columns().iter().map(Column::kind).collect(),
             None => vec![ColumnKind::Number; self.width],
@@ -133,11 +136,13 @@ impl Layout {
 
     /// Declares that the model learns levels which its columns do not list.
     pub(crate) fn open_categories(&mut self) {
-        self.schema.iter_mut().for_each(Schema::open_categories);
+        if let Some(schema) = &mut self.schema {
+            schema.open_categories();
+        }
     }
 
     /// Whether the other layout's rows mean the same.
-    pub(super) fn takes_rows_of(&self, other: &Self) -> bool {
+    pub(crate) fn takes_rows_of(&self, other: &Self) -> bool {
         let names = |layout: &Self| layout.schema().map(Schema::input_names);
         (self.width, self.targets, &self.grid) == (other.width, other.targets, &other.grid)
             && names(self) == names(other)
@@ -169,7 +174,7 @@ impl Layout {
     }
 
     /// Checks rows of inputs, and counts them.
-    pub(super) fn count_inputs(&self, inputs: &[f64]) -> Result<usize> {
+    pub(crate) fn count_inputs(&self, inputs: &[f64]) -> Result<usize> {
         let (values, width) = (inputs.len(), self.width);
         if values % width != 0 {
             return Err(Error::Input(format!("{values} input values do not make rows of {width}")));
@@ -184,8 +189,13 @@ impl Layout {
         Ok(values / width)
     }
 
-    /// Checks rows, and counts them.
-    pub(crate) fn count(&self, rows: Rows<'_>) -> Result<usize> {
+    /// The rows with this layout's shape, which they have not been checked against.
+    pub(crate) fn shape<'a>(&self, rows: Rows<'a>) -> Rows<'a> {
+        Rows { width: self.width, outputs: self.targets, ..rows }
+    }
+
+    /// Checks rows, and gives them this layout's shape.
+    pub(crate) fn admit<'a>(&self, rows: Rows<'a>) -> Result<Rows<'a>> {
         let count = self.count_inputs(rows.inputs)?;
         let require = |what: &str, found: usize, each: usize| {
             let needed = count.saturating_mul(each);
@@ -199,6 +209,6 @@ impl Layout {
             check_values(weights, 1, self.width + self.targets, true)?;
         }
         rows.groups.map_or(Ok(()), |groups| require("groups", groups.len(), 1))?;
-        Ok(count)
+        Ok(self.shape(rows))
     }
 }

@@ -18,56 +18,46 @@
 //! # Ok::<(), kernstream::Error>(())
 //! ```
 
-mod additive;
-mod backlog;
-mod calibration;
-mod encoding;
+// Some of what the crate alone can see is there for `job`, which needs `data` too.
+#![cfg_attr(not(feature = "data"), allow(dead_code, unused_imports))]
+
+// Each of these imports only those above it:
+//
+//   stats, rows, layout, report   shared statistics, the rows and their shape, and the results
+//   settings                      what the user fixes
+//   features, validate            from columns to the kernel's inputs; folds, errors and intervals
+//   work, plan                    a request, checked and sized
+//   model                         the fitted model, which predicts
+//   search                        chooses the settings that were left open
+//   fit, online                   learn rows in memory, and rows as they come
+//   first_pass, saved             rows for the cross-check; model files and checkpoints
+mod features;
 mod first_pass;
 mod fit;
-mod further;
-mod guard;
-mod importance;
 mod layout;
-mod live;
-mod merge;
-mod metric;
-mod numbers;
-mod passes;
+mod model;
+mod online;
 mod plan;
-mod regressor;
 mod report;
 mod rows;
-#[cfg(feature = "model-file")]
 mod saved;
-mod scorer;
 mod search;
 mod settings;
-mod slope;
-mod spec;
-mod split;
-mod stream;
-mod training;
-mod transform;
-mod tuning;
-mod tuning_data;
-mod twins;
-mod validation;
-mod whitening;
-mod wild;
+mod stats;
+mod validate;
 mod work;
 
 #[doc(hidden)]
-pub use first_pass::{FirstPass, FirstPass as Settled};
+pub use first_pass::FirstPass;
 pub use fit::Fit;
 pub use layout::Layout;
-pub use regressor::Regressor;
-pub use report::{
-    CurvePoint, Forecasts, Interval, Lane, Notice, Progress, Score, Slope, Stage, Trace,
-};
+pub use model::Regressor;
+pub use online::Stream;
+pub use report::{CurvePoint, Forecasts, Interval, Lane, Progress, Score, Slope, Stage, Trace};
 pub use rows::Rows;
-#[cfg(all(feature = "data", feature = "model-file"))]
 pub(crate) use saved::layout_of_checkpoint;
 pub use settings::Settings;
 #[doc(hidden)]
 pub use settings::{Declaration, Form, Scope, Section};
-pub use stream::Stream;
+
+pub use crate::Notice;

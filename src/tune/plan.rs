@@ -1,19 +1,21 @@
 //! A request for a fit, checked and sized. Nothing learns without one.
 
 use super::{
-    Layout, Notice, Rows, Settings,
-    guard::RangeGuard,
-    rows::View,
-    settings::refuse,
-    spec::{ModelSpec, RAW_FIRST_ROWS},
-    tuning::Tuner,
-    tuning_data::TuningData,
+    layout::Layout,
+    rows::Rows,
+    settings::{Settings, refuse},
+    validate::RangeGuard,
     work::Work,
 };
-use crate::{Averaging, Error, Result, Space, engine::factor_values, memory};
+use crate::{Averaging, Error, Kernel, Loss, Notice, Result, Space, engine::factor_values, memory};
 
 /// The first rows that a stream is tuned on, unless the settings say otherwise.
 const WARM_UP: usize = 4000;
+/// In a live model each target has its own lanes, so more than these
+/// would cost more than the kernel values.
+const MOST_TARGETS: usize = 8;
+/// The first rows, whose largest ⟨sample, direction⟩ sets a raw fit's step.
+pub(crate) const RAW_FIRST_ROWS: usize = 1000;
 /// The most points of a grid whose Gram matrix is a setting, and so is saved as text.
 const MAX_TABULATED: usize = 1024;
 /// What a row in memory costs beyond its values: its places in orders, folds and the search for copies.
@@ -21,7 +23,7 @@ const VALUES_TO_INDEX_A_ROW: usize = 12;
 
 /// How the rows come.
 #[derive(Clone, Copy)]
-pub(super) enum RowAccess {
+pub(crate) enum RowAccess {
     /// So many, all in memory.
     Held(usize),
     /// One after another, and perhaps it is known how many.
@@ -29,7 +31,7 @@ pub(super) enum RowAccess {
 }
 
 #[derive(Clone)]
-pub(super) struct FitPlan {
+pub(crate) struct FitPlan {
     layout: Layout,
     request: Settings,
     /// The request, with whatever the extent and the cap on work force.
@@ -109,8 +111,21 @@ impl FitPlan {
     /// The rows of a stream that must be seen before learning starts.
     pub fn warm_up(&self) -> usize {
         let usual = if self.settings.raw { RAW_FIRST_ROWS } else { WARM_UP };
-        let is_needed = ModelSpec::needs_first_rows(&self.layout, &self.settings);
+        let is_needed = needs_first_rows(&self.layout, &self.settings);
         if is_needed { self.settings.warm_up.unwrap_or(usual) } else { 0 }
+    }
+
+    /// Whether the user has left the memory and the loss to the fit.
+    pub fn is_adaptable(&self) -> bool {
+        let (layout, settings) = (self.layout(), self.request());
+        let Settings { raw, landmarks, average, step, .. } = settings;
+        let but_for_step = Settings { step: Vec::new(), ..settings.clone() };
+        self.may_adapt
+            && !(*raw || landmarks.is_some() || average.is_some())
+            && !(step.len() > 1 || but_for_step.has_schedule() || settings.needs_inputs_as_given())
+            && settings.given_loss().is_ok_and(|loss| loss.is_none_or(|it| it == Loss::Squared))
+            && layout.grid().is_none()
+            && layout.targets() <= MOST_TARGETS
     }
 
     /// What the user should know before the fit starts.
@@ -119,12 +134,11 @@ impl FitPlan {
     }
 
     /// Checks rows against the layout and the kernel's domain, while they are in the user's order.
-    pub fn admit<'a>(&self, rows: Rows<'a>) -> Result<View<'a>> {
-        let rows = View::new(&self.layout, rows)?;
-        self.settings
-            .domain(&self.layout)?
-            .map(|space| space.count_rows(rows.inputs, 1))
-            .transpose()?;
+    pub fn admit<'a>(&self, rows: Rows<'a>) -> Result<Rows<'a>> {
+        let rows = self.layout.admit(rows)?;
+        if let Some(space) = self.settings.domain(&self.layout)? {
+            space.count_rows(rows.inputs, 1)?;
+        }
         Ok(rows)
     }
 
@@ -144,22 +158,11 @@ impl FitPlan {
         memory::require(&format!("a fit of {rows} rows in memory"), rows.saturating_mul(own))
     }
 
-    /// What watches for wild values after these rows, unless the settings take rows as they are.
-    pub fn guard(&self, rows: View<'_>) -> Option<RangeGuard> {
+    /// What watches for outliers after these rows, unless the settings take rows as they are.
+    pub fn guard(&self, rows: Rows<'_>) -> Option<RangeGuard> {
         let Settings { raw, landmarks, loss, .. } = &self.settings;
         (!raw && landmarks.is_none())
             .then(|| RangeGuard::around(&self.layout, rows, loss.is_none()))
-    }
-
-    /// Makes every choice that is open. The recipe knows the levels of the study's rows.
-    pub fn choose_on(&self, tuning_data: &TuningData<'_>) -> Result<ModelSpec> {
-        let unaveraged = self.unaveraged()?;
-        let spec = if self.settings.raw {
-            ModelSpec::raw(self, tuning_data)?
-        } else {
-            Tuner::new(self, tuning_data)?.finish(tuning_data)?
-        };
-        Ok(ModelSpec { unaveraged, ..spec })
     }
 
     /// The samples before the average begins. A tail needs to know how many there will be.
@@ -207,4 +210,21 @@ fn check_against(settings: &Settings, layout: &Layout) -> Result<()> {
         layout.count_inputs(landmarks).map_err(|error| Error::setting("landmarks", error))?;
     }
     Ok(())
+}
+
+/// Whether rows must be seen before learning can start.
+pub(crate) fn needs_first_rows(layout: &Layout, settings: &Settings) -> bool {
+    let kernel = Kernel::named(settings.kernel.as_deref().unwrap_or("gaussian"), None);
+    let bounded_by_one =
+        layout.grid().is_none() && kernel.is_ok_and(|kernel| kernel.has_unit_diagonal());
+    let has_step = !settings.step.is_empty() && settings.schedule.is_none();
+    !(settings.raw && (bounded_by_one || has_step))
+}
+
+impl Settings {
+    /// Roughly how many kernel values a fit on this many rows needs, for
+    /// [`Compute::auto`](crate::Compute::auto).
+    pub fn kernel_pairs(&self, layout: &Layout, rows: u64) -> f64 {
+        Work::new(layout, self, rows as usize).total()
+    }
 }

@@ -1,23 +1,25 @@
-//! Rows of training data.
+//! Rows of training data: borrowed [`Rows`], and the [`RowBuffer`] that owns copies of some.
 
 use std::ops::Range;
 
-use super::Layout;
 use crate::{Learner, Result, engine::Feed, hash::hash};
 
 /// Borrowed rows in the user's units, as flat row-major arrays.
 #[derive(Clone, Copy, Debug)]
 pub struct Rows<'a> {
-    pub(super) inputs: &'a [f64],
-    pub(super) targets: &'a [f64],
-    pub(super) weights: Option<&'a [f64]>,
-    pub(super) groups: Option<&'a [u64]>,
+    pub(crate) inputs: &'a [f64],
+    pub(crate) targets: &'a [f64],
+    pub(crate) weights: Option<&'a [f64]>,
+    pub(crate) groups: Option<&'a [u64]>,
+    /// The inputs and the targets in a row; 0 until a layout gives the rows their shape.
+    pub(crate) width: usize,
+    pub(crate) outputs: usize,
 }
 
 impl<'a> Rows<'a> {
     /// Rows of equal weight.
     pub fn new(inputs: &'a [f64], targets: &'a [f64]) -> Self {
-        Self { inputs, targets, weights: None, groups: None }
+        Self { inputs, targets, weights: None, groups: None, width: 0, outputs: 0 }
     }
 
     /// Gives each row a weight of at least 0, which multiplies its step.
@@ -25,82 +27,35 @@ impl<'a> Rows<'a> {
         Self { weights: Some(weights), ..self }
     }
 
-    /// Gives each row the number of its group, such as its patient or its sample. A [`Fit`](super::Fit)
-    /// holds a group's rows out together, so that its choices and intervals suit new groups.
+    /// Gives each row the number of its group, such as its patient or its sample. A
+    /// [`Fit`](crate::tune::Fit) holds a group's rows out together, so that its choices and
+    /// intervals suit new groups.
     pub fn with_groups(self, groups: &'a [u64]) -> Self {
         Self { groups: Some(groups), ..self }
     }
 
-    /// How many whole rows of this layout the inputs make.
-    pub(crate) fn len(&self, layout: &Layout) -> usize {
-        self.inputs.len() / layout.width().max(1)
-    }
-
-    #[cfg(all(feature = "data", feature = "model-file"))]
-    pub(crate) fn inputs(&self) -> &'a [f64] {
-        self.inputs
-    }
-
-    /// Whether the first row has NaN for its targets, as a reader gives one that is only a question.
-    #[cfg(all(feature = "data", feature = "model-file"))]
+    /// Whether the first row has NaN for its targets, as a reader gives an unlabelled row.
     pub(crate) fn is_unlabelled(&self) -> bool {
         self.targets.first().is_some_and(|target| target.is_nan())
     }
 
-    /// Some of these rows, which must fit the layout.
-    #[doc(hidden)]
-    pub fn part(&self, layout: &Layout, Range { start, end }: Range<usize>) -> Self {
-        Self {
-            inputs: &self.inputs[start * layout.width()..end * layout.width()],
-            targets: &self.targets[start * layout.targets()..end * layout.targets()],
-            weights: self.weights.map(|weights| &weights[start..end]),
-            groups: self.groups.map(|groups| &groups[start..end]),
-        }
-    }
-}
-
-/// Borrowed rows that are known to fit their shape.
-#[derive(Clone, Copy)]
-pub(super) struct View<'a> {
-    pub inputs: &'a [f64],
-    pub targets: &'a [f64],
-    pub weights: Option<&'a [f64]>,
-    pub groups: Option<&'a [u64]>,
-    pub width: usize,
-    pub outputs: usize,
-}
-
-impl<'a> View<'a> {
-    pub fn new(layout: &Layout, rows: Rows<'a>) -> Result<Self> {
-        layout.count(rows)?;
-        let Rows { inputs, targets, weights, groups } = rows;
-        Ok(Self {
-            inputs,
-            targets,
-            weights,
-            groups,
-            width: layout.width(),
-            outputs: layout.targets(),
-        })
+    pub(crate) fn len(&self) -> usize {
+        self.targets.len() / self.outputs.max(1)
     }
 
-    pub fn len(&self) -> usize {
-        self.targets.len() / self.outputs
-    }
-
-    pub fn input(&self, row: usize) -> &'a [f64] {
+    pub(crate) fn input(&self, row: usize) -> &'a [f64] {
         &self.inputs[row * self.width..][..self.width]
     }
 
-    pub fn target(&self, row: usize) -> &'a [f64] {
+    pub(crate) fn target(&self, row: usize) -> &'a [f64] {
         &self.targets[row * self.outputs..][..self.outputs]
     }
 
-    pub fn weight(&self, row: usize) -> f64 {
+    pub(crate) fn weight(&self, row: usize) -> f64 {
         self.weights.map_or(1.0, |weights| weights[row])
     }
 
-    pub fn slice(&self, Range { start, end }: Range<usize>) -> Self {
+    pub(crate) fn slice(&self, Range { start, end }: Range<usize>) -> Self {
         Self {
             inputs: &self.inputs[start * self.width..end * self.width],
             targets: &self.targets[start * self.outputs..end * self.outputs],
@@ -111,30 +66,30 @@ impl<'a> View<'a> {
     }
 
     /// Copies of these rows, in this order.
-    pub fn gather(&self, rows: &[usize]) -> RowBuffer {
+    pub(crate) fn gather(&self, rows: &[usize]) -> RowBuffer {
         let mut table = RowBuffer::new(self.width, self.outputs);
         table.inputs.reserve_exact(rows.len() * self.width);
         rows.iter().for_each(|&row| table.extend(self.slice(row..row + 1)));
         table
     }
 
-    pub fn to_buffer(self) -> RowBuffer {
+    pub(crate) fn to_buffer(self) -> RowBuffer {
         let mut table = RowBuffer::new(self.width, self.outputs);
         table.extend(self);
         table
     }
 
     /// Continues a hash over these rows; the result does not depend on how rows are chunked.
-    pub fn fingerprint(&self, start: u64) -> u64 {
+    pub(crate) fn fingerprint(&self, start: u64) -> u64 {
         (0..self.len()).fold(start, |state, row| {
             hash(hash(hash(state, self.input(row)), self.target(row)), &[self.weight(row)])
         })
     }
 }
 
-/// Owned rows.
+/// Owned rows that can grow, each with its weight.
 #[derive(Clone)]
-pub(super) struct RowBuffer {
+pub(crate) struct RowBuffer {
     pub inputs: Vec<f64>,
     pub targets: Vec<f64>,
     pub weights: Vec<f64>,
@@ -151,7 +106,7 @@ impl RowBuffer {
         self.weights.len()
     }
 
-    pub fn extend(&mut self, rows: View<'_>) {
+    pub fn extend(&mut self, rows: Rows<'_>) {
         self.inputs.extend_from_slice(rows.inputs);
         self.targets.extend_from_slice(rows.targets);
         self.weights.extend((0..rows.len()).map(|row| rows.weight(row)));
@@ -170,9 +125,9 @@ impl RowBuffer {
         learner.check(self.inputs.into(), self.targets.into(), weights.map(Into::into))
     }
 
-    pub fn view(&self) -> View<'_> {
+    pub fn rows(&self) -> Rows<'_> {
         let Self { inputs, targets, weights, width, outputs } = self;
-        View {
+        Rows {
             inputs,
             targets,
             weights: Some(weights),

@@ -2,7 +2,10 @@
 //!
 //! The unit is one kernel evaluation on eight inputs, of which a core does over a billion a second.
 
-use super::{Layout, Notice, Settings, search::Rung, split::Folds};
+use serde::{Deserialize, Serialize};
+
+use super::{layout::Layout, settings::Settings, validate::Folds};
+use crate::Notice;
 
 /// The most work in the passes of a default fit, although one pass is always made.
 const PASSES: f64 = 2e10;
@@ -33,7 +36,7 @@ const OVERHEAD: f64 = 300.0;
 
 /// The size of a job.
 #[derive(Clone, Copy)]
-pub(super) struct Work {
+pub(crate) struct Work {
     rows: usize,
     width: usize,
     whitened: bool,
@@ -161,4 +164,11 @@ impl Work {
         let pair = (self.width as f64 + 8.0 + 1.5 * lanes) / 19.0;
         (rows.min(self.support.saturating_mul(3)) as f64 + OVERHEAD) * pair
     }
+}
+
+/// The two stages of the search for a kernel: on a small sample, and then on a larger one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Rung {
+    Coarse,
+    Fine,
 }

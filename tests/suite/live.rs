@@ -170,7 +170,7 @@ fn the_engines_move_landmarks_and_keep_means_as_the_reference_does() {
 }
 
 #[test]
-fn wild_rows_are_held_in_and_reported_but_a_lasting_jump_is_learned() {
+fn outliers_are_clipped_and_reported_but_a_lasting_jump_is_learned() {
     let clean = world(4000, 2, |_, x| 10.0 + steady(x));
     let usual = late_error(&clean, &learned(&clean).1);
     for row in [300, 2990] {

@@ -1,4 +1,4 @@
-//! Other losses than the squared one, wild targets, related rows, and intervals.
+//! Other losses than the squared one, outliers, related rows, and intervals.
 
 use kernstream::{
     Compute, Kernel, Learner, Loss, Schedule, Space,
@@ -94,7 +94,7 @@ fn a_loss_is_checked() {
 }
 
 #[test]
-fn wild_targets_cost_little_unless_the_loss_is_given_as_squared() {
+fn outlying_targets_cost_little_unless_the_loss_is_given_as_squared() {
     let centred = |seed, len| sample(seed, len, 3, 0.1, |x| (2.0 * x[0]).sin() + 0.7 * x[1]);
     let (clean, test) = (centred(1, 1500), centred(2, 2000));
     let expected = error(&fit(&clean, &Settings::default()), &test);
@@ -109,7 +109,7 @@ fn wild_targets_cost_little_unless_the_loss_is_given_as_squared() {
 }
 
 #[test]
-fn a_heavy_tail_is_not_wild() {
+fn a_heavy_tail_has_no_outliers() {
     let explained = sample(1, 1500, 6, 0.1, |x| (2.0 * x[0]).exp());
     let mut noisy = sample(2, 1500, 3, 1.0, |x| 0.3 * x[0]);
     noisy.targets.iter_mut().for_each(|target| *target = target.exp());
@@ -118,7 +118,7 @@ fn a_heavy_tail_is_not_wild() {
 }
 
 #[test]
-fn a_stream_withstands_a_wild_target_in_its_warm_up() {
+fn a_stream_withstands_an_outlying_target_in_its_warm_up() {
     let (mut data, cpu) = (wave(1, 1500), Compute::cpu());
     data.targets[200] *= 100.0;
     let mut stream =

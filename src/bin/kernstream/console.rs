@@ -11,7 +11,7 @@ use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressDrawTarget, Prog
 
 use kernstream::job::Observer;
 
-use crate::failure::{tell, with_flags};
+use crate::{failure::tell, flags::with_flags};
 
 const BAR_STEPS: f64 = 1000.0;
 /// A run that is over sooner than this shows no bar.
@@ -51,13 +51,15 @@ impl Console {
     }
 
     pub fn notes(&self, notices: impl IntoIterator<Item: Display>) {
-        notices.into_iter().for_each(|notice| self.note(notice));
+        for notice in notices {
+            self.note(notice);
+        }
     }
 
     /// Passes on those of a standing list of notices that are new.
-    pub fn new_notes(&mut self, notices: Vec<String>) {
+    pub fn new_notes(&mut self, notices: impl IntoIterator<Item: Display>) {
         for notice in notices {
-            if self.told.insert(notice.clone()) {
+            if self.told.insert(notice.to_string()) {
                 self.note(notice);
             }
         }

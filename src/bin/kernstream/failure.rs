@@ -6,10 +6,9 @@ use std::{
     process::ExitCode,
 };
 
-use clap::CommandFactory;
 use kernstream::Error;
 
-use crate::Cli;
+use crate::flags::{self, with_flags};
 
 /// The result of a subcommand.
 pub type Outcome<T = ()> = Result<T, Failure>;
@@ -50,53 +49,6 @@ pub fn tell(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
-/// Spells the settings in a message as flags: `` `date_format` `` becomes `--date-format`, and
-/// `` `decimal=comma` `` becomes `--decimal comma`. What is in double quotes is the user's text.
-pub fn with_flags(message: &str) -> String {
-    let (mut spelled, mut rest) = (String::new(), message);
-    while let Some(start) = rest.find(['"', '`']) {
-        let length = enclosed_length(&rest[start..]).unwrap_or(1);
-        let enclosed = &rest[start..start + length];
-        let setting = enclosed.strip_prefix('`').and_then(|inner| inner.strip_suffix('`'));
-        spelled += &rest[..start];
-        spelled += setting.and_then(flag).as_deref().unwrap_or(enclosed);
-        rest = &rest[start + length..];
-    }
-    spelled + rest
-}
-
-/// The bytes of `text` up to the mark that closes its first, which a backslash may escape.
-fn enclosed_length(text: &str) -> Option<usize> {
-    let mut bytes = text.bytes().enumerate();
-    let (_, mark) = bytes.next()?;
-    loop {
-        match bytes.next()? {
-            (_, b'\\') => _ = bytes.next(),
-            (index, byte) if byte == mark => return Some(index + 1),
-            _ => {}
-        }
-    }
-}
-
-/// The flag that gives `name` or `name=value`, if the command has one.
-fn flag(setting: &str) -> Option<String> {
-    let (name, value) =
-        setting.split_once('=').map_or((setting, None), |(name, value)| (name, Some(value)));
-    let command = Cli::command();
-    let find = |long: &str| {
-        let mut arguments = command.get_subcommands().flat_map(clap::Command::get_arguments);
-        arguments.find(|argument| argument.get_long() == Some(long))
-    };
-    let name = name.replace('_', "-");
-    match (find(&name)?.get_action().takes_values(), value) {
-        (true, Some(value)) => Some(format!("--{name} {value}")),
-        (false, Some("false")) => {
-            find(&format!("no-{name}"))?.get_long().map(|it| format!("--{it}"))
-        }
-        _ => Some(format!("--{name}")),
-    }
-}
-
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         use io::ErrorKind::{
@@ -104,7 +56,9 @@ impl From<Error> for Failure {
         };
         match &error {
             _ if error.is_broken_pipe() => Self::ClosedPipe,
-            Error::Setting { name, problem, .. } => Self::Usage(format!("`{name}`: {problem}")),
+            Error::Setting { name, problem, .. } => {
+                Self::Usage(format!("{}: {problem}", flags::of_setting(name)))
+            }
             Error::Value { .. } | Error::Input(_) | Error::ModelFile(_) => {
                 Self::Usage(error.to_string())
             }
@@ -141,6 +95,3 @@ impl From<serde_json::Error> for Failure {
         io::Error::from(error).into()
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -9,6 +9,7 @@ mod engine;
 mod failure;
 mod files;
 mod fit;
+mod flags;
 mod input;
 mod inspect;
 mod manual;

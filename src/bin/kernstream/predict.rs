@@ -68,7 +68,9 @@ pub fn run(args: &Args) -> Outcome {
     args.engine.start_threads()?;
     let (mut regressor, schema) = files::load_model(&args.model)?;
     // A level that the model cannot give is refused before any output.
-    args.answers.interval.map(|level| regressor.predict_interval(&[], level)).transpose()?;
+    if let Some(level) = args.answers.interval {
+        regressor.predict_interval(&[], level)?;
+    }
     let mut options = args.format.options()?;
     options.id.clone_from(&args.answers.id);
     let mut samples = args.data.data(&options).open(Purpose::Predicting(&schema))?;

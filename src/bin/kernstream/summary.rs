@@ -86,7 +86,9 @@ impl Summary {
             "settings",
             if self.settings.is_empty() { "the defaults" } else { &self.settings },
         )?;
-        self.tuned.iter().try_for_each(|tuned| fact(out, "last tuned to", tuned))?;
+        if let Some(tuned) = &self.tuned {
+            fact(out, "last tuned to", tuned)?;
+        }
         for LaneSummary { schedule, progressive_rmse } in &self.lanes {
             let Schedule { step, step_decay, reg, reg_decay, t0 } = schedule;
             let error = progressive_rmse.map_or("diverged".into(), figure);

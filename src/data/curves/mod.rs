@@ -11,7 +11,7 @@ pub use grid_file::read_grid;
 pub use positions::from_names as grid_positions;
 
 use super::{MAX_GRID, batch::Encoder, invalid, roles, table::Table};
-use crate::{Grid, Result, Schema};
+use crate::{Error, Grid, Result, Schema};
 
 /// Settles a schema and its grid on the table's first rows.
 pub(super) fn encoder(table: &mut Table) -> Result<Box<dyn Encoder>> {
@@ -61,7 +61,9 @@ pub(super) fn matching(
 fn chosen_long_columns(table: &Table) -> Result<Option<[usize; 3]>> {
     let Some(choices) = &table.options.long else { return Ok(None) };
     let columns = table.select("long", choices)?.try_into();
-    columns.map(Some).map_err(|_| invalid("`long` needs three columns: id, position and value"))
+    columns
+        .map(Some)
+        .map_err(|_| Error::setting("long", "needs three columns: id, position and value"))
 }
 
 fn check_size(points: usize) -> Result<()> {

@@ -113,7 +113,7 @@ impl Wide {
         let mut fields: Vec<_> =
             roles.inputs.iter().map(|&column| survey.field(table, column)).collect();
         let covariates = &schema.columns[schema.curve_points()..];
-        let labels = Labels::new(table, roles, survey)?;
+        let labels = survey.labels(table, roles)?;
         Ok(Self {
             verbatim: labels.verbatim(&fields).filter(|_| covariates.is_empty()),
             covariates: Columns::new(fields.split_off(fields.len() - covariates.len()), covariates),

@@ -136,7 +136,7 @@ impl Survey {
             kind => Some((self.field(table, column), kind)),
         };
         let mut inputs: Vec<_> = roles.inputs.iter().filter_map(checked).collect();
-        let (mut labels, mut outcome) = (Labels::new(table, roles, self)?, Vec::new());
+        let (mut labels, mut outcome) = (self.labels(table, roles)?, Vec::new());
         Ok(move |record: &Record| {
             labels.read(record, &mut outcome)?;
             inputs.iter_mut().try_for_each(|(field, kind)| match kind {
@@ -152,6 +152,11 @@ impl Survey {
         let mut field = table.field(column);
         field.mark = field.mark.or(self.profiles[column].mark()).or(self.mark);
         field
+    }
+
+    /// A reader of the targets, weights, ids and groups.
+    pub fn labels(&self, table: &Table, roles: &Roles) -> Result<Labels> {
+        Labels::new(table, roles, |column| self.field(table, column))
     }
 
     /// What a column holds, or `None` if it has no values.

@@ -2,12 +2,12 @@
 
 use super::Aim;
 use crate::{
-    Result,
+    Error, Result,
     data::{
         DecimalMark,
         field::Field,
         format::{Cell, Declared, Medium, Place, Record},
-        invalid, quote,
+        quote,
         spelling::{Sense, Spelling},
         table::Table,
     },
@@ -205,7 +205,7 @@ impl Profile {
                 let (name, limit) = (quote(name), Column::MAX_LEVELS);
                 let problem =
                     format!("has more than {limit} levels, which is the limit of a `raw` fit");
-                return Err(invalid(format!("`categorical`: {name} {problem}")));
+                return Err(Error::setting("categorical", format!("{name} {problem}")));
             }
             Some(ColumnKind::Category) => Ok(self.levels.unwrap_or_default().into_column(name)),
         })

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::count;
+use super::stored_average::usual_average;
+use crate::{Averaging, Error, Result, count};
 
 /// All that an interface needs to know of a setting.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -73,7 +74,7 @@ pub enum Scope {
 
 /// A setting's value as people type it.
 pub(super) trait Spelled: Sized {
-    fn parse(text: &str) -> Result<Self, &'static str>;
+    fn parse(text: &str) -> Result<Self, String>;
 
     fn spell(&self) -> String;
 }
@@ -81,8 +82,8 @@ pub(super) trait Spelled: Sized {
 macro_rules! spelled {
     ($($type:ty: $parse:expr;)+) => {$(
         impl Spelled for $type {
-            fn parse(text: &str) -> Result<Self, &'static str> {
-                $parse(text)
+            fn parse(text: &str) -> Result<Self, String> {
+                $parse(text).map_err(|problem: &str| problem.into())
             }
 
             fn spell(&self) -> String {
@@ -100,8 +101,24 @@ spelled! {
     String: |text: &str| Ok(text.to_owned());
 }
 
+impl Spelled for Averaging {
+    fn parse(text: &str) -> Result<Self, String> {
+        if let Ok(averages) = text.parse() {
+            return Ok(usual_average(averages));
+        }
+        text.parse().map_err(|error| match error {
+            Error::Setting { problem, .. } => problem,
+            other => other.to_string(),
+        })
+    }
+
+    fn spell(&self) -> String {
+        self.to_string()
+    }
+}
+
 impl<T: Spelled> Spelled for Option<T> {
-    fn parse(text: &str) -> Result<Self, &'static str> {
+    fn parse(text: &str) -> Result<Self, String> {
         T::parse(text).map(Some)
     }
 
@@ -111,7 +128,7 @@ impl<T: Spelled> Spelled for Option<T> {
 }
 
 impl<T: Spelled> Spelled for Vec<T> {
-    fn parse(text: &str) -> Result<Self, &'static str> {
+    fn parse(text: &str) -> Result<Self, String> {
         text.split(',').map(T::parse).collect()
     }
 
@@ -120,28 +137,24 @@ impl<T: Spelled> Spelled for Vec<T> {
     }
 }
 
-/// Declares a struct of settings, with a [`Declaration`] for each and their spelling as text. Fields
-/// after the struct have no flag of their own.
+/// Declares a struct of settings, with a [`Declaration`] for each and their spelling as text.
 macro_rules! settings {
     (
         $(#[$meta:meta])*
         pub struct $settings:ident {$(
             #[doc = $help:literal]
             $(#[doc = $more:literal])*
+            $(#[serde($($serde:tt)+)])?
             $name:ident: $type:ty = $form:ident($placeholder:literal), $section:ident, $scope:ident;
         )+}
-        $(#[doc = $other_help:literal] $other:ident: Option<$other_type:ty>;)*
     ) => {
         $(#[$meta])*
         pub struct $settings {$(
             #[doc = $help]
             $(#[doc = $more])*
+            $(#[serde($($serde)+)])?
             pub $name: $type,
-        )+ $(
-            #[doc = $other_help]
-            #[serde(skip_serializing_if = "Option::is_none")]
-            pub $other: Option<$other_type>,
-        )*}
+        )+}
 
         impl $settings {
             /// Every setting, in the order in which they print.
@@ -156,16 +169,17 @@ macro_rules! settings {
             }),+];
 
             /// Gives the setting of this name the value that `text` spells.
-            fn set_declared(&mut self, name: &str, text: &str) -> Result<(), &'static str> {
+            #[doc(hidden)]
+            pub fn set(&mut self, name: &str, text: &str) -> Result<(), String> {
                 match name {
                     $(stringify!($name) => self.$name = Spelled::parse(text)?,)+
-                    _ => return Err("there is no such setting"),
+                    _ => return Err("there is no such setting".into()),
                 }
                 Ok(())
             }
 
             /// The settings that are not at their default, each with its value as text, if it has one.
-            fn declared_given(&self) -> impl Iterator<Item = (&'static Declaration, String)> + use<> {
+            fn given(&self) -> impl Iterator<Item = (&'static Declaration, String)> + use<> {
                 let values = [$({
                     let is_given = self.$name != <$type>::default() && Form::$form != Form::Inputs;
                     is_given.then(|| self.$name.spell())

@@ -1,23 +1,24 @@
 //! What the user fixes. Whatever is left open is chosen from the training rows.
 
 mod declaration;
+mod stored_average;
 
 use std::fmt;
 
-pub use declaration::{Declaration, Form, Scope, Section};
-use declaration::{Spelled, settings};
 use serde::{Deserialize, Serialize};
 
-use super::{Layout, work::Work};
+pub use self::declaration::{Declaration, Form, Scope, Section};
+use self::{
+    declaration::{Spelled, settings},
+    stored_average::usual_average,
+};
+use super::layout::Layout;
 use crate::{
     Averaging, Error, Kernel, Loss, Preset, Result, Schedule, Space,
     engine::check_budget,
     error::{non_negative, positive},
     kernel::Measure,
 };
-
-/// By default iterate t weighs t² in the average, so that the poor early ones count for little.
-const USUAL_AVERAGE: Averaging = Averaging::Power(2.0);
 
 /// The most inputs that may be mixed on request; the matrix is their square.
 const MAX_MIXED: usize = 1024;
@@ -55,8 +56,8 @@ settings! {
         whitening: Option<f64> = Number("SHARE"), Rare, Curves;
         /// What a residual costs: squared, huber, or quantile=Q to predict that quantile.
         ///
-        /// See [`Loss`]. Left open, it is squared, but wild targets are set aside, and it is Huber's
-        /// if milder ones seem to remain.
+        /// See [`Loss`]. Left open, it is squared, but outlying targets are set aside, and it is
+        /// Huber's if milder ones seem to remain.
         loss: Option<String> = Text("LOSS"), Common, Both;
         /// The residual beyond which huber and quantile pull no harder, in standardised units.
         ///
@@ -82,10 +83,11 @@ settings! {
         t0: Vec<f64> = Lanes("T"), Schedule, Both;
         /// The number of passes over rows that are all at hand.
         epochs: Option<usize> = Count("N"), Common, Both;
-        /// Whether the model averages the iterates, or how: last, uniform, power=P or tail=SHARE.
-        ///
-        /// Those words set [`averaging`](field@Self::averaging).
-        average: Option<bool> = Average("HOW"), Rare, Both;
+        /// Which iterates the model averages: last, uniform, power=P or tail=SHARE.
+///
+/// Left open, it is `power=2`, or in a raw fit `last`.
+#[serde(flatten, with = "stored_average")]
+average: Option<Averaging> = Average("HOW"), Rare, Both;
         /// Whether each pass takes the rows in a new order.
         shuffle: Option<bool> = YesOrNo("BOOL"), Rare, Both;
         /// The most support points: constant time and memory, and an approximate model.
@@ -108,8 +110,6 @@ settings! {
         /// given too.
         input_scales: Option<Vec<f64>> = PerInput("LIST"), Rare, Points;
     }
-    /// The kind of average, in place of [`average`](Self::average).
-    averaging: Option<Averaging>;
 }
 
 impl Settings {
@@ -121,8 +121,7 @@ impl Settings {
         let is_idle = self.loss_width.is_some() && !has_width;
         refuse(&[("loss_width", is_idle)], "needs `loss=huber` or a quantile")?;
         self.averaging().check()?;
-        let is_twice = self.average.is_some() && self.averaging.is_some();
-        refuse(&[("average", is_twice)], "cannot be given with averaging")?;
+
         let others = [self.kernel.is_some(), self.length_scale.is_some(), self.nonlinear];
         let is_twice = self.gram.is_some() && others.contains(&true);
         refuse(
@@ -144,7 +143,9 @@ impl Settings {
         Schedule::constant(1.0).combinations(self.numbers())?;
         let zeros = [("epochs", self.epochs), ("warm_up", self.warm_up)];
         refuse(&zeros.map(|(name, count)| (name, count == Some(0))), "must be at least 1, not 0")?;
-        self.budget.map(check_budget).transpose()?;
+        if let Some(budget) = self.budget {
+            check_budget(budget)?;
+        }
         let both = self.budget.is_some() && self.landmarks.is_some();
         refuse(&[("budget", both)], "cannot be given with landmarks, whose number it is")?;
         if self.raw {
@@ -161,23 +162,6 @@ impl Settings {
         !self.raw && !self.needs_inputs_as_given() && self.gram.is_none()
     }
 
-    /// Gives the setting of this name the value that `text` spells.
-    #[doc(hidden)]
-    pub fn set(&mut self, name: &str, text: &str) -> Result<(), String> {
-        if name == "average" && bool::parse(text).is_err() {
-            let cause = |error: Error| error.to_string().replacen("average: ", "", 1);
-            self.averaging = Some(text.parse().map_err(cause)?);
-            return Ok(());
-        }
-        Ok(self.set_declared(name, text)?)
-    }
-
-    /// Roughly how many kernel values a fit on this many rows needs, for
-    /// [`Compute::auto`](crate::Compute::auto).
-    pub fn kernel_pairs(&self, layout: &Layout, rows: u64) -> f64 {
-        Work::new(layout, self, rows as usize).total()
-    }
-
     /// The space of points of a kernel that [takes its inputs as given](Self::needs_inputs_as_given).
     pub(crate) fn domain(&self, layout: &Layout) -> Result<Option<Space>> {
         let applies = self.needs_inputs_as_given() && layout.grid().is_none();
@@ -186,8 +170,7 @@ impl Settings {
     }
 
     /// Refuses to carry on a run that was started with other settings.
-    #[cfg(feature = "model-file")]
-    pub(super) fn require_same(&self, saved: &Self) -> Result<()> {
+    pub(crate) fn require_same(&self, saved: &Self) -> Result<()> {
         if self == saved {
             return Ok(());
         }
@@ -205,18 +188,12 @@ impl Settings {
     }
 
     /// The loss, if one is given.
-    pub(super) fn given_loss(&self) -> Result<Option<Loss>> {
+    pub(crate) fn given_loss(&self) -> Result<Option<Loss>> {
         self.loss.as_deref().map(|it| Loss::named(it, self.loss_width)).transpose()
     }
 
-    /// Whether version 0.1 would learn on with these as this one does.
-    #[cfg(feature = "model-file")]
-    pub(super) fn is_simple(&self) -> bool {
-        self.loss.is_none() && self.gram.is_none() && self.averaging.is_none()
-    }
-
     /// Refuses settings that do not suit rows of this many inputs.
-    pub(super) fn check_inputs(&self, width: usize) -> Result<()> {
+    pub(crate) fn check_inputs(&self, width: usize) -> Result<()> {
         if let Some(scales) = self.input_scales.as_ref().filter(|scales| scales.len() != width) {
             let problem = format!("must be {width} numbers, one an input, not {}", scales.len());
             return Err(Error::setting("input_scales", problem));
@@ -226,49 +203,48 @@ impl Settings {
     }
 
     /// Whether the kernel is defined on a fixed domain, which scaling or centring would leave.
-    pub(super) fn needs_inputs_as_given(&self) -> bool {
+    pub(crate) fn needs_inputs_as_given(&self) -> bool {
         matches!(self.measure(), Some(Measure::Minimum | Measure::Gap))
     }
 
     /// What the kernel is a function of, if one is given.
-    pub(super) fn measure(&self) -> Option<Measure> {
+    pub(crate) fn measure(&self) -> Option<Measure> {
         Some(Kernel::named(self.kernel.as_deref()?, None).ok()?.measure())
     }
 
     /// Whether the state is a slope of fixed size, and not a growing sum over support points.
-    pub(super) fn learns_slope(&self, layout: &Layout) -> bool {
+    pub(crate) fn learns_slope(&self, layout: &Layout) -> bool {
         layout.grid().is_some() && !self.nonlinear
     }
 
     /// The most support points, if a budget or landmarks limit them.
-    pub(super) fn bound(&self, layout: &Layout) -> Option<usize> {
+    pub(crate) fn bound(&self, layout: &Layout) -> Option<usize> {
         self.budget.or(self.landmarks.as_ref().map(|rows| rows.len() / layout.width().max(1)))
     }
 
-    pub(super) fn averaging(&self) -> Averaging {
-        let usual = if self.average.unwrap_or(!self.raw) { USUAL_AVERAGE } else { Averaging::Last };
-        self.averaging.unwrap_or(usual)
+    pub(crate) fn averaging(&self) -> Averaging {
+        self.average.unwrap_or(usual_average(!self.raw))
     }
 
-    pub(super) fn averages(&self) -> bool {
+    pub(crate) fn averages(&self) -> bool {
         self.averaging() != Averaging::Last
     }
 
-    pub(super) fn shuffles(&self) -> bool {
+    pub(crate) fn shuffles(&self) -> bool {
         self.shuffle.unwrap_or(!self.raw)
     }
 
-    pub(super) fn has_schedule(&self) -> bool {
+    pub(crate) fn has_schedule(&self) -> bool {
         self.schedule.is_some() || self.lists().iter().any(|(_, list)| !list.is_empty())
     }
 
     /// How many schedules the lists multiply out to.
-    pub(super) fn lanes(&self) -> usize {
+    pub(crate) fn lanes(&self) -> usize {
         Schedule::count_combinations(self.numbers())
     }
 
     /// Every combination of the lists, where κ² is the largest ⟨sample, direction⟩.
-    pub(super) fn schedules(&self, kappa_sq: f64, rows: Option<u64>) -> Result<Vec<Schedule>> {
+    pub(crate) fn schedules(&self, kappa_sq: f64, rows: Option<u64>) -> Result<Vec<Schedule>> {
         let samples = rows.map(|rows| rows.saturating_mul(self.epochs.unwrap_or(1) as u64));
         let base = match self.preset()? {
             Some(preset) => preset.schedule(kappa_sq, samples)?,
@@ -278,7 +254,7 @@ impl Settings {
     }
 
     /// Replaces the lists and the preset by one schedule's numbers.
-    pub(super) fn fix_schedule(&mut self, schedule: Schedule) {
+    pub(crate) fn fix_schedule(&mut self, schedule: Schedule) {
         let unless_zero = |value: f64| if value == 0.0 { Vec::new() } else { vec![value] };
         self.schedule = None;
         self.step = vec![schedule.step];
@@ -307,19 +283,13 @@ impl Settings {
     }
 
     /// The settings in use that need points.
-    pub(super) fn for_points(&self) -> Vec<(&'static str, bool)> {
+    pub(crate) fn for_points(&self) -> Vec<(&'static str, bool)> {
         self.within(Scope::Points)
     }
 
     /// The settings in use that need curves.
-    pub(super) fn for_curves(&self) -> Vec<(&'static str, bool)> {
+    pub(crate) fn for_curves(&self) -> Vec<(&'static str, bool)> {
         self.within(Scope::Curves)
-    }
-
-    /// The settings that are not at their default, each with its value as text, if it has one.
-    fn given(&self) -> impl Iterator<Item = (&'static Declaration, String)> + use<> {
-        let average = Self::DECLARED.iter().find(|it| it.form == Form::Average);
-        self.declared_given().chain(average.zip(self.averaging.map(String::from)))
     }
 
     fn within(&self, scope: Scope) -> Vec<(&'static str, bool)> {
@@ -328,7 +298,7 @@ impl Settings {
 }
 
 /// Fails on the first of these settings that is at fault.
-pub(super) fn refuse(settings: &[(&'static str, bool)], problem: &str) -> Result<()> {
+pub(crate) fn refuse(settings: &[(&'static str, bool)], problem: &str) -> Result<()> {
     match settings.iter().find(|(_, at_fault)| *at_fault) {
         Some((name, _)) => Err(Error::setting(name, problem)),
         None => Ok(()),

@@ -125,13 +125,13 @@ fn a_bad_row_of_a_pipe_is_named_and_the_rows_before_it_are_saved() {
 }
 
 #[test]
-fn a_wild_target_never_ruins_a_model_in_silence() {
+fn an_outlying_target_never_ruins_a_model_in_silence() {
     let folder = Folder::new();
     let good: String = (0..200).map(|t| format!("{t},{}\n", t % 7)).collect();
     folder.write("good.csv", format!("x,y\n{good}"));
-    folder.write("wild.csv", "x,y\n1,2\n2,1e30\n3,1\n");
+    folder.write("outlier.csv", "x,y\n1,2\n2,1e30\n3,1\n");
     for flags in ["--raw", "--epochs 1"] {
-        for data in ["wild.csv", "- < wild.csv"] {
+        for data in ["outlier.csv", "- < outlier.csv"] {
             folder.run(&format!("fit good.csv {flags} --model m"));
             folder.fails(
                 &format!("fit --from m --model m {data}"),

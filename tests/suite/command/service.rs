@@ -2,14 +2,14 @@
 
 use super::{streams::Live, *};
 
-/// Rows with an id, of which every `questions`-th has no target.
-fn log(rows: usize, questions: usize) -> String {
+/// Rows with an id, of which every `unlabelled`-th has no target.
+fn log(rows: usize, unlabelled: usize) -> String {
     let line = |t: usize| {
         let x = (t as f64 * 0.618).fract();
         let y = (6.0 * x + t as f64 / 200.0).sin() + 0.1 * (t as f64 * 12.9898).sin();
         format!(
             "\"row\n{t}\",{x},{}\n",
-            if t.is_multiple_of(questions) { String::new() } else { y.to_string() }
+            if t.is_multiple_of(unlabelled) { String::new() } else { y.to_string() }
         )
     };
     std::iter::once("name,x,y\n".into()).chain((1..=rows).map(line)).collect()
@@ -49,7 +49,7 @@ fn a_delay_holds_each_row_back() {
 }
 
 #[test]
-fn questions_and_resuming_change_neither_the_answers_nor_the_model() {
+fn unlabelled_rows_and_resuming_change_neither_the_answers_nor_the_model() {
     let folder = Folder::new();
     folder.write("all", log(1500, 7));
     folder.write("start", log(1000, 7));

@@ -1,4 +1,4 @@
-//! Tables as people have them: large categories, dates, gaps, and curves with company.
+//! Tables as people have them: large categories, dates, gaps, and curves with covariates.
 
 use std::f64::consts::TAU;
 
@@ -72,11 +72,11 @@ fn a_postcode_of_a_thousand_levels_is_used() {
     assert_below((predictions[0] - 3.0 * effect(7)).abs().max(predictions[2].abs()), 1.5);
     let format = |name| String::from_utf8_lossy(&folder.bytes(name)).contains(r#"\"format\":2"#);
     folder.run("fit train.csv --raw --engine cpu --model raw");
-    assert!(format("m") && !format("raw"));
+    assert!(format("m") && format("raw"));
 }
 
 #[test]
-fn a_wild_target_cannot_hide_in_a_small_level() {
+fn an_outlying_target_cannot_hide_in_a_small_level() {
     let folder = folder("shop,y", 3000, |rng, row| {
         let shop = rng.random_range(0..1000);
         let y = 10.0 + effect(shop) + normal(rng);

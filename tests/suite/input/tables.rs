@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use kernstream::{
+    Error,
     data::{CsvWriter, DecimalMark, Series},
-    schema::{Column, Values},
 };
 
 use super::*;
@@ -149,10 +149,9 @@ fn columns_are_chosen_by_name_or_position() {
     assert_eq!(ids, ["k"]);
     let range = read(text, &options(|o| o.inputs = vec!["a..c".into()])).unwrap();
     assert_eq!(range.rows.inputs, [1.0, 2.0, 3.0]);
-    assert_refused(
-        read(text, &options(|o| o.target = vec!["q".into()])),
-        &["`target`", "\"q\"", "\"a\""],
-    );
+    let absent = read(text, &options(|o| o.target = vec!["q".into()]));
+    assert!(matches!(absent, Err(Error::Setting { name: "target", .. })));
+    assert_refused(absent, &["target: ", "\"q\"", "\"a\""]);
     assert_refused(read(text.replace("0.5", "-1"), &chosen), &["line 2", "negative"]);
     assert_eq!(plain("a,a,y\n1,2,3\n").unwrap().schema.input_names(), ["a", "a (2)"]);
 }
@@ -215,16 +214,21 @@ fn new_files_match_a_schema_with_or_without_header_and_target() {
 
 #[test]
 fn columns_in_memory_encode_as_a_file_does() {
-    let size = Values::Numbers(&[1.0, f64::NAN, 5.0]);
-    let side = Values::Text(&[Some("s"), Some("s"), None]);
-    let columns = [("size", size), ("side", side)];
-    let described = columns.map(|(name, values)| Column::describe(name, values).unwrap());
-    let schema = Schema::new(described.into(), &["y"]).unwrap();
+    let size = || ("size".to_owned(), Series::Numbers(vec![1.0, f64::NAN, 5.0]));
+    let side = |name: &str| {
+        (name.to_owned(), Series::Text(vec![Some("s".into()), Some("s".into()), None]))
+    };
+    let target = ("y".to_owned(), Series::Numbers(vec![0.0; 3]));
+    let frame = Source::frame("frame", vec![size(), side("side"), target]);
+    let schema = Reader::new(frame, &Options::default()).unwrap().schema().clone();
     let reading = plain("size,side,y\n1,s,0\n,s,0\n5,,0\n").unwrap();
     assert_eq!(schema, reading.schema);
-    assert_eq!(schema.encode(&columns).unwrap(), reading.rows.inputs);
-    assert!(schema.encode(&columns[..1]).is_err());
-    assert!(schema.encode(&[("size", side), ("side", side)]).is_err());
+    let encode = |columns| {
+        Reader::inputs(Source::frame("frame", columns), &Options::default(), &schema)?.read_all()
+    };
+    assert_eq!(encode(vec![size(), side("side")]).unwrap().inputs, reading.rows.inputs);
+    assert!(encode(vec![size()]).is_err());
+    assert!(encode(vec![side("size"), side("side")]).is_err());
 }
 
 #[test]

@@ -142,7 +142,9 @@ pub fn run(args: &Args) -> Outcome {
         Ending::Finished(fitted) => fitted,
         Ending::Stopped(stopped) => return Err(leave(args, stopped, &observer)?),
     };
-    args.model.iter().try_for_each(|path| fitted.regressor.save(path))?;
+    if let Some(path) = &args.model {
+        fitted.regressor.save(path)?;
+    }
     drop(observer);
     let schema = fitted.regressor.layout().columns()?;
     let score = |data: &DataArg| {

@@ -92,7 +92,9 @@ pub fn run(args: &Args) -> Outcome {
     ];
     files::check_outputs(&[&args.model], &outputs)?;
     for (flag, path) in &outputs[1..] {
-        path.iter().try_for_each(|path| files::check_plot(flag, path))?;
+        if let Some(path) = path {
+            files::check_plot(flag, path)?;
+        }
     }
     let (regressor, schema) = files::load_model(&args.model)?;
     if args.slope.is_some() || args.slope_plot.is_some() {

@@ -60,7 +60,7 @@ impl Gatherer {
         let roles = Roles { inputs: vec![position, value], ..roles.clone() };
         let survey = Survey::take(table, &roles, Aim::Marks)?;
         table.use_only(&[roles.columns(), vec![id]].concat())?;
-        let mut labels = Labels::new(table, &roles, &survey)?;
+        let mut labels = survey.labels(table, &roles)?;
         labels.tolerate_missing();
         Ok(Self {
             id,

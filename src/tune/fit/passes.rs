@@ -1,0 +1,298 @@
+//! The real model's passes over rows in memory, a brief step at a time.
+
+use serde::{Deserialize, Serialize};
+
+use super::{importance::permutation_importance, jackknife::slope_standard_errors};
+use crate::{
+    Compute, Learner, Notice, Result,
+    engine::{Feed, Queue},
+    tune::{
+        model::{Diagnostics, History, Regressor},
+        report::{CurvePoint, Lane, Trace},
+        rows::Rows,
+        search::{TrainingSet, TuningData},
+        validate::{Calibration, EarlyStopping, PrequentialScorer, ScoredRows},
+        work::Work,
+    },
+};
+
+/// A fit's error is taken to fall as a power of its rows: half that of the first pass, where the
+/// recursion is also still settling, and at most this.
+const FASTEST_RATE: f64 = 0.2;
+
+/// How far the passes have come.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct PassPosition {
+    /// Whole passes, and samples of the next.
+    pub passes: usize,
+    pub samples: usize,
+    pub is_done: bool,
+    #[serde(rename = "tally")]
+    pub scorer: PrequentialScorer,
+    /// The schedule that won the first pass, once it is over, and how all of them did.
+    pub winner: Option<usize>,
+    lanes: Vec<Lane>,
+    stopping: EarlyStopping,
+    held_out: Vec<CurvePoint>,
+    /// The passes that the best learner has made.
+    best_passes: usize,
+    /// What is added to its predictions of a quantile, in standardised units.
+    #[serde(default)]
+    shifts: Vec<f64>,
+    #[serde(default, rename = "findings")]
+    diagnostics: Diagnostics,
+}
+
+pub(crate) struct PassRunner {
+    pub training: TrainingSet,
+    pub position: PassPosition,
+    pub learner: Learner,
+    /// The learner as it was at the best check, without its folds.
+    pub best: Option<Learner>,
+    pub errors: Calibration,
+    /// The first pass's predictions under every schedule, held back until the winner is known.
+    pub undecided: Vec<f64>,
+    /// The rows that follow the position, which a GPU works ahead on.
+    queue: Queue<'static>,
+    /// The pass that was last fed from, and its order.
+    order: Option<(usize, Vec<usize>)>,
+    work: Work,
+    /// How many of the held-out rows, from the first, may calibrate intervals.
+    unseen_rows: usize,
+}
+
+impl PassRunner {
+    pub fn new(
+        training: TrainingSet,
+        work: Work,
+        unseen_rows: usize,
+        compute: &Compute,
+    ) -> Result<Self> {
+        let position = PassPosition {
+            passes: 0,
+            samples: 0,
+            is_done: false,
+            scorer: PrequentialScorer::new(
+                training.spec.schedules.len(),
+                training.spec.layout.targets(),
+            ),
+            winner: None,
+            lanes: Vec::new(),
+            stopping: EarlyStopping::new(),
+            held_out: Vec::new(),
+            best_passes: 0,
+            shifts: Vec::new(),
+            diagnostics: Diagnostics::default(),
+        };
+        let (learner, errors) = (training.learner(compute)?, Calibration::default());
+        Ok(Self {
+            training,
+            position,
+            learner,
+            best: None,
+            errors,
+            undecided: Vec::new(),
+            queue: Queue::new(),
+            order: None,
+            work,
+            unseen_rows,
+        })
+    }
+
+    /// The samples learned, over all passes.
+    pub fn samples(&self) -> u64 {
+        self.learner.samples()
+    }
+
+    /// Learns at most `limit` samples, or ends a pass. An error changes nothing.
+    pub fn advance(&mut self, tuning_data: &TuningData<'_>, limit: usize) -> Result<Trace> {
+        let (PassPosition { passes, samples, .. }, data) = (&self.position, tuning_data.given);
+        let (passes, samples) = (*passes, *samples);
+        if samples == data.len() {
+            return match self.position.winner {
+                None => self.choose_schedule(data),
+                Some(_) => self.end_pass(tuning_data).map(|()| Trace::default()),
+            };
+        }
+        self.feed(data, limit)?;
+        let (feed, predictions) = self.learner.confirm(&mut self.queue)?;
+        self.position.samples += feed.len();
+        if passes > 0 {
+            return Ok(Trace::default());
+        }
+        let rows = &self.order(0)[samples..][..feed.len()];
+        let targets = targets_of(data, rows);
+        let weights: Vec<f64> =
+            data.weights.iter().flat_map(|all| rows.iter().map(|&row| all[row])).collect();
+        let predictions = self.training.spec.restore(self.training.first_copy(predictions));
+        let answers = self.position.scorer.record(&targets, &predictions);
+        if self.training.folds.held_out.is_empty() {
+            let answers = ScoredRows {
+                targets: &targets,
+                predictions: &answers,
+                weights: &weights,
+                by_inputs: &[],
+            };
+            self.errors.extend(answers, data.outputs, self.position.scorer.samples);
+        }
+        if self.learner.schedules().len() > 1 {
+            self.undecided.extend(predictions);
+            return Ok(Trace::default());
+        }
+        Ok(Trace::of(samples as u64 + 1, targets, predictions))
+    }
+
+    /// Says so if the cap on work, and not early stopping, ended the passes.
+    pub fn notice(&self) -> Option<Notice> {
+        let PassPosition { passes, is_done, ref stopping, .. } = self.position;
+        let is_gaining = !self.position.held_out.is_empty() && stopping.is_gaining();
+        (is_done && self.work.caps_passes() && is_gaining)
+            .then_some(Notice::PassesCapped { passes })
+    }
+
+    pub fn finish(self, notices: Vec<Notice>) -> Regressor {
+        let PassPosition { scorer, lanes, held_out, best_passes, shifts, diagnostics, .. } =
+            self.position;
+        let mut spec = self.training.spec;
+        spec.targets.iter_mut().zip(shifts).for_each(|(it, shift)| it.mean = it.undo(shift));
+        if !spec.chosen.raw {
+            spec.chosen.epochs = Some(best_passes);
+        }
+        let history =
+            History { scorer, lanes, held_out, passes: best_passes, notices, diagnostics };
+        Regressor::new(spec, self.best.unwrap_or(self.learner), history, self.errors)
+    }
+
+    /// Ends the fit where it stands, on the CPU.
+    pub fn cut_short(&mut self, data: Rows<'_>) -> Result<()> {
+        self.queue.clear();
+        for learner in self.best.iter_mut().chain([&mut self.learner]) {
+            learner.set_compute(learner.compute().on_cpu())?;
+        }
+        if self.position.winner.is_none() {
+            self.choose_schedule(data)?;
+        }
+        if self.best.is_none() {
+            self.learner.keep_targets(0..data.outputs)?;
+            self.position.best_passes = self.position.passes + 1;
+        }
+        Ok(())
+    }
+
+    /// Fills the queue with up to `limit` samples in all. It runs on into the next pass, unless the
+    /// end of this one needs the learner as it then stands.
+    fn feed(&mut self, data: Rows<'_>, limit: usize) -> Result<()> {
+        while !self.learner.is_fed(&self.queue) {
+            let queued: usize = self.queue.iter().map(Feed::len).sum();
+            let ahead = self.position.samples + queued;
+            let (pass, first) = (self.position.passes + ahead / data.len(), ahead % data.len());
+            if queued >= limit || (first == 0 && queued > 0 && self.pauses_after(pass)) {
+                break;
+            }
+            let count =
+                self.learner.feed_len(&self.queue).min(limit - queued).min(data.len() - first);
+            self.order(pass);
+            let rows = self.order.as_ref().map_or(&[][..], |(_, order)| &order[first..][..count]);
+            self.queue.push_back(self.training.feed(&self.learner, data, rows)?);
+        }
+        Ok(())
+    }
+
+    fn pauses_after(&self, passes: usize) -> bool {
+        passes == 1 || passes >= self.work.passes() || self.is_checked_after(passes)
+    }
+
+    fn is_checked_after(&self, passes: usize) -> bool {
+        !self.training.folds.held_out.is_empty()
+            && (passes >= self.work.passes() || EarlyStopping::is_due(passes))
+    }
+
+    fn order(&mut self, pass: usize) -> &[usize] {
+        self.order.take_if(|(known, _)| *known != pass);
+        &self.order.get_or_insert_with(|| (pass, self.training.order(pass))).1
+    }
+
+    /// Ends the first pass for all but the schedule with the least progressive error.
+    fn choose_schedule(&mut self, data: Rows<'_>) -> Result<Trace> {
+        let PassPosition { scorer, winner, lanes, .. } = &mut self.position;
+        let (leader, schedules) = (scorer.leader(), self.learner.schedules().len());
+        if schedules > 1 {
+            self.learner.keep_schedule(leader)?;
+        }
+        (*winner, *lanes) = (Some(leader), scorer.score(&self.training.spec.schedules).lanes);
+        scorer.keep_schedule(leader);
+        self.training.spec.keep_schedule(leader);
+        if schedules == 1 {
+            return Ok(Trace::default());
+        }
+        let undecided = std::mem::take(&mut self.undecided);
+        let predictions = undecided.chunks(data.outputs).skip(leader).step_by(schedules).flatten();
+        Ok(Trace {
+            half_widths: Vec::new(),
+            first: 1,
+            targets: targets_of(data, self.order(0)),
+            predictions: predictions.copied().collect(),
+        })
+    }
+
+    fn end_pass(&mut self, tuning_data: &TuningData<'_>) -> Result<()> {
+        let (mut position, mut best) = (self.position.clone(), None);
+        (position.passes, position.samples) = (position.passes + 1, 0);
+        let has_folds = !self.training.folds.held_out.is_empty();
+        if !has_folds {
+            position.best_passes = position.passes;
+        } else if self.is_checked_after(position.passes) {
+            best = self.check(tuning_data.rows(), &mut position)?;
+        }
+        let may_stop = self.training.spec.chosen.epochs.is_none();
+        position.is_done =
+            position.passes >= self.work.passes() || (may_stop && position.stopping.has_stalled());
+        let concludes = position.is_done && has_folds;
+        if concludes {
+            position.diagnostics.importance =
+                permutation_importance(&self.training, &self.learner, tuning_data, self.work)?;
+        }
+        self.position = position;
+        if let Some((learner, errors)) = best {
+            (self.best, self.errors) = (Some(learner), errors);
+        }
+        if concludes {
+            let rows = tuning_data.rows().gather(&self.training.folds.held_out.concat());
+            self.errors.learn_spreads(&rows.inputs, rows.width, rows.outputs);
+        }
+        Ok(())
+    }
+
+    /// Scores the folds. If the learner is the one to finish with so far, it is returned without
+    /// them, and with their errors.
+    fn check(
+        &self,
+        data: Rows<'_>,
+        position: &mut PassPosition,
+    ) -> Result<Option<(Learner, Calibration)>> {
+        let (spec, samples) = (&self.training.spec, self.samples());
+        let mut validation = self.training.validate(&self.learner, data)?.swap_remove(0);
+        let shifts = validation.shift(spec.loss()?);
+        let is_least = position.stopping.observe(validation.error(spec.loss()?));
+        let held_out_rmse = Some(validation.rmse(&spec.targets));
+        position.held_out.push(CurvePoint { samples, progressive_rmse: None, held_out_rmse });
+        if !is_least && spec.chosen.epochs.is_none() && self.best.is_some() {
+            return Ok(None);
+        }
+        let mut best = self.learner.clone();
+        best.keep_targets(0..spec.layout.targets())?;
+        (position.best_passes, position.shifts) = (position.passes, shifts);
+        let slope_errors = slope_standard_errors(&self.training, &self.learner)?;
+        position.diagnostics = Diagnostics { held_out_rmse, slope_errors, importance: Vec::new() };
+        // The model has learned more rows than the folds' lanes, and errs a little less.
+        let rate = (position.scorer.rate() / 2.0).clamp(0.0, FASTEST_RATE);
+        let gain = (1.0 - self.training.folds.share(0)).powf(rate);
+        let mut errors = validation.errors(&spec.targets, self.unseen_rows);
+        errors.residuals.iter_mut().for_each(|residual| residual.size *= gain);
+        Ok(Some((best, errors)))
+    }
+}
+
+fn targets_of(data: Rows<'_>, rows: &[usize]) -> Vec<f64> {
+    rows.iter().flat_map(|&row| data.target(row)).copied().collect()
+}

@@ -1,0 +1,347 @@
+//! Rows that a regressor has been offered and has not answered. They are gathered into feeds, which a
+//! GPU works on ahead of the answers.
+
+use std::{borrow::Cow, collections::VecDeque};
+
+use super::retune::retune;
+use crate::{
+    Notice, Result,
+    engine::Queue,
+    tune::{
+        features::{Draft, LevelTable},
+        model::{ConfirmedRows, Regressor},
+        rows::{RowBuffer, Rows},
+        stats::add,
+        validate::{Audit, RangeGuard, ScoredRows},
+    },
+};
+
+/// The most notices that wait to be taken.
+const MOST_NOTICES: usize = 64;
+
+/// After an error it is empty, and the regressor has learned just the rows that were answered.
+#[derive(Clone)]
+pub(crate) struct Backlog {
+    /// The feed that is being gathered, and the rows that it may still take.
+    open: Option<(RowBuffer, usize)>,
+    queue: Queue<'static>,
+    /// For each feed of the queue, and then for the open one.
+    pending: VecDeque<PendingBatch>,
+    /// The times of the audit that the next row falls in.
+    audit: Audit,
+    /// Of all rows so far, if one is kept.
+    fingerprint: Option<u64>,
+}
+
+/// What answering a feed's rows needs, beside the engine's predictions.
+#[derive(Clone, Default)]
+struct PendingBatch {
+    /// In the user's units, and the part of them that the addends explain, if there are any.
+    targets: Vec<f64>,
+    explained: Vec<f64>,
+    /// What the intervals need: any weights, and the inputs' part in any spreads.
+    weights: Vec<f64>,
+    by_inputs: Vec<f64>,
+    /// What the rows tell of their levels, which the model learns only when they are answered.
+    levels: LevelTable,
+    guard: Option<RangeGuard>,
+    /// For a live model: the rows as they came and as they were encoded.
+    given: Option<(RowBuffer, Vec<f64>)>,
+    /// Before the rows, and after them.
+    fingerprints: [Option<u64>; 2],
+}
+
+/// A feed's rows, by row, then target, and the fingerprint after them.
+pub(crate) struct Answered {
+    pub targets: Vec<f64>,
+    pub answers: Vec<f64>,
+    pub fingerprint: Option<u64>,
+}
+
+impl Backlog {
+    pub fn new(fingerprint: Option<u64>) -> Self {
+        let (queue, pending, audit) = Default::default();
+        Self { open: None, queue, pending, audit, fingerprint }
+    }
+
+    pub fn len(&self) -> usize {
+        self.queue.iter().map(|feed| feed.len()).chain(self.open.iter().map(|it| it.0.len())).sum()
+    }
+
+    /// The rows of the next feed. It ends where an audit begins or ends.
+    pub fn room(&mut self, regressor: &Regressor) -> usize {
+        let (wanted, samples) =
+            (regressor.learner.feed_len(&self.queue), regressor.samples() + self.len() as u64);
+        if !regressor.is_audited() {
+            return wanted;
+        } else if self.queue.is_empty() {
+            self.audit = Audit { model: None, ..regressor.audit };
+        }
+        if self.audit.rows_until_change(samples) == 0 {
+            self.audit = Audit::times(samples);
+        }
+        wanted.min(self.audit.rows_until_change(samples))
+    }
+
+    /// Takes rows, and answers as many earlier ones as it must to keep the queue short.
+    pub fn offer(
+        &mut self,
+        regressor: &mut Regressor,
+        rows: Rows<'_>,
+        keep: &mut dyn FnMut(Answered),
+    ) -> Result<()> {
+        self.emptied_by_errors(regressor, |backlog, regressor| backlog.take(regressor, rows, keep))
+    }
+
+    /// Answers every row.
+    pub fn catch_up(
+        &mut self,
+        regressor: &mut Regressor,
+        keep: &mut dyn FnMut(Answered),
+    ) -> Result<()> {
+        self.emptied_by_errors(regressor, |backlog, regressor| {
+            backlog.close(regressor)?;
+            while !backlog.queue.is_empty() {
+                backlog.answer(regressor, keep)?;
+                backlog.close(regressor)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn take(
+        &mut self,
+        regressor: &mut Regressor,
+        mut rows: Rows<'_>,
+        keep: &mut dyn FnMut(Answered),
+    ) -> Result<()> {
+        while rows.len() > 0 {
+            rows = rows.slice(self.gather(regressor, rows)?..rows.len());
+            while regressor.learner.is_fed(&self.queue) {
+                self.answer(regressor, keep)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the first rows to the open feed, and counts them.
+    fn gather(&mut self, regressor: &Regressor, rows: Rows<'_>) -> Result<usize> {
+        let samples = regressor.samples() + self.len() as u64;
+        let (mut table, room) = self.open.take().unwrap_or_else(|| {
+            let (room, width) = (self.room(regressor), regressor.spec.transform.features());
+            let mut table = RowBuffer::new(width, rows.outputs);
+            // A row that arrives alone should not pay for a whole feed.
+            table.inputs.reserve(room.min(64 * rows.len()) * width);
+            self.pending.push_back(PendingBatch {
+                guard: self
+                    .pending
+                    .back()
+                    .map_or(&regressor.spec.guard, |batch| &batch.guard)
+                    .clone(),
+                given: regressor
+                    .is_live()
+                    .then(|| (RowBuffer::new(rows.width, rows.outputs), Vec::new())),
+                fingerprints: [self.fingerprint; 2],
+                ..PendingBatch::default()
+            });
+            (table, room)
+        });
+        let given = rows.slice(0..room.min(rows.len()));
+        let clipped =
+            self.pending.back_mut().and_then(|batch| batch.guard.as_mut()?.clip(given, samples));
+        let rows = clipped.as_ref().map_or(given, RowBuffer::rows);
+        // Addends stand still, and the learner takes on what they leave unexplained.
+        let explained = regressor.addends_predict(rows.inputs)?;
+        let rest: Vec<f64> =
+            rows.targets.iter().zip(&explained).map(|(y, part)| y - part).collect();
+        let (spec, inputs) = (&regressor.spec, self.encode(regressor, rows));
+        let width = spec.inputs();
+        spec.prepare_onto(Rows { inputs: &inputs, targets: &rest, width, ..rows }, &mut table);
+        self.fingerprint = self.fingerprint.map(|before| given.fingerprint(before));
+        if let Some(batch) = self.pending.back_mut() {
+            if let Some(weights) = rows.weights {
+                batch.weights.resize(batch.targets.len() / rows.outputs, 1.0);
+                batch.weights.extend(weights);
+            }
+            batch.by_inputs.extend(regressor.errors.by_inputs(&inputs, width));
+            batch.targets.extend(given.targets);
+            batch.explained.extend(explained.iter().filter(|_| !regressor.addends.is_empty()));
+            batch.fingerprints[1] = self.fingerprint;
+            if let Some((table, encoded)) = &mut batch.given {
+                table.extend(given);
+                encoded.extend_from_slice(&inputs);
+            }
+        }
+        self.open = Some((table, room - rows.len()));
+        if room == rows.len() {
+            self.close(regressor)?;
+        }
+        Ok(rows.len())
+    }
+
+    /// The inputs of rows of the open feed, given all rows before each.
+    fn encode<'a>(&mut self, regressor: &Regressor, rows: Rows<'a>) -> Cow<'a, [f64]> {
+        let (Some(encoding), [before @ .., open]) =
+            (&regressor.spec.encoding, self.pending.make_contiguous())
+        else {
+            return rows.inputs.into();
+        };
+        let earlier = std::iter::once(&encoding.levels).chain(before.iter().map(|it| &it.levels));
+        encoding.learn(rows, &mut Draft { earlier: earlier.collect(), changes: &mut open.levels })
+    }
+
+    fn close(&mut self, regressor: &Regressor) -> Result<()> {
+        let feed = self.open.take().map(|(table, _)| table.into_feed(&regressor.learner));
+        self.queue.extend(feed.transpose()?);
+        Ok(())
+    }
+
+    /// Confirms the oldest feed, and scores its answers. If a second tuning takes over among its
+    /// rows, all later ones are taken in again.
+    fn answer(&mut self, regressor: &mut Regressor, keep: &mut dyn FnMut(Answered)) -> Result<()> {
+        let audited = self.audit_oldest(regressor)?;
+        let (_, lanes) = regressor.learner.confirm(&mut self.queue)?;
+        let (mut batch, is_audited) =
+            (self.pending.pop_front().unwrap_or_default(), regressor.is_audited());
+        let Regressor { spec, live, .. } = regressor;
+        let restore = |predictions| {
+            let mut predictions = spec.restore(predictions);
+            add(&mut predictions, &batch.explained);
+            predictions
+        };
+        let audited = audited.map(restore);
+        let (predictions, successor) = match (live, &batch.given) {
+            (Some(live), Some((given, inputs))) => {
+                batch.weights.resize(given.len(), 1.0);
+                live.learn(
+                    spec,
+                    ConfirmedRows {
+                        given: given.rows(),
+                        inputs,
+                        lanes: &lanes,
+                        weights: &mut batch.weights,
+                    },
+                    |drift, delay| retune(drift, spec, delay),
+                )
+            }
+            _ => (restore(lanes), None),
+        };
+        let given = batch.given.take_if(|_| successor.is_some());
+        let rest =
+            given.map(|it| self.take_back(&mut batch, it.0.rows(), predictions.len(), regressor));
+        let PendingBatch {
+            targets,
+            weights,
+            by_inputs,
+            levels,
+            guard,
+            fingerprints: [_, fingerprint],
+            ..
+        } = batch;
+        let answers = regressor.history.scorer.record(&targets, &predictions);
+        let (samples, outputs) = (regressor.samples(), regressor.layout().targets());
+        if let Some(predictions) = audited.as_ref().or((!is_audited).then_some(&answers)) {
+            let answers = ScoredRows {
+                targets: &targets,
+                predictions,
+                weights: &weights,
+                by_inputs: &by_inputs,
+            };
+            regressor.errors.extend(answers, outputs, samples);
+        }
+        let has_ended = samples >= regressor.audit.end;
+        regressor.audit.model.take_if(|_| has_ended);
+        regressor.commit(levels, guard);
+        if let Some(successor) = successor {
+            regressor.replace_with(successor);
+        }
+        keep(Answered { targets, answers, fingerprint });
+        rest.map_or(Ok(()), |rest| self.take(regressor, rest.rows(), keep))
+    }
+
+    /// What the frozen average predicts for the oldest feed, if that falls in an audit.
+    fn audit_oldest(&self, regressor: &mut Regressor) -> Result<Option<Vec<f64>>> {
+        let Regressor { spec, learner, history, .. } = &*regressor;
+        if regressor.is_audited() && regressor.audit.rows_until_change(regressor.samples()) == 0 {
+            let model = Some(spec.lane(&spec.model(learner)?, history.scorer.leader()));
+            regressor.audit = Audit { model, ..Audit::times(regressor.samples()) };
+        }
+        let audited = regressor.audit.model.as_ref().zip(self.queue.front());
+        audited.map(|(model, feed)| model.predict(&feed.inputs)).transpose()
+    }
+
+    /// Cuts the oldest batch down to so many targets, and gives up all rows after those.
+    fn take_back(
+        &mut self,
+        batch: &mut PendingBatch,
+        given: Rows<'_>,
+        targets: usize,
+        regressor: &Regressor,
+    ) -> RowBuffer {
+        let count = targets / given.outputs;
+        let (learned, mut rest) =
+            (given.slice(0..count), given.slice(count..given.len()).to_buffer());
+        self.pending
+            .iter()
+            .flat_map(|later| &later.given)
+            .for_each(|later| rest.extend(later.0.rows()));
+        batch.targets.truncate(targets);
+        batch.guard.clone_from(&regressor.spec.guard);
+        if let Some(guard) = &mut batch.guard {
+            guard.clip(learned, regressor.samples());
+        }
+        batch.fingerprints[1] = batch.fingerprints[0].map(|before| learned.fingerprint(before));
+        *self = Self::new(batch.fingerprints[1]);
+        rest
+    }
+
+    fn emptied_by_errors(
+        &mut self,
+        regressor: &mut Regressor,
+        work: impl FnOnce(&mut Self, &mut Regressor) -> Result<()>,
+    ) -> Result<()> {
+        work(self, regressor).inspect_err(|_| {
+            regressor.learner.discard(&mut self.queue);
+            *self = Self::new(None);
+        })
+    }
+}
+
+impl Regressor {
+    /// Whether its model is not what answers the rows, and so needs errors of its own.
+    fn is_audited(&self) -> bool {
+        self.spec.chosen.averages() && !self.is_live()
+    }
+
+    /// Takes on what a feed has taught of the levels and the ranges.
+    fn commit(&mut self, levels: LevelTable, guard: Option<RangeGuard>) {
+        if let Some(encoding) = &mut self.spec.encoding {
+            encoding.levels.commit(levels);
+        }
+        let earlier = std::mem::replace(&mut self.spec.guard, guard);
+        self.pending_notices.extend(
+            self.spec
+                .guard
+                .as_ref()
+                .zip(earlier)
+                .and_then(|(now, earlier)| now.notice_since(&earlier)),
+        );
+        self.pending_notices.drain(..self.pending_notices.len().saturating_sub(MOST_NOTICES));
+        (self.model, self.predictor) = Default::default();
+    }
+
+    /// Gives way to a model that has been tuned on its latest rows.
+    fn replace_with(&mut self, mut successor: Self) {
+        self.pending_notices
+            .push(Notice::Retuned { sample: self.samples(), rows: successor.samples() });
+        successor.learner.move_to(self.compute());
+        if let (Some(ours), Some(theirs)) = (&mut self.spec.guard, &successor.spec.guard) {
+            ours.cover(theirs);
+        }
+        successor.spec.guard = self.spec.guard.take();
+        std::mem::swap(self, &mut successor);
+        (self.history, self.pending_notices) = (successor.history, successor.pending_notices);
+        // The folds that showed these were the old model's.
+        (self.history.held_out, self.history.diagnostics) = Default::default();
+    }
+}

@@ -1,0 +1,121 @@
+//! The checkpoint of a fit of rows in memory.
+
+use std::path::Path;
+
+use super::{FileKind, read_errors, read_learner, write_errors};
+use crate::{
+    Compute, Error, Result,
+    archive::{Archive, ensure},
+    tune::{
+        features::Descent,
+        fit::{Fit, PassPosition, PassRunner},
+        layout::Layout,
+        search::{InputMap, Tuner, TuningData},
+    },
+};
+
+impl Fit<'_> {
+    /// Writes a checkpoint, atomically. It does not hold the rows.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let mut archive = FileKind::Fit.archive()?;
+        archive.put("settings", self.plan.request())?;
+        archive.put("data", &(self.plan.layout(), self.fingerprint()))?;
+        if let Some(tuner) = &self.tuner {
+            archive.nest("tuning", tuner.to_archive()?);
+        }
+        if let Some(passes) = &self.passes {
+            archive.nest("passes", passes.to_archive()?);
+        }
+        archive.save(path)
+    }
+
+    /// Moves a new fit on to its checkpoint, and refuses one that had other rows or settings.
+    /// On the same engine and device, the model is the one that an unbroken fit gives.
+    pub fn resume(mut self, path: impl AsRef<Path>) -> Result<Self> {
+        let archive = Archive::load(path)?;
+        FileKind::Fit.require(&archive)?;
+        self.plan.request().require_same(&archive.get("settings")?)?;
+        let (layout, fingerprint): (Layout, u64) = archive.get("data")?;
+        if !layout.takes_rows_of(self.plan.layout()) || fingerprint != self.fingerprint() {
+            return Err(Error::Input("the rows differ from those of the checkpoint".into()));
+        }
+        if let Some(tuner) = &mut self.tuner {
+            tuner.restore(archive.child("tuning")?, &self.tuning_data)?;
+        }
+        if let Ok(saved) = archive.child("passes") {
+            self.begin_passes()?;
+            if let Some(passes) = &mut self.passes {
+                passes.restore(saved, &self.compute)?;
+            }
+        }
+        Ok(self)
+    }
+
+    fn fingerprint(&self) -> u64 {
+        let rows = self.tuning_data.given;
+        rows.groups.into_iter().flatten().copied().fold(rows.fingerprint(0), crate::hash::mix)
+    }
+}
+
+impl Tuner {
+    fn to_archive(&self) -> Result<Archive> {
+        let mut archive = Archive::default();
+        archive.put("trials", &self.search.trials)?;
+        archive.put("is_plain", &self.is_plain)?;
+        if let InputMap::Distance(distance) = &self.input_map {
+            archive.put("descent", &distance.1)?;
+        }
+        Ok(archive)
+    }
+
+    fn restore(&mut self, archive: &Archive, tuning_data: &TuningData<'_>) -> Result<()> {
+        if archive.get("is_plain")? {
+            ensure(matches!(self.input_map, InputMap::Distance(_)), "is_plain")?;
+            self.make_plain(tuning_data);
+        }
+        if let InputMap::Distance(distance) = &mut self.input_map {
+            distance.1 = archive.get::<Descent>("descent")?;
+            ensure(distance.1.fits(&distance.0), "descent")?;
+        }
+        self.search.trials = archive.get("trials")?;
+        ensure(self.search.is_sound(), "trials")
+    }
+}
+
+impl PassRunner {
+    fn to_archive(&self) -> Result<Archive> {
+        let mut archive = Archive::default();
+        archive.put("position", &self.position)?;
+        archive.nest("learner", self.learner.to_archive()?);
+        if let Some(best) = &self.best {
+            archive.nest("best", best.to_archive()?);
+        }
+        write_errors(&mut archive, &self.errors)?;
+        archive.put_array("undecided", &self.undecided);
+        Ok(archive)
+    }
+
+    fn restore(&mut self, archive: &Archive, compute: &Compute) -> Result<()> {
+        let (position, training): (PassPosition, _) =
+            (archive.get("position")?, &mut self.training);
+        if let Some(winner) = position.winner {
+            ensure(winner < training.spec.schedules.len(), "position")?;
+            training.spec.keep_schedule(winner);
+        }
+        let (spec, outputs) = (&training.spec, training.spec.layout.targets());
+        ensure(
+            position.samples <= training.len()
+                && position.scorer.fits(spec.schedules.len(), outputs),
+            "position",
+        )?;
+        self.learner = read_learner(archive.child("learner")?, spec, training.copies(), compute)?;
+        self.best = archive
+            .child("best")
+            .ok()
+            .map(|best| read_learner(best, spec, 1, compute))
+            .transpose()?;
+        self.undecided = archive.array("undecided")?.to_vec();
+        (self.position, self.errors) = (position, read_errors(archive, outputs)?);
+        Ok(())
+    }
+}
