@@ -29,7 +29,7 @@ pub(crate) enum Retention {
     Fixed,
     /// The same, on landmarks that follow the data.
     Following,
-    /// In the lanes of a [`Live`](super::Live) model, whose starting function stands for so many
+    /// In the lanes of a [live](super::live) model, whose starting function stands for so many
     /// rows.
     Weighed { age: u64 },
 }

@@ -1,7 +1,7 @@
 //! A fitted model: what it holds, and how it predicts.
 //!
 //! A [`Regressor`] is a [`ModelSpec`], which holds every choice, in front of one learner. One that
-//! follows drift also has a [`Live`] part. Nothing here tunes or learns rows: `fit` and `online`
+//! follows drift also has a [`live`] part. Nothing here tunes or learns rows: `fit` and `online`
 //! do.
 
 mod adaptation;
