@@ -48,9 +48,10 @@ mod error;
 mod expression;
 mod grid;
 mod hash;
-#[cfg(all(feature = "data", feature = "model-file"))]
+#[cfg(all(feature = "data", feature = "lab", feature = "tune"))]
 pub mod job;
 mod kernel;
+#[cfg(feature = "lab")]
 pub mod lab;
 mod learner;
 mod loss;
@@ -66,7 +67,7 @@ mod schedule;
 pub mod schema;
 mod simd;
 mod space;
-#[cfg(feature = "model-file")]
+#[cfg(feature = "tune")]
 pub mod tune;
 
 pub use averaging::Averaging;

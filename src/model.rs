@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    Compute, Error, Precision, Result, Space,
+    Compute, Error, Notice, Precision, Result, Space,
     engine::{Iterate, Runner, Settling, check_budget},
     error::non_negative,
     space::{Curves, Kind, dot},
@@ -267,7 +267,7 @@ impl Predictor {
     }
 
     /// What the engine has to say, as for [`Learner::engine_notices`](crate::Learner::engine_notices).
-    pub fn engine_notices(&self) -> Vec<String> {
+    pub fn engine_notices(&self) -> Vec<Notice> {
         self.0.notices()
     }
 }

@@ -45,7 +45,7 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
     """The parameters and methods of both estimators."""
 
     engine: Engine = "auto"
-    precision: Precision = "f32"
+    precision: Precision = "auto"
     threads: int | None = None
     adapter: int | str | None = None
 

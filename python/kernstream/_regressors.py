@@ -33,7 +33,7 @@ class OnlineKernelRegressor(PointSettings, OnlineRegressor):
     engine : {"auto", "gpu", "cpu", "reference"}, default="auto"
         Where to compute. "auto" takes a discrete GPU for a large job or a run that proves long,
         and otherwise the CPU.
-    precision : {"f32", "f64"}, default="f32"
+    precision : {"auto", "f32", "f64"}, default="auto"
         The type of the engine's arithmetic. Inputs and results are always float64.
     threads : int, optional
         How many threads the CPU uses, by default all cores. Results do not depend on it.
@@ -182,7 +182,7 @@ def load(
     path: str | PathLike[str],
     *,
     engine: Engine = "auto",
-    precision: Precision = "f32",
+    precision: Precision = "auto",
     threads: int | None = None,
     adapter: int | str | None = None,
 ) -> OnlineKernelRegressor | OnlineFunctionalRegressor:

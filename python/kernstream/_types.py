@@ -14,7 +14,7 @@ Record: TypeAlias = dict[str, Any]
 Row: TypeAlias = Mapping[Any, Any]
 
 Engine: TypeAlias = Literal["auto", "gpu", "cpu", "reference"]
-Precision: TypeAlias = Literal["f32", "f64"]
+Precision: TypeAlias = Literal["auto", "f32", "f64"]
 
 Kind: TypeAlias = Literal["number", "time", "category"]
 #: How a table stores a column. The crate's reader decides what `Kind` of input that gives.

@@ -122,7 +122,7 @@ class Study:
     generator: Literal["chacha", "counter"] | None = None
     keeps_all: bool | None = None
     engine: Engine = "auto"
-    precision: Precision = "f32"
+    precision: Precision = "auto"
     threads: int | None = None
     adapter: int | str | None = None
 

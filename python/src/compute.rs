@@ -25,9 +25,9 @@ pub const PATIENCE: Duration = Duration::from_millis(50);
 #[pyclass(module = "kernstream._core", frozen, eq, from_py_object)]
 #[derive(Clone, PartialEq)]
 pub struct Compute {
-    /// `None` is `auto`.
+    /// In both, `None` is `auto`.
     engine: Option<Engine>,
-    precision: Precision,
+    precision: Option<Precision>,
     threads: Option<NonZeroU16>,
     adapter: Option<String>,
 }
@@ -53,9 +53,10 @@ impl Compute {
             _ => Err(refuse("engine", "'auto', 'gpu', 'cpu' or 'reference'", engine))?,
         };
         let precision = match precision.extract() {
-            Ok("f32") => Precision::F32,
-            Ok("f64") => Precision::F64,
-            _ => Err(refuse("precision", "'f32' or 'f64'", precision))?,
+            Ok("auto") => None,
+            Ok("f32") => Some(Precision::F32),
+            Ok("f64") => Some(Precision::F64),
+            _ => Err(refuse("precision", "'auto', 'f32' or 'f64'", precision))?,
         };
         let count = |threads: &Bound<'_, PyAny>| {
             threads.extract().map_err(|_| refuse("threads", "None or from 1 to 65535", threads))
@@ -69,7 +70,7 @@ impl Compute {
         let engine = self.engine.filter(|&engine| engine != Engine::Gpu);
         (
             engine.map_or("auto".into(), |it| it.to_string()),
-            self.precision.to_string(),
+            self.precision.map_or("auto".into(), |it| it.to_string()),
             self.threads,
         )
     }
@@ -78,7 +79,10 @@ impl Compute {
 impl Compute {
     pub fn open(&self) -> kernstream::Result<kernstream::Compute> {
         let compute = kernstream::Compute::select(self.engine, self.adapter.as_deref())?;
-        Ok(compute.with_precision(self.precision))
+        Ok(match self.precision {
+            Some(precision) => compute.with_precision(precision),
+            None => compute,
+        })
     }
 
     /// Runs a brief job without the GIL.

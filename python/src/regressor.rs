@@ -152,11 +152,11 @@ impl Regressor {
     fn give_notices(&mut self, py: Python<'_>) -> PyResult<()> {
         // Every stream warms up, so that is for the manual to say.
         let is_news = |notice: &Notice| !matches!(notice, Notice::WarmingUp { .. });
-        let notices =
-            self.state.take_notices().into_iter().filter(is_news).map(|it| it.to_string());
+        let notices = self.state.take_notices().into_iter().filter(is_news);
         let from_engine = self.state.engine_notices();
         let told = std::mem::replace(&mut self.told, from_engine.len());
-        notices.chain(from_engine.into_iter().skip(told)).try_for_each(|notice| warn(py, &notice))
+        let mut all = notices.chain(from_engine.into_iter().skip(told));
+        all.try_for_each(|notice| warn(py, &notice.to_string()))
     }
 
     fn predict<'py>(

@@ -104,7 +104,7 @@ def test_curves_with_no_positions_span_the_unit_interval(curves):
         ({"budget": -3}, "budget: cannot be -3"),
         ({"average": "no"}, "average: must be True or False, or last, uniform"),
         ({"engine": "cuda"}, "engine: must be 'auto', 'gpu', 'cpu' or 'reference', not 'cuda'"),
-        ({"precision": 64}, "precision: must be 'f32' or 'f64', not 64"),
+        ({"precision": 64}, "precision: must be 'auto', 'f32' or 'f64', not 64"),
         ({"threads": -1}, "threads: must be None or from 1"),
         ({"landmarks": np.zeros((2, 3))}, "landmarks: must have 6 columns, not 3"),
     ],

@@ -53,10 +53,8 @@ impl Archive {
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let (mut metadata, mut arrays) = (
-            Metadata { format: 1 + u32::from(self.is_format_2), values: BTreeMap::new() },
-            Vec::new(),
-        );
+        let (mut metadata, mut arrays) =
+            (Metadata { format: VERSION, values: BTreeMap::new() }, Vec::new());
         self.flatten("", &mut metadata.values, &mut arrays);
         let mut tensors =
             vec![(CHECKSUM, TensorView::new(Dtype::U8, vec![4], &[0; 4]).map_err(damaged)?)];

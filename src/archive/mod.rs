@@ -18,8 +18,6 @@ pub(crate) struct Archive {
     values: BTreeMap<String, serde_json::Value>,
     arrays: BTreeMap<String, Vec<f64>>,
     children: BTreeMap<String, Archive>,
-    /// Whether it holds something that a reader of format 1 would misread.
-    is_format_2: bool,
 }
 
 impl Archive {
@@ -34,13 +32,7 @@ impl Archive {
         self.arrays.insert(name.to_owned(), values.to_vec());
     }
 
-    /// Has version 0.1 refuse the file, if it would misread it.
-    pub fn needs_format_2(&mut self, needs: bool) {
-        self.is_format_2 |= needs;
-    }
-
     pub fn nest(&mut self, name: &str, child: Self) {
-        self.needs_format_2(child.is_format_2);
         self.children.insert(name.to_owned(), child);
     }
 

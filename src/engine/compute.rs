@@ -4,11 +4,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Adapter, AdapterKind, Gpu, GpuPath, Precision, Probe, Shapes, cpu, gpu};
+use super::{
+    Adapter, AdapterKind, Gpu, GpuPath, Precision, Probe, Shapes, cost::WORTH_A_GPU, cpu, gpu,
+};
 use crate::{Error, Result};
 
-/// Below this many kernel pairs, the CPU is done before a GPU has been opened and set up.
-pub(super) const WORTH_A_GPU: f64 = 1e10;
+/// Below this work, the CPU is done before a GPU that is open has compiled its shaders.
+const WORTH_AN_OPEN_GPU: f64 = WORTH_A_GPU / 10.0;
 
 /// The kinds of engine. All three follow the same trajectory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,6 +130,19 @@ impl Compute {
             self.call_standby();
         }
         self
+    }
+
+    /// Whether it is on a discrete card or Apple silicon, and so can afford far more work than the CPU.
+    pub(crate) fn has_fast_gpu(&self) -> bool {
+        self.device().is_some_and(|gpu| gpu.adapter().beats_the_cpu())
+    }
+
+    /// Where to do this much work beside the main job, such as a trial of some settings.
+    pub(crate) fn for_side_job(&self, kernel_pairs: f64) -> Self {
+        if self.has_fast_gpu() && kernel_pairs >= WORTH_AN_OPEN_GPU {
+            return Self { is_long: false, ..self.clone() };
+        }
+        Self::cpu()
     }
 
     fn standing_by(standby: Standby) -> Self {

@@ -1,6 +1,6 @@
 //! Rows on their way to an engine.
 
-use std::{borrow::Cow, collections::VecDeque, ops::Range};
+use std::{borrow::Cow, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
@@ -104,6 +104,3 @@ impl Feed<'_> {
         }
     }
 }
-
-/// Feeds that wait to be confirmed, the oldest first. A GPU works ahead on all of them.
-pub(crate) type Queue<'a> = VecDeque<Feed<'a>>;

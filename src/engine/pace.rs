@@ -1,6 +1,9 @@
 //! How rows are cut into feeds, and when a long run is worth a GPU. All of it is counted, never timed.
 
-use super::{Basis, Compute, Engine, Settling, Slopes, State, compute::WORTH_A_GPU};
+use super::{
+    Basis, Compute, Engine, Settling, Slopes, State,
+    cost::{Cost, WORTH_A_GPU},
+};
 use crate::space::Gram;
 
 /// About the most numbers in a feed. The host reads it several times, so it should stay in the cache.
@@ -48,24 +51,28 @@ pub(super) fn feed_len(state: &State, compute: &Compute, waiting: usize) -> usiz
 /// The rows until the run has done the work that is worth a GPU. It follows from the state alone,
 /// so a resumed run changes its engine at the same sample as an unbroken one.
 pub(super) fn rows_until_gpu(state: &State) -> usize {
-    let exact = (2.0 * WORTH_A_GPU).sqrt() as usize;
-    let samples_until = |needed: f64| (needed as u64).saturating_sub(state.samples) as usize;
-    match (&state.basis, state.settling()) {
-        (Basis::Points(_), None) => exact.saturating_sub(state.terms()),
-        // A sample meets the landmarks, half a stretch, and the landmarks again when it is projected.
-        (Basis::Points(_), Some(&Settling { budget: Some(budget), .. })) => {
-            samples_until(WORTH_A_GPU / (2.5 * budget as f64))
+    let rows_for = |width, support| {
+        Cost { width, lanes: state.channels.lanes(), support }.rows_for(WORTH_A_GPU)
+    };
+    let samples_until = |needed: usize| (needed as u64).saturating_sub(state.samples) as usize;
+    let support = match &state.basis {
+        Basis::Points(support) => support,
+        // With the identity kernel, sending a curve costs more than learning it.
+        Basis::Curves(Slopes { curves, .. }) if curves.gram == Gram::Identity => return usize::MAX,
+        Basis::Curves(Slopes { curves, .. }) => {
+            return samples_until(rows_for(curves.grid.len(), 0));
         }
-        (Basis::Points(_), Some(settling)) if settling.settled >= exact => 0,
+    };
+    let exact = rows_for(support.dim, usize::MAX);
+    match &support.settling {
+        None => exact.saturating_sub(state.terms()),
+        Some(Settling { budget: Some(budget), .. }) => {
+            samples_until(rows_for(support.dim, *budget))
+        }
+        Some(settling) if settling.settled >= exact => 0,
         // Repeats do not count, so this is the earliest that enough points can have been settled.
-        (Basis::Points(_), Some(settling)) => {
+        Some(settling) => {
             exact.max(settling.settled + settling.stretch()).saturating_sub(state.terms()) + 1
         }
-        // A kernel pair is as much work as about twenty multiply-adds of L_K X.
-        (Basis::Curves(Slopes { curves, .. }), _) if curves.gram != Gram::Identity => {
-            samples_until(20.0 * WORTH_A_GPU / (curves.grid.len() as f64).powi(2))
-        }
-        // With the identity kernel, sending a curve costs more than learning it.
-        (Basis::Curves(_), _) => usize::MAX,
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    collections::VecDeque,
     ops::Range,
     sync::{Mutex, OnceLock, PoisonError},
 };
@@ -9,7 +10,7 @@ use std::{
 use rayon::prelude::*;
 
 use super::{
-    Basis, Channels, Compute, Engine, Feed, GpuPath, Precision, Probe, Queue, Settling, Shapes,
+    Basis, Channels, Compute, Engine, Feed, GpuPath, Pipeline, Precision, Probe, Settling, Shapes,
     Slopes, State,
     autotune::Autotuner,
     blocked::Job,
@@ -20,7 +21,7 @@ use super::{
     state::Mark,
     worker::{Steps, Worker},
 };
-use crate::{Error, Kernel, Result, Space, space::dot};
+use crate::{Error, Kernel, Notice, Result, Space, space::dot};
 
 /// The one interface to all engines. A blocked engine works ahead of the confirmed state, and any
 /// failure drops it: the next one starts from that state, and is given the waiting feeds again.
@@ -105,9 +106,8 @@ impl Runner {
     }
 
     /// That the GPU was given up, if it was.
-    pub fn notices(&self) -> Vec<String> {
-        let cause = self.gpu_failure.get();
-        cause.iter().map(|cause| format!("{cause}; carrying on with the cpu engine")).collect()
+    pub fn notices(&self) -> Vec<Notice> {
+        Vec::from_iter(self.gpu_failure.get().cloned().map(|cause| Notice::GpuFailed { cause }))
     }
 
     /// Starts the engine now, so that its cost and its refusals do not wait for the first sample.
@@ -122,20 +122,20 @@ impl Runner {
     }
 
     /// The best length for a feed that follows `waiting` rows.
-    pub fn feed_len(&self, waiting: usize) -> usize {
+    pub(super) fn feed_len(&self, waiting: usize) -> usize {
         pace::feed_len(&self.state, &self.compute(), waiting)
     }
 
     /// How many feeds should wait before the oldest is confirmed.
-    pub fn queue_len(&self) -> usize {
+    pub(super) fn queue_len(&self) -> usize {
         pace::queue_len(&self.compute())
     }
 
-    /// Learns the oldest feed of a queue, and returns it with its predictions by sample, then channel,
+    /// Learns the oldest feed of a pipeline, and returns it with its predictions by sample, then channel,
     /// and what `judge` made of them. The state changes only if it has no objection.
     pub fn confirm<'a, V>(
         &mut self,
-        queue: &mut Queue<'a>,
+        Pipeline { queue }: &mut Pipeline<'a>,
         steps: Steps<'_>,
         judge: impl Fn(&Feed<'_>, &[f64]) -> Result<V>,
     ) -> Result<(Feed<'a>, Vec<f64>, V)> {
@@ -158,7 +158,7 @@ impl Runner {
     /// Learns the oldest feed of a queue that has one.
     fn attempt<V>(
         &mut self,
-        queue: &Queue<'_>,
+        queue: &VecDeque<Feed<'_>>,
         steps: Steps<'_>,
         judge: impl Fn(&Feed<'_>, &[f64]) -> Result<V>,
     ) -> Result<Attempt<V>> {
@@ -213,7 +213,7 @@ impl Runner {
     }
 
     fn confirm_unjudged(&mut self, rows: Feed<'_>, steps: Steps<'_>) -> Result<Vec<f64>> {
-        Ok(self.confirm(&mut Queue::from([rows]), steps, |_, _| Ok(()))?.1)
+        Ok(self.confirm(&mut Pipeline::of(rows), steps, |_, _| Ok(()))?.1)
     }
 
     /// Forgets whatever the engine has done beyond the confirmed state.

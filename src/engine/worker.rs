@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{
-    Basis, Channels, Compute, Feed, Precision, Queue, State, Step, Support,
+    Basis, Channels, Compute, Feed, Precision, State, Step, Support,
     blocked::{Blocked, Edit, Job, Outcome},
     confirm::{Arithmetic, add_predictions},
     cpu,
@@ -60,7 +60,7 @@ impl Worker {
     pub fn submit(
         &mut self,
         state: &State,
-        queue: &Queue<'_>,
+        queue: &VecDeque<Feed<'_>>,
         count: usize,
         steps: Steps<'_>,
     ) -> Result<()> {
@@ -118,7 +118,7 @@ impl Worker {
     /// Learns some rows under one step, and returns their predictions.
     pub fn learn(&mut self, state: &mut State, rows: &Feed<'_>, step: Step) -> Result<Vec<f64>> {
         let steps = |_, len: usize| vec![step; len * rows.channels.schedules];
-        self.submit(state, &Queue::from([rows.slice(0..rows.len())]), 1, &steps)?;
+        self.submit(state, &VecDeque::from([rows.slice(0..rows.len())]), 1, &steps)?;
         Ok(self.collect()?.confirm(rows, state))
     }
 

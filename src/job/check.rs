@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use super::{Job, Observer, Purpose, Samples, Start, data::rows_of, observer::Reporter};
 use crate::{
-    Compute, Engine, Error, Gap, Precision, Result, Setup, SpotCheck, cross_check, tune::FirstPass,
+    Agreement, Compute, Engine, Error, Gap, Precision, Result, Setup, SpotCheck, check_studies,
+    cross_check, tune::FirstPass,
 };
 
 /// The samples that the reference follows, unless a number is given.
@@ -56,6 +57,8 @@ pub struct Verdict {
     /// Its norm, likewise.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub norm: Option<Gap>,
+    /// The engine of studies, on [two of its own](crate::check_studies).
+    pub studies: Gap,
     /// All that it takes to repeat the run.
     pub setup: Setup,
 }
@@ -140,12 +143,11 @@ fn check_all(rows: &FirstPass, engines: &[Compute]) -> Result<Vec<Verdict>> {
     let learner = rows.learner(&Compute::reference())?;
     let found =
         cross_check(&learner, &rows.inputs, &rows.targets, rows.weights.as_deref(), engines)?;
-    let verdicts = engines.iter().zip(found).map(|(compute, it)| Verdict {
-        final_values: Some(it.final_values),
-        norm: Some(it.norm),
-        ..Verdict::new(compute, it.passes(), it.predictions, it.worst_sample)
-    });
-    Ok(verdicts.collect())
+    let verdict = |it: &Agreement| {
+        let verdict = Verdict::new(&it.compute, it.passes(), it.predictions, it.worst_sample)?;
+        Ok(Verdict { final_values: Some(it.final_values), norm: Some(it.norm), ..verdict })
+    };
+    found.iter().map(verdict).collect()
 }
 
 /// Also counts the samples.
@@ -182,27 +184,29 @@ fn check_spots(
         rows =
             rows.then(rows_of(&batch, &rest.layout()).slice(0..batch.rows.min(wanted - samples)))?;
     }
-    let verdicts =
-        engines.iter().zip(checks.iter().map(SpotCheck::spots)).map(|(compute, it)| Verdict {
-            spots: Some(it.steps),
-            ..Verdict::new(compute, it.passes(), it.predictions, it.worst_sample)
-        });
-    Ok((samples, verdicts.collect()))
+    let verdict = |check: &SpotCheck| {
+        let it = check.spots();
+        let verdict = Verdict::new(&check.compute(), it.passes(), it.predictions, it.worst_sample)?;
+        Ok(Verdict { spots: Some(it.steps), ..verdict })
+    };
+    Ok((samples, checks.iter().map(verdict).collect::<Result<_>>()?))
 }
 
 impl Verdict {
-    fn new(compute: &Compute, passed: bool, predictions: Gap, worst_sample: u64) -> Self {
-        Self {
+    fn new(compute: &Compute, passed: bool, predictions: Gap, worst_sample: u64) -> Result<Self> {
+        let studies = check_studies(compute)?;
+        Ok(Self {
             engine: compute.engine(),
             precision: compute.precision(),
             adapter: compute.device().map(|gpu| gpu.adapter().to_string()),
-            passed,
+            passed: passed && studies.share() <= 1.0,
+            studies,
             predictions,
             worst_sample,
             spots: None,
             final_values: None,
             norm: None,
             setup: Setup::of(compute),
-        }
+        })
     }
 }

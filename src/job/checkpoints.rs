@@ -84,6 +84,10 @@ impl Checkpointer {
             || self.saved_at.elapsed() >= self.settings.period
     }
 
+    pub fn saves(&self) -> bool {
+        self.settings.destination().is_some()
+    }
+
     pub fn has_saved(&self, samples: u64) -> bool {
         samples <= self.saved_samples
     }

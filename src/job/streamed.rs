@@ -85,6 +85,9 @@ impl<'a> StreamRun<'a> {
         if let Some(count) = count {
             stream.expect_rows(count);
         }
+        if saved.is_none() && !checkpointer.saves() {
+            stream.forgo_checkpoints();
+        }
         stream.set_delay(serving.delay.unwrap_or(0))?;
         if let Some(level) = serving.interval {
             stream.set_interval(level)?;

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Learner;
 use crate::{
     Error, Result, Schedule,
-    engine::{Channels, Feed, Queue, Step},
+    engine::{Channels, Demand, Feed, Pipeline, Step},
     space::check_values,
 };
 
@@ -48,7 +48,7 @@ impl Learner {
         let steps = |first: u64, len: usize| own[(first - start) as usize..][..len].to_vec();
         let judge =
             |feed: &Feed<'_>, predictions: &[f64]| self.watch.after(feed, start, predictions);
-        self.watch = self.runner.confirm(&mut Queue::from([rows]), &steps, judge)?.2;
+        self.watch = self.runner.confirm(&mut Pipeline::of(rows), &steps, judge)?.2;
         Ok(())
     }
 
@@ -59,7 +59,7 @@ impl Learner {
         targets: Cow<'a, [f64]>,
         weights: Option<Cow<'a, [f64]>>,
     ) -> Result<Feed<'a>> {
-        let channels @ Channels { replicates, targets: per_replicate, .. } = self.channels();
+        let Channels { replicates, targets: per_replicate, .. } = self.channels();
         let (len, width) = (self.space().count_rows(&inputs, replicates)?, self.space().width());
         let (input_columns, target_columns) = (replicates * width, replicates * per_replicate);
         if targets.len() != len * target_columns {
@@ -77,36 +77,54 @@ impl Learner {
             let columns_before = input_columns + target_columns;
             check_values(weights, weights.len() / len.max(1), columns_before, true)?;
         }
-        Ok(Feed {
-            channels,
-            width,
+        Ok(self.feed(inputs, targets, weights.unwrap_or_default()))
+    }
+
+    /// The same for rows that are known to pass those checks.
+    pub(crate) fn feed<'a>(
+        &self,
+        inputs: Cow<'a, [f64]>,
+        targets: Cow<'a, [f64]>,
+        weights: Cow<'a, [f64]>,
+    ) -> Feed<'a> {
+        Feed {
+            channels: self.channels(),
+            width: self.space().width(),
             loss: self.loss,
             inputs,
             targets,
-            weights: weights.unwrap_or_default(),
-        })
+            weights,
+        }
     }
 
-    /// The best length for the next feed of a queue.
-    pub(crate) fn feed_len(&self, queue: &Queue<'_>) -> usize {
-        self.runner.feed_len(queue.iter().map(Feed::len).sum())
+    /// What its engine would like next in a pipeline.
+    pub(crate) fn demand(&self, pipeline: &Pipeline<'_>) -> Demand {
+        pipeline.demand(&self.runner)
     }
 
-    /// Whether the engine has enough to do, so that the oldest feed should be confirmed.
-    pub(crate) fn is_fed(&self, queue: &Queue<'_>) -> bool {
-        queue.len() >= self.runner.queue_len()
+    /// [Fills](Pipeline::fill) a pipeline for its engine.
+    pub(crate) fn fill<'a>(
+        &self,
+        pipeline: &mut Pipeline<'a>,
+        source: impl FnMut(Demand) -> Result<Option<Feed<'a>>>,
+    ) -> Result<bool> {
+        pipeline.fill(&self.runner, source)
     }
 
-    /// Learns the oldest feed of a queue, and returns it with its predictions. A GPU goes on with
-    /// the others meanwhile, so the learner must be given no other rows until the queue is empty.
+    /// Learns the oldest feed of a pipeline, and returns it with its predictions. A GPU goes on with
+    /// the others meanwhile, so the learner must be given no other rows until it is empty.
     /// An error empties it, and changes nothing else.
-    pub(crate) fn confirm<'a>(&mut self, queue: &mut Queue<'a>) -> Result<(Feed<'a>, Vec<f64>)> {
+    pub(crate) fn confirm<'a>(
+        &mut self,
+        pipeline: &mut Pipeline<'a>,
+    ) -> Result<(Feed<'a>, Vec<f64>)> {
         let (first, Self { runner, schedules, watch, .. }) = (self.samples() + 1, &mut *self);
         let stepping = runner.state().stepping();
         let steps = |first, len| steps(schedules, &watch.diverged[..stepping], first, len);
         let judge = |feed: &Feed<'_>, predictions: &[f64]| watch.after(feed, first, predictions);
-        let (feed, mut predictions, next) =
-            runner.confirm(queue, &steps, judge).inspect_err(|_| queue.clear())?;
+        let (feed, mut predictions, next) = runner
+            .confirm(pipeline, &steps, judge)
+            .inspect_err(|_| *pipeline = Pipeline::default())?;
         for (schedule, diverged) in next.diverged.iter().enumerate() {
             if *diverged != watch.diverged[schedule] {
                 runner.retire(schedule);
@@ -130,16 +148,16 @@ impl Learner {
         self.runner.follow(rows, &steps, predictions)
     }
 
-    /// Empties a queue, and forgets what the engine has done on it.
-    pub(crate) fn discard(&mut self, queue: &mut Queue<'_>) {
-        queue.clear();
+    /// Empties a pipeline, and forgets what the engine has done on it.
+    pub(crate) fn discard(&mut self, pipeline: &mut Pipeline<'_>) {
+        *pipeline = Pipeline::default();
         self.runner.abandon();
     }
 
     /// Learns all of the rows or none. A lone feed fails as a whole, so only more than one need a
     /// state to return to.
     pub(crate) fn learn_whole(&mut self, rows: &Feed<'_>) -> Result<Vec<f64>> {
-        let is_long = rows.len() > self.feed_len(&Queue::new());
+        let is_long = rows.len() > self.demand(&Pipeline::default()).rows;
         let start = is_long.then(|| (self.runner.mark(), self.watch.clone()));
         let learned = self.learn_feeds(rows);
         if let Some((mark, watch)) = start.filter(|_| learned.is_err()) {
@@ -151,14 +169,17 @@ impl Learner {
 
     fn learn_feeds(&mut self, rows: &Feed<'_>) -> Result<Vec<f64>> {
         let mut predictions = Vec::with_capacity(rows.len() * rows.channels.count());
-        let (mut queue, mut first) = (Queue::new(), 0);
-        while first < rows.len() || !queue.is_empty() {
-            if first == rows.len() || self.is_fed(&queue) {
-                predictions.extend(self.confirm(&mut queue)?.1);
-            } else {
-                let end = rows.len().min(first + self.feed_len(&queue));
-                queue.push_back(rows.slice(std::mem::replace(&mut first, end)..end));
-            }
+        let mut pipeline = Pipeline::default();
+        let mut learned = 0;
+        while learned < rows.len() {
+            self.fill(&mut pipeline, |demand| {
+                let first = learned + demand.waiting;
+                Ok((first < rows.len())
+                    .then(|| rows.slice(first..rows.len().min(first + demand.rows))))
+            })?;
+            let (feed, answers) = self.confirm(&mut pipeline)?;
+            learned += feed.len();
+            predictions.extend(answers);
         }
         Ok(predictions)
     }

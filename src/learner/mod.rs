@@ -13,7 +13,7 @@ pub(crate) use builder::check_channels;
 use watch::Watch;
 
 use crate::{
-    Compute, Error, Model, Result, Schedule, Space,
+    Compute, Error, Model, Notice, Result, Schedule, Space,
     engine::{Channels, Iterate, Runner},
 };
 
@@ -115,7 +115,7 @@ impl Learner {
     }
 
     /// What a user should be told: that the GPU was given up, if it was.
-    pub fn engine_notices(&self) -> Vec<String> {
+    pub fn engine_notices(&self) -> Vec<Notice> {
         self.runner.notices()
     }
 

@@ -71,8 +71,6 @@ impl Learner {
             rounding: state.rounding,
         };
         let mut archive = Archive::default();
-        let moves = state.settling().is_some_and(|it| it.follows || it.means.is_some());
-        archive.needs_format_2(moves || !self.loss.is_squared());
         archive.put("learner", &header)?;
         archive.nest("space", self.space().to_archive()?);
         let lists: [&[Vec<f64>]; 3] = match &state.basis {

@@ -38,6 +38,7 @@ pub(crate) struct FitPlan {
     settings: Settings,
     access: RowAccess,
     work: Work,
+    has_fast_gpu: bool,
     /// Whether its model may go on choosing as it learns.
     pub may_adapt: bool,
 }
@@ -53,18 +54,31 @@ impl FitPlan {
                 [("epochs", request.epochs > Some(1)), ("shuffle", request.shuffle == Some(true))];
             refuse(&rereads, "a stream is learned once, in order")?;
         }
-        Ok(Self::sized(layout, request.clone(), access))
+        Ok(Self::sized(layout, request.clone(), access, false))
     }
 
     /// The plan of a stream whose length has become known.
     pub fn expecting(self, rows: u64) -> Self {
         Self {
             may_adapt: self.may_adapt,
-            ..Self::sized(self.layout, self.request, RowAccess::Streamed(Some(rows)))
+            ..Self::sized(
+                self.layout,
+                self.request,
+                RowAccess::Streamed(Some(rows)),
+                self.has_fast_gpu,
+            )
         }
     }
 
-    fn sized(layout: Layout, request: Settings, access: RowAccess) -> Self {
+    /// The plan with the caps on work of a fast GPU, or with those of the CPU.
+    pub fn with_fast_gpu(self, has_fast_gpu: bool) -> Self {
+        Self {
+            may_adapt: self.may_adapt,
+            ..Self::sized(self.layout, self.request, self.access, has_fast_gpu)
+        }
+    }
+
+    fn sized(layout: Layout, request: Settings, access: RowAccess, has_fast_gpu: bool) -> Self {
         let mut settings = request.clone();
         let rows = match access {
             RowAccess::Held(rows) => rows,
@@ -73,9 +87,9 @@ impl FitPlan {
         if matches!(access, RowAccess::Streamed(_)) && !settings.raw {
             (settings.epochs, settings.shuffle) = (Some(1), Some(false));
         }
-        let work = Work::new(&layout, &settings, rows);
+        let work = Work::new(&layout, &settings, rows, has_fast_gpu);
         settings.budget = settings.budget.or(work.forced_budget);
-        Self { layout, request, settings, access, work, may_adapt: true }
+        Self { layout, request, settings, access, work, has_fast_gpu, may_adapt: true }
     }
 
     pub fn layout(&self) -> &Layout {
@@ -94,6 +108,10 @@ impl FitPlan {
 
     pub fn work(&self) -> Work {
         self.work
+    }
+
+    pub fn has_fast_gpu(&self) -> bool {
+        self.has_fast_gpu
     }
 
     pub fn is_streamed(&self) -> bool {
@@ -225,6 +243,6 @@ impl Settings {
     /// Roughly how many kernel values a fit on this many rows needs, for
     /// [`Compute::auto`](crate::Compute::auto).
     pub fn kernel_pairs(&self, layout: &Layout, rows: u64) -> f64 {
-        Work::new(layout, self, rows as usize).total()
+        Work::new(layout, self, rows as usize, false).total()
     }
 }

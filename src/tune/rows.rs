@@ -119,10 +119,18 @@ impl RowBuffer {
         Self { targets, outputs: kept.len(), ..self }
     }
 
-    /// Leaves out weights that are all 1, which an engine is quicker without.
     pub fn into_feed(self, learner: &Learner) -> Result<Feed<'static>> {
-        let weights = Some(self.weights).filter(|weights| weights.iter().any(|&it| it != 1.0));
-        learner.check(self.inputs.into(), self.targets.into(), weights.map(Into::into))
+        let Feed { inputs, targets, weights, .. } = self.into_checked_feed(learner);
+        learner.check(inputs, targets, Some(weights).filter(|weights| !weights.is_empty()))
+    }
+
+    /// The same for rows that are known to be sound. It leaves out weights that are all 1, which an
+    /// engine is quicker without.
+    pub fn into_checked_feed(mut self, learner: &Learner) -> Feed<'static> {
+        if self.weights.iter().fold(true, |all, &weight| all & (weight == 1.0)) {
+            self.weights.clear();
+        }
+        learner.feed(self.inputs.into(), self.targets.into(), self.weights.into())
     }
 
     pub fn rows(&self) -> Rows<'_> {

@@ -1,11 +1,9 @@
-//! How much work a fit may do. It is counted and never timed, so every machine chooses alike.
-//!
-//! The unit is one kernel evaluation on eight inputs, of which a core does over a billion a second.
+//! How much [work](crate::engine::cost) a fit may do.
 
 use serde::{Deserialize, Serialize};
 
 use super::{layout::Layout, settings::Settings, validate::Folds};
-use crate::Notice;
+use crate::{Notice, engine::cost::Cost};
 
 /// The most work in the passes of a default fit, although one pass is always made.
 const PASSES: f64 = 2e10;
@@ -31,8 +29,8 @@ const MAX_UNCAPPED_PASSES: usize = 4096;
 const LONG_RUN: f64 = 1e13;
 /// The most work in finding what the columns are worth, or this share of the first pass if that is more.
 const APPRAISAL: (f64, f64) = (2e8, 0.1);
-/// What a sample costs whatever the support, in support points.
-const OVERHEAD: f64 = 300.0;
+/// A fast GPU multiplies every cap by this.
+const GPU_SPEED: f64 = 100.0;
 
 /// The size of a job.
 #[derive(Clone, Copy)]
@@ -46,13 +44,15 @@ pub(crate) struct Work {
     support: usize,
     epochs: Option<usize>,
     capped: bool,
+    /// The engine's speed, in units of two cores.
+    speed: f64,
     /// The budget that the cap forces on the fit.
     pub forced_budget: Option<usize>,
     ignores_budget: bool,
 }
 
 impl Work {
-    pub fn new(layout: &Layout, settings: &Settings, rows: usize) -> Self {
+    pub fn new(layout: &Layout, settings: &Settings, rows: usize, has_fast_gpu: bool) -> Self {
         let bound = if settings.learns_slope(layout) { Some(0) } else { settings.bound(layout) };
         let whitened = layout.grid().is_some() && !settings.raw;
         let mut work = Self {
@@ -63,12 +63,13 @@ impl Work {
             support: bound.unwrap_or(usize::MAX),
             epochs: settings.epochs.or(settings.raw.then_some(1)),
             capped: !settings.raw && !settings.uncapped,
+            speed: if has_fast_gpu { GPU_SPEED } else { 1.0 },
             forced_budget: None,
             ignores_budget: settings.learns_slope(layout) && settings.bound(layout).is_some(),
         };
         if work.capped
             && bound.is_none()
-            && work.first_pass(rows) > EXACT_PASS
+            && work.first_pass(rows) > work.speed * EXACT_PASS
             && rows > 8 * FORCED_BUDGET
         {
             (work.forced_budget, work.support) = (Some(FORCED_BUDGET), FORCED_BUDGET);
@@ -89,8 +90,9 @@ impl Work {
 
     /// The passes that were asked for, or else the most that early stopping may take.
     pub fn passes(&self) -> usize {
-        let affordable = (PASSES / self.pass(self.rows)) as usize;
-        let worthwhile = ((BRIEF_PASSES / self.pass(self.rows)) as usize).max(USUAL_PASSES);
+        let affordable = (self.speed * PASSES / self.pass(self.rows)) as usize;
+        let worthwhile =
+            ((self.speed * BRIEF_PASSES / self.pass(self.rows)) as usize).max(USUAL_PASSES);
         self.epochs.unwrap_or(if self.capped {
             affordable.min(worthwhile).clamp(1, MAX_PASSES)
         } else {
@@ -131,6 +133,7 @@ impl Work {
     pub fn trial(&self, rung: Rung) -> (usize, usize) {
         let (work, fewest, most) = if rung == Rung::Coarse { COARSE_TRIAL } else { FINE_TRIAL };
         let least = LEAST_SHARE.max(self.width as f64 / WIDE).min(1.0) * work;
+        let work = self.speed * work;
         let in_proportion = (TRIAL_PASSES * self.pass(self.rows)).clamp(least, work);
         let work = if self.capped { in_proportion } else { work * UNCAPPED_TRIALS };
         let (fewest, most) = (fewest.min(self.passes()), most.min(self.passes()));
@@ -143,7 +146,7 @@ impl Work {
 
     /// What the user should know before the fit starts.
     pub fn notice(&self) -> Option<Notice> {
-        let long = self.support == usize::MAX && self.total() > LONG_RUN;
+        let long = self.support == usize::MAX && self.total() > self.speed * LONG_RUN;
         let forced = self.forced_budget.map(|budget| Notice::BudgetForced { budget });
         forced
             .or(long.then_some(Notice::LongRun))
@@ -151,18 +154,20 @@ impl Work {
     }
 
     fn first_pass(&self, rows: usize) -> f64 {
-        rows as f64 * self.sample(rows / 2)
+        self.cost().first_pass(rows)
     }
 
-    fn pass(&self, rows: usize) -> f64 {
+    pub fn pass(&self, rows: usize) -> f64 {
         rows.max(1) as f64 * self.sample(rows)
     }
 
-    /// One sample against a support of this many rows. A budget costs about three times its size.
     fn sample(&self, rows: usize) -> f64 {
-        let lanes = self.lanes as f64 * (1 + Folds::count(self.rows)) as f64;
-        let pair = (self.width as f64 + 8.0 + 1.5 * lanes) / 19.0;
-        (rows.min(self.support.saturating_mul(3)) as f64 + OVERHEAD) * pair
+        self.cost().sample(rows)
+    }
+
+    fn cost(&self) -> Cost {
+        let lanes = self.lanes.saturating_mul(1 + Folds::count(self.rows));
+        Cost { width: self.width, lanes, support: self.support }
     }
 }
 
@@ -171,4 +176,19 @@ impl Work {
 pub(crate) enum Rung {
     Coarse,
     Fine,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fast_gpu_learns_a_million_rows_exactly_and_tunes_on_more_of_them() {
+        let work = |has_fast_gpu| {
+            Work::new(&Layout::points(8), &Settings::default(), 1_000_000, has_fast_gpu)
+        };
+        assert_eq!(work(false).forced_budget, Some(FORCED_BUDGET));
+        assert_eq!((work(true).forced_budget, work(true).notice()), (None, None));
+        assert!(work(true).trial(Rung::Fine).0 > 8 * work(false).trial(Rung::Fine).0);
+    }
 }

@@ -326,7 +326,9 @@ fn a_lost_device_is_an_error_and_the_state_survives_it() {
         assert_close(&rest.feed(&mut strict, 400), &expected[500..], 2e-5, "moved by hand");
         assert_close(&rest.feed(&mut lenient, 400), &expected[500..], 2e-5, "fell back");
         assert_eq!(lenient.compute().engine(), Engine::Cpu);
-        assert!(lenient.engine_notices()[0].ends_with("carrying on with the cpu engine"));
+        assert!(
+            lenient.engine_notices()[0].to_string().ends_with("carrying on with the cpu engine")
+        );
     }
 }
 
@@ -341,7 +343,7 @@ fn a_fall_back_is_told_by_a_predictor_and_fails_a_cross_check() {
     device.destroy();
 
     predictor.predict(&data.inputs).unwrap();
-    assert!(predictor.engine_notices()[0].ends_with("carrying on with the cpu engine"));
+    assert!(predictor.engine_notices()[0].to_string().ends_with("carrying on with the cpu engine"));
     let checked = kernstream::cross_check(&learner, &data.inputs, &data.targets, None, &[lenient]);
     assert!(matches!(checked, Err(Error::Device(_))));
 }

@@ -108,7 +108,7 @@ impl State {
         }
     }
 
-    pub fn engine_notices(&self) -> Vec<String> {
+    pub fn engine_notices(&self) -> Vec<Notice> {
         match self {
             Self::Fitted(regressor) => regressor.engine_notices(),
             Self::Streaming(stream, _) => stream.engine_notices(),

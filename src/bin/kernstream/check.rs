@@ -80,7 +80,8 @@ fn write(out: &mut dyn Write, check: &Check) -> io::Result<()> {
         let Verdict { engine, precision, worst_sample, predictions, .. } = verdict;
         let outcome = if verdict.passed { "passed" } else { "FAILED" };
         let adapter = verdict.adapter.as_ref().map_or(String::new(), |name| format!(" on {name}"));
-        fact(out, &engine.to_string(), format_args!("{outcome} in {precision}{adapter}"))?;
+        let path = verdict.setup.gpu_path.map_or(String::new(), |path| format!(", {path} path"));
+        fact(out, &engine.to_string(), format_args!("{outcome} in {precision}{adapter}{path}"))?;
         fact(
             out,
             "  predictions",
@@ -90,8 +91,11 @@ fn write(out: &mut dyn Write, check: &Check) -> io::Result<()> {
             fact(out, "  recomputed", format_args!("{steps} steps"))?;
         }
         for (name, found) in [("  final values", verdict.final_values), ("  norm", verdict.norm)] {
-            found.iter().try_for_each(|found| fact(out, name, gap(found)))?;
+            if let Some(found) = &found {
+                fact(out, name, gap(found))?;
+            }
         }
+        fact(out, "  studies", gap(&verdict.studies))?;
     }
     Ok(())
 }

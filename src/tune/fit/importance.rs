@@ -1,7 +1,7 @@
 //! Permutation importance: how far the held-out error rises without it.
 
 use crate::{
-    Compute, Learner, Result,
+    Learner, Result,
     tune::{
         rows::RowBuffer,
         search::{TrainingSet, TuningData},
@@ -35,9 +35,10 @@ pub(crate) fn permutation_importance(
     if held_out.len() < MIN_ROWS || spans.is_empty() {
         return Ok(Vec::new());
     }
-    // Like the trials, this is too little work for a GPU.
+    let predicting =
+        work.pass(data.len()) / data.len() as f64 * (held_out.len() * spans.len()) as f64;
     let (rows, mut learner) = (data.gather(&held_out), learner.clone());
-    learner.set_compute(Compute::cpu())?;
+    learner.set_compute(learner.compute().for_side_job(predicting))?;
     let rmse = |rows: &RowBuffer| {
         training
             .validate_on(&learner, spec.prepare(rows.rows()))

@@ -86,6 +86,8 @@ impl<'a> Fit<'a> {
     ) -> Result<Self> {
         let access = RowAccess::Held(layout.shape(rows).len());
         let plan = FitPlan::resolve(layout, settings, access)?;
+        let compute = &compute.clone().expecting(plan.work().total());
+        let plan = plan.with_fast_gpu(compute.has_fast_gpu());
         let data = plan.admit(rows)?;
         if data.len() == 0 {
             return Err(Error::Input("there are no rows to learn from".into()));
@@ -122,7 +124,9 @@ impl<'a> Fit<'a> {
         match (&mut self.passes, &mut self.tuner) {
             (Some(passes), _) if passes.position.is_done => return Ok(trace),
             (Some(passes), _) => trace = passes.advance(&self.tuning_data, self.step_limit)?,
-            (None, Some(tuner)) if !tuner.is_done() => tuner.advance(&self.tuning_data)?,
+            (None, Some(tuner)) if !tuner.is_done() => {
+                tuner.advance(&self.tuning_data, &self.compute)?
+            }
             (None, _) => self.begin_passes()?,
         }
         self.seconds += stopwatch.seconds();
@@ -190,7 +194,7 @@ impl<'a> Fit<'a> {
     }
 
     /// What the engine has to say, as for [`Learner::engine_notices`](crate::Learner::engine_notices).
-    pub fn engine_notices(&self) -> Vec<String> {
+    pub fn engine_notices(&self) -> Vec<Notice> {
         self.passes.as_ref().map(|passes| passes.learner.engine_notices()).unwrap_or_default()
     }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{importance::permutation_importance, jackknife::slope_standard_errors};
 use crate::{
     Compute, Learner, Notice, Result,
-    engine::{Feed, Queue},
+    engine::{Demand, Pipeline},
     tune::{
         model::{Diagnostics, History, Regressor},
         report::{CurvePoint, Lane, Trace},
@@ -53,7 +53,7 @@ pub(crate) struct PassRunner {
     /// The first pass's predictions under every schedule, held back until the winner is known.
     pub undecided: Vec<f64>,
     /// The rows that follow the position, which a GPU works ahead on.
-    queue: Queue<'static>,
+    pipeline: Pipeline<'static>,
     /// The pass that was last fed from, and its order.
     order: Option<(usize, Vec<usize>)>,
     work: Work,
@@ -92,7 +92,7 @@ impl PassRunner {
             best: None,
             errors,
             undecided: Vec::new(),
-            queue: Queue::new(),
+            pipeline: Pipeline::default(),
             order: None,
             work,
             unseen_rows,
@@ -115,7 +115,7 @@ impl PassRunner {
             };
         }
         self.feed(data, limit)?;
-        let (feed, predictions) = self.learner.confirm(&mut self.queue)?;
+        let (feed, predictions) = self.learner.confirm(&mut self.pipeline)?;
         self.position.samples += feed.len();
         if passes > 0 {
             return Ok(Trace::default());
@@ -165,7 +165,7 @@ impl PassRunner {
 
     /// Ends the fit where it stands, on the CPU.
     pub fn cut_short(&mut self, data: Rows<'_>) -> Result<()> {
-        self.queue.clear();
+        self.pipeline = Pipeline::default();
         for learner in self.best.iter_mut().chain([&mut self.learner]) {
             learner.set_compute(learner.compute().on_cpu())?;
         }
@@ -179,23 +179,25 @@ impl PassRunner {
         Ok(())
     }
 
-    /// Fills the queue with up to `limit` samples in all. It runs on into the next pass, unless the
+    /// Fills the pipeline with up to `limit` samples in all. It runs on into the next pass, unless the
     /// end of this one needs the learner as it then stands.
     fn feed(&mut self, data: Rows<'_>, limit: usize) -> Result<()> {
-        while !self.learner.is_fed(&self.queue) {
-            let queued: usize = self.queue.iter().map(Feed::len).sum();
-            let ahead = self.position.samples + queued;
-            let (pass, first) = (self.position.passes + ahead / data.len(), ahead % data.len());
-            if queued >= limit || (first == 0 && queued > 0 && self.pauses_after(pass)) {
-                break;
+        let mut pipeline = std::mem::take(&mut self.pipeline);
+        let mut order = self.order.take();
+        let filled = self.learner.fill(&mut pipeline, |Demand { waiting, rows }| {
+            let ahead = self.position.samples + waiting;
+            let pass = self.position.passes + ahead / data.len();
+            let first = ahead % data.len();
+            if waiting >= limit || (first == 0 && waiting > 0 && self.pauses_after(pass)) {
+                return Ok(None);
             }
-            let count =
-                self.learner.feed_len(&self.queue).min(limit - queued).min(data.len() - first);
-            self.order(pass);
-            let rows = self.order.as_ref().map_or(&[][..], |(_, order)| &order[first..][..count]);
-            self.queue.push_back(self.training.feed(&self.learner, data, rows)?);
-        }
-        Ok(())
+            let count = rows.min(limit - waiting).min(data.len() - first);
+            let rows = &order_of(&mut order, &self.training, pass)[first..][..count];
+            self.training.feed(&self.learner, data, rows).map(Some)
+        });
+        self.pipeline = pipeline;
+        self.order = order;
+        filled.map(drop)
     }
 
     fn pauses_after(&self, passes: usize) -> bool {
@@ -208,8 +210,7 @@ impl PassRunner {
     }
 
     fn order(&mut self, pass: usize) -> &[usize] {
-        self.order.take_if(|(known, _)| *known != pass);
-        &self.order.get_or_insert_with(|| (pass, self.training.order(pass))).1
+        order_of(&mut self.order, &self.training, pass)
     }
 
     /// Ends the first pass for all but the schedule with the least progressive error.
@@ -291,6 +292,16 @@ impl PassRunner {
         errors.residuals.iter_mut().for_each(|residual| residual.size *= gain);
         Ok(Some((best, errors)))
     }
+}
+
+/// The order of a pass, which is kept until another's is needed.
+fn order_of<'a>(
+    kept: &'a mut Option<(usize, Vec<usize>)>,
+    training: &TrainingSet,
+    pass: usize,
+) -> &'a [usize] {
+    kept.take_if(|(known, _)| *known != pass);
+    &kept.get_or_insert_with(|| (pass, training.order(pass))).1
 }
 
 fn targets_of(data: Rows<'_>, rows: &[usize]) -> Vec<f64> {

@@ -218,11 +218,11 @@ impl Regressor {
     }
 
     /// What the engine has to say, as for [`Learner::engine_notices`].
-    pub fn engine_notices(&self) -> Vec<String> {
+    pub fn engine_notices(&self) -> Vec<Notice> {
         let mut notices = self.learner.engine_notices();
         let predictors = self.parts().filter_map(|part| part.predictor.get());
         notices.extend(predictors.flat_map(Predictor::engine_notices));
-        notices.sort();
+        notices.sort_by_key(Notice::to_string);
         notices.dedup();
         notices
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::adaptation::{Adaptation, LANE_STEPS, MEAN_HORIZONS, Retention, TOP_STEP};
 use crate::{
     Compute, Kernel, Learner, LearnerBuilder, Loss, Model, Result, Schedule, Space,
+    engine::Feed,
     engine::Means,
     space::dot,
     tune::{
@@ -182,14 +183,29 @@ impl ModelSpec {
     pub fn prepare_onto(&self, rows: Rows<'_>, table: &mut RowBuffer) {
         let first = table.inputs.len();
         self.transform.apply_onto(rows.inputs, &mut table.inputs);
+        if self.chosen.raw {
+            table.targets.extend_from_slice(rows.targets);
+            table.weights.extend((0..rows.len()).map(|row| rows.weight(row)));
+            return;
+        }
         let targets = rows.targets.iter().zip(self.targets.iter().cycle());
         table.targets.extend(targets.map(|(&value, scaler)| scaler.apply(value)));
         let inputs = table.inputs[first..].chunks(table.width).enumerate();
         table.weights.extend(inputs.map(|(row, input)| self.weight(rows.weight(row), input)));
     }
 
+    /// Prepared rows as a feed. A raw fit's are the user's own, and were checked when they were admitted.
+    pub fn feed(&self, table: RowBuffer, learner: &Learner) -> Result<Feed<'static>> {
+        let is_checked =
+            self.chosen.raw && !self.layout.is_coded() && !self.chosen.needs_inputs_as_given();
+        if is_checked { Ok(table.into_checked_feed(learner)) } else { table.into_feed(learner) }
+    }
+
     /// Turns an engine's predictions, for any number of rows and lanes, into the user's units.
     pub fn restore(&self, mut predictions: Vec<f64>) -> Vec<f64> {
+        if self.chosen.raw {
+            return predictions;
+        }
         for (prediction, scaler) in predictions.iter_mut().zip(self.targets.iter().cycle()) {
             *prediction = scaler.undo(*prediction);
         }
@@ -225,9 +241,6 @@ impl ModelSpec {
     /// An outlying input or weight is held to a step that no ordinary row would exceed, or that
     /// just fits the row. Otherwise one row could throw the whole model off.
     fn weight(&self, weight: f64, input: &[f64]) -> f64 {
-        if self.chosen.raw {
-            return weight;
-        }
         let step = self.schedules.iter().map(|schedule| schedule.step).fold(0.0, f64::max);
         let step = if matches!(self.memory, Retention::Weighed { .. }) {
             step.max(TOP_STEP / self.kappa_sq)

@@ -6,7 +6,7 @@ use std::{borrow::Cow, collections::VecDeque};
 use super::retune::retune;
 use crate::{
     Notice, Result,
-    engine::Queue,
+    engine::{Demand, Feed, Pipeline},
     tune::{
         features::{Draft, LevelTable},
         model::{ConfirmedRows, Regressor},
@@ -24,8 +24,8 @@ const MOST_NOTICES: usize = 64;
 pub(crate) struct Backlog {
     /// The feed that is being gathered, and the rows that it may still take.
     open: Option<(RowBuffer, usize)>,
-    queue: Queue<'static>,
-    /// For each feed of the queue, and then for the open one.
+    pipeline: Pipeline<'static>,
+    /// For each feed of the pipeline, and then for the open one.
     pending: VecDeque<PendingBatch>,
     /// The times of the audit that the next row falls in.
     audit: Audit,
@@ -60,30 +60,34 @@ pub(crate) struct Answered {
 
 impl Backlog {
     pub fn new(fingerprint: Option<u64>) -> Self {
-        let (queue, pending, audit) = Default::default();
-        Self { open: None, queue, pending, audit, fingerprint }
+        Self {
+            open: None,
+            pipeline: Pipeline::default(),
+            pending: VecDeque::new(),
+            audit: Audit::default(),
+            fingerprint,
+        }
     }
 
     pub fn len(&self) -> usize {
-        self.queue.iter().map(|feed| feed.len()).chain(self.open.iter().map(|it| it.0.len())).sum()
+        self.pipeline.waiting() + self.open.as_ref().map_or(0, |(rows, _)| rows.len())
     }
 
-    /// The rows of the next feed. It ends where an audit begins or ends.
-    pub fn room(&mut self, regressor: &Regressor) -> usize {
-        let (wanted, samples) =
-            (regressor.learner.feed_len(&self.queue), regressor.samples() + self.len() as u64);
+    /// The rows of the next feed, given what the engine asks for. It ends where an audit begins or ends.
+    pub fn room(&mut self, regressor: &Regressor, demand: Demand) -> usize {
+        let samples = regressor.samples() + demand.waiting as u64;
         if !regressor.is_audited() {
-            return wanted;
-        } else if self.queue.is_empty() {
+            return demand.rows;
+        } else if demand.waiting == 0 {
             self.audit = Audit { model: None, ..regressor.audit };
         }
         if self.audit.rows_until_change(samples) == 0 {
             self.audit = Audit::times(samples);
         }
-        wanted.min(self.audit.rows_until_change(samples))
+        demand.rows.min(self.audit.rows_until_change(samples))
     }
 
-    /// Takes rows, and answers as many earlier ones as it must to keep the queue short.
+    /// Takes rows, and answers as many earlier ones as it must to keep the pipeline short.
     pub fn offer(
         &mut self,
         regressor: &mut Regressor,
@@ -100,10 +104,9 @@ impl Backlog {
         keep: &mut dyn FnMut(Answered),
     ) -> Result<()> {
         self.emptied_by_errors(regressor, |backlog, regressor| {
-            backlog.close(regressor)?;
-            while !backlog.queue.is_empty() {
+            while backlog.len() > 0 {
+                backlog.fill(regressor, |backlog, _| backlog.close(regressor))?;
                 backlog.answer(regressor, keep)?;
-                backlog.close(regressor)?;
             }
             Ok(())
         })
@@ -115,20 +118,41 @@ impl Backlog {
         mut rows: Rows<'_>,
         keep: &mut dyn FnMut(Answered),
     ) -> Result<()> {
-        while rows.len() > 0 {
-            rows = rows.slice(self.gather(regressor, rows)?..rows.len());
-            while regressor.learner.is_fed(&self.queue) {
-                self.answer(regressor, keep)?;
-            }
+        while self
+            .fill(regressor, |backlog, demand| backlog.gather(regressor, &mut rows, demand))?
+        {
+            self.answer(regressor, keep)?;
         }
         Ok(())
     }
 
-    /// Adds the first rows to the open feed, and counts them.
-    fn gather(&mut self, regressor: &Regressor, rows: Rows<'_>) -> Result<usize> {
-        let samples = regressor.samples() + self.len() as u64;
+    /// Fills the pipeline with the feeds that `source` makes, and tells whether it is full.
+    fn fill(
+        &mut self,
+        regressor: &Regressor,
+        mut source: impl FnMut(&mut Self, Demand) -> Result<Option<Feed<'static>>>,
+    ) -> Result<bool> {
+        let mut pipeline = std::mem::take(&mut self.pipeline);
+        let is_full = regressor.learner.fill(&mut pipeline, |demand| source(self, demand));
+        self.pipeline = pipeline;
+        is_full
+    }
+
+    /// Moves the first of the `offered` rows to the open feed, and returns that if they complete it.
+    fn gather(
+        &mut self,
+        regressor: &Regressor,
+        offered: &mut Rows<'_>,
+        demand: Demand,
+    ) -> Result<Option<Feed<'static>>> {
+        let rows = *offered;
+        if rows.len() == 0 {
+            return Ok(None);
+        }
+        let gathered = self.open.as_ref().map_or(0, |(rows, _)| rows.len());
+        let samples = regressor.samples() + (demand.waiting + gathered) as u64;
         let (mut table, room) = self.open.take().unwrap_or_else(|| {
-            let (room, width) = (self.room(regressor), regressor.spec.transform.features());
+            let (room, width) = (self.room(regressor, demand), regressor.spec.transform.features());
             let mut table = RowBuffer::new(width, rows.outputs);
             // A row that arrives alone should not pay for a whole feed.
             table.inputs.reserve(room.min(64 * rows.len()) * width);
@@ -151,9 +175,12 @@ impl Backlog {
             self.pending.back_mut().and_then(|batch| batch.guard.as_mut()?.clip(given, samples));
         let rows = clipped.as_ref().map_or(given, RowBuffer::rows);
         // Addends stand still, and the learner takes on what they leave unexplained.
-        let explained = regressor.addends_predict(rows.inputs)?;
-        let rest: Vec<f64> =
-            rows.targets.iter().zip(&explained).map(|(y, part)| y - part).collect();
+        let mut explained = Vec::new();
+        let mut rest = Cow::Borrowed(rows.targets);
+        if !regressor.addends.is_empty() {
+            explained = regressor.addends_predict(rows.inputs)?;
+            rest = rows.targets.iter().zip(&explained).map(|(y, part)| y - part).collect();
+        }
         let (spec, inputs) = (&regressor.spec, self.encode(regressor, rows));
         let width = spec.inputs();
         spec.prepare_onto(Rows { inputs: &inputs, targets: &rest, width, ..rows }, &mut table);
@@ -165,7 +192,7 @@ impl Backlog {
             }
             batch.by_inputs.extend(regressor.errors.by_inputs(&inputs, width));
             batch.targets.extend(given.targets);
-            batch.explained.extend(explained.iter().filter(|_| !regressor.addends.is_empty()));
+            batch.explained.extend(explained);
             batch.fingerprints[1] = self.fingerprint;
             if let Some((table, encoded)) = &mut batch.given {
                 table.extend(given);
@@ -173,10 +200,8 @@ impl Backlog {
             }
         }
         self.open = Some((table, room - rows.len()));
-        if room == rows.len() {
-            self.close(regressor)?;
-        }
-        Ok(rows.len())
+        *offered = offered.slice(rows.len()..offered.len());
+        if room == rows.len() { self.close(regressor) } else { Ok(None) }
     }
 
     /// The inputs of rows of the open feed, given all rows before each.
@@ -190,17 +215,18 @@ impl Backlog {
         encoding.learn(rows, &mut Draft { earlier: earlier.collect(), changes: &mut open.levels })
     }
 
-    fn close(&mut self, regressor: &Regressor) -> Result<()> {
-        let feed = self.open.take().map(|(table, _)| table.into_feed(&regressor.learner));
-        self.queue.extend(feed.transpose()?);
-        Ok(())
+    fn close(&mut self, regressor: &Regressor) -> Result<Option<Feed<'static>>> {
+        self.open
+            .take()
+            .map(|(table, _)| regressor.spec.feed(table, &regressor.learner))
+            .transpose()
     }
 
     /// Confirms the oldest feed, and scores its answers. If a second tuning takes over among its
     /// rows, all later ones are taken in again.
     fn answer(&mut self, regressor: &mut Regressor, keep: &mut dyn FnMut(Answered)) -> Result<()> {
         let audited = self.audit_oldest(regressor)?;
-        let (_, lanes) = regressor.learner.confirm(&mut self.queue)?;
+        let (_, lanes) = regressor.learner.confirm(&mut self.pipeline)?;
         let (mut batch, is_audited) =
             (self.pending.pop_front().unwrap_or_default(), regressor.is_audited());
         let Regressor { spec, live, .. } = regressor;
@@ -266,7 +292,7 @@ impl Backlog {
             let model = Some(spec.lane(&spec.model(learner)?, history.scorer.leader()));
             regressor.audit = Audit { model, ..Audit::times(regressor.samples()) };
         }
-        let audited = regressor.audit.model.as_ref().zip(self.queue.front());
+        let audited = regressor.audit.model.as_ref().zip(self.pipeline.oldest());
         audited.map(|(model, feed)| model.predict(&feed.inputs)).transpose()
     }
 
@@ -301,7 +327,7 @@ impl Backlog {
         work: impl FnOnce(&mut Self, &mut Regressor) -> Result<()>,
     ) -> Result<()> {
         work(self, regressor).inspect_err(|_| {
-            regressor.learner.discard(&mut self.queue);
+            regressor.learner.discard(&mut self.pipeline);
             *self = Self::new(None);
         })
     }

@@ -39,7 +39,9 @@ impl Regressor {
         // One feed fails as a whole, so only more than one need a copy to return to. A second tuning
         // splits a feed, which matters only where the engine can fail.
         let may_split = self.is_live() && rows.len() > 1 && self.compute().device().is_some();
-        let backup = (may_split || rows.len() > backlog.room(self)).then(|| self.clone());
+        let backup = (may_split
+            || rows.len() > backlog.room(self, self.learner.demand(&Default::default())))
+        .then(|| self.clone());
         let mut keep = |answered: Answered| answers.extend(answered.answers);
         let learned =
             backlog.offer(self, rows, &mut keep).and_then(|()| backlog.catch_up(self, &mut keep));

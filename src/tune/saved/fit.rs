@@ -20,6 +20,9 @@ impl Fit<'_> {
         let mut archive = FileKind::Fit.archive()?;
         archive.put("settings", self.plan.request())?;
         archive.put("data", &(self.plan.layout(), self.fingerprint()))?;
+        if self.plan.has_fast_gpu() {
+            archive.put("has_fast_gpu", &true)?;
+        }
         if let Some(tuner) = &self.tuner {
             archive.nest("tuning", tuner.to_archive()?);
         }
@@ -39,7 +42,10 @@ impl Fit<'_> {
         if !layout.takes_rows_of(self.plan.layout()) || fingerprint != self.fingerprint() {
             return Err(Error::Input("the rows differ from those of the checkpoint".into()));
         }
+        // Its caps on work stay those of the engine that it began on.
+        self.plan = self.plan.with_fast_gpu(archive.get("has_fast_gpu").unwrap_or(false));
         if let Some(tuner) = &mut self.tuner {
+            *tuner = Tuner::new(&self.plan, &self.tuning_data)?;
             tuner.restore(archive.child("tuning")?, &self.tuning_data)?;
         }
         if let Ok(saved) = archive.child("passes") {

@@ -72,6 +72,7 @@ pub(crate) struct Tuner {
     /// The rows that the fit will learn, if that is known.
     horizon: Option<u64>,
     can_hold_out: bool,
+    has_fast_gpu: bool,
     /// The held-out rows that are withheld from the distance, if any are.
     unseen_rows: Option<usize>,
 }
@@ -111,6 +112,7 @@ impl Tuner {
             input_map,
             search,
             is_plain: false,
+            has_fast_gpu: plan.has_fast_gpu(),
             template,
             horizon,
             can_hold_out,
@@ -124,14 +126,14 @@ impl Tuner {
     }
 
     /// Does one round of the descent, or one trial.
-    pub fn advance(&mut self, tuning_data: &TuningData<'_>) -> Result<()> {
+    pub fn advance(&mut self, tuning_data: &TuningData<'_>, compute: &Compute) -> Result<()> {
         if let InputMap::Distance(distance) = &mut self.input_map
             && let (pool, descent) = &mut **distance
             && !descent.is_done()
         {
             descent.advance(pool, self.template.chosen.seed);
         } else if let Some((rung, point)) = self.next_trial() {
-            let trial = self.try_out(tuning_data, rung, point)?;
+            let trial = self.try_out(tuning_data, rung, point, compute)?;
             self.search.trials.push(trial);
             if self.has_learned_noise() {
                 self.make_plain(tuning_data);
@@ -151,7 +153,7 @@ impl Tuner {
 
     pub fn finish(mut self, tuning_data: &TuningData<'_>) -> Result<ModelSpec> {
         while !self.is_done() {
-            self.advance(tuning_data)?;
+            self.advance(tuning_data, &Compute::cpu())?;
         }
         self.choice(tuning_data)
     }
@@ -205,13 +207,13 @@ impl Tuner {
         self.search.next().filter(|_| self.can_hold_out)
     }
 
-    /// Trials always run on the CPU engine: they are too small to gain from a GPU, and the choices
-    /// are then the same whichever engine makes the real passes.
+    /// A trial runs on a fast GPU if it is large enough, and otherwise on the CPU.
     fn try_out(
         &self,
         tuning_data: &TuningData<'_>,
         rung: Rung,
         point: SearchPoint,
+        compute: &Compute,
     ) -> Result<TrialResult> {
         let (data, chosen, steps) =
             (tuning_data.rows(), &self.template.chosen, self.search.steps(rung, point));
@@ -220,13 +222,15 @@ impl Tuner {
             (0..data.outputs).step_by(data.outputs.div_ceil(TRIAL_TARGETS)).collect();
         spec.layout = spec.layout.with_targets(targets.len());
         spec.targets = targets.iter().map(|&target| spec.targets[target]).collect();
-        let work = Work::new(&spec.layout, chosen, data.len()).with_inputs(data.width);
+        let work =
+            Work::new(&spec.layout, chosen, data.len(), self.has_fast_gpu).with_inputs(data.width);
         let ((count, passes), loss) = (work.trial(rung), spec.loss()?);
         let rows: RowBuffer =
             data.gather(tuning_data.sample.first(count)).with_only_targets(&targets);
         let training =
             TrainingSet::trial(spec, rows.rows(), tuning_data.sample.folds_of_first(count));
-        let mut learner = training.learner(&Compute::cpu())?;
+        let mut learner =
+            training.learner(&compute.for_side_job(work.pass(count) * passes as f64))?;
         let mut trial = TrialResult {
             rung,
             point,

@@ -36,7 +36,11 @@ impl Scaler {
         };
         // Measuring from one of the values makes the mean of a constant exact.
         let mean = first + average(&|value| value - first);
-        let spread = average(&|value| (value - mean).powi(2)).sqrt();
+        // A power of two changes no digit, and keeps the squares of tiny values from vanishing.
+        let largest =
+            values.clone().map(|(value, _)| (value - mean).abs()).fold(f64::MIN_POSITIVE, f64::max);
+        let unit = libm::scalbn(1.0, libm::ilogb(largest));
+        let spread = unit * average(&|value| ((value - mean) / unit).powi(2)).sqrt();
         Self { mean, spread: if spread > 0.0 { spread } else { 1.0 } }
     }
 

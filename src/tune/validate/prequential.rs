@@ -58,7 +58,7 @@ impl PrequentialScorer {
     pub fn record(&mut self, targets: &[f64], predictions: &[f64]) -> Vec<f64> {
         let outputs = self.means.len();
         if let ([Some(squares)], [mean]) = (&self.squares[..], &self.means[..])
-            && predictions.iter().all(|prediction| prediction.is_finite())
+            && predictions.iter().fold(true, |all, prediction| all & prediction.is_finite())
         {
             self.record_one_lane((*squares, *mean), targets, predictions);
             return predictions.to_vec();
@@ -185,7 +185,7 @@ impl PrequentialScorer {
         }
         self.samples += 1;
         for (mean, target) in self.means.iter_mut().zip(row) {
-            *mean += (target - *mean) / self.samples as f64;
+            *mean = running_mean(*mean, *target, self.samples);
         }
         if self.samples >= self.next_mark() {
             self.marks.push((self.samples, self.squares.clone()));
@@ -194,20 +194,26 @@ impl PrequentialScorer {
 
     /// [`Self::record_row`] with its sums in registers: a GPU leaves the host a few cycles a row.
     fn record_one_lane(&mut self, sums: (f64, f64), targets: &[f64], predictions: &[f64]) {
-        let ((mut squares, mut mean), mut next_mark) = (sums, self.next_mark());
-        for (target, prediction) in targets.iter().zip(predictions) {
+        let (mut squares, mut mean) = sums;
+        let mut mean_squares = self.mean_squares;
+        let mut samples = self.samples;
+        let mut next_mark = self.next_mark();
+        for (&target, prediction) in targets.iter().zip(predictions) {
             squares += (target - prediction).powi(2);
-            if self.samples > 0 {
-                self.mean_squares += (target - mean).powi(2);
+            if samples > 0 {
+                mean_squares += (target - mean).powi(2);
             }
-            self.samples += 1;
-            mean += (target - mean) / self.samples as f64;
-            if self.samples >= next_mark {
-                self.marks.push((self.samples, vec![Some(squares)]));
+            samples += 1;
+            mean = running_mean(mean, target, samples);
+            if samples >= next_mark {
+                self.marks.push((samples, vec![Some(squares)]));
                 next_mark = self.next_mark();
             }
         }
-        (self.squares[0], self.means[0]) = (Some(squares), mean);
+        self.squares[0] = Some(squares);
+        self.means[0] = mean;
+        self.mean_squares = mean_squares;
+        self.samples = samples;
     }
 
     fn next_mark(&self) -> u64 {
@@ -222,4 +228,10 @@ impl PrequentialScorer {
     fn rms(&self, squares: f64, rows: u64) -> f64 {
         (squares.max(0.0) / (rows.max(1) as f64 * self.means.len() as f64)).sqrt()
     }
+}
+
+/// The mean once `value` is the last of `count`. The division does not wait for the mean before it.
+#[inline(always)]
+fn running_mean(mean: f64, value: f64, count: u64) -> f64 {
+    mean + (value - mean) * (count as i64 as f64).recip()
 }

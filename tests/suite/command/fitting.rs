@@ -220,7 +220,8 @@ fn check_passes_on_both_regressions_and_fails_where_error_is_amplified() {
         "x,y\n0,1\n1e9,1\n1000000000.001,2\n1000000000.002,1\n-1e9,1\n-1000000000.001,2\n",
     );
     let check = "check d.csv --raw --length-scale 0.001 --engine cpu";
-    folder.fails(check, 1, &["cpu engine strays", "--precision f64"]);
+    folder.run(check);
+    folder.fails(&format!("{check} --precision f32"), 1, &["cpu engine strays", "--precision f64"]);
 }
 
 #[test]

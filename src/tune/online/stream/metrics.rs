@@ -52,6 +52,12 @@ impl StreamMetrics {
         delay: usize,
         unscored: u64,
     ) {
+        if self.interval.is_none()
+            && (outputs, delay, self.latest.len()) == (1, 0, 1)
+            && trace.first > unscored
+        {
+            return self.record_plainly(trace);
+        }
         let rows = trace.targets.chunks(outputs).zip(trace.predictions.chunks(outputs));
         for (sample, (targets, answers)) in (trace.first..).zip(rows) {
             let has_last = self.latest.len() >= (delay + 1) * outputs;
@@ -82,6 +88,20 @@ impl StreamMetrics {
             }
         }
         self.squares = self.squares.map(|squares| squares.min(f64::MAX));
+    }
+
+    /// The usual case with its sums in registers: a GPU leaves the host a few cycles a row.
+    fn record_plainly(&mut self, trace: &Trace) {
+        let mut latest = self.latest[0];
+        let mut squares = self.squares;
+        for (&target, &answer) in trace.targets.iter().zip(&trace.predictions) {
+            squares[0] += (target - answer).powi(2);
+            squares[1] += (target - latest.0).powi(2);
+            latest = (target, answer);
+        }
+        self.latest[0] = latest;
+        self.squares = squares.map(|squares| squares.min(f64::MAX));
+        self.scored += trace.targets.len() as u64;
     }
 
     pub(super) fn forecasts(&self, outputs: usize) -> Option<Forecasts> {

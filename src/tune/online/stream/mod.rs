@@ -86,7 +86,11 @@ pub(crate) struct StreamRecord {
     /// Scores what the stream answered.
     #[serde(rename = "tally")]
     pub scorer: PrequentialScorer,
-    fingerprint: u64,
+    /// Of its rows, by which a resumed stream knows them again; `None` if it will never be saved.
+    fingerprint: Option<u64>,
+    /// Whether it was planned with the caps on work of a fast GPU.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_fast_gpu: bool,
     #[serde(default)]
     pub delay: usize,
     #[serde(default, rename = "ledger")]
@@ -121,8 +125,16 @@ impl Stream {
         let Some(plan) = self.plan.take_if(|_| is_fresh).map(|plan| plan.expecting(rows)) else {
             return;
         };
+        self.compute = self.compute.clone().expecting(plan.work().total());
+        self.log.has_fast_gpu = self.compute.has_fast_gpu();
+        let plan = plan.with_fast_gpu(self.log.has_fast_gpu);
         self.notices.extend(plan.notice().filter(|notice| *notice != Notice::BudgetUnneeded));
         (self.plan, self.log.expected_rows) = (Some(plan), Some(rows));
+    }
+
+    /// Says that it will never be saved, which spares it a hash of every value.
+    pub(crate) fn forgo_checkpoints(&mut self) {
+        self.log.fingerprint = None;
     }
 
     /// Has it make its choices once, for [unlearned](Regressor::unlearned) copies to share.
@@ -234,7 +246,7 @@ impl Stream {
     }
 
     /// What the engine has to say, as for [`Learner::engine_notices`](crate::Learner::engine_notices).
-    pub fn engine_notices(&self) -> Vec<String> {
+    pub fn engine_notices(&self) -> Vec<Notice> {
         self.regressor.as_ref().map(Regressor::engine_notices).unwrap_or_default()
     }
 
@@ -311,7 +323,8 @@ impl Stream {
             } else {
                 self.learn_now(rows)?
             };
-            (self.replay, self.log.fingerprint) = (replay, rows.fingerprint(self.log.fingerprint));
+            self.replay = replay;
+            self.log.fingerprint = self.log.fingerprint.map(|before| rows.fingerprint(before));
             self.pass_on(answered, trace);
         }
         (self.replay, self.seconds) = (replay, self.seconds + stopwatch.seconds());
@@ -362,12 +375,12 @@ impl Stream {
         let warm_up = self.warm_up();
         let Self { log, regressor: Some(regressor), backlog, .. } = self else { return Ok(()) };
         if backlog.len() == 0 {
-            *backlog = Backlog::new(Some(log.fingerprint));
+            *backlog = Backlog::new(log.fingerprint);
         }
         let worked = work(backlog, regressor, &mut |Answered { targets, answers, fingerprint }| {
             let (first, predictions) =
                 (log.scorer.samples + 1, log.scorer.record(&targets, &answers));
-            log.fingerprint = fingerprint.unwrap_or_default();
+            log.fingerprint = fingerprint;
             log.pass_on(Trace::of(first, targets, predictions), warm_up, trace);
         });
         self.seconds += stopwatch.seconds();
@@ -381,7 +394,7 @@ impl Stream {
         let count = (self.samples() - skipped).min(rows.len() as u64) as usize;
         let (skipped, fingerprint) =
             (skipped + count as u64, rows.slice(0..count).fingerprint(fingerprint));
-        if skipped == self.samples() && fingerprint != self.log.fingerprint {
+        if skipped == self.samples() && Some(fingerprint) != self.log.fingerprint {
             return Err(Error::Input(format!(
                 "the first {skipped} rows differ from those that the checkpoint learned"
             )));
@@ -416,6 +429,7 @@ impl StreamRecord {
     pub fn plan(&self) -> Result<Option<FitPlan>> {
         let resolve = |settings| {
             FitPlan::resolve(self.layout.clone(), settings, RowAccess::Streamed(self.expected_rows))
+                .map(|plan| plan.with_fast_gpu(self.has_fast_gpu))
         };
         self.settings.as_ref().map(resolve).transpose()
     }
@@ -433,7 +447,8 @@ impl StreamRecord {
             layout,
             settings,
             expected_rows: None,
-            fingerprint: 0,
+            fingerprint: Some(0),
+            has_fast_gpu: false,
             delay: 0,
             metrics: StreamMetrics::default(),
         }
