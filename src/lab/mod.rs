@@ -21,59 +21,38 @@
 //!
 //! Studies and results are plain records that serde can carry between processes.
 
-mod algebra;
-mod bounds;
-mod case;
-mod catalog;
-mod conditions;
-mod constants;
-mod decomposition;
-mod draws;
+// Each of these imports only from those above it:
+//
+//   numerics    portable algebra, random numbers, sequences and statistics
+//   problems    the distributions to learn from; a new problem goes here
+//   algorithms  step sizes, passes and averaging
+//   exact       expected errors without sampling
+//   theorems    rates, conditions and bounds
+//   studies     cases, and the scale at which to measure them
+//   simulate    runs a study's replicates on an engine
+//   report      sets the simulations beside the exact errors and the theorems
+//   figures     curves for each topic of `kernstream rates`
+//   papers      results of other papers
+mod algorithms;
 mod exact;
-mod figure;
-mod iteration;
-mod lanes;
-mod lattice;
-mod measure;
-mod phase;
-mod population;
-mod problem;
-mod published;
-mod refinement;
-mod remarks;
+mod figures;
+mod numerics;
+mod papers;
+mod problems;
 mod report;
-mod runs;
-mod sampler;
-mod sequence;
-mod settings;
-mod simulation;
-mod sizes;
-mod source;
-mod spectrum;
-mod statistics;
-mod streams;
-mod study;
-mod tikhonov;
-mod views;
+mod simulate;
+mod studies;
+mod theorems;
 
-pub use bounds::{Bound, bounds};
-pub use case::{Case, Norm, Plan, Theorem};
-pub use conditions::{Condition, conditions};
-pub use decomposition::Decomposition;
-pub use draws::Generator;
+pub use algorithms::{Order, Passes, Plan, iterate, tikhonov};
 pub use exact::{Expected, expected_errors};
-pub use figure::{Curve, Evidence, Figure};
-pub use iteration::iterate;
-pub use lanes::{Order, Passes};
-pub use problem::Problem;
-pub use published::Paper;
+pub use figures::{Curve, Decomposition, Evidence, Figure};
+pub use numerics::{Generator, Sequence};
+pub use papers::Paper;
+pub use problems::{Norm, Problem, Sampler, Source, Spectrum};
 pub use report::{CaseReport, Checkpoint, LaneReport, Report};
-pub use runs::Runs;
-pub use sampler::Sampler;
-pub use sequence::Sequence;
-#[cfg(all(feature = "data", feature = "model-file"))]
-pub(crate) use simulation::Simulation;
-pub use source::Source;
-pub use spectrum::Spectrum;
-pub use study::Study;
-pub use tikhonov::tikhonov;
+pub use simulate::Runs;
+#[cfg(feature = "data")]
+pub(crate) use simulate::Simulation;
+pub use studies::{Case, Study};
+pub use theorems::{Bound, Condition, Theorem, bounds, conditions};

@@ -3,18 +3,17 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    bounds::{self, Bound},
-    case::{Case, Norm},
-    conditions::{Condition, check_all},
-    exact::{Expected, Moments},
-    lanes::Lane,
-    population::Population,
-    runs::Trajectory,
-    statistics::{exponent, exponent_error, mean, normal_deviate, quantiles, standard_error},
-    study::Study,
+use crate::{
+    Compute, Error, Result, Schedule,
+    lab::{
+        exact::{Expected, Moments},
+        numerics::{exponent, exponent_error, mean, normal_deviate, quantiles, standard_error},
+        problems::{Norm, Population},
+        simulate::{Runs, Trajectory},
+        studies::{Case, CaseLane, Study},
+        theorems::{Bound, Condition, check_conditions, evaluate_bounds},
+    },
 };
-use crate::{Error, Result, Schedule};
 
 /// How many single trajectories a report keeps.
 const TRAJECTORIES: usize = 16;
@@ -123,8 +122,31 @@ pub struct Checkpoint {
     pub approximation_error: f64,
 }
 
+impl Study {
+    /// Simulates every replicate, and reports. A case that diverges is reported as that, unless all do.
+    pub fn run(&self, compute: &Compute) -> Result<Report> {
+        self.simulate(0..self.replicates, compute)?.report()
+    }
+}
+
+impl Runs {
+    /// Summarises these replicates beside the exact errors, conditions and bounds.
+    pub fn report(&self) -> Result<Report> {
+        self.study.validate()?;
+        let (cases, sizes) = (self.study.cases.len(), self.study.sizes.len());
+        let complete = |t: &Trajectory| {
+            t.diverged.is_some() || [t.from_target.len(), t.from_path.len()] == [sizes; 2]
+        };
+        if !self.runs.iter().all(|run| run.cases.len() == cases && run.cases.iter().all(complete)) {
+            return Err(Error::Input("the runs do not match their study's cases and sizes".into()));
+        }
+        let of_case = |case: usize| self.runs.iter().map(|run| &run.cases[case]).collect();
+        Report::new(&self.study, &self.engines, self.runs.len(), (0..cases).map(of_case).collect())
+    }
+}
+
 impl Report {
-    pub(super) fn new(
+    fn new(
         study: &Study,
         engines: &[String],
         replicates: usize,
@@ -174,12 +196,13 @@ impl CaseReport {
         let runs = if failed.is_some() { &[] } else { runs };
         let simulated = checkpoints(population.as_ref(), &case, &study.sizes, runs)?;
         let errors: Vec<_> = runs.iter().map(|run| run.from_target.clone()).collect();
-        let (mut conditions, mut bounds) = Default::default();
+        let mut conditions = Vec::new();
+        let mut bounds = Vec::new();
         if let Some(population) =
             population.as_ref().filter(|_| case.is_standard() && diverged.is_none())
         {
-            conditions = check_all(population, &schedule, samples);
-            bounds = bounds::evaluate(population, &schedule, samples, study.delta, &conditions)?;
+            conditions = check_conditions(population, &schedule, samples);
+            bounds = evaluate_bounds(population, &schedule, samples, study.delta, &conditions)?;
         }
         let reach = exact.last().map_or(samples, |last| last.samples);
         let notices = [
@@ -242,7 +265,7 @@ fn exact_curve(
     };
     let sizes: Vec<u64> =
         sizes.iter().copied().take_while(|&size| case.recursion(size).is_ok()).collect();
-    let of = |lane: &Lane| {
+    let of = |lane: &CaseLane| {
         start.clone().errors(
             &lane.recursion,
             case.norm,
@@ -298,7 +321,7 @@ fn checkpoints(
 fn lane_reports(case: &Case, sizes: &[u64], runs: &[&Trajectory]) -> Result<Vec<LaneReport>> {
     let mut errors: Vec<_> =
         runs.iter().map(|run| [run.early.iter(), run.from_target.iter()]).collect();
-    let report = |Lane { stops, .. }: &Lane| LaneReport {
+    let report = |CaseLane { stops, .. }: &CaseLane| LaneReport {
         horizon: stops.last().map_or(0, |stop| stop.size),
         steps: stops.iter().map(|stop| stop.time).collect(),
         trajectories: Vec::from_iter(errors.iter_mut().map(|errors| {

@@ -1,0 +1,6 @@
+//! Expected errors that are computed without sampling.
+
+mod moments;
+
+pub(super) use moments::Moments;
+pub use moments::{Expected, expected_errors};

@@ -1,0 +1,83 @@
+//! A problem of the user's own, as changes to a built-in one's modes.
+
+use serde::{Deserialize, Serialize};
+
+use super::{population::Population, problem::Problem};
+use crate::{Error, Result, lab::numerics::Sequence};
+
+/// Whatever is given here replaces the problem's own. The eigenfunctions and the noise stay.
+///
+/// Functions are given by their coefficients in L²: for curves, by those whose squares add up to the
+/// prediction error. On the spline they are those of the cosines.
+///
+/// ```
+/// use kernstream::{Compute, Schedule, lab::{Case, Norm, Study}};
+///
+/// let mut case = Case::new("curves,modes=20".parse()?, Schedule::constant(0.3), Norm::L2);
+/// case.spectrum.eigenvalues = Some("exp(-j/2)".parse()?);
+/// case.spectrum.coefficients = Some(vec![1.0, 0.0, -0.5].into());
+/// let report = Study::new([case]).up_to(100).run(&Compute::cpu())?;
+/// assert!(report.cases[0].deviation().unwrap().abs() < 3.0);
+/// # Ok::<(), kernstream::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Spectrum {
+    /// The eigenvalues σ_j. A list also sets the number of modes.
+    pub eigenvalues: Option<Sequence>,
+    /// The target; by default σ_j^regularity / √j.
+    pub coefficients: Option<Sequence>,
+    /// The first iterate; by default 0.
+    pub start: Option<Sequence>,
+    /// The direction in which the target moves: at time t it has gained `course` times this.
+    pub drift: Option<Sequence>,
+    /// A sequence in time, such as `t/n` or `sin(t/1000)`.
+    pub course: Option<Sequence>,
+}
+
+impl Spectrum {
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// The problem with the modes that these changes are made to.
+    pub(crate) fn basis(&self, problem: Problem) -> Result<Problem> {
+        match &self.eigenvalues {
+            _ if self.is_empty() => Ok(problem),
+            Some(Sequence::Values(list)) => problem.with_truncation(true).with_modes(list.len()),
+            _ => Ok(problem.with_truncation(true)),
+        }
+    }
+
+    pub(crate) fn population(&self, problem: Problem) -> Result<Population> {
+        if self.drift.is_some() != self.course.is_some() {
+            return Err(Error::setting("drift", "and `course` must be given together"));
+        }
+        let mut population = Population::new(self.basis(problem)?);
+        let (modes, dim) = (population.problem.modes, population.dim());
+        if let Some(eigenvalues) = &self.eigenvalues {
+            let values =
+                eigenvalues.along_modes("eigenvalues", &population.eigenvalues[..modes])?;
+            if let Some(j) = values.iter().position(|&sigma| sigma < f64::MIN_POSITIVE) {
+                let problem = format!("must be above 0, but is {} at j = {}", values[j], j + 1);
+                return Err(Error::setting("eigenvalues", problem));
+            }
+            population.set_eigenvalues(values.repeat(dim / modes));
+        }
+        let coordinates = |name, function: &Option<Sequence>| -> Result<Option<Vec<f64>>> {
+            let Some(function) = function else { return Ok(None) };
+            let mut values = function.along_modes(name, &population.eigenvalues[..modes])?;
+            values.resize(dim, 0.0);
+            Ok(Some(
+                values.iter().zip(&population.scales).map(|(value, scale)| value / scale).collect(),
+            ))
+        };
+        let target = coordinates("coefficients", &self.coefficients)?;
+        let (start, drift) =
+            (coordinates("start", &self.start)?, coordinates("drift", &self.drift)?);
+        population.target = target.unwrap_or(population.target);
+        (population.start, population.drift) = (start, drift);
+        Ok(population)
+    }
+}
