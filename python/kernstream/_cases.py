@@ -43,7 +43,7 @@ def case(
     formula in t and n, an array, or a function of the horizon n that returns one of those. One
     along the modes is a number, a formula in j and sigma, or an array.
 
-    Neighbours with one `title` share a figure, in which `label` tells them apart.
+    Consecutive cases with the same `title` share a figure, whose legend shows each `label`.
     """
     plan: str | Record
     if steps is not None and schedule is None and not numbers:
@@ -88,8 +88,8 @@ def sampled(
     """A case whose problem is your own code. The other parameters are those of `case`.
 
     `sample(rng, t)` returns `X` and `y`, with a row for each of the times `t`. All of its
-    randomness must come from `rng`. `error(predict, steps)` judges the model after so many steps,
-    of which `predict(X)` gives the predictions. Both are called from several threads.
+    randomness must come from `rng`. `error(predict, steps)` measures the model's error after so
+    many steps, where `predict(X)` is that model. Both are called from several threads.
 
     The inputs are points of `dim` numbers or, with `grid`, curves, whose kernel may be its
     `gram` matrix.

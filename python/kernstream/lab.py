@@ -135,8 +135,8 @@ class Study:
         """Simulate every replicate, and report beside the exact errors, conditions and bounds.
 
         `resume` is a file that the study saves itself to every minute and on Ctrl-C, and carries
-        on from if it exists. `progress` shows the share that is done, or is a function that is
-        told it.
+        on from if it exists. `progress` prints the fraction that is done, or is a function that
+        is called with it.
         """
         (share,) = self.shares(1)
         return self.report([self.simulate(share, resume=resume, progress=progress)])
@@ -163,8 +163,8 @@ class Study:
             [it.get("sampler") for it in self.cases],
             (replicates.start, replicates.stop),
         )
-        tell = progress if callable(progress) else _Meter() if progress else None
-        return [_core.simulate(self._record(), samplers, ends, self._compute(), resume, tell)]
+        callback = progress if callable(progress) else _ProgressPrinter() if progress else None
+        return [_core.simulate(self._record(), samplers, ends, self._compute(), resume, callback)]
 
     def report(self, runs: Iterable[list[Record]]) -> Record:
         """Merge the runs of several shares, in any order, and report on them."""
@@ -202,7 +202,7 @@ class Study:
         return _core.Compute(self.engine, self.precision, self.threads, self.adapter)
 
 
-class _Meter:
+class _ProgressPrinter:
     """Keeps a percentage up to date on standard error."""
 
     shown = -1

@@ -11,14 +11,14 @@ use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pythonize::{depythonize, pythonize};
 
-use crate::{compute::Compute, error::Result, relay::follow, sampler::Sampler, steps::over_rows};
+use crate::{compute::Compute, error::Result, relay::follow, sampler::PySampler, steps::over_rows};
 
-type Record<'py> = Bound<'py, PyAny>;
-type Vector<'py> = Bound<'py, PyArray1<f64>>;
+type PyRecord<'py> = Bound<'py, PyAny>;
+type PyVector<'py> = Bound<'py, PyArray1<f64>>;
 
 /// A ready-made set of cases.
 #[pyfunction]
-pub fn catalog<'py>(py: Python<'py>, name: &str) -> Result<Record<'py>> {
+pub fn catalog<'py>(py: Python<'py>, name: &str) -> Result<PyRecord<'py>> {
     let cases = match name {
         "saturation" => Case::saturation(),
         "decaying_reg" => Case::decaying_reg(),
@@ -28,17 +28,17 @@ pub fn catalog<'py>(py: Python<'py>, name: &str) -> Result<Record<'py>> {
 }
 
 #[pyfunction]
-pub fn theorem<'py>(py: Python<'py>, theorem: &str, problem: &str) -> Result<Record<'py>> {
+pub fn theorem<'py>(py: Python<'py>, theorem: &str, problem: &str) -> Result<PyRecord<'py>> {
     Ok(pythonize(py, &Case::theorem(theorem.parse()?, problem.parse()?)?)?)
 }
 
 #[pyfunction]
 pub fn case<'py>(
     problem: &str,
-    schedule: &Record<'py>,
+    schedule: &PyRecord<'py>,
     norm: &str,
     average: &str,
-) -> Result<Record<'py>> {
+) -> Result<PyRecord<'py>> {
     let plan = match schedule.extract::<&str>() {
         Ok(preset) => Plan::Preset(preset.parse()?),
         Err(_) => depythonize(schedule)?,
@@ -53,7 +53,7 @@ pub fn case<'py>(
 
 /// The study of these cases, with the defaults wherever `settings` are silent.
 #[pyfunction]
-pub fn study<'py>(samples: u64, settings: &Record<'py>) -> Result<Record<'py>> {
+pub fn study<'py>(samples: u64, settings: &PyRecord<'py>) -> Result<PyRecord<'py>> {
     let record = pythonize(settings.py(), &Study::new([]).up_to(samples))?;
     record.call_method1("update", (settings,))?;
     let study: Study = depythonize(&record)?;
@@ -63,25 +63,25 @@ pub fn study<'py>(samples: u64, settings: &Record<'py>) -> Result<Record<'py>> {
 
 /// The sizes of a study's exact curves.
 #[pyfunction]
-pub fn horizons(study: &Record<'_>) -> Result<Vec<u64>> {
+pub fn horizons(study: &PyRecord<'_>) -> Result<Vec<u64>> {
     Ok(depythonize::<Study>(study)?.exact_sizes())
 }
 
 /// `samplers` has one, or `None`, for each case.
 #[pyfunction]
 pub fn simulate<'py>(
-    study: &Record<'py>,
-    samplers: Vec<Option<Record<'py>>>,
+    study: &PyRecord<'py>,
+    samplers: Vec<Option<PyRecord<'py>>>,
     replicates: (u64, u64),
     compute: Compute,
     resume: Option<PathBuf>,
-    progress: Option<Record<'py>>,
-) -> Result<Record<'py>> {
+    progress: Option<PyRecord<'py>>,
+) -> Result<PyRecord<'py>> {
     let (py, mut study, mut checkpoints): (_, Study, _) =
         (study.py(), depythonize(study)?, Checkpoints::default());
     for (case, sampler) in study.cases.iter_mut().zip(samplers) {
         if let Some(sampler) = sampler {
-            *case = case.clone().with_sampler(Sampler::new(sampler)?);
+            *case = case.clone().with_sampler(PySampler::new(sampler)?);
         }
     }
     checkpoints.resume = resume;
@@ -94,7 +94,7 @@ pub fn simulate<'py>(
 
 /// Takes the runs of each share.
 #[pyfunction]
-pub fn report<'py>(shares: &Record<'py>, compute: Compute) -> Result<Record<'py>> {
+pub fn report<'py>(shares: &PyRecord<'py>, compute: Compute) -> Result<PyRecord<'py>> {
     let (py, shares): (_, Vec<Runs>) = (shares.py(), depythonize(shares)?);
     let (mut shares, nothing) =
         (shares.into_iter(), || Error::Input("there is no case to report on".into()));
@@ -104,7 +104,11 @@ pub fn report<'py>(shares: &Record<'py>, compute: Compute) -> Result<Record<'py>
 }
 
 #[pyfunction]
-pub fn figures<'py>(report: &Record<'py>, topic: &str, compute: Compute) -> Result<Record<'py>> {
+pub fn figures<'py>(
+    report: &PyRecord<'py>,
+    topic: &str,
+    compute: Compute,
+) -> Result<PyRecord<'py>> {
     let (py, report): (_, Report) = (report.py(), depythonize(report)?);
     let figures = match topic {
         "errors" => report.rate_figures(),
@@ -119,7 +123,7 @@ pub fn figures<'py>(report: &Record<'py>, topic: &str, compute: Compute) -> Resu
 }
 
 #[pyfunction]
-pub fn decompose<'py>(study: &Record<'py>, compute: Compute) -> Result<Record<'py>> {
+pub fn decompose<'py>(study: &PyRecord<'py>, compute: Compute) -> Result<PyRecord<'py>> {
     let (py, study): (_, Study) = (study.py(), depythonize(study)?);
     Ok(pythonize(py, &compute.run_apart(py, move || study.decompose())?)?)
 }
@@ -127,10 +131,10 @@ pub fn decompose<'py>(study: &Record<'py>, compute: Compute) -> Result<Record<'p
 /// The figures of a topic that has no report.
 #[pyfunction]
 pub fn investigate<'py>(
-    study: &Record<'py>,
+    study: &PyRecord<'py>,
     topic: String,
     compute: Compute,
-) -> Result<Record<'py>> {
+) -> Result<PyRecord<'py>> {
     let (py, study, choice): (_, Study, _) = (study.py(), depythonize(study)?, compute.clone());
     let figures = compute.run_apart(py, move || match topic.as_str() {
         "gain" => study.gain_figures(),
@@ -142,7 +146,7 @@ pub fn investigate<'py>(
 }
 
 #[pyfunction]
-pub fn published<'py>(py: Python<'py>, paper: &str, compute: Compute) -> Result<Record<'py>> {
+pub fn published<'py>(py: Python<'py>, paper: &str, compute: Compute) -> Result<PyRecord<'py>> {
     let (paper, choice): (Paper, _) = (paper.parse()?, compute.clone());
     let figures =
         compute.run_apart(py, move || paper.figures(&paper.study()?.run(&choice.open()?)?))?;
@@ -155,7 +159,7 @@ pub fn read_source<'py>(
     py: Python<'py>,
     problem: &str,
     compute: Compute,
-) -> Result<(Vector<'py>, Vector<'py>, Option<Vec<f64>>)> {
+) -> Result<(PyVector<'py>, PyVector<'py>, Option<Vec<f64>>)> {
     let (mut source, mut inputs): (Source, Vec<f64>) = (problem.parse()?, Vec::new());
     let rows = source.samples() as usize;
     let too_many = |_| pyo3::exceptions::PyMemoryError::new_err(format!("no room for {rows} rows"));

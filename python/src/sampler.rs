@@ -7,17 +7,17 @@ use pyo3::prelude::*;
 use crate::error::Result;
 
 /// A `kernstream._sampler.Sampler`, whose methods take and give flat arrays.
-pub struct Sampler {
+pub struct PySampler {
     object: Py<PyAny>,
     space: Space,
 }
 
 /// The model that an error measure is given.
-#[pyclass(module = "kernstream._core", frozen)]
-struct Iterate(Model);
+#[pyclass(name = "Iterate", module = "kernstream._core", frozen)]
+struct PyIterate(Model);
 
 #[pymethods]
-impl Iterate {
+impl PyIterate {
     fn predict<'py>(
         &self,
         inputs: PyReadonlyArray1<'py, f64>,
@@ -28,10 +28,10 @@ impl Iterate {
     }
 }
 
-impl Sampler {
+impl PySampler {
     pub fn new(object: Bound<'_, PyAny>) -> Result<Self> {
-        type Description = (String, Option<f64>, usize, Option<Vec<f64>>, Option<Vec<f64>>);
-        let (kernel, length_scale, dim, grid, gram): Description =
+        type SpaceArgs = (String, Option<f64>, usize, Option<Vec<f64>>, Option<Vec<f64>>);
+        let (kernel, length_scale, dim, grid, gram): SpaceArgs =
             object.call_method0("space")?.extract()?;
         let kernel = Kernel::named(&kernel, length_scale)?;
         let space = match (grid.as_deref().map(Grid::trapezoid).transpose()?, gram) {
@@ -43,7 +43,7 @@ impl Sampler {
     }
 }
 
-impl lab::Sampler for Sampler {
+impl lab::Sampler for PySampler {
     fn space(&self) -> kernstream::Result<Space> {
         Ok(self.space.clone())
     }
@@ -64,7 +64,10 @@ impl lab::Sampler for Sampler {
 
     fn error(&self, model: &Model, steps: u64) -> std::result::Result<f64, String> {
         attached(|py| {
-            self.object.bind(py).call_method1("measure", (Iterate(model.clone()), steps))?.extract()
+            self.object
+                .bind(py)
+                .call_method1("measure", (PyIterate(model.clone()), steps))?
+                .extract()
         })
     }
 }

@@ -15,24 +15,24 @@ pub(super) enum Scale {
 impl Scale {
     /// Where `value` lies on the axis, if it can be shown. Magnitudes past 1e300 cannot, since the
     /// distance between two of them may overflow.
-    pub fn place(self, value: f64) -> Option<f64> {
-        let place = if self == Self::Log { value.log10() } else { value };
-        (place.abs() < 1e300).then_some(place)
+    pub fn position(self, value: f64) -> Option<f64> {
+        let position = if self == Self::Log { value.log10() } else { value };
+        (position.abs() < 1e300).then_some(position)
     }
 }
 
-/// An axis over places, which on a logarithmic scale are exponents of ten.
+/// An axis over positions, which on a logarithmic scale are exponents of ten.
 #[derive(Clone)]
-pub(super) struct Axis {
+pub(super) struct ChartAxis {
     range: Range<f64>,
     ticks: Vec<(f64, String)>,
 }
 
-impl Axis {
-    /// An axis that covers `places` with a small margin.
-    pub fn covering(scale: Scale, places: impl Iterator<Item = f64>) -> Self {
-        let (low, high) = places
-            .map(|place| (place, place))
+impl ChartAxis {
+    /// An axis that covers `positions` with a small margin.
+    pub fn covering(scale: Scale, positions: impl Iterator<Item = f64>) -> Self {
+        let (low, high) = positions
+            .map(|position| (position, position))
             .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
             .unwrap_or((0.0, 1.0));
         let size = low.abs().max(high.abs());
@@ -52,17 +52,17 @@ impl Axis {
     }
 }
 
-impl Ranged for Axis {
+impl Ranged for ChartAxis {
     type FormatOption = NoDefaultFormatting;
     type ValueType = f64;
 
-    fn map(&self, place: &f64, (first, last): (i32, i32)) -> i32 {
-        let share = (place - self.range.start) / (self.range.end - self.range.start);
+    fn map(&self, position: &f64, (first, last): (i32, i32)) -> i32 {
+        let share = (position - self.range.start) / (self.range.end - self.range.start);
         first + (share * f64::from(last - first)).round() as i32
     }
 
     fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
-        let ticks = self.ticks.iter().map(|&(place, _)| place);
+        let ticks = self.ticks.iter().map(|&(position, _)| position);
         if hint.weight().allow_light_points() { Vec::new() } else { ticks.collect() }
     }
 
@@ -71,9 +71,9 @@ impl Ranged for Axis {
     }
 }
 
-impl ValueFormatter<f64> for Axis {
-    fn format_ext(&self, place: &f64) -> String {
-        let tick = self.ticks.iter().find(|(tick, _)| tick == place);
+impl ValueFormatter<f64> for ChartAxis {
+    fn format_ext(&self, position: &f64) -> String {
+        let tick = self.ticks.iter().find(|(tick, _)| tick == position);
         tick.map(|(_, label)| label.clone()).unwrap_or_default()
     }
 }
@@ -100,11 +100,11 @@ fn log_ticks(range: &Range<f64>) -> Vec<(f64, String)> {
         let values = exponents.flat_map(|e| [1, 2, 5].map(|digit| decimal(digit, e)));
         values.map(|value| (value.log10(), label(value))).collect()
     } else {
-        let value = |place: f64| 10f64.powf(place.clamp(-290.0, 300.0));
+        let value = |position: f64| 10f64.powf(position.clamp(-290.0, 300.0));
         let values = round_ticks(&(value(range.start)..value(range.end) * (1.0 + 1e-12)));
         values.into_iter().map(|(value, label)| (value.log10(), label)).collect()
     };
-    ticks.retain(|(place, _)| range.contains(place));
+    ticks.retain(|(position, _)| range.contains(position));
     ticks
 }
 
@@ -129,7 +129,10 @@ mod tests {
     use super::*;
 
     fn labels(scale: Scale, values: [f64; 2]) -> Vec<String> {
-        let axis = Axis::covering(scale, values.into_iter().filter_map(|value| scale.place(value)));
+        let axis = ChartAxis::covering(
+            scale,
+            values.into_iter().filter_map(|value| scale.position(value)),
+        );
         axis.ticks.into_iter().map(|(_, label)| label).collect()
     }
 

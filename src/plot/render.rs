@@ -7,7 +7,10 @@ use plotters::{
     style::text_anchor::{HPos, Pos, VPos},
 };
 
-use super::{Chart, Series, Stroke, axis::Axis};
+use super::{
+    axis::ChartAxis,
+    chart::{Chart, Series, Stroke},
+};
 use crate::{Error, Result};
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
@@ -35,7 +38,16 @@ const PALETTE: [RGBColor; 7] = [
     RGBColor(40, 40, 40),
 ];
 
-pub(super) fn figure(charts: &[Chart], columns: usize) -> Result<String> {
+impl Chart {
+    /// The chart as an SVG document.
+    pub fn to_svg(&self) -> Result<String> {
+        panels(std::slice::from_ref(self), 1)
+    }
+}
+
+/// Several charts as one SVG document, in rows of `columns`.
+pub fn panels(charts: &[Chart], columns: usize) -> Result<String> {
+    let columns = columns.clamp(1, charts.len().max(1));
     let rows = charts.len().div_ceil(columns).max(1);
     let legend_rows = charts.iter().map(|chart| Legend::of(chart).rows()).max().unwrap_or(0);
     let width = columns * WIDTH as usize;
@@ -67,10 +79,10 @@ fn draw_chart(chart: &Chart, area: &Area) -> Drawn {
         let edges = series.band.iter().flat_map(|&(x, lower, upper)| [(x, lower), (x, upper)]);
         series.points.iter().copied().chain(edges)
     });
-    let place = |(x, y)| chart.x_scale.place(x).zip(chart.y_scale.place(y));
-    let places = extremes.filter_map(place);
-    let x_axis = Axis::covering(chart.x_scale, places.clone().map(|(x, _)| x));
-    let y_axis = Axis::covering(chart.y_scale, places.map(|(_, y)| y));
+    let position = |(x, y)| chart.x_scale.position(x).zip(chart.y_scale.position(y));
+    let positions = extremes.filter_map(position);
+    let x_axis = ChartAxis::covering(chart.x_scale, positions.clone().map(|(x, _)| x));
+    let y_axis = ChartAxis::covering(chart.y_scale, positions.map(|(_, y)| y));
 
     let mut axes = ChartBuilder::on(area)
         .caption(shortened(&chart.title, 60), font(14))
@@ -91,7 +103,7 @@ fn draw_chart(chart: &Chart, area: &Area) -> Drawn {
 
     let (left, top) = area.get_base_pixel();
     let pixel =
-        |point| place(point).map(|at| axes.backend_coord(&at)).map(|(x, y)| (x - left, y - top));
+        |point| position(point).map(|at| axes.backend_coord(&at)).map(|(x, y)| (x - left, y - top));
     for (series, color) in colored(chart) {
         let edges = |&(x, lower, upper): &(f64, f64, f64)| pixel((x, lower)).zip(pixel((x, upper)));
         for run in unbroken(series.band.iter().map(edges)) {

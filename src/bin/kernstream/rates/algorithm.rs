@@ -20,7 +20,7 @@ pub struct AlgorithmArgs {
     #[arg(long, value_name = "SEQ", value_parser = sequence, requires = "steps")]
     regs: Option<Sequence>,
 
-    /// The iterates to measure: last, uniform, power=P or tail=SHARE; a list runs each [default: last]
+    /// The Polyak average to measure: last (none), uniform, power=P or tail=SHARE; a list runs each [default: last]
     #[arg(long, value_name = "HOW", value_delimiter = ',')]
     average: Vec<Averaging>,
 

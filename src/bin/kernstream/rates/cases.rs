@@ -52,22 +52,22 @@ pub struct CaseArgs {
 }
 
 impl CaseArgs {
-    /// The cases asked for. With no theorem and no schedule, they are those of the `usual` theorems.
-    pub fn cases(&self, usual: &[Theorem]) -> Outcome<Vec<Case>> {
+    /// The cases asked for. With no theorem and no schedule, they are those of the `default` theorems.
+    pub fn cases(&self, default: &[Theorem]) -> Outcome<Vec<Case>> {
         Ok(self
-            .plain_cases(usual)?
+            .plain_cases(default)?
             .into_iter()
             .flat_map(|case| self.algorithm.apply(case))
             .collect())
     }
 
-    fn plain_cases(&self, usual: &[Theorem]) -> Outcome<Vec<Case>> {
+    fn plain_cases(&self, default: &[Theorem]) -> Outcome<Vec<Case>> {
         let plans = self.plans()?;
         if plans.is_empty() {
             if !self.norm.is_empty() {
                 return Err(usage("--norm needs --schedule or --step: a theorem has its own norm"));
             }
-            return self.theorem_cases(usual);
+            return self.theorem_cases(default);
         }
         if self.theorem.is_empty() {
             return self.own_cases(&plans);
@@ -78,14 +78,14 @@ impl CaseArgs {
             case
         };
         Ok(self
-            .theorem_cases(usual)?
+            .theorem_cases(default)?
             .iter()
             .flat_map(|case| plans.iter().map(|plan| under(case, plan)))
             .collect())
     }
 
-    fn theorem_cases(&self, usual: &[Theorem]) -> Outcome<Vec<Case>> {
-        let theorems = if self.theorem.is_empty() { usual } else { &self.theorem };
+    fn theorem_cases(&self, default: &[Theorem]) -> Outcome<Vec<Case>> {
+        let theorems = if self.theorem.is_empty() { default } else { &self.theorem };
         if self.problem.is_empty() {
             let all = Theorem::ALL.iter().chain(&[Theorem::TwoPastTheCap]);
             let cases = all.filter(|it| theorems.contains(it)).map(|&it| Case::of_theorem(it));
@@ -113,9 +113,9 @@ impl CaseArgs {
             return Err(usage("a schedule of your own needs --problem or --theorem"));
         }
         let norms = if self.norm.is_empty() { &[Norm::L2] } else { &self.norm[..] };
-        let questions =
+        let problems_and_norms =
             self.problem.iter().flat_map(|&problem| norms.iter().map(move |&norm| (problem, norm)));
-        Ok(questions
+        Ok(problems_and_norms
             .flat_map(|(problem, norm)| {
                 plans.iter().map(move |plan| Case::new(problem, plan.clone(), norm))
             })

@@ -113,54 +113,57 @@ enum Topic {
 }
 
 /// A topic's result in each format.
-struct Findings {
+struct TopicOutput {
     text: String,
     json: serde_json::Value,
-    rows: tables::Table,
+    rows: tables::TextTable,
     figures: Vec<Figure>,
 }
 
-impl Findings {
+impl TopicOutput {
     fn of_figures(figures: Vec<Figure>) -> Self {
         let (text, rows) = (tables::curves(&figures), tables::points(&figures));
         Self { text, json: json!({ "figures": figures }), rows, figures }
     }
 }
 
-/// Follows a simulation for the terminal.
-struct Watcher(Console, Option<Signals>);
+/// Shows a simulation's progress, and stops it on a signal.
+struct StudyObserver {
+    console: Console,
+    signals: Option<Signals>,
+}
 
-impl Observer for Watcher {
+impl Observer for StudyObserver {
     fn notice(&mut self, notice: &dyn Display) {
-        self.0.note(notice);
+        self.console.note(notice);
     }
 
     fn progress(&mut self, stage: &dyn Display, samples: u64, fraction: Option<f64>) {
-        self.0.progress(stage, samples, fraction);
+        self.console.progress(stage, samples, fraction);
     }
 
     fn wants_to_stop(&mut self) -> bool {
-        self.1.as_ref().is_some_and(Signals::any_came)
+        self.signals.as_ref().is_some_and(Signals::any_came)
     }
 }
 
 pub fn run(args: &Args) -> Outcome {
     args.check()?;
     args.engine.start_threads()?;
-    let mut findings = if args.topic == Topic::Published {
+    let mut output = if args.topic == Topic::Published {
         args.published()?
     } else {
-        args.investigate(&args.study()?)?
+        args.run_topic(&args.study()?)?
     };
-    findings.json["version"] = kernstream::VERSION.into();
+    output.json["version"] = kernstream::VERSION.into();
     // Neither a bad path nor a closed pipe should cost the other output of a long run.
-    let drawn = args.plot.as_deref().map(|path| draw(&findings.figures, path));
-    let output = match (args.json, args.csv) {
-        (true, _) => format!("{}\n", findings.json),
-        (_, true) => findings.rows.csv()?,
-        _ => findings.text,
+    let drawn = args.plot.as_deref().map(|path| draw(&output.figures, path));
+    let text = match (args.json, args.csv) {
+        (true, _) => format!("{}\n", output.json),
+        (_, true) => output.rows.csv()?,
+        _ => output.text,
     };
-    let printed = io::stdout().write_all(output.as_bytes());
+    let printed = io::stdout().write_all(text.as_bytes());
     drawn.transpose()?;
     Ok(printed?)
 }
@@ -193,7 +196,9 @@ impl Args {
         if let Some((_, problem)) = faults.into_iter().find(|(is_at_fault, _)| *is_at_fault) {
             return Err(Failure::Usage(problem.into()));
         }
-        self.plot.iter().try_for_each(|path| files::check_plot("plot", path))?;
+        if let Some(path) = &self.plot {
+            files::check_plot("plot", path)?;
+        }
         let outputs =
             [("trajectories", self.trajectories.as_deref()), ("resume", checkpoints.destination())];
         files::check_outputs(&Vec::from_iter(self.study.as_deref()), &outputs)
@@ -212,8 +217,9 @@ impl Args {
         });
         match self.topic {
             Topic::Bounds => {
-                (study.replicates, study.exact_samples, study.closed_form_samples) =
-                    (0, 0, u64::MAX)
+                study.replicates = 0;
+                study.exact_samples = 0;
+                study.closed_form_samples = u64::MAX;
             }
             Topic::Quantiles | Topic::Path if study.replicates == 0 => {
                 return Err(Failure::Usage("--replicates: this topic needs at least 1".into()));
@@ -229,62 +235,62 @@ impl Args {
         self.scale.apply(study)
     }
 
-    fn investigate(&self, study: &Study) -> Outcome<Findings> {
+    fn run_topic(&self, study: &Study) -> Outcome<TopicOutput> {
         let needs_no_engine =
             matches!(self.topic, Topic::Phase | Topic::Decomposition | Topic::Gain | Topic::Drift);
         if needs_no_engine && self.engine.engine == EngineChoice::Gpu {
             Console::new()
                 .note("this topic is computed on the CPU in f64, so --engine has no effect");
         }
-        let mut findings = match self.topic {
+        let mut output = match self.topic {
             Topic::Errors | Topic::Saturation | Topic::DecayingReg | Topic::Published => {
                 let (report, json) = self.report(study)?;
-                Findings {
+                TopicOutput {
                     text: tables::rates(&report),
                     json,
-                    ..Findings::of_figures(report.rate_figures())
+                    ..TopicOutput::of_figures(report.rate_figures())
                 }
             }
             Topic::Bounds => {
                 let (report, json) = self.report(study)?;
-                Findings {
+                TopicOutput {
                     text: tables::bounds(&report),
                     json,
                     rows: tables::bound_rows(&report),
                     figures: Vec::new(),
                 }
             }
-            Topic::Quantiles => Findings::of_figures(self.report(study)?.0.quantile_figures()),
-            Topic::Path => Findings::of_figures(self.report(study)?.0.path_figures()?),
-            Topic::Phase => Findings::of_figures(study.phase_transition()?),
-            Topic::Gain => Findings::of_figures(study.gain_figures()?),
-            Topic::Drift => Findings::of_figures(study.drift_figures()?),
-            Topic::Grid => Findings::of_figures(study.grid_figures(&self.compute(study)?)?),
+            Topic::Quantiles => TopicOutput::of_figures(self.report(study)?.0.quantile_figures()),
+            Topic::Path => TopicOutput::of_figures(self.report(study)?.0.path_figures()?),
+            Topic::Phase => TopicOutput::of_figures(study.phase_transition()?),
+            Topic::Gain => TopicOutput::of_figures(study.gain_figures()?),
+            Topic::Drift => TopicOutput::of_figures(study.drift_figures()?),
+            Topic::Grid => TopicOutput::of_figures(study.grid_figures(&self.compute(study)?)?),
             Topic::Decomposition => {
                 let parts = study.decompose()?;
                 let gap = parts.iter().map(|part| part.identity_gap).fold(0.0, f64::max);
                 let figures = parts.into_iter().flat_map(|part| [part.martingale, part.reversed]);
-                let mut findings = Findings::of_figures(figures.collect());
-                findings.text +=
+                let mut output = TopicOutput::of_figures(figures.collect());
+                output.text +=
                     &format!("\nIn both forms the terms sum to the error within {gap:.1e}.\n");
-                findings.json["identity_gap"] = gap.into();
-                findings
+                output.json["identity_gap"] = gap.into();
+                output
             }
         };
-        findings.json["study"] = serde_json::to_value(study)?;
-        Ok(findings)
+        output.json["study"] = serde_json::to_value(study)?;
+        Ok(output)
     }
 
-    fn published(&self) -> Outcome<Findings> {
+    fn published(&self) -> Outcome<TopicOutput> {
         let (mut figures, mut reports) = (Vec::new(), serde_json::Map::new());
         for &paper in self.paper.as_ref().map_or(Paper::ALL, std::slice::from_ref) {
             let (report, json) = self.report(&self.scaled(paper.study()?))?;
             figures.extend(paper.figures(&report)?);
             reports.insert(paper.to_string(), json);
         }
-        let mut findings = Findings::of_figures(figures);
-        findings.json["reports"] = reports.into();
-        Ok(findings)
+        let mut output = TopicOutput::of_figures(figures);
+        output.json["reports"] = reports.into();
+        Ok(output)
     }
 
     fn compute(&self, study: &Study) -> Result<Compute, Error> {
@@ -302,7 +308,7 @@ impl Args {
             0..study.replicates,
             &compute,
             &checkpoints,
-            &mut Watcher(Console::new(), signals),
+            &mut StudyObserver { console: Console::new(), signals },
         )?;
         let Some(runs) = runs else {
             let path = checkpoints.destination().unwrap_or(Path::new("FILE")).display();
@@ -327,14 +333,14 @@ impl Args {
 
 fn read_study(path: &Path) -> Outcome<Study> {
     #[derive(serde::Deserialize)]
-    struct Saved {
+    struct SavedResult {
         study: Study,
     }
     let text = fs::read(path).map_err(|error| Error::io(path, error))?;
     let refuse = |error| {
         Failure::Usage(format!("--study: {} is no result of --json: {error}", path.display()))
     };
-    Ok(serde_json::from_slice::<Saved>(&text).map_err(refuse)?.study)
+    Ok(serde_json::from_slice::<SavedResult>(&text).map_err(refuse)?.study)
 }
 
 fn draw(figures: &[Figure], path: &Path) -> Result<(), Error> {

@@ -41,8 +41,10 @@ pub struct ScaleArgs {
 }
 
 impl ScaleArgs {
-    pub fn apply(&self, study: Study) -> Study {
-        let mut study = self.samples.into_iter().fold(study, Study::up_to);
+    pub fn apply(&self, mut study: Study) -> Study {
+        if let Some(samples) = self.samples {
+            study = study.up_to(samples);
+        }
         if !self.sizes.is_empty() {
             study.sizes.clone_from(&self.sizes);
         }

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use kernstream::lab::{Bound, CaseReport, Evidence, Figure, Report};
 
 /// Rows of cells under a header.
-pub struct Table(Vec<Vec<String>>);
+pub struct TextTable(Vec<Vec<String>>);
 
-impl Table {
+impl TextTable {
     fn new<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Self {
         Self(std::iter::once(header.map(String::from)).chain(rows).map(Vec::from).collect())
     }
@@ -63,14 +63,14 @@ pub fn rates(report: &Report) -> String {
     });
     format!(
         "Exponents e, where the squared error falls as (n + t₀)^−e\n{}\nSquared errors at n = {}, over {} replicates\n{}",
-        Table::new(
+        TextTable::new(
             ["case", "norm", "theory", "exact", "simulated", "exact at the simulated sizes"],
             exponents
         )
         .text(),
         report.samples,
         report.replicates,
-        Table::new(
+        TextTable::new(
             ["case", "simulated", "exact", "deviation", "conditions met", "bound/exact"],
             errors
         )
@@ -145,8 +145,8 @@ pub fn bounds(report: &Report) -> String {
             "{}, at n = {}\n{}\n{}",
             found.case.name(),
             report.samples,
-            Table::new(["theorem", "met", "value/limit", "condition"], conditions).text(),
-            Table::new(["theorem", "guaranteed", "bound", "bound/exact", "quantity"], bounds)
+            TextTable::new(["theorem", "met", "value/limit", "condition"], conditions).text(),
+            TextTable::new(["theorem", "guaranteed", "bound", "bound/exact", "quantity"], bounds)
                 .text(),
         )
     };
@@ -154,7 +154,7 @@ pub fn bounds(report: &Report) -> String {
 }
 
 /// A row for each condition and each bound. `ratio` is value/limit, or bound/exact.
-pub fn bound_rows(report: &Report) -> Table {
+pub fn bound_rows(report: &Report) -> TextTable {
     let rows = report.cases.iter().flat_map(|found| {
         let conditions = found.conditions.iter().map(|it| {
             [
@@ -181,7 +181,7 @@ pub fn bound_rows(report: &Report) -> Table {
         });
         conditions.chain(bounds)
     });
-    Table::new(["case", "theorem", "kind", "statement", "holds", "value", "ratio"], rows)
+    TextTable::new(["case", "theorem", "kind", "statement", "holds", "value", "ratio"], rows)
 }
 
 /// Each curve's exponent and last value, leaving out single trajectories.
@@ -207,14 +207,14 @@ pub fn curves(figures: &[Figure]) -> String {
                 ]
             },
         );
-        let table = Table::new(["curve", "source", "exponent", "last value"], rows);
+        let table = TextTable::new(["curve", "source", "exponent", "last value"], rows);
         format!("{} ({})\n{}", figure.title, figure.quantity, table.text())
     };
     figures.iter().map(section).collect::<Vec<_>>().join("\n")
 }
 
 /// A row for each point of each curve.
-pub fn points(figures: &[Figure]) -> Table {
+pub fn points(figures: &[Figure]) -> TextTable {
     let curves =
         figures.iter().flat_map(|figure| figure.curves.iter().map(move |curve| (figure, curve)));
     let rows = curves.enumerate().flat_map(|(index, (figure, curve))| {
@@ -240,7 +240,7 @@ pub fn points(figures: &[Figure]) -> Table {
             ]
         })
     });
-    let mut table = Table::new(
+    let mut table = TextTable::new(
         [
             "figure", "quantity", "curve", "label", "source", "exponent", "t0", "samples", "value",
             "lower", "upper", "position",
