@@ -3,9 +3,9 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    Block, Declared, Format, Medium, Opened, Place, Record, Step, Value,
-    block::{Numeric, every},
-    too_many_columns,
+    block::{Block, Numeric, every},
+    interface::{Declared, Format, Opened, Step, too_many_columns},
+    record::{Medium, Place, Record, Value},
 };
 use crate::{
     Result,
@@ -31,16 +31,15 @@ pub enum Series {
     Other,
 }
 
-/// Named columns.
-pub type Frame = Arc<[(String, Series)]>;
+pub type NamedColumns = Arc<[(String, Series)]>;
 
 struct FrameRows {
-    frame: Frame,
+    frame: NamedColumns,
     rows: usize,
     done: usize,
 }
 
-pub fn open(frame: Frame) -> Result<Opened> {
+pub fn open(frame: NamedColumns) -> Result<Opened> {
     if frame.len() > MAX_COLUMNS {
         return Err(too_many_columns());
     }

@@ -1,125 +1,36 @@
 //! File formats. Each turns bytes into records of cells, and knows nothing of regression.
+//!
+//! A new format is a module beside [`text`], `npy` and `parquet`. It implements [`Format`], and
+//! [`open`] recognises it by its first bytes.
 
 mod block;
 mod frame;
-mod heading;
-mod lines;
+mod interface;
 #[cfg(feature = "npy")]
 mod npy;
 #[cfg(feature = "parquet")]
 mod parquet;
-mod record;
-mod sniff;
+pub(super) mod record;
 mod source;
-mod split;
 mod text;
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Cursor, Read},
+    io::{BufRead, BufReader, Cursor, Read},
 };
 
 pub(super) use block::Block;
 pub use frame::Series;
-pub(super) use record::{Cell, Medium, Place, Record, Value};
+use interface::{Bytes, Opened, unreadable};
+pub(super) use interface::{Declared, Expected, Format, Step, list_item, list_of};
+pub(super) use record::{Cell, Medium, Place, Record};
 use source::Content;
 pub use source::Source;
 
-use super::{Notice, Options, invalid};
-use crate::{Error, Result, Schema};
+use super::invalid;
+use crate::Result;
 
-type Bytes = Box<dyn Read + Send>;
-
-/// What one step of reading gave.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Step {
-    Row,
-    /// A row that cannot be read, and why. The rows after it still can.
-    Bad(String),
-    /// A blank line, a comment, or the start of a longer row.
-    Nothing,
-    End,
-}
-
-/// The rows of a file.
-pub(super) trait Format: Send {
-    /// Reads at most one line, so that a caller who asks `is_ready` first never waits.
-    fn step(&mut self, record: &mut Record) -> Result<Step>;
-
-    /// Whether `step` would return without waiting for input.
-    fn is_ready(&mut self) -> bool;
-
-    /// Says, before the first row, which columns will be looked at.
-    fn use_only(&mut self, _is_used: &[bool]) {}
-
-    /// The rows that the file says it has.
-    fn rows_hint(&self) -> Option<u64> {
-        None
-    }
-
-    /// Up to `most` of the next rows of an array or a frame, if any have arrived. They stay unread.
-    fn block(&self, _most: usize) -> Option<Block<'_>> {
-        None
-    }
-
-    /// Passes over the rows of a block.
-    fn pass(&mut self, _rows: usize) {}
-
-    fn take_notices(&mut self) -> Vec<Notice> {
-        Vec::new()
-    }
-}
-
-/// A file whose header has been read.
-pub(super) struct Opened {
-    pub rows: Box<dyn Format>,
-    pub width: usize,
-    pub header: Option<Vec<String>>,
-    /// Whether the separator suggests a country that writes 1.234 for a thousand and more.
-    pub semicolons: bool,
-    pub medium: Medium,
-    /// What is said of each column.
-    pub declared: Vec<Declared>,
-}
-
-impl Opened {
-    fn new(rows: Box<dyn Format>, width: usize, medium: Medium) -> Self {
-        let declared = vec![Declared::Plain; width];
-        Self { rows, width, header: None, semicolons: false, medium, declared }
-    }
-}
-
-/// What a typed table says of a column, beyond the types of its cells.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(feature = "parquet"), allow(dead_code))]
-pub(super) enum Declared {
-    Plain,
-    Category,
-    RowNames,
-    /// One place in a column of lists.
-    ListItem,
-    /// Why its type is not read, such as "holds maps".
-    Unreadable(&'static str),
-}
-
-/// The name of one place in a column of lists.
-pub(super) fn list_item(list: &str, index: usize) -> String {
-    format!("{list}[{index}]")
-}
-
-/// The column of lists that `name` would be a place in.
-pub(super) fn list_of(name: &str) -> Option<&str> {
-    let (list, index) = name.strip_suffix(']')?.rsplit_once('[')?;
-    index.parse::<usize>().is_ok().then_some(list)
-}
-
-/// What is known of a file before it is opened, to tell its header from its data.
-#[derive(Clone, Copy)]
-pub(super) struct Expected<'a> {
-    pub options: &'a Options,
-    pub schema: Option<&'a Schema>,
-}
-
+/// Tells the format from the first bytes, and reads the header.
 pub(super) fn open(source: Source, expected: Expected<'_>) -> Result<Opened> {
     let file = (!source.is_stream()).then_some(source.name.as_path());
     let bytes = match source.content {
@@ -148,10 +59,7 @@ pub(super) fn open(source: Source, expected: Expected<'_>) -> Result<Opened> {
         [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
             Err(invalid("this is a spreadsheet or a zip archive: save the table as CSV"))
         }
-        _ => {
-            let lines = lines::Lines::new(bytes, &magic, expected.options.encoding.as_deref())?;
-            text::open(lines, expected, file.is_none())
-        }
+        _ => text::open(bytes, &magic, expected, file.is_none()),
     }
 }
 
@@ -160,13 +68,4 @@ fn peek(bytes: Bytes) -> Result<(Vec<u8>, Bytes)> {
     let (mut bytes, mut magic) = (BufReader::new(bytes), Vec::new());
     bytes.by_ref().take(5).read_until(b'\n', &mut magic).map_err(unreadable)?;
     Ok((magic.clone(), Box::new(Cursor::new(magic).chain(bytes))))
-}
-
-/// The reader fills in the path.
-fn unreadable(error: io::Error) -> Error {
-    Error::io("", error)
-}
-
-fn too_many_columns() -> Error {
-    invalid(format!("there are more than {} columns, which is the limit", super::MAX_COLUMNS))
 }

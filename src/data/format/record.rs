@@ -29,7 +29,7 @@ pub enum Value {
     Time(f64),
     Text(String),
     /// Bytes that are not what their type says, which make their row a bad one.
-    Garbled,
+    Invalid,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -7,8 +7,8 @@ use std::{
 };
 
 use super::{
-    Bytes,
-    frame::{Frame, Series},
+    frame::{NamedColumns, Series},
+    interface::Bytes,
 };
 
 /// Where data comes from. Its format is told by its first bytes, never by its name.
@@ -21,7 +21,7 @@ pub(super) enum Content {
     /// Whatever is at the path that is the source's name.
     Named,
     Stream(Bytes),
-    Frame(Frame),
+    Frame(NamedColumns),
 }
 
 impl Source {

@@ -97,6 +97,7 @@ fn every_number_and_time_is_read_by_its_meaning() {
         ("int32 x (DECIMAL(5,3))", Integers(&[-5]), Number, -0.005),
         ("int64 x (DECIMAL(18,0))", Integers(&[120]), Number, 120.0),
         ("binary x (DECIMAL(50,2))", Bytes(&[&[0xff, 0x83]]), Number, -1.25),
+        ("binary x (DECIMAL(90,2))", Bytes(&[&[0xff, 0x83]]), Number, -1.25),
         ("fixed_len_byte_array(2) x (DECIMAL(4,1))", Bytes(&[&[1, 0]]), Number, 25.6),
         ("int32 x (TIME_MILLIS)", Integers(&[1500]), Number, 1.5),
         ("int64 x (TIME_MICROS)", Integers(&[1_500_000]), Number, 1.5),
@@ -207,11 +208,45 @@ fn only_a_null_is_missing() {
 }
 
 #[test]
+fn text_that_is_not_utf8_spoils_only_its_row() {
+    let text = Bytes(&[b"north", b"\xff", b"north"]);
+    let bytes =
+        file("required binary x (STRING); required float y;", &[text, Floats(&[1., 2., 3.])]);
+    assert_refused(plain(&bytes), &["row 2", "\"x\"", "not UTF-8"]);
+    let skipping = options(|o| (o.bad_rows, o.categorical) = (BadRows::Skip, vec!["x".into()]));
+    assert_eq!(read(&bytes, &skipping).unwrap().rows.targets, [1., 3.]);
+}
+
+#[test]
+fn lists_are_read_in_the_layouts_of_old_writers() {
+    let layouts = [
+        "repeated float x;",
+        "required group x (LIST) { repeated float element; }",
+        "required group x (LIST) { repeated group array { required float item; } }",
+    ];
+    for layout in layouts {
+        let lists = Nested(&Floats(&[1., 2., 3., 4.]), &[1; 4], &[0, 1, 0, 1]);
+        let bytes = file(&format!("{layout} required float y;"), &[lists, Floats(&[8., 9.])]);
+        assert_eq!(plain(bytes).unwrap().rows.inputs, [1., 2., 3., 4.], "{layout}");
+    }
+}
+
+#[test]
 fn durations_and_times_of_day_are_seconds_in_any_unit() {
     let schema = plain(fixture("times-ns")).unwrap().schema;
     for name in ["times-ns", "times-us", "times-polars"] {
         assert_eq!(inputs_of(fixture(name), &schema).unwrap().rows.inputs, [90., 90., 0.5, 0.5]);
     }
+}
+
+#[test]
+fn an_arrow_schema_that_cannot_be_read_is_pointed_out() {
+    let mut bytes = fixture("times-ns");
+    let key = bytes.windows(12).position(|it| it == b"ARROW:schema").unwrap();
+    bytes[key + 20] = b'!';
+    let reading = plain(bytes).unwrap();
+    assert_eq!(reading.rows.inputs, [9e10, 90., 5e8, 0.5]);
+    assert_says(&reading.notices, &["Arrow schema", "durations"]);
 }
 
 #[test]

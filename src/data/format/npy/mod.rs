@@ -14,8 +14,9 @@ use npyz::{NpyHeader, Order};
 
 use self::{element::Element, transposed::Transposed};
 use super::{
-    Block, Bytes, Format, Medium, Opened, Place, Record, Step, block::Numeric, too_many_columns,
-    unreadable,
+    block::{Block, Numeric},
+    interface::{Bytes, Format, Opened, Step, too_many_columns, unreadable},
+    record::{Medium, Place, Record},
 };
 use crate::{
     Result,

@@ -1,59 +1,61 @@
-//! Apache Parquet: a file, or a folder of parts. Only the columns in use are decoded.
+//! Apache Parquet: a file, or a folder of parts, read through `parquet::arrow`. Only the columns in
+//! use are decoded.
 
-mod cells;
-mod hints;
-mod meaning;
-mod part;
+mod columns;
+mod decoder;
+mod file;
+mod types;
 
 use std::{
     fs, io,
     ops::Range,
-    panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
 };
 
 use self::{
-    cells::Cells,
-    part::{Part, Reading},
+    decoder::ColumnDecoder,
+    file::{FileOptions, ParquetFile},
 };
 use super::{
-    Declared, Format, Medium, Opened, Place, Record, Step, Value, list_item, too_many_columns,
-    unreadable,
+    interface::{Declared, Format, Opened, Step, list_item, too_many_columns, unreadable},
+    record::{Medium, Place, Record, Value},
 };
 use crate::{
     Result, Schema,
-    data::{MAX_COLUMNS, invalid, quote},
+    data::{MAX_COLUMNS, Notice, invalid, quote},
 };
 
 /// About the values that are decoded at a time.
-const CHUNK_VALUES: usize = 1 << 16;
+const BATCH_VALUES: usize = 1 << 20;
 /// The first lists of a column, which settle how many numbers each must have.
 const PROBED_LISTS: usize = 256;
 
 struct Parquet {
     /// The parts that have not been started.
     parts: std::vec::IntoIter<PathBuf>,
-    part: Part,
+    part: ParquetFile,
     next_group: usize,
     rows_left_in_group: u64,
-    columns: Vec<Column>,
+    columns: Vec<RecordColumn>,
     width: usize,
-    promised: Option<u64>,
+    /// The rows that the parts' footers add up to.
+    stated_rows: Option<u64>,
     done: u64,
+    notices: Vec<Notice>,
 }
 
 /// One of the file's columns. If it holds lists, it fills several of a record's cells.
-struct Column {
+struct RecordColumn {
     name: String,
     cells: Range<usize>,
     is_used: bool,
     /// Its values in the row group under way, if it is used.
-    values: Option<Cells>,
+    decoder: Option<ColumnDecoder>,
 }
 
 pub fn open_file(file: Option<&Path>, schema: Option<&Schema>) -> Result<Opened> {
     let path = file.ok_or_else(|| invalid("Parquet is read from a plain file, not a stream"))?;
-    open(Part::open(path, Reading::new(false, schema))?, Vec::new())
+    open(ParquetFile::open(path, FileOptions::new(false, schema))?, Vec::new())
 }
 
 /// Reads the parts in the order of their names, and passes over `_SUCCESS` and hidden files.
@@ -67,12 +69,12 @@ pub fn open_folder(folder: &Path, schema: Option<&Schema>) -> Result<Opened> {
     if paths.is_empty() {
         return Err(invalid("the folder holds no Parquet files"));
     }
-    open(Part::open(&paths.remove(0), Reading::new(true, schema))?, paths)
+    open(ParquetFile::open(&paths.remove(0), FileOptions::new(true, schema))?, paths)
 }
 
-fn open(part: Part, later: Vec<PathBuf>) -> Result<Opened> {
+fn open(mut part: ParquetFile, later: Vec<PathBuf>) -> Result<Opened> {
     let (mut header, mut declared, mut columns) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, field) in part.fields.iter().enumerate() {
+    for (index, field) in part.columns.iter().enumerate() {
         let (name, start) = (field.name.clone(), header.len());
         let length = match field.declared {
             Declared::ListItem => list_length(&part, &later, index).map(Some),
@@ -83,32 +85,43 @@ fn open(part: Part, later: Vec<PathBuf>) -> Result<Opened> {
             _ => header.push(name.clone()),
         }
         declared.resize(header.len(), length.map_or_else(Declared::Unreadable, |_| field.declared));
-        columns.push(Column { name, cells: start..header.len(), is_used: false, values: None });
+        columns.push(RecordColumn {
+            name,
+            cells: start..header.len(),
+            is_used: false,
+            decoder: None,
+        });
         if header.len() > MAX_COLUMNS {
             return Err(too_many_columns());
         }
     }
-    let mut promised = part.rows();
+    let mut stated_rows = part.rows();
     for path in &later {
-        promised = promised.zip(part.sibling(path)?.rows()).and_then(|(a, b)| a.checked_add(b));
+        stated_rows =
+            stated_rows.zip(part.sibling(path)?.rows()).and_then(|(a, b)| a.checked_add(b));
     }
     let (parts, width) = (later.into_iter(), header.len());
     let rows = Box::new(Parquet {
         parts,
+        notices: Vec::from_iter(part.notice.take()),
         part,
         next_group: 0,
         rows_left_in_group: 0,
         columns,
         width,
-        promised,
+        stated_rows,
         done: 0,
     });
     Ok(Opened { declared, header: Some(header), ..Opened::new(rows, width, Medium::Typed) })
 }
 
 /// The one length of a column's first lists, or why they have none.
-fn list_length(first: &Part, later: &[PathBuf], index: usize) -> Result<usize, &'static str> {
-    let name = &first.fields[index].name;
+fn list_length(
+    first: &ParquetFile,
+    later: &[PathBuf],
+    index: usize,
+) -> Result<usize, &'static str> {
+    let name = &first.columns[index].name;
     let mut later = later.iter();
     let mut lengths = first.list_lengths(index, name, PROBED_LISTS);
     while let (Ok([]), Some(path)) = (lengths.as_deref(), later.next()) {
@@ -124,27 +137,21 @@ fn list_length(first: &Part, later: &[PathBuf], index: usize) -> Result<usize, &
     }
 }
 
-/// Runs a call into the decoder, which panics on some damaged files.
-fn guarded<T>(call: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
-    match catch_unwind(AssertUnwindSafe(call)) {
-        Ok(result) => result.map_err(|error| invalid(error.to_string().replace('\n', " "))),
-        Err(_) => Err(invalid("the Parquet file is damaged")),
-    }
-}
-
 impl Parquet {
     /// Moves on to a row group that has rows, and says whether there is one.
     fn reach_row(&mut self) -> Result<bool> {
         while self.rows_left_in_group == 0 {
             let Some(rows) = self.part.rows_in_group(self.next_group) else {
                 let Some(path) = self.parts.next() else { return Ok(false) };
-                (self.part, self.next_group) = (self.part.sibling(&path)?, 0);
+                self.part = self.part.sibling(&path)?;
+                self.next_group = 0;
+                self.notices.extend(self.part.notice.take());
                 continue;
             };
-            let chunk = (CHUNK_VALUES / self.width.max(1)).clamp(1, 1024);
+            let batch_rows = (BATCH_VALUES / self.width.max(1)).clamp(1, 1024);
             for (index, column) in self.columns.iter_mut().enumerate() {
-                let values = || self.part.cells(index, &column.name, self.next_group, chunk);
-                column.values = (column.is_used && rows > 0).then(values).transpose()?;
+                let open = || self.part.decoder(index, &column.name, self.next_group, batch_rows);
+                column.decoder = (column.is_used && rows > 0).then(open).transpose()?;
             }
             (self.rows_left_in_group, self.next_group) = (rows, self.next_group + 1);
         }
@@ -161,11 +168,11 @@ impl Format for Parquet {
         record.place = Place { number: self.done, medium: Medium::Typed };
         record.values.resize(self.width, Value::Missing);
         let mut step = Step::Row;
-        for Column { name, cells, values, .. } in &mut self.columns {
-            let Some(values) = values else { continue };
-            let row = values.next_row().map_err(|error| self.part.about(name, error))?;
+        for RecordColumn { name, cells, decoder, .. } in &mut self.columns {
+            let Some(decoder) = decoder else { continue };
+            let row = decoder.next_row().map_err(|error| self.part.about(name, error))?;
             // The other columns must still move on, as the next row may be wanted.
-            if let Err(problem) = fill(&mut record.values[cells.clone()], row) {
+            if let Err(problem) = fill(&mut record.values[cells.clone()], decoder, row) {
                 step = Step::Bad(format!("{}, column {}: {problem}", record.place, quote(name)));
             }
         }
@@ -177,7 +184,11 @@ impl Format for Parquet {
     }
 
     fn rows_hint(&self) -> Option<u64> {
-        self.promised
+        self.stated_rows
+    }
+
+    fn take_notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.notices)
     }
 
     fn use_only(&mut self, is_used: &[bool]) {
@@ -188,12 +199,18 @@ impl Format for Parquet {
 }
 
 /// Moves one row of a column into its cells. A list that is null or empty leaves them all missing.
-fn fill(cells: &mut [Value], row: &mut [Value]) -> Result<(), String> {
-    match row {
-        [Value::Missing] => cells.fill(Value::Missing),
-        [Value::Garbled] => return Err("the text is not UTF-8".into()),
-        _ if row.len() == cells.len() => cells.swap_with_slice(row),
-        _ => return Err(format!("the list has {} values, not {}", row.len(), cells.len())),
+#[inline]
+fn fill(cells: &mut [Value], decoder: &ColumnDecoder, row: Range<usize>) -> Result<(), String> {
+    let length = row.len();
+    if length == cells.len() {
+        decoder.copy(row.start, cells);
+    } else if decoder.is_missing(row) {
+        cells.fill(Value::Missing);
+    } else {
+        return Err(format!("the list has {length} values, not {}", cells.len()));
     }
-    Ok(())
+    match cells {
+        [Value::Invalid] => Err("the text is not UTF-8".into()),
+        _ => Ok(()),
+    }
 }

@@ -2,20 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::{
-    Record,
-    lines::{BLANKS, Splitter},
-};
+use super::lines::{BLANKS, Splitter};
 use crate::{
     Error, Result,
     data::{
+        format::record::Record,
         invalid,
         spelling::{Sense, Spelling},
     },
 };
 
 /// Numbered lines from the top of a text.
-pub type Sample = Vec<(u64, String)>;
+pub type SampledLines = Vec<(u64, String)>;
 
 /// A sample as one separator splits it.
 pub struct Split {
@@ -37,31 +35,31 @@ pub fn is_comment(line: &str, delimiter: u8, width: Option<usize>, spelling: &Sp
 }
 
 /// The split that finds the most values. Blanks are the last resort: text is full of them.
-pub fn best_split(sample: &Sample, given: Option<u8>, spelling: &Spelling) -> Result<Split> {
+pub fn best_split(sample: &SampledLines, given: Option<u8>, spelling: &Spelling) -> Result<Split> {
     if let Some(delimiter) = given {
         return Split::new(sample, delimiter, spelling);
     }
     let mut best = Split::new(sample, b',', spelling)?;
-    let mut best_merit = best.merit(spelling);
+    let mut best_score = best.score(spelling);
     for delimiter in [b'|', b';', b'\t', BLANKS] {
         let occurs = |(_, line): &(u64, String)| {
             line.contains(delimiter as char) || (delimiter == BLANKS && line.contains('\t'))
         };
-        if !sample.iter().any(occurs) || (delimiter == BLANKS && best_merit.0 > 0 && best.width > 1)
+        if !sample.iter().any(occurs) || (delimiter == BLANKS && best_score.0 > 0 && best.width > 1)
         {
             continue;
         }
         let split = Split::new(sample, delimiter, spelling)?;
-        let merit = split.merit(spelling);
-        if if delimiter == BLANKS { merit.0 > 0 } else { merit >= best_merit } {
-            (best, best_merit) = (split, merit);
+        let score = split.score(spelling);
+        if if delimiter == BLANKS { score.0 > 0 } else { score >= best_score } {
+            (best, best_score) = (split, score);
         }
     }
     Ok(best)
 }
 
 impl Split {
-    fn new(sample: &Sample, delimiter: u8, spelling: &Spelling) -> Result<Self> {
+    fn new(sample: &SampledLines, delimiter: u8, spelling: &Spelling) -> Result<Self> {
         let (mut splitter, mut record, mut rows) =
             (Splitter::new(delimiter), Record::default(), Vec::new());
         for (number, line) in sample {
@@ -83,8 +81,8 @@ impl Split {
     }
 
     /// The values found, less the cells that are several values run together; then the width.
-    fn merit(&self, spelling: &Spelling) -> (i64, usize) {
-        let merit = |text: &str| match spelling.sense(text) {
+    fn score(&self, spelling: &Spelling) -> (i64, usize) {
+        let score = |text: &str| match spelling.sense(text) {
             Sense::Word => {
                 let pieces = text.split([' ', '\t', ';', '|']).filter(|piece| !piece.is_empty());
                 let mut senses = pieces.map(|piece| spelling.sense(piece));
@@ -93,7 +91,7 @@ impl Split {
             sense => i64::from(is_value(sense)),
         };
         let rows = self.rows.iter().filter(|row| row.fits(self.width));
-        (rows.flat_map(Record::texts).map(merit).sum(), self.width)
+        (rows.flat_map(Record::texts).map(score).sum(), self.width)
     }
 }
 

@@ -1,12 +1,23 @@
 //! Delimited text.
+//!
+//! [`lines`] splits it into lines and cells. [`sniff`] samples its first lines, from which
+//! [`delimiter`] finds the separator and [`header`] the column names and the first row of data.
+
+mod delimiter;
+mod header;
+mod lines;
+mod sniff;
 
 use std::collections::VecDeque;
 
-use super::{
-    Expected, Format, Medium, Opened, Record, Step,
+use self::{
+    delimiter::{is_comment, ragged},
     lines::{Lines, Splitter},
-    sniff::{self, Line},
-    split::{is_comment, ragged},
+    sniff::Line,
+};
+use super::{
+    interface::{Bytes, Expected, Format, Opened, Step},
+    record::{Medium, Record},
 };
 use crate::{
     Error, Result,
@@ -44,7 +55,9 @@ enum Totals {
     Ordinary,
 }
 
-pub fn open(mut lines: Lines, expected: Expected<'_>, live: bool) -> Result<Opened> {
+/// Reads `bytes`, which start with `magic`. A `live` stream is never read further than it must be.
+pub fn open(bytes: Bytes, magic: &[u8], expected: Expected<'_>, live: bool) -> Result<Opened> {
+    let mut lines = Lines::new(bytes, magic, expected.options.encoding.as_deref())?;
     let (waiting, heading) = sniff::find_table(&mut lines, expected, live)?;
     let text = Text {
         waiting: waiting.into(),
@@ -71,8 +84,11 @@ impl Text {
         match self.split_line(record) {
             Err(Error::Input(problem)) => {
                 self.splitter.reset();
-                let quoted = self.quoted.iter_mut().flat_map(|lines| lines.drain(..));
-                quoted.rev().for_each(|line| self.waiting.push_front(line));
+                if let Some(quoted) = &mut self.quoted {
+                    for line in quoted.drain(..).rev() {
+                        self.waiting.push_front(line);
+                    }
+                }
                 Ok(Step::Bad(problem))
             }
             step => step,
@@ -109,7 +125,9 @@ impl Text {
         if !record.fits(self.width) && !record.is_blank() {
             return Err(ragged(record, self.width, self.delimiter));
         }
-        self.quoted.iter_mut().for_each(Vec::clear);
+        if let Some(quoted) = &mut self.quoted {
+            quoted.clear();
+        }
         Ok(if record.fits(self.width) { Step::Row } else { Step::Nothing })
     }
 }

@@ -3,14 +3,15 @@
 use std::{cmp::Reverse, collections::HashSet};
 
 use super::{
-    Expected, Record,
+    delimiter::{SampledLines, Split, is_value, ragged},
     lines::Splitter,
-    split::{Sample, Split, is_value, ragged},
 };
 use crate::{
     Result,
     data::{
-        Notice, invalid,
+        Notice,
+        format::{interface::Expected, record::Record},
+        invalid,
         spelling::{Sense, Spelling},
     },
     schema::{Names, fold},
@@ -28,7 +29,7 @@ pub struct Heading {
 }
 
 /// A sample's rows, with what each cell holds.
-struct Top<'a> {
+struct SampledRows<'a> {
     rows: &'a [Record],
     senses: Vec<Vec<Sense>>,
     width: usize,
@@ -38,12 +39,12 @@ struct Top<'a> {
 }
 
 pub fn find(
-    sample: &Sample,
+    sample: &SampledLines,
     split: &Split,
     expected: Expected<'_>,
     spelling: &Spelling,
 ) -> Result<Heading> {
-    let top = Top::new(split, expected, spelling);
+    let top = SampledRows::new(split, expected, spelling);
     let (rows, width, delimiter) = (top.rows, top.width, split.delimiter);
     let Some(first) = rows.iter().position(|row| row.fits(width)) else {
         return Err(invalid("there is no data"));
@@ -93,7 +94,7 @@ pub fn find(
         assume(format!("skipped {} as the columns' units", rows[body].place));
         body += 1;
     }
-    let is_certain = body < rows.len() && top.settles(body, header.is_some());
+    let is_certain = body < rows.len() && top.confirms_heading(body, header.is_some());
     let first_line = match body.checked_sub(1) {
         Some(above) if body > start => rows[above].place.number + 1 + line_breaks(&rows[above]),
         _ => rows[body].place.number,
@@ -105,7 +106,7 @@ fn line_breaks(record: &Record) -> u64 {
     record.text.matches('\n').count() as u64
 }
 
-impl<'a> Top<'a> {
+impl<'a> SampledRows<'a> {
     fn new(split: &'a Split, expected: Expected<'a>, spelling: &Spelling) -> Self {
         let (rows, width) = (&split.rows[..], split.width);
         let senses = |row: &Record| row.texts().map(|text| spelling.sense(text)).collect();
@@ -208,7 +209,7 @@ impl<'a> Top<'a> {
     }
 
     /// Whether a row is a header as R writes it, with no cell above the row names.
-    fn lacks_row_names(&self, row: usize, sample: &Sample, delimiter: u8) -> bool {
+    fn lacks_row_names(&self, row: usize, sample: &SampledLines, delimiter: u8) -> bool {
         let below = &self.rows[row + 1..];
         let labels: HashSet<_> = below.iter().map(|row| row.written(0)).collect();
         // Among commas, a decimal comma also adds a cell; R's numbers are quoted, or count the rows.
@@ -239,16 +240,16 @@ impl<'a> Top<'a> {
     }
 
     /// Whether the first row of data leaves no doubt of the heading.
-    fn settles(&self, row: usize, has_header: bool) -> bool {
+    fn confirms_heading(&self, row: usize, has_header: bool) -> bool {
         let least_width = self.expected.schema.map_or(2, |schema| schema.columns().len().min(2));
         let is_plain = self.senses[row].iter().all(|&sense| is_value(sense));
         let has_value = self.senses[row].iter().any(|&sense| is_value(sense));
         let is_named = row > 0 && self.names_inputs(row - 1) && self.misplaced_words(row) == 0;
-        let has_company =
+        let is_confirmed =
             has_header || self.rows.get(row + 1).is_some_and(|it| it.fits(self.width));
         self.width >= least_width
             && self.rows[row].fits(self.width)
-            && (is_plain || is_named || (has_value && has_company))
+            && (is_plain || is_named || (has_value && is_confirmed))
     }
 
     fn names(&self, row: usize, unnamed: usize) -> Vec<String> {
@@ -276,7 +277,7 @@ impl<'a> Top<'a> {
 
 /// The names in a comment just above the data, where `numpy.savetxt` and gnuplot put them.
 fn commented_header(
-    sample: &Sample,
+    sample: &SampledLines,
     first: &Record,
     split: &Split,
     spelling: &Spelling,

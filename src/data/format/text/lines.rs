@@ -6,10 +6,16 @@ use csv_core::{ReadRecordResult, ReaderBuilder, Terminator};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{Bytes, Medium, Place, Record, unreadable};
 use crate::{
     Error, Result,
-    data::{MAX_COLUMNS, MAX_LINE, invalid},
+    data::{
+        MAX_COLUMNS, MAX_LINE,
+        format::{
+            interface::{Bytes, unreadable},
+            record::{Medium, Place, Record},
+        },
+        invalid,
+    },
 };
 
 /// The delimiter that stands for any run of spaces and tabs.

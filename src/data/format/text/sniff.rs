@@ -1,14 +1,13 @@
 //! Samples the top of a text until its table shows.
 
 use super::{
-    Expected,
-    heading::{self, Heading},
+    delimiter::{SampledLines, best_split},
+    header::{self, Heading},
     lines::Lines,
-    split::{Sample, best_split},
 };
 use crate::{
     Error, Result,
-    data::{invalid, spelling::Spelling},
+    data::{format::interface::Expected, invalid, spelling::Spelling},
     schema::fold,
 };
 
@@ -50,10 +49,10 @@ fn sample(
     expected: Expected<'_>,
     live: bool,
     bad_lines: &mut Vec<(u64, String)>,
-) -> Result<(Sample, Heading)> {
+) -> Result<(SampledLines, Heading)> {
     let spelling = Spelling::new(expected.options);
     let mut delimiter = expected.options.delimiter;
-    let (mut sample, mut counted, mut bytes) = (Sample::new(), 0, 0);
+    let (mut sample, mut counted, mut bytes) = (SampledLines::new(), 0, 0);
     while counted < SAMPLE_LINES && (bytes < SAMPLE_BYTES || sample.len() < 3) {
         let (number, line) = match lines.next() {
             Ok(Some(line)) => line,
@@ -89,7 +88,7 @@ fn sample(
         if live && counted <= LIVE_LINES {
             let split = best_split(&sample, delimiter, &spelling)?;
             if let Ok(heading @ Heading { is_certain: true, .. }) =
-                heading::find(&sample, &split, expected, &spelling)
+                header::find(&sample, &split, expected, &spelling)
             {
                 return Ok((sample, heading));
             }
@@ -102,6 +101,6 @@ fn sample(
             None => "there is no data".into(),
         }));
     }
-    let heading = heading::find(&sample, &split, expected, &spelling)?;
+    let heading = header::find(&sample, &split, expected, &spelling)?;
     Ok((sample, heading))
 }
