@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use csv_core::{QuoteStyle, WriterBuilder};
+
 /// Writes rows of CSV a cell at a time. Give it a buffered writer.
 ///
 /// ```
@@ -27,15 +29,11 @@ impl<W: Write> CsvWriter<W> {
         let is_number = text.parse().is_ok_and(f64::is_finite);
         let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && !is_number;
         let guard = if is_formula || text.starts_with(['\t', '\r']) { "'" } else { "" };
-        // Spreadsheets in some countries split at semicolons.
-        if text.is_empty()
-            || text.starts_with('#')
-            || text.contains([',', ';', '\t', '"', '\n', '\r'])
-        {
-            self.cell(format_args!("\"{guard}{}\"", text.replace('"', "\"\"")))
-        } else {
-            self.cell(format_args!("{guard}{text}"))
-        }
+        // Spreadsheets in some countries split at semicolons, and # may start a comment.
+        let is_ambiguous = text.is_empty() || text.starts_with('#') || text.contains([';', '\t']);
+        let style = if is_ambiguous { QuoteStyle::Always } else { QuoteStyle::Necessary };
+        let quoted = quoted(&format!("{guard}{text}"), style);
+        self.cell(format_args!("{}", String::from_utf8_lossy(&quoted)))
     }
 
     /// Writes a number in the fewest digits that read back as the same number.
@@ -70,4 +68,14 @@ impl<W: Write> CsvWriter<W> {
         self.out.write_fmt(cell)?;
         Ok(self)
     }
+}
+
+/// One cell, quoted by the `csv` crate's core, whose style can differ from cell to cell.
+fn quoted(text: &str, style: QuoteStyle) -> Vec<u8> {
+    let mut writer = WriterBuilder::new().quote_style(style).build();
+    let mut cell = vec![0; 2 * text.len() + 2];
+    let (_, _, written) = writer.field(text.as_bytes(), &mut cell);
+    let (_, closing) = writer.finish(&mut cell[written..]);
+    cell.truncate(written + closing);
+    cell
 }
