@@ -4,6 +4,8 @@ mod budget;
 #[cfg(feature = "cli")]
 mod command;
 mod common;
+#[cfg(all(unix, feature = "cli"))]
+mod docs;
 mod edits;
 #[cfg(feature = "model-file")]
 mod formats;
