@@ -1,7 +1,8 @@
 //! What is run on a problem: step sizes, regularization, passes and averaging, and the two
 //! algorithms that need no learner, the general iteration and the batch estimator.
 //!
-//! A new kind of update goes in [`recursion`], which both the exact curves and the simulations read.
+//! A new kind of update goes in [`recursion`], which both the exact curves and the simulations
+//! read.
 
 mod iteration;
 mod passes;

@@ -1,4 +1,5 @@
-//! Results of other papers, as studies. Only their set-ups are used, and none of their printed numbers.
+//! Results of other papers, as studies. Only their set-ups are used, and none of their printed
+//! numbers.
 //!
 //! A new paper is a variant of [`Paper`], and has a file of its own if it needs a sampler.
 

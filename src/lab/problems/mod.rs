@@ -8,8 +8,9 @@
 //! 3. In [`measure`], give the space in which it is learned, and a model's coordinates.
 //! 4. In [`exact`](crate::lab::exact), give its fourth moments, or none if it can only be simulated.
 //!
-//! A problem that changes only the eigenvalues or the target is a [`Spectrum`], and one with no known
-//! eigenbasis is a [`Sampler`]. A stream with no exact error, as `friedman` is, goes in [`source`].
+//! A problem that changes only the eigenvalues or the target is a [`Spectrum`], and one with no
+//! known eigenbasis is a [`Sampler`]. A stream with no exact error, as `friedman` is, goes in
+//! [`source`].
 
 mod lattice;
 mod measure;

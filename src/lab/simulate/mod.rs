@@ -1,7 +1,7 @@
 //! Simulates a study in short increments, between which it can be saved.
 //!
-//! The work is a list of [`Task`]s. A task runs [in the problem's eigenbasis](eigenbasis) if it can,
-//! and otherwise [through a learner](learner).
+//! The work is a list of [`Task`]s. A task runs [in the problem's eigenbasis](eigenbasis) if it
+//! can, and otherwise [through a learner](learner).
 
 mod checkpoint;
 mod eigenbasis;

@@ -1,5 +1,5 @@
-//! What to measure. A [`Case`] joins a problem, an algorithm and a norm, and a [`Study`] is a set of
-//! cases with their sizes, replicates and seed. Ready-made sets of cases go in [`catalog`].
+//! What to measure. A [`Case`] joins a problem, an algorithm and a norm, and a [`Study`] is a set
+//! of cases with their sizes, replicates and seed. Ready-made sets of cases go in [`catalog`].
 
 mod case;
 mod catalog;
