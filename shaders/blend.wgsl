@@ -1,9 +1,9 @@
-// Blend: moves the lanes that hold means towards the first schedule's iterates of this stretch.
+// Blend: moves the lanes that hold means towards the first schedule's iterates of this interval.
 //
-// A settled term was in all of those iterates, and a recent one in those from its own on.
+// A compacted term was in all of those iterates, and a recent one in those from its own on.
 
 struct Params {
-    // Where the feed has the leader's scale, and then each mean's share.
+    // Where the upload has the leader's scale, and then each mean's share.
     listed: u32,
     quads: u32,
     targets: u32,
@@ -12,7 +12,7 @@ struct Params {
     channels: u32,
     columns: u32,
     // For recent terms: how many there are in all, and from this buffer's first on.
-    stretch: u32,
+    interval: u32,
     remaining: u32,
     one: u32,
 }
@@ -26,12 +26,12 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     if mean >= params.means {
         return;
     }
-    let leader = feed[params.listed] * coefficients[quad_at(quad, mean % params.targets, params.columns)];
-    let share = feed[params.listed + 1u + mean / params.targets];
+    let leader = upload[params.listed] * coefficients[quad_at(quad, mean % params.targets, params.columns)];
+    let share = upload[params.listed + 1u + mean / params.targets];
     let high = quad_at(quad, params.channels - params.means + mean, params.columns);
-    if params.stretch > 0u {
+    if params.interval > 0u {
         let iterates = vec4(params.remaining) - min(items_of(quad), vec4(params.remaining));
-        coefficients[high] = share * leader * Quad(iterates) / real(params.stretch);
+        coefficients[high] = share * leader * Quad(iterates) / real(params.interval);
         return;
     }
     let low = high + params.channels * PANEL;

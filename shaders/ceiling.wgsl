@@ -6,7 +6,7 @@ struct Params {
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(global_invocation_id) id: vec3<u32>) {
-    let factor = Quad(feed[0]);
+    let factor = Quad(upload[0]);
     var a = Quad(items_of(id.x));
     var b = a + 1.0;
     var c = a + 2.0;
@@ -21,6 +21,6 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     }
     // Never true, but the compiler cannot know it.
     if any(a + b + c + d < Quad()) {
-        outcomes[0] = factor.x;
+        results[0] = factor.x;
     }
 }

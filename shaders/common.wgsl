@@ -13,8 +13,8 @@ const GRID_WIDTH = 32768u;
 
 @group(0) @binding(0) var<uniform> params: Params;
 // All that the host sent with these dispatches, and all that goes back to it, item after item.
-@group(0) @binding(1) var<storage> feed: array<real>;
-@group(0) @binding(2) var<storage, read_write> outcomes: array<real>;
+@group(0) @binding(1) var<storage> upload: array<real>;
+@group(0) @binding(2) var<storage, read_write> results: array<real>;
 
 fn quad_at(quad: u32, row: u32, width: u32) -> u32 {
     return (quad / PANEL * width + row) * PANEL + quad % PANEL;

@@ -1,7 +1,7 @@
 // Distances: in each replicate, one row of the state's weighted squared distances from two centres.
 
 struct Params {
-    // Where the feed has the weights and the two centres, one after another.
+    // Where the upload has the weights and the two centres, one after another.
     sent: u32,
     returned: u32,
     quads: u32,
@@ -15,7 +15,7 @@ struct Params {
 
 fn sent_quad(list: u32, quad: u32) -> Quad {
     let at = params.sent + 4u * (list * params.quads + quad);
-    return Quad(feed[at], feed[at + 1u], feed[at + 2u], feed[at + 3u]);
+    return Quad(upload[at], upload[at + 1u], upload[at + 2u], upload[at + 3u]);
 }
 
 @compute @workgroup_size(THREADS)
@@ -32,7 +32,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, invocation: Invocation) {
     }
     let total = add_parts(sums, thread, THREADS);
     if thread == 0u && replicate == group_index(group) {
-        outcomes[params.returned + 2u * replicate] = total.x;
-        outcomes[params.returned + 2u * replicate + 1u] = total.y;
+        results[params.returned + 2u * replicate] = total.x;
+        results[params.returned + 2u * replicate + 1u] = total.y;
     }
 }

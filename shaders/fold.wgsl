@@ -1,6 +1,6 @@
-// Fold: moves recent terms to the settled points that they repeat.
+// Fold: moves recent terms to the compacted points that they repeat.
 //
-// The feed lists pairs of a settled place and a recent term, in order. The thread at the head of a
+// The upload lists pairs of a compacted place and a recent term, in order. The thread at the head of a
 // place's run takes all of it, so the order of additions is fixed.
 
 struct Params {
@@ -12,10 +12,10 @@ struct Params {
 }
 
 @group(1) @binding(0) var<storage, read_write> recent: array<real>;
-@group(1) @binding(1) var<storage, read_write> settled: array<real>;
+@group(1) @binding(1) var<storage, read_write> compacted: array<real>;
 
 fn place_of(pair: u32) -> u32 {
-    return u32(feed[params.listed + 2u * pair]);
+    return u32(upload[params.listed + 2u * pair]);
 }
 
 @compute @workgroup_size(THREADS)
@@ -28,9 +28,9 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     }
     let high = number_at(place, channel, 2u * params.channels);
     let low = number_at(place, params.channels + channel, 2u * params.channels);
-    var sum = Split(Quad(settled[high]), Quad(settled[low]));
+    var sum = Split(Quad(compacted[high]), Quad(compacted[low]));
     for (var pair = head; pair < params.count && place_of(pair) == place; pair++) {
-        let term = u32(feed[params.listed + 2u * pair + 1u]);
+        let term = u32(upload[params.listed + 2u * pair + 1u]);
         let at = number_at(term, channel, params.recent_columns);
         sum = add_to_split(sum, Quad(recent[at]), real(params.one));
         recent[at] = 0.0;
@@ -39,6 +39,6 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
             recent[number_at(term, params.channels + channel, params.recent_columns)] = 0.0;
         }
     }
-    settled[high] = sum.high.x;
-    settled[low] = sum.low.x;
+    compacted[high] = sum.high.x;
+    compacted[low] = sum.low.x;
 }

@@ -1,4 +1,4 @@
-// Load: lays items from the feed out in panels.
+// Load: lays items from the upload out in panels.
 
 struct Params {
     sent: u32,
@@ -17,7 +17,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     let item = thread_index(id) % params.count;
     let row = thread_index(id) / params.count;
     if row < params.width {
-        let value = feed[params.sent + item * params.width + row];
+        let value = upload[params.sent + item * params.width + row];
         let place = params.first + item / params.group * params.apart + item % params.group;
         panels[number_at(place, row, params.width)] = value;
     }

@@ -1,4 +1,4 @@
-// Modal: a stretch of the recursion in a problem's eigenbasis, on samples that are drawn here.
+// Modal: a chunk of the recursion in a problem's eigenbasis, on samples that are drawn here.
 //
 // A workgroup takes one lane of one replicate, and keeps it in registers. `src/engine/modal/` has the
 // formulas. The host defines:
@@ -8,7 +8,7 @@
 //   AVERAGES, IS_NOISE_GAUSSIAN
 
 struct Params {
-    // Where the feed has each lane's steps: γ, γλ, the share in the mean, and the course.
+    // Where the upload has each lane's steps: γ, γλ, the share in the mean, and the course.
     moves: u32,
     steps: u32,
     first_lane: u32,
@@ -32,7 +32,7 @@ const SHUFFLED = 2u;
 const REPLACED = 3u;
 
 // Rows of QUADS quads: these, and then a wave's frequency along each axis.
-@group(1) @binding(0) var<storage> law: array<Quad>;
+@group(1) @binding(0) var<storage> distribution: array<Quad>;
 const AMPLITUDES = 0u;
 const TARGET = 1u;
 const DRIFT = 2u;
@@ -129,9 +129,9 @@ fn visit(step: u32, replicate: u32) -> vec2<u32> {
 
 // A quad's phases at a point, in turns. They wrap round exactly.
 fn turns(quad: u32, position: array<u32, 6>) -> Quad {
-    var phases = vec4<u32>(law[QUARTER_TURNS * QUADS + quad]) << vec4(30u);
+    var phases = vec4<u32>(distribution[QUARTER_TURNS * QUADS + quad]) << vec4(30u);
     for (var axis = 0u; axis < AXES; axis++) {
-        let frequencies = vec4<i32>(law[(FREQUENCIES + axis) * QUADS + quad]);
+        let frequencies = vec4<i32>(distribution[(FREQUENCIES + axis) * QUADS + quad]);
         phases += bitcast<vec4<u32>>(frequencies) * (position[axis] >> 2u);
     }
     return Quad(bitcast<vec4<i32>>(phases)) * 0x1p-32;
@@ -155,7 +155,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, invocation: Invocation) {
     let replicate = params.first_replicate + member;
     let first = (member * params.lanes + params.first_lane + lane) * 4u * QUADS;
 
-    // A stretch's changes gather apart from what they change, where they would be rounded away.
+    // A chunk's changes gather apart from what they change, where they would be rounded away.
     var errors: array<Quad, OWN>;
     var changes: array<Quad, OWN>;
     var leads: array<Quad, OWN>;
@@ -183,18 +183,18 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, invocation: Invocation) {
                 let position = array(head.z, head.w, rest.x, rest.y, rest.z, rest.w);
                 features[own] = sine_of_turns(turns(quad, position));
             }
-            features[own] *= law[AMPLITUDES * QUADS + quad];
-            let error = errors[own] + changes[own] - feed[at + 3u] * law[DRIFT * QUADS + quad];
+            features[own] *= distribution[AMPLITUDES * QUADS + quad];
+            let error = errors[own] + changes[own] - upload[at + 3u] * distribution[DRIFT * QUADS + quad];
             sums += features[own] * error;
         }
         let noise = select(2.0 * uniform_of(head).x - 1.0, normal_of(head).x, IS_NOISE_GAUSSIAN);
         let prediction = total((sums.x + sums.y) + (sums.z + sums.w), thread, step);
-        let gain = feed[at] * (prediction - law[NOISE * QUADS].x * noise);
+        let gain = upload[at] * (prediction - distribution[NOISE * QUADS].x * noise);
         for (var own = 0u; own < OWN; own++) {
-            let iterate = errors[own] + changes[own] + law[TARGET * QUADS + own * WORKGROUP + thread];
-            changes[own] -= feed[at + 1u] * iterate + gain * features[own];
+            let iterate = errors[own] + changes[own] + distribution[TARGET * QUADS + own * WORKGROUP + thread];
+            changes[own] -= upload[at + 1u] * iterate + gain * features[own];
             if AVERAGES {
-                mean_changes[own] += feed[at + 2u] * (leads[own] + changes[own] - mean_changes[own]);
+                mean_changes[own] += upload[at + 2u] * (leads[own] + changes[own] - mean_changes[own]);
             }
         }
     }

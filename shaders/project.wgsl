@@ -7,7 +7,7 @@ struct Params {
     // The band, in quads.
     first_row: u32,
     end_row: u32,
-    // The quads of the landmarks that `settled` holds, as far as the band reaches.
+    // The quads of the landmarks that `compacted` holds, as far as the band reaches.
     first_quad: u32,
     quads: u32,
     landmarks: u32,
@@ -16,7 +16,7 @@ struct Params {
     parts: u32,
     // Whether later bands have been summed already.
     continues: u32,
-    // Where the outcomes get each landmark's two parts, and after all of those its sums.
+    // Where the results get each landmark's two parts, and after all of those its sums.
     returned: u32,
     one: u32,
 }
@@ -24,21 +24,21 @@ struct Params {
 @group(1) @binding(1) var<storage> whitened: array<Quad>;
 @group(1) @binding(2) var<storage, read_write> products: array<Quad>;
 // The high columns, and then the low.
-@group(1) @binding(3) var<storage, read_write> settled: array<Quad>;
+@group(1) @binding(3) var<storage, read_write> compacted: array<Quad>;
 
 fn report(first: u32, width: u32, quad: u32, values: Quad) {
     for (var i = 0u; i < 4u && 4u * quad + i < params.landmarks; i++) {
-        outcomes[params.returned + first + (4u * quad + i) * width] = values[i];
+        results[params.returned + first + (4u * quad + i) * width] = values[i];
     }
 }
 
-fn settle(quad: u32, channel: u32, change: Quad) {
+fn add_to_compacted(quad: u32, channel: u32, change: Quad) {
     let width = 2u * params.channels;
     let high = quad_at(quad - params.first_quad, channel, width);
     let low = high + params.channels * PANEL;
-    let sum = add_to_split(Split(settled[high], settled[low]), change, real(params.one));
-    settled[high] = sum.high;
-    settled[low] = sum.low;
+    let sum = add_to_split(Split(compacted[high], compacted[low]), change, real(params.one));
+    compacted[high] = sum.high;
+    compacted[low] = sum.low;
     report(channel, width, quad, sum.high);
     report(params.channels + channel, width, quad, sum.low);
 }
@@ -62,7 +62,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, invocation: Invocation) {
     if quad < params.first_row {
         products[at] = sum;
     } else if column < params.channels {
-        settle(quad, column, sum);
+        add_to_compacted(quad, column, sum);
     } else {
         report(2u * params.channels * params.landmarks + column - params.channels, params.channels, quad, sum);
     }

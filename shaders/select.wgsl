@@ -1,4 +1,4 @@
-// Select: copies the rows that the feed lists into other panels, as when lanes are dropped.
+// Select: copies the rows that the upload lists into other panels, as when lanes are dropped.
 
 struct Params {
     listed: u32,
@@ -17,7 +17,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     let quad = thread_index(id) % params.quads;
     let row = thread_index(id) / params.quads;
     if row < params.new_width {
-        let old = quad_at(params.old_first + quad, u32(feed[params.listed + row]), params.old_width);
+        let old = quad_at(params.old_first + quad, u32(upload[params.listed + row]), params.old_width);
         new_panels[quad_at(params.new_first + quad, row, params.new_width)] = old_panels[old];
     }
 }

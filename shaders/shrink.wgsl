@@ -8,7 +8,7 @@ const LOW_PARTS = 1u;
 const OFFSETS = 2u;
 
 struct Params {
-    // Where the feed has each channel's rescale and the multiplier of its sum of iterates.
+    // Where the upload has each channel's rescale and the multiplier of its sum of iterates.
     listed: u32,
     count: u32,
     channels: u32,
@@ -27,8 +27,8 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     if channel >= params.channels {
         return;
     }
-    let rescale = feed[params.listed + 2u * channel];
-    let multiplier = feed[params.listed + 2u * channel + 1u];
+    let rescale = upload[params.listed + 2u * channel];
+    let multiplier = upload[params.listed + 2u * channel + 1u];
     let is_counted = items_of(quad) < vec4(params.count);
     let at = quad_at(quad, channel, params.columns);
     let second = at + params.channels * PANEL;

@@ -17,6 +17,6 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     let row = params.first_row + thread_index(id) % params.rows;
     if item < params.count {
         let value = panels[number_at(params.first + item, row, params.width)];
-        outcomes[params.returned + thread_index(id)] = value;
+        results[params.returned + thread_index(id)] = value;
     }
 }

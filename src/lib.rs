@@ -32,6 +32,8 @@
 
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
+// The core has a few private items that only the optional parts call.
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 #[cfg(feature = "model-file")]
 mod archive;
@@ -64,6 +66,7 @@ mod pairs;
 pub mod plot;
 mod preset;
 mod schedule;
+#[cfg(any(feature = "data", feature = "tune"))]
 pub mod schema;
 mod simd;
 mod space;
@@ -86,6 +89,7 @@ pub use model::{Model, Predictor};
 pub use notice::Notice;
 pub use preset::Preset;
 pub use schedule::Schedule;
+#[cfg(any(feature = "data", feature = "tune"))]
 pub use schema::Schema;
 pub use space::Space;
 /// The version of wgpu whose devices [`Gpu::from_wgpu`] takes.

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     Compute, Error, Notice, Precision, Result, Space,
-    engine::{Iterate, Runner, Settling, check_budget},
+    engine::{CompactionState, Iterate, Runner, check_budget},
     error::non_negative,
     space::{Curves, Kind, dot},
 };
@@ -119,12 +119,12 @@ impl Model {
     /// The same with no point repeated and, with a budget, projected onto that many of its points.
     pub(crate) fn compacted(self, budget: Option<usize>) -> Result<Self> {
         let mut runner = self.runner(Compute::cpu());
-        runner.settle(Settling::within(budget))?;
+        runner.start_compacting(CompactionState::within(budget))?;
         let state = runner.state();
         let support = state.support().map(|it| it.points[0].clone()).unwrap_or_default();
         let columns: Vec<_> = state.iterates.iter().map(Iterate::current).collect();
         let is_approximate =
-            self.is_approximate || state.settling().is_some_and(|it| it.has_projected);
+            self.is_approximate || state.compacting().is_some_and(|it| it.has_projected);
         Ok(Self::from_columns(self.space, support, &columns, is_approximate))
     }
 

@@ -407,3 +407,32 @@ macro_rules! operator {
 operator!(Add add);
 operator!(Sub sub);
 operator!(Mul mul);
+
+/// A dot product in `f64`, spread over enough accumulators for the compiler to vectorise it.
+#[derive(Default)]
+pub(crate) struct DotProduct([f64; 16]);
+
+impl DotProduct {
+    #[inline(always)]
+    pub fn add_products<A: Real, B: Real>(&mut self, a: &[A], b: &[B]) {
+        let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+        for (a, b) in a.iter().zip(b) {
+            for ((sum, &a), &b) in self.0.iter_mut().zip(a).zip(b) {
+                *sum += a.into() * b.into();
+            }
+        }
+        for (&a, &b) in a_rest.iter().zip(b_rest) {
+            self.0[0] += a.into() * b.into();
+        }
+    }
+
+    #[inline(always)]
+    pub fn total(mut self) -> f64 {
+        for half in [8, 4, 2, 1] {
+            for i in 0..half {
+                self.0[i] += self.0[i + half];
+            }
+        }
+        self.0[0]
+    }
+}

@@ -10,7 +10,7 @@ struct Walk {
     sums: Partials,
     first_row: u32,
     end_row: u32,
-    // Where the feed has the new rows' factors and then the loss's bounds, and where their outcomes go.
+    // Where the upload has the new rows' factors and then the loss's bounds, and where their results go.
     factors: u32,
     found: u32,
     // The quad of `appended` at which the block begins, and the columns there. One beyond the channels
@@ -94,13 +94,13 @@ fn add_published(samples: Samples, earlier: Quad, first: u32, end: u32) -> Quad 
 
 // One of the factors of four rows.
 fn factor(at: vec4<u32>) -> Quad {
-    return Quad(feed[at.x], feed[at.y], feed[at.z], feed[at.w]);
+    return Quad(upload[at.x], upload[at.y], upload[at.z], upload[at.w]);
 }
 
 fn report(at: u32, is_new: bool, sum: real, c: real) {
     if is_new {
-        outcomes[at] = sum;
-        outcomes[at + 1u] = c;
+        results[at] = sum;
+        results[at + 1u] = c;
     }
 }
 
@@ -129,7 +129,7 @@ fn walk(job: Walk, channel: u32, thread: u32) {
             factor(factors),
             factor(factors + 1u),
             factor(factors + 2u),
-            vec2(feed[last], feed[last + 1u]),
+            vec2(upload[last], upload[last + 1u]),
             Found(add_partials(job.sums, quad, channel, 0u, 1u), select(Quad(), appended[at], is_old)),
             matrix * job.block_quads * job.block_quads + quad,
             job.block_quads,

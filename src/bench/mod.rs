@@ -6,7 +6,7 @@ mod workload;
 
 use std::time::Instant;
 
-pub use report::Report;
+pub use report::CardReport;
 use serde::{Serialize, Serializer};
 pub use study::StudyMeasurement;
 use workload::Workload;
@@ -14,7 +14,7 @@ use workload::Workload;
 use crate::{
     Compute, Engine, Error, Gpu, GpuPath, Learner, Precision, Result, Setup, Shapes, SpotCheck,
     cross_check,
-    engine::{Counts, Probe, Stopwatch},
+    engine::{Counts, Profiler, Stopwatch},
 };
 
 /// A single query is timed this many times.
@@ -28,7 +28,7 @@ const PATIENCE: f64 = 10.0;
 
 /// What to time.
 #[derive(Clone, Debug, Serialize)]
-pub struct Case {
+pub struct BenchCase {
     /// Whether the samples are curves, not points.
     #[serde(rename = "regression", serialize_with = "regression")]
     pub curves: bool,
@@ -52,7 +52,7 @@ pub struct Case {
 pub struct Measurement {
     /// What was timed.
     #[serde(flatten)]
-    pub case: Case,
+    pub case: BenchCase,
     /// The engine.
     pub engine: Engine,
     /// Its precision.
@@ -143,12 +143,12 @@ impl Bench {
 
     /// Cross-checks the start of the stream and spot-checks all of it, runs it once with each step
     /// timed apart, and then times it whole. Every timed run must give the bits that were checked.
-    pub fn measure(&self, case: &Case) -> Result<Measurement> {
+    pub fn measure(&self, case: &BenchCase) -> Result<Measurement> {
         let workload = Workload::new(case)?;
         let (checked, share_of_tolerance) = self.check(&workload)?;
-        let run = |probe: Probe| -> Result<(Learner, f64)> {
+        let run = |profiler: Profiler| -> Result<(Learner, f64)> {
             let mut compute = self.compute.clone().expecting(case.pairs());
-            compute.probe = probe;
+            compute.profiler = profiler;
             let (mut learner, stopwatch) =
                 (workload.learner(&compute)?, Stopwatch::start(&compute));
             let (predictions, seconds) =
@@ -157,13 +157,13 @@ impl Bench {
                 || Error::Device("two runs of the same rows gave different results".into());
             (predictions == checked).then_some((learner, seconds)).ok_or_else(differs)
         };
-        let (timing, counting) = (Probe::timing(), Probe::counting());
+        let (timing, counting) = (Profiler::timing(), Profiler::counting());
         run(timing.clone())?;
         let [evaluate, resolve, update] = timing.readings().seconds;
         let (learner, first) = run(counting.clone())?;
         let (readings, mut all) = (counting.readings(), vec![first]);
         while all.len() < RUNS && all.iter().sum::<f64>() < PATIENCE {
-            all.push(run(Probe::default())?.1);
+            all.push(run(Profiler::default())?.1);
         }
         all.sort_by(f64::total_cmp);
         let (seconds, spread) = (
@@ -178,7 +178,7 @@ impl Bench {
 
         let setup = Setup::of(&learner.compute());
         Ok(Measurement {
-            case: Case {
+            case: BenchCase {
                 length_scale: workload.space.kernel().and_then(|it| it.length_scale()),
                 ..case.clone()
             },
@@ -206,7 +206,7 @@ impl Bench {
     pub fn sweep(
         &self,
         gpu: &Gpu,
-        case: &Case,
+        case: &BenchCase,
         deadline: Option<Instant>,
         mut report: impl FnMut(Shapes, &Measurement),
     ) -> Result<Shapes> {
@@ -261,7 +261,7 @@ impl Bench {
     }
 }
 
-impl Case {
+impl BenchCase {
     fn pairs(&self) -> f64 {
         let (n, width) = (self.samples as f64, self.width as f64);
         let met = self.budget.map_or(f64::MAX, |budget| budget as f64).min((n - 1.0) / 2.0);
@@ -285,7 +285,7 @@ fn timed<R>(work: impl FnOnce() -> Result<R>) -> Result<(R, f64)> {
 }
 
 /// For example `1000 points of 8 values, gaussian, with a budget of 100`.
-impl std::fmt::Display for Case {
+impl std::fmt::Display for BenchCase {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { samples, width, kernel, .. } = self;
         write!(

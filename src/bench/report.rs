@@ -8,7 +8,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::{Bench, Case, Measurement, StudyMeasurement, Workload};
+use super::{Bench, BenchCase, Measurement, StudyMeasurement, Workload};
 use crate::{Agreement, Compute, Error, GpuPath, Precision, Result, cross_check};
 
 /// No trial of the sweep begins later than this after the start.
@@ -20,12 +20,12 @@ const CHECKED_SAMPLES: usize = 3000;
 
 /// The contents of the file. Whatever fails is recorded, and the rest goes on.
 #[derive(Serialize)]
-pub struct Report {
+pub struct CardReport {
     version: &'static str,
     system: String,
     engine: Bench,
-    checks: Vec<Check>,
-    sweep: Vec<Trial>,
+    checks: Vec<CheckedCase>,
+    sweep: Vec<SweepTrial>,
     best_shapes: Option<String>,
     /// As the device itself chooses, and then on each plainer path.
     jobs: Vec<Measurement>,
@@ -37,9 +37,9 @@ pub struct Report {
 }
 
 #[derive(Serialize)]
-struct Check {
+struct CheckedCase {
     #[serde(flatten)]
-    case: Case,
+    case: BenchCase,
     precision: Precision,
     gpu_path: Option<GpuPath>,
     passed: bool,
@@ -48,12 +48,12 @@ struct Check {
 }
 
 #[derive(Serialize)]
-struct Trial {
+struct SweepTrial {
     shapes: String,
     measurement: Measurement,
 }
 
-impl Report {
+impl CardReport {
     /// Measures a GPU engine, and tells `progress` of each step.
     pub fn new(compute: &Compute, mut progress: impl FnMut(String)) -> Result<Self> {
         let (start, gpu) = (Instant::now(), compute.device().ok_or(Error::NoAdapter)?);
@@ -91,7 +91,7 @@ impl Report {
                 bench.sweep(gpu, &case, Some(start + SWEEP_ENDS), |shapes, measurement| {
                     progress(format!("{:8.4} s  {shapes}", measurement.seconds));
                     let measurement = measurement.clone();
-                    report.sweep.push(Trial { shapes: shapes.to_string(), measurement });
+                    report.sweep.push(SweepTrial { shapes: shapes.to_string(), measurement });
                 })?;
             report.best_shapes = Some(best.to_string());
             Ok(())
@@ -135,14 +135,14 @@ impl Report {
         }
     }
 
-    fn check(&mut self, case: &Case, compute: Compute) -> Result<()> {
+    fn check(&mut self, case: &BenchCase, compute: Compute) -> Result<()> {
         let (workload, precision) = (Workload::new(case)?, compute.precision());
         let learner = workload.learner(&Compute::reference())?;
         for agreement in
             cross_check(&learner, &workload.inputs, &workload.targets, None, &[compute])?
         {
             self.note_unless(agreement.passes(), case);
-            self.checks.push(Check {
+            self.checks.push(CheckedCase {
                 case: case.clone(),
                 precision,
                 gpu_path: agreement.compute.gpu_path(),
@@ -158,8 +158,8 @@ impl Report {
     }
 }
 
-fn points(kernel: &str, width: usize, samples: usize) -> Case {
-    Case {
+fn points(kernel: &str, width: usize, samples: usize) -> BenchCase {
+    BenchCase {
         curves: false,
         kernel: kernel.into(),
         length_scale: None,
@@ -171,39 +171,39 @@ fn points(kernel: &str, width: usize, samples: usize) -> Case {
 }
 
 /// Between them they run every distance formula, both kinds of tile, and every step of learning.
-fn checked_cases() -> [Case; 8] {
+fn checked_cases() -> [BenchCase; 8] {
     let case = |kernel, width| points(kernel, width, CHECKED_SAMPLES);
     [
         case("gaussian", 8),
-        Case { lanes: 20, ..case("matern52", 3) },
-        Case { length_scale: Some(0.01), ..case("laplace", 2) },
+        BenchCase { lanes: 20, ..case("matern52", 3) },
+        BenchCase { length_scale: Some(0.01), ..case("laplace", 2) },
         case("gaussian", 100),
-        Case { budget: Some(300), lanes: 2, ..case("matern32", 8) },
+        BenchCase { budget: Some(300), lanes: 2, ..case("matern32", 8) },
         case("brownian", 1),
         case("spline1", 1),
-        Case { curves: true, ..case("laplace", 100) },
+        BenchCase { curves: true, ..case("laplace", 100) },
     ]
 }
 
-fn jobs() -> [Case; 4] {
+fn jobs() -> [BenchCase; 4] {
     let exact = points("gaussian", 8, 1_000_000);
     [
         exact.clone(),
         points("gaussian", 256, 200_000),
-        Case { budget: Some(1024), samples: 10_000_000, ..exact },
-        Case { curves: true, ..points("gaussian", 256, 200_000) },
+        BenchCase { budget: Some(1024), samples: 10_000_000, ..exact },
+        BenchCase { curves: true, ..points("gaussian", 256, 200_000) },
     ]
 }
 
 /// The case, or as much of it as this engine learns in about so many seconds.
-fn affordable(bench: &Bench, case: &Case, seconds: f64) -> Result<Case> {
-    let mut part = Case { samples: case.samples.min(2048), ..case.clone() };
+fn affordable(bench: &Bench, case: &BenchCase, seconds: f64) -> Result<BenchCase> {
+    let mut part = BenchCase { samples: case.samples.min(2048), ..case.clone() };
     while part.samples < case.samples {
         let workload = Workload::new(&part)?;
         let (mut learner, stopwatch) =
             (workload.learner(&bench.compute)?, crate::engine::Stopwatch::start(&bench.compute));
         learner.learn(&workload.inputs, &workload.targets)?;
-        let larger = Case { samples: case.samples.min(2 * part.samples), ..case.clone() };
+        let larger = BenchCase { samples: case.samples.min(2 * part.samples), ..case.clone() };
         if stopwatch.seconds() * larger.pairs() / part.pairs() > seconds {
             break;
         }

@@ -6,12 +6,12 @@ use super::{Bench, PATIENCE, RUNS};
 use crate::{
     Engine, Result,
     check::study::{check_studies, standard_ensemble, standard_moves, start},
-    engine::{Counts, Probe, Stopwatch, modal::STRETCH},
+    engine::{Counts, Profiler, Stopwatch, modal::CHUNK},
 };
 
 const MODES: usize = 64;
 /// The steps that are queued at once.
-const STRIDE: u64 = 16 * STRETCH;
+const STRIDE: u64 = 16 * CHUNK;
 
 /// A study of normal scores on one engine.
 #[derive(Clone, Debug, Serialize)]
@@ -47,7 +47,7 @@ impl Bench {
         let ensemble = standard_ensemble(MODES, replicates);
         let run = || -> Result<(f64, Counts)> {
             let mut compute = self.compute.clone();
-            compute.probe = Probe::counting();
+            compute.profiler = Profiler::counting();
             let mut engine = start(&ensemble, &compute)?;
             let stopwatch = Stopwatch::start(&compute);
             for time in (0..strides).map(|stride| stride * STRIDE) {
@@ -55,7 +55,7 @@ impl Bench {
             }
             engine.measure(0, &[1.0; MODES], [&[0.0; MODES]; 2])?;
             engine.readings()?;
-            Ok((stopwatch.seconds(), compute.probe.readings().counts))
+            Ok((stopwatch.seconds(), compute.profiler.readings().counts))
         };
         let mut runs = vec![run()?];
         while runs.len() < RUNS && runs.iter().map(|run| run.0).sum::<f64>() < PATIENCE {

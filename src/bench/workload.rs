@@ -2,7 +2,7 @@
 
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 
-use super::Case;
+use super::BenchCase;
 use crate::{Compute, Error, Grid, Kernel, Learner, Result, Schedule, Space};
 
 /// The stream is held in memory, in at most 8 GiB.
@@ -19,8 +19,8 @@ pub(super) struct Workload {
 }
 
 impl Workload {
-    pub fn new(case: &Case) -> Result<Self> {
-        let Case { width, samples, lanes, .. } = *case;
+    pub fn new(case: &BenchCase) -> Result<Self> {
+        let BenchCase { width, samples, lanes, .. } = *case;
         if lanes > MAX_LANES {
             return Err(Error::setting(
                 "lanes",
@@ -74,7 +74,7 @@ impl Workload {
     }
 }
 
-fn space_of(case: &Case) -> Result<Space> {
+fn space_of(case: &BenchCase) -> Result<Space> {
     let typical = if case.curves { 0.1 } else { (case.width.max(1) as f64 / 6.0).sqrt() };
     let usual = Kernel::named(&case.kernel, None)?.length_scale().map(|_| typical);
     let kernel = Kernel::named(&case.kernel, case.length_scale.or(usual))?;

@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use super::Gap;
 use crate::{
     Compute, Result,
-    engine::modal::{Ensemble, Law, Modal, Move, RUN, Visits, Waves},
+    engine::modal::{Distribution, Ensemble, ModalEngine, Move, RUN, Visits, Waves},
     space::dot,
 };
 
@@ -24,15 +24,16 @@ const REPLICATES: u32 = 3;
 pub fn check_studies(compute: &Compute) -> Result<Gap> {
     let frequencies = (1..=RUN as i32).map(|k| [4 * k, 0, 0, 0, 0, 0]).collect();
     let waves = Waves { dim: 1, frequencies, has_cosines: true };
-    let of_waves = Law { waves: Some(waves), is_noise_gaussian: false, ..power_law(2 * RUN) };
+    let of_waves =
+        Distribution { waves: Some(waves), is_noise_gaussian: false, ..power_law(2 * RUN) };
     let of_waves = Ensemble {
-        law: Arc::new(of_waves),
+        distribution: Arc::new(of_waves),
         visits: Visits::Shuffled(250),
         ..standard_ensemble(2 * RUN, REPLICATES)
     };
     let mut found = Gap::default();
     for ensemble in [standard_ensemble(RUN, REPLICATES), of_waves] {
-        let target = &ensemble.law.target;
+        let target = &ensemble.distribution.target;
         let tolerance = compute.tolerance() * dot(target, target).sqrt();
         let moves = standard_moves(0..STEPS);
         let mut engine = start(&ensemble, compute)?;
@@ -47,7 +48,7 @@ pub fn check_studies(compute: &Compute) -> Result<Gap> {
 /// One averaged lane on normal scores in this many modes, which are whole runs.
 pub(crate) fn standard_ensemble(modes: usize, replicates: u32) -> Ensemble {
     Ensemble {
-        law: Arc::new(power_law(modes)),
+        distribution: Arc::new(power_law(modes)),
         seed: 0,
         replicates: 0..replicates,
         lanes: 1,
@@ -67,14 +68,14 @@ pub(crate) fn standard_moves(times: Range<u64>) -> Vec<Move> {
 }
 
 /// The ensemble at the function 0.
-pub(crate) fn start(ensemble: &Ensemble, compute: &Compute) -> Result<Box<dyn Modal>> {
-    let error = Vec::from_iter(ensemble.law.target.iter().map(|target| -target));
+pub(crate) fn start(ensemble: &Ensemble, compute: &Compute) -> Result<Box<dyn ModalEngine>> {
+    let error = Vec::from_iter(ensemble.distribution.target.iter().map(|target| -target));
     ensemble.clone().start(error.repeat(2 * ensemble.channels()), &compute.pinned())
 }
 
-fn power_law(modes: usize) -> Law {
+fn power_law(modes: usize) -> Distribution {
     let reciprocals = Vec::from_iter((1..=modes).map(|j| 1.0 / j as f64));
-    Law {
+    Distribution {
         amplitudes: reciprocals.clone(),
         waves: None,
         target: reciprocals,

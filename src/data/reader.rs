@@ -9,7 +9,7 @@ use super::{
     BadRows, Notice, Options, Source,
     batch::{Batch, Encoder},
     curves,
-    format::{Record, Step},
+    format::{ReadStep, Record},
     invalid,
     points::PointEncoder,
     rejects::Rejects,
@@ -214,15 +214,15 @@ impl Reader {
     fn take_row(&mut self, batch: &mut Batch) -> Result<()> {
         self.unusual_rows = self.unusual_rows.saturating_sub(1);
         match self.table.step(&mut self.record)? {
-            Step::Row => {
+            ReadStep::Row => {
                 if let Err(cause) = self.encoder.push(&self.record, batch) {
                     self.encoder.retract(self.record.place);
                     self.bad_rows.add(cause)?;
                 }
             }
-            Step::Bad(cause) => self.bad_rows.add(invalid(cause))?,
-            Step::Nothing => {}
-            Step::End => self.state = ReaderState::Flushing,
+            ReadStep::Bad(cause) => self.bad_rows.add(invalid(cause))?,
+            ReadStep::Nothing => {}
+            ReadStep::End => self.state = ReaderState::Flushing,
         }
         Ok(())
     }

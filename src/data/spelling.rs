@@ -6,7 +6,7 @@ use jiff::{Timestamp, civil::DateTime, fmt::strtime, tz::Offset};
 
 use super::{
     DecimalMark, Options,
-    format::{Cell, Medium, Record},
+    format::record::{Cell, Medium, Record},
 };
 
 /// What a cell holds, judged on its own.

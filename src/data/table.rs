@@ -8,7 +8,7 @@ use std::{
 use super::{
     DecimalMark, Notice, Options, Source,
     field::Field,
-    format::{self, Block, Declared, Expected, Format, Medium, Record, Step},
+    format::{self, Declared, Expectations, Format, Medium, NumericBlock, ReadStep, Record},
     invalid, list, quote,
     spelling::Spelling,
 };
@@ -41,7 +41,7 @@ pub struct Table {
 impl Table {
     pub fn open(source: Source, options: &Options, schema: Option<&Schema>) -> Result<Self> {
         let file = source.again().map(|source| (source, schema.cloned()));
-        let mut opened = format::open(source, Expected { options, schema })?;
+        let mut opened = format::open(source, Expectations { options, schema })?;
         let comma = schema.and_then(|schema| schema.origin.decimal_comma);
         let mark = |comma| if comma { DecimalMark::Comma } else { DecimalMark::Point };
         Ok(Self {
@@ -100,7 +100,7 @@ impl Table {
             return self.preview_stream(visit);
         };
         let opened =
-            format::open(source, Expected { options: &self.options, schema: schema.as_ref() })?;
+            format::open(source, Expectations { options: &self.options, schema: schema.as_ref() })?;
         if opened.width != self.names.len() {
             return Err(invalid("the file changed while it was being read"));
         }
@@ -116,11 +116,11 @@ impl Table {
         let mut record = Record::default();
         loop {
             match rows.step(&mut record)? {
-                Step::Row if !record.is_blank() && visit(&record)?.is_break() => return Ok(()),
-                Step::Bad(problem) if !self.options.skips_bad_rows() => {
+                ReadStep::Row if !record.is_blank() && visit(&record)?.is_break() => return Ok(()),
+                ReadStep::Bad(problem) if !self.options.skips_bad_rows() => {
                     return Err(invalid(problem));
                 }
-                Step::End => return Ok(()),
+                ReadStep::End => return Ok(()),
                 _ => {}
             }
         }
@@ -134,13 +134,13 @@ impl Table {
         for index in 0.. {
             while index == self.held.len() && !self.ended {
                 match self.rows.step(&mut record)? {
-                    Step::Row => self.held.push_back(Ok(record.clone())),
-                    Step::Bad(problem) if self.options.skips_bad_rows() => {
+                    ReadStep::Row => self.held.push_back(Ok(record.clone())),
+                    ReadStep::Bad(problem) if self.options.skips_bad_rows() => {
                         self.held.push_back(Err(problem))
                     }
-                    Step::Bad(problem) => return Err(invalid(problem)),
-                    Step::Nothing => {}
-                    Step::End => self.ended = true,
+                    ReadStep::Bad(problem) => return Err(invalid(problem)),
+                    ReadStep::Nothing => {}
+                    ReadStep::End => self.ended = true,
                 }
             }
             let Some(row) = self.held.get(index) else { break };
@@ -154,14 +154,14 @@ impl Table {
         Ok(())
     }
 
-    pub fn step(&mut self, record: &mut Record) -> Result<Step> {
+    pub fn step(&mut self, record: &mut Record) -> Result<ReadStep> {
         match self.held.pop_front() {
             Some(Ok(held)) => *record = held,
-            Some(Err(problem)) => return Ok(Step::Bad(problem)),
-            None if self.ended => return Ok(Step::End),
+            Some(Err(problem)) => return Ok(ReadStep::Bad(problem)),
+            None if self.ended => return Ok(ReadStep::End),
             None => return self.rows.step(record),
         }
-        Ok(Step::Row)
+        Ok(ReadStep::Row)
     }
 
     /// Whether `step` would return without waiting for input.
@@ -174,7 +174,7 @@ impl Table {
     }
 
     /// Up to `most` of the next rows of an array or a frame, if any have arrived. They stay unread.
-    pub fn block(&self, most: usize) -> Option<Block<'_>> {
+    pub fn block(&self, most: usize) -> Option<NumericBlock<'_>> {
         self.rows.block(most).filter(|_| self.held.is_empty())
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Batch, field::Field, format::Block};
+use super::{Batch, field::Field, format::NumericBlock};
 
 /// The columns of samples that are their row's numbers as they stand.
 pub struct Verbatim {
@@ -20,13 +20,13 @@ impl Verbatim {
     }
 
     /// Whether no row of `block` would be imputed, skipped or refused.
-    pub fn admits(&self, block: Block<'_>) -> bool {
+    pub fn admits(&self, block: NumericBlock<'_>) -> bool {
         let mut weights = Vec::new();
         block.gather(&self.weight, &mut weights);
         block.is_ordinary(&self.missing) && weights.iter().all(|&weight| weight >= 0.0)
     }
 
-    pub fn append(&self, block: Block<'_>, batch: &mut Batch) {
+    pub fn append(&self, block: NumericBlock<'_>, batch: &mut Batch) {
         block.gather(&self.inputs, &mut batch.inputs);
         block.gather(&self.targets, &mut batch.targets);
         block.gather(&self.weight, &mut batch.weights);

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Adapter, AdapterKind, Gpu, GpuPath, Precision, Probe, Shapes, cost::WORTH_A_GPU, cpu, gpu,
+    Adapter, AdapterKind, Gpu, GpuPath, Precision, Profiler, Shapes, cost::WORTH_A_GPU, cpu, gpu,
 };
 use crate::{Error, Result};
 
@@ -48,7 +48,7 @@ pub struct Compute {
     /// The path and the shapes that a learner's GPU has taken.
     pub(super) taken: Option<(GpuPath, Shapes)>,
     pub(crate) falls_back: bool,
-    pub(crate) probe: Probe,
+    pub(crate) profiler: Profiler,
 }
 
 #[derive(Clone, Debug, Default)]

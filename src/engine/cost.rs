@@ -40,6 +40,11 @@ impl Cost {
         exact.max(work / self.sample(usize::MAX)).ceil() as usize
     }
 
+    /// One sample of a study that draws its own, in which a coordinate costs about a kernel pair.
+    pub fn of_drawn_sample(modes: usize) -> f64 {
+        modes as f64
+    }
+
     fn pair(self) -> f64 {
         (self.width as f64 + PROFILE + 1.5 * self.lanes as f64) / OPERATIONS
     }

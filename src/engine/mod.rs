@@ -1,54 +1,52 @@
-//! The three engines behind one interface, [`Runner`].
+//! The three engines, and the one pipeline that feeds them.
 //!
-//! The [`reference`] engine is the papers' formulas, literally. The [`cpu`] and [`gpu`] engines are
-//! [`blocked`]: each keeps a working state of its own, and follows the same trajectory a block at a
-//! time. The [`planner`] turns rows into an ordered list of entries for them, ahead of any result,
-//! and [`confirm`] brings the host's [`State`] to where an engine has been seen to be.
+//! Rows pass down this list, and each part imports only from those below it.
+//!
+//! | part | job |
+//! |---|---|
+//! | [`pipeline`] | queues feeds of rows, and keeps the confirmed state through any failure |
+//! | [`autotune`] | tests a GPU, and chooses its path and shapes |
+//! | [`worker`] | plans a feed for a blocked engine, and replays the results on the host |
+//! | [`cpu`], [`gpu`] | the blocked algorithm |
+//! | [`blocked`] | what those two have in common |
+//! | [`mod@reference`] | the papers' formulas, literally |
+//! | [`state`] | a function in `f64`, independent of any engine |
+//!
+//! A study that draws its own samples needs no rows: [`modal`] has its recursion.
 
 mod autotune;
 mod blocked;
-mod choices;
-mod compaction;
 mod compute;
-mod confirm;
 pub(crate) mod cost;
-pub(crate) mod cpu;
-mod encoding;
+mod cpu;
 mod feed;
-pub(crate) mod gpu;
-mod landmarks;
+mod gpu;
 pub(crate) mod modal;
-mod pace;
+mod path;
 mod pipeline;
-mod plan;
-mod planner;
 mod precision;
-mod probe;
+mod profiler;
 mod reference;
-mod renewal;
-mod rounding;
-mod runner;
-mod self_test;
 mod setup;
 mod state;
 mod stopwatch;
-mod units;
 mod worker;
 
-pub use choices::Choices;
+pub use autotune::choices::Choices;
 pub use compute::{Compute, Engine};
-pub(crate) use encoding::Frame;
 pub(crate) use feed::{Channels, Feed, Step};
-pub use gpu::{Adapter, AdapterKind, Gpu, GpuPath, Shapes};
-pub(crate) use landmarks::factor_values;
-pub(crate) use pipeline::{Demand, Pipeline};
+pub use gpu::{Adapter, AdapterKind, Gpu, Shapes};
+pub use path::GpuPath;
+pub(crate) use pipeline::{Demand, Pipeline, runner::Runner};
 pub use precision::Precision;
-pub use probe::Counts;
-pub(crate) use probe::Probe;
-pub(crate) use rounding::Rounding;
-pub(crate) use runner::Runner;
+pub use profiler::Counts;
+pub(crate) use profiler::Profiler;
 pub use setup::Setup;
 pub(crate) use state::{
-    Average, Basis, Iterate, Means, Settling, Slopes, State, Support, check_budget,
+    Average, Basis, Iterate, Slopes, State, Support,
+    budget::{CompactionState, Means, check_budget},
+    encoding::Frame,
+    landmarks::factor_values,
+    rounding::Rounding,
 };
 pub(crate) use stopwatch::Stopwatch;

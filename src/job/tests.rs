@@ -3,7 +3,7 @@
 use super::*;
 use crate::{
     Grid,
-    engine::{Counts, Probe},
+    engine::{Counts, Profiler},
     tune::{Layout, Rows},
 };
 
@@ -24,11 +24,11 @@ fn counts(layout: &Layout, settings: &Settings, len: usize, is_streamed: bool) -
         );
         job.start = Start::From(model.unwrap().unlearned().unwrap().into());
     }
-    let probe = Probe::counting();
+    let profiler = Profiler::counting();
     job.compute = Compute::gpu().unwrap();
-    job.compute.probe = probe.clone();
+    job.compute.profiler = profiler.clone();
     assert_eq!(job.run(&mut ()).unwrap().finished().unwrap().score.samples, len as u64);
-    probe.readings().counts
+    profiler.readings().counts
 }
 
 fn raw(budget: Option<usize>) -> Settings {

@@ -33,7 +33,7 @@ use crate::{
 /// # Ok::<(), kernstream::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "Description")]
+#[serde(try_from = "StoredKernel")]
 pub struct Kernel {
     family: Family,
     length_scale: f64,
@@ -416,16 +416,16 @@ impl PartialEq for Custom {
 
 /// A kernel as it is stored.
 #[derive(Serialize, Deserialize)]
-struct Description {
+struct StoredKernel {
     name: String,
     length_scale: Option<f64>,
     amplitude: f64,
 }
 
-impl TryFrom<Description> for Kernel {
+impl TryFrom<StoredKernel> for Kernel {
     type Error = Error;
 
-    fn try_from(stored: Description) -> Result<Self> {
+    fn try_from(stored: StoredKernel) -> Result<Self> {
         Self::named(&stored.name, stored.length_scale)?.with_amplitude(stored.amplitude)
     }
 }
@@ -437,7 +437,7 @@ impl Serialize for Kernel {
             let problem = format!("the custom kernel {name:?} is code, and cannot be saved");
             return Err(serde::ser::Error::custom(problem));
         }
-        Description { name, length_scale: self.length_scale(), amplitude: self.amplitude }
+        StoredKernel { name, length_scale: self.length_scale(), amplitude: self.amplitude }
             .serialize(serializer)
     }
 }

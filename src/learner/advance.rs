@@ -47,8 +47,8 @@ impl Learner {
         let (rows, start) = (self.check(inputs.into(), targets.into(), None)?, self.samples() + 1);
         let steps = |first: u64, len: usize| own[(first - start) as usize..][..len].to_vec();
         let judge =
-            |feed: &Feed<'_>, predictions: &[f64]| self.watch.after(feed, start, predictions);
-        self.watch = self.runner.confirm(&mut Pipeline::of(rows), &steps, judge)?.2;
+            |feed: &Feed<'_>, predictions: &[f64]| self.monitor.after(feed, start, predictions);
+        self.monitor = self.runner.confirm(&mut Pipeline::of(rows), &steps, judge)?.2;
         Ok(())
     }
 
@@ -118,32 +118,32 @@ impl Learner {
         &mut self,
         pipeline: &mut Pipeline<'a>,
     ) -> Result<(Feed<'a>, Vec<f64>)> {
-        let (first, Self { runner, schedules, watch, .. }) = (self.samples() + 1, &mut *self);
+        let (first, Self { runner, schedules, monitor, .. }) = (self.samples() + 1, &mut *self);
         let stepping = runner.state().stepping();
-        let steps = |first, len| steps(schedules, &watch.diverged[..stepping], first, len);
-        let judge = |feed: &Feed<'_>, predictions: &[f64]| watch.after(feed, first, predictions);
+        let steps = |first, len| steps(schedules, &monitor.diverged[..stepping], first, len);
+        let judge = |feed: &Feed<'_>, predictions: &[f64]| monitor.after(feed, first, predictions);
         let (feed, mut predictions, next) = runner
             .confirm(pipeline, &steps, judge)
             .inspect_err(|_| *pipeline = Pipeline::default())?;
         for (schedule, diverged) in next.diverged.iter().enumerate() {
-            if *diverged != watch.diverged[schedule] {
+            if *diverged != monitor.diverged[schedule] {
                 runner.retire(schedule);
             }
         }
-        self.watch = next;
+        self.monitor = next;
         self.blank_diverged(&mut predictions, Some(first));
         Ok((feed, predictions))
     }
 
     /// A copy on the reference, which takes nothing from an engine but the coefficients.
     pub(crate) fn literal_copy(&self) -> Self {
-        let (schedules, watch) = (self.schedules.clone(), self.watch.clone());
-        Self { runner: self.runner.literal_copy(), schedules, watch, ..*self }
+        let (schedules, monitor) = (self.schedules.clone(), self.monitor.clone());
+        Self { runner: self.runner.literal_copy(), schedules, monitor, ..*self }
     }
 
     /// Has a [literal copy](Self::literal_copy) take an engine's predictions for these rows as its own.
     pub(crate) fn follow(&mut self, rows: &Feed<'_>, predictions: &[f64]) -> Result<()> {
-        let diverged = &self.watch.diverged[..self.runner.state().stepping()];
+        let diverged = &self.monitor.diverged[..self.runner.state().stepping()];
         let steps = |first, len| steps(&self.schedules, diverged, first, len);
         self.runner.follow(rows, &steps, predictions)
     }
@@ -158,11 +158,11 @@ impl Learner {
     /// state to return to.
     pub(crate) fn learn_whole(&mut self, rows: &Feed<'_>) -> Result<Vec<f64>> {
         let is_long = rows.len() > self.demand(&Pipeline::default()).rows;
-        let start = is_long.then(|| (self.runner.mark(), self.watch.clone()));
+        let start = is_long.then(|| (self.runner.mark(), self.monitor.clone()));
         let learned = self.learn_feeds(rows);
-        if let Some((mark, watch)) = start.filter(|_| learned.is_err()) {
+        if let Some((mark, monitor)) = start.filter(|_| learned.is_err()) {
             self.runner.return_to(mark);
-            self.watch = watch;
+            self.monitor = monitor;
         }
         learned
     }

@@ -1,9 +1,9 @@
 //! A learner's settings, checked once.
 
-use super::{Learner, watch::Watch};
+use super::{Learner, divergence::DivergenceMonitor};
 use crate::{
     Averaging, Compute, Error, Loss, Model, Result, Schedule, Space,
-    engine::{Channels, Means, Runner, Settling, State, check_budget},
+    engine::{Channels, CompactionState, Means, Runner, State, check_budget},
 };
 
 /// The most recursions that can run side by side.
@@ -136,18 +136,19 @@ impl LearnerBuilder {
         self.averaging.map(|(power, _)| Averaging::Power(power).check()).transpose()?;
 
         let (mut support, mut functions) = self.starting_point(channels)?;
-        let settling = self.settling(&mut support, &mut functions)?;
+        let compacting = self.compacting(&mut support, &mut functions)?;
         let state = State::new(&self.space, channels, support, functions);
         let mut runner = Runner::new(self.space, state, self.compute);
-        settling.map(|settling| runner.settle(settling)).transpose()?;
+        compacting.map(|compacting| runner.start_compacting(compacting)).transpose()?;
         self.averaging.into_iter().for_each(|(power, since)| runner.restart_average(power, since));
         runner.warm_up()?;
         let state = runner.state();
-        let mut watch = Watch::new(channels.schedules, state.pending_amplitude(), &state.iterates);
+        let mut monitor =
+            DivergenceMonitor::new(channels.schedules, state.pending_amplitude(), &state.iterates);
         // A quantile lies this far from even a target of 0.
-        watch.reach = watch.reach.max(loss.ramp().tilt.abs());
+        monitor.largest_target = monitor.largest_target.max(loss.ramp().tilt.abs());
         let starts_approximate = self.start.is_some_and(|model| model.is_approximate());
-        Ok(Learner { runner, loss, schedules: self.schedules, watch, starts_approximate })
+        Ok(Learner { runner, loss, schedules: self.schedules, monitor, starts_approximate })
     }
 
     /// The support, and each channel's coefficients.
@@ -168,11 +169,11 @@ impl LearnerBuilder {
     }
 
     /// How the support is kept small, if it is. Any landmarks are put first.
-    fn settling(
+    fn compacting(
         &self,
         support: &mut Vec<f64>,
         functions: &mut [Vec<f64>],
-    ) -> Result<Option<Settling>> {
+    ) -> Result<Option<CompactionState>> {
         let mut budget = self.budget.map(check_budget).transpose()?;
         let is_wanted = self.merges_repeats || budget.is_some() || self.landmarks.is_some();
         if !is_wanted || self.space.grid().is_some() {
@@ -199,7 +200,7 @@ impl LearnerBuilder {
             functions.iter_mut().for_each(|function| drop(function.splice(..0, vec![0.0; count])));
         }
         let (follows, means) = (self.follows && budget.is_some(), self.means.clone());
-        Ok(Some(Settling { follows, means, ..Settling::within(budget) }))
+        Ok(Some(CompactionState { follows, means, ..CompactionState::within(budget) }))
     }
 }
 

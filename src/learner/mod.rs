@@ -2,15 +2,15 @@
 
 mod advance;
 mod builder;
+mod divergence;
 #[cfg(feature = "model-file")]
 mod saved;
-mod watch;
 
 use std::{fmt, ops::Range};
 
 pub use builder::LearnerBuilder;
 pub(crate) use builder::check_channels;
-use watch::Watch;
+use divergence::DivergenceMonitor;
 
 use crate::{
     Compute, Error, Model, Notice, Result, Schedule, Space,
@@ -47,7 +47,7 @@ pub struct Learner {
     runner: Runner,
     loss: crate::Loss,
     schedules: Vec<Schedule>,
-    watch: Watch,
+    monitor: DivergenceMonitor,
     starts_approximate: bool,
 }
 
@@ -111,7 +111,7 @@ impl Learner {
     /// The sample at which this schedule diverged, if it has. Its lanes predict NaN from there on,
     /// while the others carry on; when none would be left, learning fails with [`Error::Diverged`].
     pub fn diverged(&self, schedule: usize) -> Option<u64> {
-        self.watch.diverged.get(schedule).copied().flatten()
+        self.monitor.diverged.get(schedule).copied().flatten()
     }
 
     /// What a user should be told: that the GPU was given up, if it was.
@@ -157,9 +157,8 @@ impl Learner {
     }
 
     /// The largest size of any target so far, or of the starting function.
-    #[cfg(all(feature = "data", feature = "model-file"))]
-    pub(crate) fn reach(&self) -> f64 {
-        self.watch.reach
+    pub(crate) fn largest_target(&self) -> f64 {
+        self.monitor.largest_target
     }
 
     /// The support size of its model and whether that is approximate, if no compaction is needed to
@@ -167,7 +166,7 @@ impl Learner {
     pub(crate) fn outline(&self) -> Option<(usize, bool)> {
         let state = self.runner.state();
         let size = state.support().map_or(0, |_| state.terms());
-        state.settling().is_none().then_some((size, self.starts_approximate))
+        state.compacting().is_none().then_some((size, self.starts_approximate))
     }
 
     /// Each channel's coefficients as they stand, with nothing compacted.
@@ -193,12 +192,12 @@ impl Learner {
         }
         self.runner.keep_lanes(schedules.clone(), targets);
         self.schedules = self.schedules[schedules.clone()].to_vec();
-        self.watch.diverged = self.watch.diverged[schedules].to_vec();
+        self.monitor.diverged = self.monitor.diverged[schedules].to_vec();
         Ok(())
     }
 
     pub(crate) fn extract(&self, replicate: usize, is_averaged: bool) -> Result<Model> {
-        let (state, channels) = (self.runner.compacted()?, self.channels());
+        let (state, channels) = (self.runner.fully_compacted()?, self.channels());
         let Some(iterates) = state.iterates.chunks(channels.lanes()).nth(replicate) else {
             let problem = format!("must be below {}, not {replicate}", channels.replicates);
             return Err(Error::setting("replicate", problem));
@@ -210,7 +209,7 @@ impl Learner {
         };
         let support = state.support().map(|it| it.points[replicate].clone()).unwrap_or_default();
         let is_approximate =
-            self.starts_approximate || state.settling().is_some_and(|it| it.has_projected);
+            self.starts_approximate || state.compacting().is_some_and(|it| it.has_projected);
         Ok(Model::from_columns(self.space().clone(), support, &columns, is_approximate))
     }
 

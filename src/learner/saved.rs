@@ -4,13 +4,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Learner, builder::check_channels, watch::Watch};
+use super::{Learner, builder::check_channels, divergence::DivergenceMonitor};
 use crate::{
     Compute, Loss, Result, Schedule, Space,
     archive::{Archive, ensure},
     engine::{
-        Average, Basis, Channels, Frame, GpuPath, Iterate, Means, Rounding, Runner, Settling,
-        Slopes, State, Support, check_budget,
+        Average, Basis, Channels, CompactionState, Frame, GpuPath, Iterate, Means, Rounding,
+        Runner, Slopes, State, Support, check_budget,
     },
     space::Kind,
 };
@@ -23,11 +23,12 @@ struct Header {
     #[serde(default, skip_serializing_if = "Loss::is_squared")]
     loss: Loss,
     samples: u64,
-    averaging: Option<Averaging>,
+    averaging: Option<StoredAverage>,
     averaged_weight: Option<f64>,
     #[serde(rename = "compactor")]
-    settling: Option<Settling>,
-    watch: Watch,
+    compacting: Option<CompactionState>,
+    #[serde(rename = "watch")]
+    monitor: DivergenceMonitor,
     starts_approximate: bool,
     frame: Frame,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -37,7 +38,7 @@ struct Header {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Averaging {
+struct StoredAverage {
     power: f64,
     since: u64,
 }
@@ -61,10 +62,12 @@ impl Learner {
             schedules: self.schedules.clone(),
             loss: self.loss,
             samples: state.samples,
-            averaging: state.average.map(|Average { power, since, .. }| Averaging { power, since }),
+            averaging: state
+                .average
+                .map(|Average { power, since, .. }| StoredAverage { power, since }),
             averaged_weight: state.average.map(|average| average.total_weight),
-            settling: state.settling().cloned(),
-            watch: self.watch.clone(),
+            compacting: state.compacting().cloned(),
+            monitor: self.monitor.clone(),
             starts_approximate: self.starts_approximate,
             frame: state.support().map(|support| support.frame.clone()).unwrap_or_default(),
             gpu_path: state.gpu_path,
@@ -97,10 +100,10 @@ impl Learner {
         let space = Space::from_archive(archive.child("space")?)?;
         header.check(&space)?;
         let state = read_state(archive, &header, &space)?;
-        let Header { schedules, loss, watch, starts_approximate, .. } = header;
+        let Header { schedules, loss, monitor, starts_approximate, .. } = header;
         let mut runner = Runner::new(space, state, compute.clone());
         runner.warm_up()?;
-        Ok(Self { runner, loss, schedules, watch, starts_approximate })
+        Ok(Self { runner, loss, schedules, monitor, starts_approximate })
     }
 }
 
@@ -109,7 +112,7 @@ impl Header {
         check_channels(self.channels, &self.schedules)?;
         self.loss.check()?;
         ensure(
-            [self.schedules.len(), self.watch.diverged.len()] == [self.channels.schedules; 2],
+            [self.schedules.len(), self.monitor.diverged.len()] == [self.channels.schedules; 2],
             "schedules",
         )?;
         ensure(
@@ -120,15 +123,16 @@ impl Header {
         if let Some(averaging) = self.averaging {
             crate::Averaging::Power(averaging.power).check()?;
         }
-        if let Some(settling) = &self.settling {
-            settling.budget.map(check_budget).transpose()?;
+        if let Some(compacting) = &self.compacting {
+            compacting.budget.map(check_budget).transpose()?;
             let is_sound = |it: &Means| {
                 it.horizons.len() < self.schedules.len()
                     && it.age < 1 << 62
                     && self.averaging.is_none()
             };
-            ensure(settling.means.as_ref().is_none_or(is_sound), "means")?;
-            let within_budget = settling.budget.is_none_or(|budget| settling.settled <= budget);
+            ensure(compacting.means.as_ref().is_none_or(is_sound), "means")?;
+            let within_budget =
+                compacting.budget.is_none_or(|budget| compacting.compacted <= budget);
             ensure(
                 within_budget && self.channels.replicates == 1 && space.grid().is_none(),
                 "budget",
@@ -142,7 +146,7 @@ fn read_state(archive: &Archive, header: &Header, space: &Space) -> Result<State
     let (replicates, channels) = (header.channels.replicates, header.channels.count());
     let rows = space.count_rows(archive.array("support")?, replicates)?;
     let terms = space.grid().map_or(rows, |grid| grid.len());
-    ensure(header.settling.as_ref().is_none_or(|it| it.settled <= terms), "budget")?;
+    ensure(header.compacting.as_ref().is_none_or(|it| it.compacted <= terms), "budget")?;
     let split = |name, parts: usize, len: usize| -> Result<Vec<Vec<f64>>> {
         let values = archive.array(name)?;
         ensure(values.len() == parts * len && values.iter().all(|value| value.is_finite()), name)?;
@@ -162,8 +166,8 @@ fn read_state(archive: &Archive, header: &Header, space: &Space) -> Result<State
     let points = split("support", replicates, rows * space.width())?;
     let basis = match space.0.clone() {
         Kind::Points { kernel, dim } => {
-            let (frame, settling) = (header.frame.clone(), header.settling.clone());
-            Basis::Points(Support { kernel, dim, points, frame, settling })
+            let (frame, compacting) = (header.frame.clone(), header.compacting.clone());
+            Basis::Points(Support { kernel, dim, points, frame, compacting })
         }
         Kind::Curves(curves) => Basis::Curves(Slopes {
             curves,
@@ -173,7 +177,7 @@ fn read_state(archive: &Archive, header: &Header, space: &Space) -> Result<State
         }),
     };
     let average = header.averaging.zip(header.averaged_weight);
-    let average = average.map(|(Averaging { power, since }, total_weight)| Average {
+    let average = average.map(|(StoredAverage { power, since }, total_weight)| Average {
         power,
         since,
         total_weight,

@@ -2,7 +2,7 @@
 
 use super::axis::Scale;
 
-/// A titled pair of axes with any number of [`Series`].
+/// A titled pair of axes with any number of [`ChartSeries`].
 ///
 /// All text is shown as it is given, never read as markup. A value that an axis cannot show, such
 /// as NaN, or zero on a logarithmic axis, leaves a gap.
@@ -14,7 +14,7 @@ pub struct Chart {
     pub(super) y_label: String,
     pub(super) x_scale: Scale,
     pub(super) y_scale: Scale,
-    pub(super) series: Vec<Series>,
+    pub(super) series: Vec<ChartSeries>,
 }
 
 impl Chart {
@@ -41,7 +41,7 @@ impl Chart {
     }
 
     /// Adds a series on top of the earlier ones.
-    pub fn with(mut self, series: Series) -> Self {
+    pub fn with(mut self, series: ChartSeries) -> Self {
         self.series.push(series);
         self
     }
@@ -50,7 +50,7 @@ impl Chart {
 /// One curve of a [`Chart`]. An empty label keeps it out of the legend.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Series {
+pub struct ChartSeries {
     pub(super) label: String,
     pub(super) stroke: Stroke,
     pub(super) color: Option<usize>,
@@ -66,7 +66,7 @@ pub(super) enum Stroke {
     Dots,
 }
 
-impl Series {
+impl ChartSeries {
     /// A solid line through the points `(x, y)`.
     pub fn line(label: &str, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
         Self {

@@ -9,7 +9,7 @@ use plotters::{
 
 use super::{
     axis::ChartAxis,
-    chart::{Chart, Series, Stroke},
+    chart::{Chart, ChartSeries, Stroke},
 };
 use crate::{Error, Result};
 
@@ -145,7 +145,7 @@ fn draw_stroke(area: &Area, path: Vec<Pixel>, stroke: Stroke, color: RGBColor) -
 
 /// The key to a chart. It stands below the axes, where it can hide no data.
 struct Legend<'a> {
-    entries: Vec<(&'a Series, RGBColor)>,
+    entries: Vec<(&'a ChartSeries, RGBColor)>,
     columns: usize,
 }
 
@@ -194,9 +194,9 @@ impl<'a> Legend<'a> {
     }
 }
 
-fn colored(chart: &Chart) -> impl Iterator<Item = (&Series, RGBColor)> {
+fn colored(chart: &Chart) -> impl Iterator<Item = (&ChartSeries, RGBColor)> {
     let color =
-        |index: usize, series: &Series| PALETTE[series.color.unwrap_or(index) % PALETTE.len()];
+        |index: usize, series: &ChartSeries| PALETTE[series.color.unwrap_or(index) % PALETTE.len()];
     chart.series.iter().enumerate().map(move |(index, series)| (series, color(index, series)))
 }
 

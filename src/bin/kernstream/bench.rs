@@ -7,7 +7,7 @@ use std::{
 
 use kernstream::{
     Compute, Engine, Error,
-    bench::{Bench, Case, Measurement, Report, StudyMeasurement},
+    bench::{Bench, BenchCase, CardReport, Measurement, StudyMeasurement},
     count,
 };
 use serde_json::json;
@@ -148,7 +148,7 @@ fn sweep(args: &Args) -> Outcome {
 fn report(args: &Args, path: &Path) -> Outcome {
     files::check_outputs(&[], &[("report", Some(path))])?;
     let compute = args.engine.compute_with(EngineChoice::Gpu)?;
-    let report = Report::new(&compute, tell)?;
+    let report = CardReport::new(&compute, tell)?;
     Output::create(path)?.write(|out| write_json(out, &report))?;
     tell(format_args!("wrote {}, which holds none of your data and no path", path.display()));
     match report.problems() {
@@ -172,7 +172,7 @@ impl Args {
     }
 
     /// Never empty.
-    fn cases(&self, compute: &Compute) -> Vec<Case> {
+    fn cases(&self, compute: &Compute) -> Vec<BenchCase> {
         let (dims, grids): (&[_], &[_]) = match (&self.dim[..], &self.grid[..]) {
             ([], []) if self.sweep => (&[8], &[]),
             ([], []) => (&[3, 8, 20], &[256]),
@@ -189,7 +189,7 @@ impl Args {
                 {
                     let (kernel, length_scale, budget) =
                         (kernel.clone(), self.length_scale, self.budget);
-                    cases.push(Case {
+                    cases.push(BenchCase {
                         curves,
                         kernel,
                         length_scale,
@@ -231,7 +231,7 @@ fn study_row(found: &StudyMeasurement) -> String {
 }
 
 fn row(found: &Measurement) -> String {
-    let Case { curves, kernel, width, samples, lanes, .. } = &found.case;
+    let BenchCase { curves, kernel, width, samples, lanes, .. } = &found.case;
     let work = if *curves { "curves" } else { "points" };
     let ceiling =
         found.share_of_ceiling.map_or("-".into(), |share| format!("{:.0}%", 100.0 * share));

@@ -5,7 +5,7 @@ use crate::{
     Grid, Result,
     data::{
         MAX_GRID, Options, Source,
-        format::{Record, Step},
+        format::{ReadStep, Record},
         invalid,
         reader::about,
         roles::{Roles, row_names},
@@ -56,9 +56,9 @@ fn read(source: Source) -> Result<Grid> {
     let (mut points, mut weights) = (Vec::new(), Vec::new());
     loop {
         match table.step(&mut record)? {
-            Step::Row if !record.is_blank() => rows += 1,
-            Step::Bad(problem) => return Err(invalid(problem)),
-            Step::End => break,
+            ReadStep::Row if !record.is_blank() => rows += 1,
+            ReadStep::Bad(problem) => return Err(invalid(problem)),
+            ReadStep::End => break,
             _ => continue,
         }
         for field in &mut fields {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 /// The next rows of a table of numbers.
 #[derive(Clone, Copy)]
-pub struct Block<'a> {
+pub struct NumericBlock<'a> {
     pub rows: usize,
     pub(super) table: &'a dyn Numeric,
 }
@@ -16,7 +16,7 @@ pub(super) trait Numeric {
     fn gather(&self, rows: usize, columns: &[Range<usize>], values: &mut Vec<f64>);
 }
 
-impl Block<'_> {
+impl NumericBlock<'_> {
     /// Whether every cell is a number within the limit on magnitudes, and none is among `missing`.
     pub fn is_ordinary(&self, missing: &[f64]) -> bool {
         self.table.are_ordinary(self.rows, missing)

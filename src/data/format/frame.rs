@@ -3,8 +3,8 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    block::{Block, Numeric, every},
-    interface::{Declared, Format, Opened, Step, too_many_columns},
+    block::{Numeric, NumericBlock, every},
+    interface::{Declared, Format, Opened, ReadStep, too_many_columns},
     record::{Medium, Place, Record, Value},
 };
 use crate::{
@@ -86,15 +86,15 @@ impl Series {
 }
 
 impl Format for FrameRows {
-    fn step(&mut self, record: &mut Record) -> Result<Step> {
+    fn step(&mut self, record: &mut Record) -> Result<ReadStep> {
         if self.done == self.rows {
-            return Ok(Step::End);
+            return Ok(ReadStep::End);
         }
         record.place = Place { number: self.done as u64 + 1, medium: Medium::Frame };
         record.values.clear();
         record.values.extend(self.frame.iter().map(|(_, series)| series.value(self.done)));
         self.done += 1;
-        Ok(Step::Row)
+        Ok(ReadStep::Row)
     }
 
     fn is_ready(&mut self) -> bool {
@@ -105,9 +105,9 @@ impl Format for FrameRows {
         Some(self.rows as u64)
     }
 
-    fn block(&self, most: usize) -> Option<Block<'_>> {
+    fn block(&self, most: usize) -> Option<NumericBlock<'_>> {
         let rows = (self.rows - self.done).min(most);
-        (rows > 0).then_some(Block { rows, table: self })
+        (rows > 0).then_some(NumericBlock { rows, table: self })
     }
 
     fn pass(&mut self, rows: usize) {

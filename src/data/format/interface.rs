@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use super::{
-    block::Block,
+    block::NumericBlock,
     record::{Medium, Record},
 };
 use crate::{
@@ -15,7 +15,7 @@ pub type Bytes = Box<dyn Read + Send>;
 
 /// What one step of reading gave.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum ReadStep {
     Row,
     /// A row that cannot be read, and why. The rows after it still can.
     Bad(String),
@@ -27,7 +27,7 @@ pub enum Step {
 /// The rows of a file.
 pub trait Format: Send {
     /// Reads at most one line, so that a caller who asks `is_ready` first never waits.
-    fn step(&mut self, record: &mut Record) -> Result<Step>;
+    fn step(&mut self, record: &mut Record) -> Result<ReadStep>;
 
     /// Whether `step` would return without waiting for input.
     fn is_ready(&mut self) -> bool;
@@ -41,7 +41,7 @@ pub trait Format: Send {
     }
 
     /// Up to `most` of the next rows of an array or a frame, if any have arrived. They stay unread.
-    fn block(&self, _most: usize) -> Option<Block<'_>> {
+    fn block(&self, _most: usize) -> Option<NumericBlock<'_>> {
         None
     }
 
@@ -98,7 +98,7 @@ pub fn list_of(name: &str) -> Option<&str> {
 
 /// What is known of a file before it is opened, to tell its header from its data.
 #[derive(Clone, Copy)]
-pub struct Expected<'a> {
+pub struct Expectations<'a> {
     pub options: &'a Options,
     pub schema: Option<&'a Schema>,
 }

@@ -19,10 +19,10 @@ use std::{
     io::{BufRead, BufReader, Cursor, Read},
 };
 
-pub(super) use block::Block;
+pub(super) use block::NumericBlock;
 pub use frame::Series;
 use interface::{Bytes, Opened, unreadable};
-pub(super) use interface::{Declared, Expected, Format, Step, list_item, list_of};
+pub(super) use interface::{Declared, Expectations, Format, ReadStep, list_item, list_of};
 pub(super) use record::{Cell, Medium, Place, Record};
 use source::Content;
 pub use source::Source;
@@ -31,7 +31,7 @@ use super::invalid;
 use crate::Result;
 
 /// Tells the format from the first bytes, and reads the header.
-pub(super) fn open(source: Source, expected: Expected<'_>) -> Result<Opened> {
+pub(super) fn open(source: Source, expected: Expectations<'_>) -> Result<Opened> {
     let file = (!source.is_stream()).then_some(source.name.as_path());
     let bytes = match source.content {
         Content::Frame(frame) => return frame::open(frame),

@@ -6,7 +6,7 @@ use std::{collections::VecDeque, ops::Range};
 use rayon::prelude::*;
 
 use super::{
-    Sum, inside_pool, interleave,
+    inside_pool, interleave,
     panels::{PANEL, Panels, Row},
     queries_per_task,
     tile::{Pairs, WHOLE_TILES},
@@ -15,39 +15,38 @@ use crate::{
     Result,
     engine::{
         Feed, Precision, Slopes,
-        blocked::{Blocked, Edit, Found, Job, Outcome},
-        plan::Plan,
-        probe::Stage,
+        blocked::{Blocked, Edit, EngineSpec, Found, Readback, plan::StepPlan},
+        profiler::ProfiledStep,
         state::keep,
     },
-    simd::{Real, vectorized},
+    simd::{DotProduct, Real, vectorized},
 };
 
 /// About how many values of curves make a block; it then stays in the cache until it is walked.
 const BLOCK_VALUES: usize = 1 << 17;
 
-pub(crate) struct Curves<T> {
-    job: Job,
+pub(crate) struct CpuCurves<T> {
+    job: EngineSpec,
     /// The grid's Gram matrix, unless it is the identity.
     gram: Option<Panels<T>>,
     /// Each channel's β. The walk is cheap beside the product, so it is always in `f64`.
     slopes: Vec<Vec<f64>>,
-    outcomes: VecDeque<Outcome>,
+    readbacks: VecDeque<Readback>,
 }
 
 /// One replicate's part in some rows.
 #[derive(Clone, Copy)]
-struct Turn<'a> {
-    plan: &'a Plan,
+struct ReplicateRows<'a> {
+    plan: &'a StepPlan,
     rows: &'a Feed<'a>,
     replicate: usize,
 }
 
 /// One channel's β, and what has been found for it so far.
-type Lane = (Vec<f64>, Vec<Found>);
+type LaneState = (Vec<f64>, Vec<Found>);
 
 /// Consecutive samples of one replicate.
-struct Block<T> {
+struct CurveBlock<T> {
     samples: Range<usize>,
     /// Each curve times the quadrature weights.
     weighted: Vec<T>,
@@ -55,42 +54,50 @@ struct Block<T> {
     directions: Vec<Row<T>>,
 }
 
-impl<T: Real> Curves<T> {
-    pub(in crate::engine) fn new(job: Job, slopes: &Slopes) -> Self {
+impl<T: Real> CpuCurves<T> {
+    pub(in crate::engine) fn new(job: EngineSpec, slopes: &Slopes) -> Self {
         let width = job.encoding.width();
         let gram = slopes.curves.matrix().map(|gram| {
             let mut panels = Panels::new(width);
             gram.chunks(width).for_each(|row| panels.push(row.iter().map(|&k| T::narrow(k))));
             panels
         });
-        Self { job, gram, slopes: slopes.values.clone(), outcomes: VecDeque::new() }
+        Self { job, gram, slopes: slopes.values.clone(), readbacks: VecDeque::new() }
     }
 
-    fn learn(&self, turn: Turn<'_>, lanes: &mut [Lane]) {
-        let (len, probe) = (turn.rows.len(), &self.job.probe);
+    fn learn(&self, part: ReplicateRows<'_>, lanes: &mut [LaneState]) {
+        let (len, profiler) = (part.rows.len(), &self.job.profiler);
         let block = (BLOCK_VALUES / self.job.encoding.width()).clamp(64, 1024);
         let from = |start: usize| start.min(len)..len.min(start + block);
-        let empty = || Block { samples: 0..0, weighted: Vec::new(), directions: Vec::new() };
+        let empty = || CurveBlock { samples: 0..0, weighted: Vec::new(), directions: Vec::new() };
         let (mut current, mut next) = (empty(), empty());
-        probe.time(Stage::Evaluate, || self.directions(turn, from(0), &mut current));
+        profiler.time(ProfiledStep::Evaluate, || self.directions(part, from(0), &mut current));
         while !current.samples.is_empty() {
-            let mut walk = || probe.time(Stage::Resolve, || self.walk_lanes(turn, &current, lanes));
+            let mut walk =
+                || profiler.time(ProfiledStep::Resolve, || self.walk_lanes(part, &current, lanes));
             let samples = from(current.samples.end);
             if samples.is_empty() {
                 return walk();
             }
-            let form = || probe.time(Stage::Evaluate, || self.directions(turn, samples, &mut next));
+            let form = || {
+                profiler.time(ProfiledStep::Evaluate, || self.directions(part, samples, &mut next))
+            };
             rayon::join(form, walk);
             std::mem::swap(&mut current, &mut next);
         }
     }
 
-    fn directions(&self, turn: Turn<'_>, samples: Range<usize>, block: &mut Block<T>) {
+    fn directions(
+        &self,
+        part: ReplicateRows<'_>,
+        samples: Range<usize>,
+        block: &mut CurveBlock<T>,
+    ) {
         let encoding = &self.job.encoding;
         let width = encoding.width();
         let stride = width.div_ceil(PANEL);
         let encode = |first: usize, weighted: &mut [T]| {
-            encoding.encode_each((first..).map(|t| turn.rows.input(t, turn.replicate)), weighted);
+            encoding.encode_each((first..).map(|t| part.rows.input(t, part.replicate)), weighted);
         };
         block.samples = samples.clone();
         block.weighted.resize(samples.len() * width, T::zeroed());
@@ -106,28 +113,34 @@ impl<T: Real> Curves<T> {
         });
     }
 
-    fn walk_lanes(&self, turn: Turn<'_>, block: &Block<T>, lanes: &mut [Lane]) {
+    fn walk_lanes(&self, part: ReplicateRows<'_>, block: &CurveBlock<T>, lanes: &mut [LaneState]) {
         let (first, per_task) =
-            (turn.replicate * lanes.len(), BLOCK_VALUES / block.weighted.len() + 1);
+            (part.replicate * lanes.len(), BLOCK_VALUES / block.weighted.len() + 1);
         lanes.par_iter_mut().enumerate().with_min_len(per_task).for_each(|(index, lane)| {
             vectorized(
                 #[inline(always)]
-                || self.walk(turn, first + index, block, lane),
+                || self.walk(part, first + index, block, lane),
             );
         });
     }
 
     /// The recursion itself.
     #[inline(always)]
-    fn walk(&self, turn: Turn<'_>, channel: usize, block: &Block<T>, (slope, found): &mut Lane) {
+    fn walk(
+        &self,
+        part: ReplicateRows<'_>,
+        channel: usize,
+        block: &CurveBlock<T>,
+        (slope, found): &mut LaneState,
+    ) {
         let width = self.job.encoding.width();
         let stride = width.div_ceil(PANEL);
-        let factors = &turn.plan.factors(channel)[block.samples.clone()];
-        let targets = turn.rows.targets_of(channel, block.samples.start);
-        let ramp = turn.rows.loss.ramp();
+        let factors = &part.plan.factors(channel)[block.samples.clone()];
+        let targets = part.rows.targets_of(channel, block.samples.start);
+        let ramp = part.rows.loss.ramp();
         for (i, (factors, target)) in factors.iter().zip(targets).enumerate() {
             let weighted = &block.weighted[i * width..][..width];
-            let mut sum = Sum::default();
+            let mut sum = DotProduct::default();
             sum.add_products(slope, weighted);
             let sum = sum.total();
             let increment = factors.increment(sum, target, ramp);
@@ -148,20 +161,21 @@ impl<T: Real> Curves<T> {
     }
 }
 
-impl<T: Real> Blocked for Curves<T> {
-    fn submit(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
+impl<T: Real> Blocked for CpuCurves<T> {
+    fn submit(&mut self, plan: &StepPlan, rows: &Feed<'_>) -> Result<()> {
         let rows = &rows.slice(0..plan.len());
         let begin = |slope| (slope, Vec::with_capacity(rows.len()));
-        let mut lanes: Vec<Lane> = self.slopes.drain(..).map(begin).collect();
+        let mut lanes: Vec<LaneState> = self.slopes.drain(..).map(begin).collect();
         inside_pool(rows.inputs.len() * self.job.encoding.width(), || {
             let replicates = lanes.par_chunks_mut(self.job.channels.lanes()).enumerate();
-            replicates
-                .for_each(|(replicate, lanes)| self.learn(Turn { plan, rows, replicate }, lanes));
+            replicates.for_each(|(replicate, lanes)| {
+                self.learn(ReplicateRows { plan, rows, replicate }, lanes)
+            });
         });
         let found;
         (self.slopes, found) = lanes.into_iter().unzip();
         let (found, held) = (interleave(found), self.slopes.clone());
-        self.outcomes.push_back(Outcome { found, held, ..Outcome::default() });
+        self.readbacks.push_back(Readback { found, held, ..Readback::default() });
         Ok(())
     }
 
@@ -173,7 +187,7 @@ impl<T: Real> Blocked for Curves<T> {
         Ok(())
     }
 
-    fn collect(&mut self) -> Result<Outcome> {
-        Ok(self.outcomes.pop_front().unwrap_or_default())
+    fn collect(&mut self) -> Result<Readback> {
+        Ok(self.readbacks.pop_front().unwrap_or_default())
     }
 }

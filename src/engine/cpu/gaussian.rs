@@ -12,7 +12,7 @@ use super::{
 use crate::{
     engine::{
         Precision,
-        encoding::{Encoding, Formula},
+        state::encoding::{Encoding, Formula},
     },
     simd::{Real, Vector, instruction_set, unroll},
 };

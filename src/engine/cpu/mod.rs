@@ -6,17 +6,18 @@
 mod ceiling;
 mod curves;
 mod gaussian;
+mod modal;
 mod panels;
 mod points;
 mod terms;
 mod tile;
 
 pub(super) use ceiling::ceiling;
-pub(super) use curves::Curves;
-pub(super) use points::Points;
+pub(super) use curves::CpuCurves;
+pub(super) use modal::CpuModal;
+pub(super) use points::CpuPoints;
 
 use super::blocked::Found;
-use crate::simd::Real;
 
 /// Work below this many multiply-adds is not worth waking another thread for.
 const WORTH_A_THREAD: usize = 1 << 19;
@@ -39,33 +40,4 @@ fn interleave(mut by_channel: Vec<Vec<Found>>) -> Vec<Found> {
     }
     let samples = 0..by_channel[0].len();
     samples.flat_map(|sample| by_channel.iter().map(move |found| found[sample])).collect()
-}
-
-/// A dot product in `f64`, spread over enough accumulators for the compiler to vectorise it.
-#[derive(Default)]
-pub(super) struct Sum([f64; 16]);
-
-impl Sum {
-    #[inline(always)]
-    pub fn add_products<A: Real, B: Real>(&mut self, a: &[A], b: &[B]) {
-        let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-        for (a, b) in a.iter().zip(b) {
-            for ((sum, &a), &b) in self.0.iter_mut().zip(a).zip(b) {
-                *sum += a.into() * b.into();
-            }
-        }
-        for (&a, &b) in a_rest.iter().zip(b_rest) {
-            self.0[0] += a.into() * b.into();
-        }
-    }
-
-    #[inline(always)]
-    pub fn total(mut self) -> f64 {
-        for half in [8, 4, 2, 1] {
-            for i in 0..half {
-                self.0[i] += self.0[i + half];
-            }
-        }
-        self.0[0]
-    }
 }

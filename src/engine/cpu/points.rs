@@ -7,78 +7,79 @@ use std::collections::VecDeque;
 use rayon::prelude::*;
 
 use super::{
-    Sum, inside_pool, interleave,
+    inside_pool, interleave,
     panels::{PANEL, Row},
-    terms::{Terms, task_size},
+    terms::{CpuTerms, task_size},
     tile::{Pairs, Summing},
 };
 use crate::{
     Result,
     engine::{
         Feed, State, Support,
-        blocked::{Blocked, Edit, Found, Job, Outcome},
-        encoding::Encoding,
-        plan::{Factors, Plan, Segment},
-        probe::Stage,
-        state::keep,
+        blocked::{
+            Blocked, Edit, EngineSpec, Found, Readback,
+            plan::{Factors, Segment, StepPlan},
+        },
+        profiler::ProfiledStep,
+        state::{encoding::Encoding, keep},
     },
-    simd::{Real, vectorized},
+    simd::{DotProduct, Real, vectorized},
 };
 
 /// Samples in a block: many enough to share out, few enough that their own kernel values stay cached.
 const BLOCK: usize = 256;
 const BLOCK_PANELS: usize = BLOCK / PANEL;
 
-pub(crate) struct Points<T> {
-    job: Job,
+pub(crate) struct CpuPoints<T> {
+    job: EngineSpec,
     replicates: Vec<Replicate<T>>,
-    outcomes: VecDeque<Outcome>,
+    readbacks: VecDeque<Readback>,
 }
 
 struct Replicate<T> {
-    settled: Terms<T>,
-    /// Each lane's settled coefficients in full, since they add up many small changes.
-    settled_in_full: Vec<Vec<f64>>,
+    compacted: CpuTerms<T>,
+    /// Each lane's compacted coefficients in full, since they add up many small changes.
+    compacted_in_full: Vec<Vec<f64>>,
     /// Blocks are counted from the first of these.
-    recent: Terms<T>,
+    recent: CpuTerms<T>,
     /// The kernel values of a block's new rows with its own points.
     gram: Vec<Row<T>>,
 }
 
 /// One segment of one replicate.
-struct Turn<'a> {
-    job: &'a Job,
-    plan: &'a Plan,
+struct ReplicateSegment<'a> {
+    job: &'a EngineSpec,
+    plan: &'a StepPlan,
     rows: &'a Feed<'a>,
     replicate: usize,
     segment: Segment,
 }
 
-impl<T: Real> Points<T> {
+impl<T: Real> CpuPoints<T> {
     pub(in crate::engine) fn new(
-        job: Job,
+        job: EngineSpec,
         state: &State,
         support: &Support,
         sum_unit: f64,
     ) -> Self {
-        let (lanes, settled) = (job.channels.lanes(), state.settled());
+        let (lanes, compacted) = (job.channels.lanes(), state.compacted());
         let start = |(points, iterates): (&Vec<f64>, &[crate::engine::Iterate])| {
             let mut replicate = Replicate {
-                settled: Terms::new(&job.encoding, lanes),
-                settled_in_full: iterates
+                compacted: CpuTerms::new(&job.encoding, lanes),
+                compacted_in_full: iterates
                     .iter()
-                    .map(|f| f.coefficients[..settled].to_vec())
+                    .map(|f| f.coefficients[..compacted].to_vec())
                     .collect(),
-                recent: Terms::new(&job.encoding, job.columns() / job.channels.replicates),
+                recent: CpuTerms::new(&job.encoding, job.columns() / job.channels.replicates),
                 gram: Vec::new(),
             };
-            for term in 0..settled {
+            for term in 0..compacted {
                 replicate
-                    .settled
+                    .compacted
                     .coefficients
                     .push(iterates.iter().map(|f| T::narrow(f.coefficients[term])));
             }
-            for term in settled..state.terms() {
+            for term in compacted..state.terms() {
                 replicate
                     .recent
                     .coefficients
@@ -89,13 +90,13 @@ impl<T: Real> Points<T> {
         };
         let replicates =
             support.points.iter().zip(state.iterates.chunks(lanes)).map(start).collect();
-        Self { job, replicates, outcomes: VecDeque::new() }
+        Self { job, replicates, readbacks: VecDeque::new() }
     }
 }
 
-impl<T: Real> Blocked for Points<T> {
-    fn submit(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
-        let Self { job, replicates, outcomes } = self;
+impl<T: Real> Blocked for CpuPoints<T> {
+    fn submit(&mut self, plan: &StepPlan, rows: &Feed<'_>) -> Result<()> {
+        let Self { job, replicates, readbacks } = self;
         let (len, position) = (plan.len(), replicates[0].recent.len());
         let mut found: Vec<_> =
             (0..job.channels.count()).map(|_| Vec::with_capacity(len)).collect();
@@ -103,7 +104,7 @@ impl<T: Real> Blocked for Points<T> {
             let each = replicates.par_iter_mut().zip(found.par_chunks_mut(job.channels.lanes()));
             each.enumerate().for_each(|(replicate, (terms, found))| {
                 for segment in plan.segments(position, BLOCK, BLOCK) {
-                    terms.learn(&Turn { job, plan, rows, replicate, segment }, found);
+                    terms.learn(&ReplicateSegment { job, plan, rows, replicate, segment }, found);
                 }
                 // With many replicates, they would add up to more than the supports.
                 if job.channels.replicates > 1 {
@@ -111,16 +112,17 @@ impl<T: Real> Blocked for Points<T> {
                 }
             });
         });
-        outcomes.push_back(Outcome { found: interleave(found), ..Outcome::default() });
+        readbacks.push_back(Readback { found: interleave(found), ..Readback::default() });
         Ok(())
     }
 
     fn apply(&mut self, edit: Edit<'_>) -> Result<()> {
-        let Self { job, replicates, outcomes } = self;
+        let Self { job, replicates, readbacks } = self;
         match edit {
             Edit::Compact(compaction) => {
-                outcomes.push_back(
-                    job.probe.time(Stage::Update, || replicates[0].compact(job, compaction)),
+                readbacks.push_back(
+                    job.profiler
+                        .time(ProfiledStep::Update, || replicates[0].compact(job, compaction)),
                 );
             }
             Edit::Reframe { encoding, points } => {
@@ -128,16 +130,16 @@ impl<T: Real> Blocked for Points<T> {
                     .iter_mut()
                     .zip(points)
                     .for_each(|(it, points)| it.reframe(&encoding, points));
-                job.probe.note_formula(&encoding);
+                job.profiler.note_formula(&encoding);
                 job.encoding = encoding;
             }
             Edit::KeepLanes { channels, kept } => {
                 let lanes = &kept[..channels.lanes()];
-                for Replicate { settled, settled_in_full, recent, .. } in replicates {
+                for Replicate { compacted, compacted_in_full, recent, .. } in replicates {
                     let columns = job.kept_columns(lanes, recent.coefficients.depth());
                     recent.coefficients = recent.coefficients.select(&columns);
-                    settled.coefficients = settled.coefficients.select(lanes);
-                    keep(settled_in_full, lanes);
+                    compacted.coefficients = compacted.coefficients.select(lanes);
+                    keep(compacted_in_full, lanes);
                 }
                 job.channels = channels;
             }
@@ -145,12 +147,12 @@ impl<T: Real> Blocked for Points<T> {
         Ok(())
     }
 
-    fn collect(&mut self) -> Result<Outcome> {
-        Ok(self.outcomes.pop_front().unwrap_or_default())
+    fn collect(&mut self) -> Result<Readback> {
+        Ok(self.readbacks.pop_front().unwrap_or_default())
     }
 
     fn evaluate(&mut self, queries: &[f64]) -> Result<Vec<f64>> {
-        let Job { encoding, channels, .. } = &self.job;
+        let EngineSpec { encoding, channels, .. } = &self.job;
         let (width, lanes, count) = (encoding.width(), channels.lanes(), channels.count());
         let len = queries.len() / width;
         let task = task_size(len, self.replicates[0].len(), encoding.depth());
@@ -178,16 +180,17 @@ impl<T: Real> Blocked for Points<T> {
 
 impl<T: Real> Replicate<T> {
     fn len(&self) -> usize {
-        self.settled.len() + self.recent.len()
+        self.compacted.len() + self.recent.len()
     }
 
     fn reframe(&mut self, encoding: &Encoding, points: &[f64]) {
-        let (settled, recent) = points.split_at(self.settled.coefficients.len() * encoding.width());
-        self.settled.reframe(encoding, settled);
+        let (compacted, recent) =
+            points.split_at(self.compacted.coefficients.len() * encoding.width());
+        self.compacted.reframe(encoding, compacted);
         self.recent.reframe(encoding, recent);
     }
 
-    /// Adds the sums over the settled terms and this many recent ones.
+    /// Adds the sums over the compacted terms and this many recent ones.
     fn evaluate(
         &self,
         encoding: &Encoding,
@@ -196,15 +199,15 @@ impl<T: Real> Replicate<T> {
         summing: Summing,
         sums: &mut [f64],
     ) {
-        self.settled.evaluate(encoding, queries, self.settled.len(), summing, sums);
+        self.compacted.evaluate(encoding, queries, self.compacted.len(), summing, sums);
         self.recent.evaluate(encoding, queries, recent, summing, sums);
     }
 
-    fn learn(&mut self, turn: &Turn<'_>, found: &mut [Vec<Found>]) {
-        let Turn { job, rows, replicate, segment, .. } = turn;
+    fn learn(&mut self, part: &ReplicateSegment<'_>, found: &mut [Vec<Found>]) {
+        let ReplicateSegment { job, rows, replicate, segment, .. } = part;
         let block_start = self.recent.len() - segment.rows.start;
         let mut queries = vec![T::zeroed(); segment.rows.len() * job.encoding.depth()];
-        job.probe.time(Stage::Update, || {
+        job.profiler.time(ProfiledStep::Update, || {
             let inputs = segment.samples.clone().map(|t| rows.input(t, *replicate));
             job.encoding.encode_each(inputs, &mut queries);
             self.recent.load(&queries);
@@ -212,13 +215,13 @@ impl<T: Real> Replicate<T> {
         let mut gram = std::mem::take(&mut self.gram);
         gram.resize(gram.len().max(segment.rows.len() * BLOCK_PANELS), Row([T::zeroed(); PANEL]));
         let sums = job
-            .probe
-            .time(Stage::Evaluate, || self.pair_up(turn, &queries, block_start, &mut gram));
-        job.probe.time(Stage::Resolve, || {
+            .profiler
+            .time(ProfiledStep::Evaluate, || self.pair_up(part, &queries, block_start, &mut gram));
+        job.profiler.time(ProfiledStep::Resolve, || {
             for (lane, found) in found.iter_mut().enumerate() {
                 vectorized(
                     #[inline(always)]
-                    || self.walk(turn, lane, block_start, &sums, &gram, found),
+                    || self.walk(part, lane, block_start, &sums, &gram, found),
                 );
             }
         });
@@ -229,13 +232,13 @@ impl<T: Real> Replicate<T> {
     /// values with the block in `gram`.
     fn pair_up(
         &self,
-        turn: &Turn<'_>,
+        part: &ReplicateSegment<'_>,
         queries: &[T],
         block_start: usize,
         gram: &mut [Row<T>],
     ) -> Vec<f64> {
-        let (encoding, rows) = (&turn.job.encoding, &turn.segment.rows);
-        let (depth, lanes) = (encoding.depth(), turn.job.channels.lanes());
+        let (encoding, rows) = (&part.job.encoding, &part.segment.rows);
+        let (depth, lanes) = (encoding.depth(), part.job.channels.lanes());
         let task = task_size(rows.len(), self.len(), depth);
         let mut sums = vec![0.0; rows.len() * lanes];
         let outputs =
@@ -254,14 +257,14 @@ impl<T: Real> Replicate<T> {
     #[inline(always)]
     fn walk(
         &mut self,
-        turn: &Turn<'_>,
+        part: &ReplicateSegment<'_>,
         lane: usize,
         block_start: usize,
         sums: &[f64],
         gram: &[Row<T>],
         found: &mut Vec<Found>,
     ) {
-        let Turn { job, plan, rows, replicate, segment } = turn;
+        let ReplicateSegment { job, plan, rows, replicate, segment } = part;
         let (lanes, columns) = (job.channels.lanes(), self.recent.coefficients.depth());
         let channel = replicate * lanes + lane;
         let factors = &plan.factors(channel)[segment.samples.clone()];
@@ -274,7 +277,7 @@ impl<T: Real> Replicate<T> {
             let sum = sums[i * lanes + lane] + in_block;
             let stored = T::narrow(factors.increment(sum, target, ramp));
             if factors.rescale != 1.0 {
-                self.shrink(turn, lane, term, factors);
+                self.shrink(part, lane, term, factors);
             }
             let increment: f64 = stored.into();
             *self.recent.coefficients.at(term, lane) = stored;
@@ -286,11 +289,11 @@ impl<T: Real> Replicate<T> {
         }
     }
 
-    /// Rescales a lane's settled terms and this many recent ones.
+    /// Rescales a lane's compacted terms and this many recent ones.
     #[cold]
     fn shrink(
         &mut self,
-        Turn { job, plan, .. }: &Turn<'_>,
+        ReplicateSegment { job, plan, .. }: &ReplicateSegment<'_>,
         lane: usize,
         recent: usize,
         factors: &Factors,
@@ -302,14 +305,14 @@ impl<T: Real> Replicate<T> {
             let stored = self.recent.coefficients.at(term, lane);
             *stored = T::narrow(job.precision.rescaled((*stored).into(), factors.rescale));
         }
-        for (term, value) in self.settled_in_full[lane].iter_mut().enumerate() {
+        for (term, value) in self.compacted_in_full[lane].iter_mut().enumerate() {
             *value = job.precision.rescaled(*value, factors.rescale);
-            *self.settled.coefficients.at(term, lane) = T::narrow(*value);
+            *self.compacted.coefficients.at(term, lane) = T::narrow(*value);
         }
     }
 
     /// Makes a lane's offsets of this many recent terms their whole part in the sum of iterates.
-    fn detach(&mut self, job: &Job, lane: usize, recent: usize, multiplier: f64) {
+    fn detach(&mut self, job: &EngineSpec, lane: usize, recent: usize, multiplier: f64) {
         for term in 0..recent {
             let coefficient = self.recent.coefficients.get(term, lane).into();
             let offset = self.recent.coefficients.at(term, job.channels.lanes() + lane);
@@ -320,7 +323,7 @@ impl<T: Real> Replicate<T> {
 
 #[inline(always)]
 fn dot<'a, T: Real>(values: &[Row<T>], coefficients: impl Iterator<Item = &'a Row<T>>) -> f64 {
-    let mut sum = Sum::default();
+    let mut sum = DotProduct::default();
     for (values, coefficients) in values.iter().zip(coefficients) {
         sum.add_products(&values.0, &coefficients.0);
     }

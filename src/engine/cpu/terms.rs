@@ -11,7 +11,7 @@ use super::{
     queries_per_task,
     tile::{Pairs, Summing},
 };
-use crate::{engine::encoding::Encoding, simd::Real};
+use crate::{engine::state::encoding::Encoding, simd::Real};
 
 /// Panels in a slice of the terms, which one thread sums.
 const SLICE: usize = 32;
@@ -19,12 +19,12 @@ const SLICE: usize = 32;
 const CACHED_ROWS: usize = 512;
 
 /// Encoded points, and some columns of coefficients.
-pub(super) struct Terms<T> {
+pub(super) struct CpuTerms<T> {
     pub points: Panels<T>,
     pub coefficients: Panels<T>,
 }
 
-impl<T: Real> Terms<T> {
+impl<T: Real> CpuTerms<T> {
     pub fn new(encoding: &Encoding, columns: usize) -> Self {
         Self { points: Panels::new(encoding.depth()), coefficients: Panels::new(columns) }
     }

@@ -7,7 +7,7 @@ use pulp::{Simd, WithSimd};
 
 use super::panels::{PANEL, Row};
 use crate::{
-    engine::encoding::{Encoding, Formula},
+    engine::state::encoding::{Encoding, Formula},
     simd::{Real, Tile, Vector, instruction_set, unroll, vectorized},
 };
 

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{GpuPath, geometry::MATRIX_BYTES, visible::visible};
-use crate::{Error, Result};
+use super::{geometry::MATRIX_BYTES, visible::visible};
+use crate::{Error, Result, engine::GpuPath};
 
 /// A GPU that wgpu can see.
 #[derive(Clone, Debug, Serialize)]
@@ -67,7 +67,7 @@ pub(super) const MATRIX_FEATURES: wgpu::Features =
     wgpu::Features::SHADER_F16.union(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
 
 /// An adapter that can be opened.
-pub(super) type Found = (Adapter, wgpu::Adapter);
+pub(super) type Candidate = (Adapter, wgpu::Adapter);
 
 impl Adapter {
     /// Every adapter on this machine, less any NVIDIA cards that `CUDA_VISIBLE_DEVICES` hides.
@@ -126,7 +126,7 @@ impl fmt::Display for Adapter {
 }
 
 /// The adapter with this index or name, or else the fastest.
-pub(super) fn find(choice: Option<&str>) -> Result<Found> {
+pub(super) fn find(choice: Option<&str>) -> Result<Candidate> {
     let mut found = find_all();
     let adapters: Vec<_> = found.iter().map(|(adapter, _)| adapter.clone()).collect();
     let index = match (choice, std::env::var("WGPU_ADAPTER_NAME")) {
@@ -168,7 +168,7 @@ fn choose(adapters: &[Adapter], choice: &str) -> Result<usize> {
     Err(Error::setting("adapter", format!("{problem}: {}", listed.collect::<Vec<_>>().join(", "))))
 }
 
-fn find_all() -> Vec<Found> {
+fn find_all() -> Vec<Candidate> {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     descriptor.backends = wgpu::Backends::PRIMARY;
     // No dispatch of ours is indirect, and checking those would compile shaders at every start.

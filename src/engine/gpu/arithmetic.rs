@@ -4,7 +4,7 @@ use super::{
     Gpu,
     params::counts,
     recorder::{Recorder, Size},
-    shaders::Dialect,
+    shaders::ShaderOptions,
 };
 use crate::{Error, Result, engine::Precision, error::device_failure, simd::Real};
 
@@ -22,14 +22,14 @@ const MAX_RIPPLE: f64 = 4e-8;
 const MAX_ROUNDINGS: f64 = 32.0;
 const RESULTS: usize = 5;
 
-/// The dialect in which a device computes rightly in `T`, or an error if there is none.
+/// The options in which a device computes rightly in `T`, or an error if there is none.
 ///
 /// `KERNSTREAM_EXP2=builtin` or `polynomial` overrides the choice of exponential.
-pub(super) fn measure<T: Real>(gpu: &Gpu, precision: Precision) -> Result<Dialect> {
-    let dialect = Dialect::portable(precision);
+pub(super) fn measure<T: Real>(gpu: &Gpu, precision: Precision) -> Result<ShaderOptions> {
+    let options = ShaderOptions::portable(precision);
     let pairs: Vec<[f64; 2]> = (0..BINS * PER_BIN).map(pair::<T>).collect();
     let results = gpu.guard(|| {
-        let mut recorder = Recorder::<T>::with_dialect(gpu, dialect, Default::default());
+        let mut recorder = Recorder::<T>::with_options(gpu, options, Default::default());
         let size = Size::threads(pairs.len());
         let mut results = Vec::new();
         for pairs in pairs.chunks(recorder.items_at_once(RESULTS)) {
@@ -46,7 +46,7 @@ pub(super) fn measure<T: Real>(gpu: &Gpu, precision: Precision) -> Result<Dialec
         Ok("polynomial") => false,
         _ => has_smooth_exp2,
     };
-    Ok(Dialect { has_fast_exp, ..dialect })
+    Ok(ShaderOptions { has_fast_exp, ..options })
 }
 
 /// An exponent whose fraction lies in the index's bin, and a number from 1/64 to 1.

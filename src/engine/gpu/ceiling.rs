@@ -17,7 +17,7 @@ const GROUP_WORK: usize = THREADS * TRIPS * 64;
 pub(in crate::engine) fn ceiling<T: Real>(gpu: &Gpu) -> Result<f64> {
     gpu.guard(|| {
         let mut recorder = Recorder::<T>::new(gpu, Default::default())?;
-        let most_groups = gpu.allowance().submission_work / GROUP_WORK;
+        let most_groups = gpu.limits().submission_work / GROUP_WORK;
         // Grows the work until it takes long enough to time.
         let mut total_groups = 4;
         loop {

@@ -13,7 +13,7 @@ use wgpu::{BindGroupLayout, BufferBindingType, Device};
 
 use super::{
     cache::Cache,
-    shaders::{Shader, Source},
+    shaders::{Shader, ShaderSource},
 };
 use crate::{Result, error::device_failure};
 
@@ -72,7 +72,7 @@ impl Compiler {
         Duration::from_nanos(self.nanos.load(Ordering::Relaxed))
     }
 
-    pub fn compile(&self, device: &Device, source: Source) -> Result<Program> {
+    pub fn compile(&self, device: &Device, source: ShaderSource) -> Result<Program> {
         let mut programs = self.programs.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(program) = programs.get(&source.wgsl) {
             return Ok(program.clone());
@@ -113,8 +113,8 @@ impl Compiler {
 
 /// Of group 0, which `shaders/common.wgsl` declares.
 pub(super) fn shared_layout(device: &Device) -> BindGroupLayout {
-    let [feed, outcomes] = [true, false].map(|read_only| BufferBindingType::Storage { read_only });
-    layout_of(device, [BufferBindingType::Uniform, feed, outcomes])
+    let [upload, results] = [true, false].map(|read_only| BufferBindingType::Storage { read_only });
+    layout_of(device, [BufferBindingType::Uniform, upload, results])
 }
 
 fn layout_of(
@@ -138,7 +138,7 @@ fn layout_of(
     })
 }
 
-fn module(device: &Device, source: &Source) -> wgpu::ShaderModule {
+fn module(device: &Device, source: &ShaderSource) -> wgpu::ShaderModule {
     let checks = wgpu::ShaderRuntimeChecks {
         bounds_checks: source.needs.bounds_checks,
         force_loop_bounding: source.needs.loop_bounding,

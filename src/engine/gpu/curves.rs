@@ -12,20 +12,22 @@ use super::{
     params::{Partials, counts},
     recorder::Size,
     shaders::Shader,
-    walker::{Awaited, Beyond, Block, Blocks, Walker},
+    walker::{Awaited, Beyond, Blocks, WalkStart, Walker},
 };
 use crate::{
     Error, Result,
     engine::{
         Feed, Slopes,
-        blocked::{Blocked, Edit, Job, Outcome},
-        plan::{Plan, Segment},
-        probe::Stage,
+        blocked::{
+            Blocked, Edit, EngineSpec, Readback,
+            plan::{Segment, StepPlan},
+        },
+        profiler::ProfiledStep,
     },
     simd::Real,
 };
 
-pub(crate) struct Curves<T> {
+pub(crate) struct GpuCurves<T> {
     walker: Walker<T>,
     /// β as it stood at the last block boundary: high parts, and then low ones.
     slopes: Pages,
@@ -36,26 +38,24 @@ pub(crate) struct Curves<T> {
     weighted: Pages,
     block: usize,
     /// `None` for the identity kernel, under which a weighted curve is its own direction.
-    operator: Option<Operator>,
+    operator: Option<KernelOperator>,
 }
 
 /// L_K on the grid, and L_K X for each of the weighted curves.
-struct Operator {
+struct KernelOperator {
     gram: Pages,
     program: Program,
     directions: Pages,
 }
 
-impl<T: Real> Curves<T> {
-    pub(in crate::engine) fn new(gpu: &Gpu, job: Job, start: &Slopes) -> Result<Self> {
+impl<T: Real> GpuCurves<T> {
+    pub(in crate::engine) fn new(gpu: &Gpu, job: EngineSpec, start: &Slopes) -> Result<Self> {
         gpu.guard(|| {
             let mut walker = Walker::<T>::new(gpu, job)?;
             let (grid, channels) = (walker.geometry.depth, walker.job.channels);
             let over_the_grid = |width: usize| {
                 let page = grid.next_multiple_of(PANEL);
-                gpu.allowance()
-                    .check(page * width * size_of::<T>())
-                    .map(|()| Pages::new(width, page))
+                gpu.limits().check(page * width * size_of::<T>()).map(|()| Pages::new(width, page))
             };
             let weighted = curves_for(&walker);
             let mut coefficients = Pages::new(channels.count(), walker.geometry.block);
@@ -66,7 +66,7 @@ impl<T: Real> Curves<T> {
                     matrix[row * grid..][..grid].iter().copied()
                 })?;
                 let program = directions_program(&walker)?;
-                operator = Some(Operator { gram, program, directions: curves_for(&walker) });
+                operator = Some(KernelOperator { gram, program, directions: curves_for(&walker) });
             }
             let (mut slopes, open) = (over_the_grid(2 * channels.count())?, start.open_len());
             slopes.load_each(&mut walker.recorder, grid, |point| {
@@ -86,7 +86,7 @@ impl<T: Real> Curves<T> {
         })
     }
 
-    fn learn(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
+    fn learn(&mut self, plan: &StepPlan, rows: &Feed<'_>) -> Result<()> {
         let Geometry { block, rows_at_once, .. } = self.walker.geometry;
         self.coefficients.reserve(&mut self.walker.recorder, block.min(self.open + plan.len()));
         let mut prepared = 0;
@@ -139,7 +139,7 @@ impl<T: Real> Curves<T> {
         self.walker.load_inputs(&mut self.weighted, places.clone(), curve)?;
         let Walker { geometry, recorder, .. } = &mut self.walker;
         let operator = self.operator.as_mut().filter(|_| !places.is_empty());
-        let Some(Operator { gram, program, directions }) = operator else { return Ok(()) };
+        let Some(KernelOperator { gram, program, directions }) = operator else { return Ok(()) };
         directions.reserve(recorder, places.end);
         let Geometry { tiling, channels, depth, .. } = *geometry;
         let quads = quads_of(&places);
@@ -160,7 +160,7 @@ impl<T: Real> Curves<T> {
                 work: geometry.work(quads.len(), columns),
             };
             let buffers = [self.weighted.only(), gram.only(), directions.only()];
-            recorder.dispatch(program, params, &buffers, size, Stage::Evaluate);
+            recorder.dispatch(program, params, &buffers, size, ProfiledStep::Evaluate);
         }
         Ok(())
     }
@@ -185,10 +185,10 @@ impl<T: Real> Curves<T> {
         self.walker.recorder.run(params, &buffers, size).map(|()| sums)
     }
 
-    fn walk(&mut self, plan: &Plan, rows: &Feed<'_>, segment: &Segment) -> Result<()> {
+    fn walk(&mut self, plan: &StepPlan, rows: &Feed<'_>, segment: &Segment) -> Result<()> {
         let sums = self.integrate(&segment.rows)?;
         let Self { walker, slopes, open, coefficients, .. } = self;
-        let block = Block { sums, matrix: self.block, coefficients, first_term: 0 };
+        let block = WalkStart { sums, matrix: self.block, coefficients, first_term: 0 };
         let walk = walker.plan_walk(plan, rows, segment, block)?;
         walker.advance(Some(walk), None);
         *open = segment.rows.end;
@@ -250,8 +250,8 @@ impl<T: Real> Curves<T> {
     }
 }
 
-impl<T: Real> Blocked for Curves<T> {
-    fn submit(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
+impl<T: Real> Blocked for GpuCurves<T> {
+    fn submit(&mut self, plan: &StepPlan, rows: &Feed<'_>) -> Result<()> {
         self.walker.gpu().guard(|| self.learn(plan, rows))
     }
 
@@ -263,7 +263,7 @@ impl<T: Real> Blocked for Curves<T> {
         self.walker.flush()
     }
 
-    fn collect(&mut self) -> Result<Outcome> {
+    fn collect(&mut self) -> Result<Readback> {
         self.walker.collect()
     }
 }

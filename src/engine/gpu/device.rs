@@ -12,17 +12,17 @@ use std::{
 };
 
 use super::{
-    Adapter, AdapterKind, GpuPath, Shapes,
-    adapter::{self, Found, MATRIX_FEATURES},
+    Adapter, AdapterKind, Shapes,
+    adapter::{self, Candidate, MATRIX_FEATURES},
     arithmetic,
     cache::Cache,
     compiler::{Compiler, Program},
-    geometry::{Allowance, Extent, Geometry},
-    shaders::{Dialect, Source},
+    geometry::{DeviceLimits, Extent, Geometry},
+    shaders::{ShaderOptions, ShaderSource},
 };
 use crate::{
     Error, Result,
-    engine::{Precision, blocked::Job},
+    engine::{GpuPath, Precision, blocked::EngineSpec},
     error::device_failure,
 };
 
@@ -57,7 +57,7 @@ struct Shared {
     loss: Arc<OnceLock<String>>,
     has_failed: AtomicBool,
     /// By precision, once its arithmetic has been measured.
-    dialects: [OnceLock<Dialect>; 2],
+    options: [OnceLock<ShaderOptions>; 2],
     /// By name, the self-tests that have run, each with any fault that it found.
     self_tests: Mutex<HashMap<String, Option<String>>>,
     /// The time that has gone into choosing, apart from compiling.
@@ -137,7 +137,7 @@ impl Gpu {
         Ok(open.entry(key).or_insert(gpu).clone())
     }
 
-    fn open((description, adapter): Found) -> Result<Self> {
+    fn open((description, adapter): Candidate) -> Result<Self> {
         use wgpu::Features;
         let path =
             std::env::var("KERNSTREAM_GPU_PATH").ok().map(|name| name.parse()).transpose()?;
@@ -182,7 +182,7 @@ impl Gpu {
             adapter,
             loss: Arc::default(),
             has_failed: AtomicBool::default(),
-            dialects: Default::default(),
+            options: Default::default(),
             self_tests: Mutex::default(),
             choosing_nanos: AtomicU64::default(),
         };
@@ -199,7 +199,7 @@ impl Gpu {
         self.shared.compiler.time_spent() + Duration::from_nanos(choosing)
     }
 
-    pub(super) fn compile(&self, source: Source) -> Result<Program> {
+    pub(super) fn compile(&self, source: ShaderSource) -> Result<Program> {
         self.shared.compiler.compile(self.device(), source)
     }
 
@@ -208,10 +208,10 @@ impl Gpu {
     }
 
     /// How to write shaders for it in this precision, if it computes rightly in that.
-    pub(super) fn dialect(&self, precision: Precision) -> Result<Dialect> {
-        let known = &self.shared.dialects[precision as usize];
-        let dialect = match (known.get(), precision) {
-            (Some(&dialect), _) => dialect,
+    pub(super) fn options(&self, precision: Precision) -> Result<ShaderOptions> {
+        let known = &self.shared.options[precision as usize];
+        let options = match (known.get(), precision) {
+            (Some(&options), _) => options,
             (None, Precision::F32) => arithmetic::measure::<f32>(self, precision)?,
             (None, Precision::F64) if self.adapter().has_f64 => {
                 arithmetic::measure::<f64>(self, precision)?
@@ -222,17 +222,17 @@ impl Gpu {
             }
         };
         let has_subgroups = self.path >= Some(GpuPath::Subgroup);
-        Ok(Dialect { has_subgroups, ..*known.get_or_init(|| dialect) })
+        Ok(ShaderOptions { has_subgroups, ..*known.get_or_init(|| options) })
     }
 
     /// Whether it computes rightly in this precision.
     pub(in crate::engine) fn has_precision(&self, precision: Precision) -> bool {
-        self.dialect(precision).is_ok()
+        self.options(precision).is_ok()
     }
 
     /// Whether its shaders take the driver's own `exp2` in `f32`, and not a polynomial.
     pub(in crate::engine) fn has_builtin_exp2(&self) -> Result<bool> {
-        Ok(self.dialect(Precision::F32)?.has_fast_exp)
+        Ok(self.options(Precision::F32)?.has_fast_exp)
     }
 
     /// Any fault that a self-test finds. The test runs once under each name.
@@ -269,11 +269,11 @@ impl Gpu {
         Ok(choice)
     }
 
-    pub(super) fn allowance(&self) -> Allowance {
+    pub(super) fn limits(&self) -> DeviceLimits {
         let limits = self.device().limits();
         let bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
         let is_slow = matches!(self.adapter().kind, AdapterKind::Integrated | AdapterKind::Other);
-        Allowance {
+        DeviceLimits {
             // Some APIs address a buffer's bytes in 32 bits.
             buffer_bytes: bytes.min(u32::MAX.into()) as usize,
             submission_work: if is_slow { 1 << 31 } else { 1 << 35 },
@@ -282,12 +282,12 @@ impl Gpu {
 
     /// The block size that it would use, if it can run the job.
     pub(in crate::engine) fn block_size(&self, extent: Extent) -> Option<usize> {
-        extent.block(self.allowance()).ok()
+        extent.block(self.limits()).ok()
     }
 
-    pub(super) fn geometry(&self, job: &Job) -> Result<Geometry> {
-        let mut allowance = self.allowance();
-        allowance.submission_work /= job.encoding.kernel.cost();
+    pub(super) fn geometry(&self, job: &EngineSpec) -> Result<Geometry> {
+        let mut limits = self.limits();
+        limits.submission_work /= job.encoding.kernel.cost();
         let takes_matrices = self.path == Some(GpuPath::Matrix) && job.suits_matrix_units();
         let matrix_side = self.adapter().matrix_side.filter(|_| takes_matrices);
         let mut shapes = self.shapes();
@@ -296,11 +296,11 @@ impl Gpu {
             shapes.queries = 1;
             shapes.span = 1;
         }
-        Geometry::new(shapes, allowance, job.extent(), matrix_side)
+        Geometry::new(shapes, limits, job.extent(), matrix_side)
     }
 
     /// Whether the two would do a job with the very same dispatches.
-    pub(in crate::engine) fn works_as(&self, other: &Self, job: &Job) -> bool {
+    pub(in crate::engine) fn works_as(&self, other: &Self, job: &EngineSpec) -> bool {
         self.path == other.path && self.geometry(job).ok() == other.geometry(job).ok()
     }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::{Shapes, shaders::THREADS};
 use crate::{
     Error, Result,
-    engine::{Channels, Precision},
+    engine::{Channels, Precision, blocked::EngineSpec, state::encoding::Formula},
 };
 
 /// Items in a panel: `PANEL` quads of `shaders/common.wgsl`.
@@ -19,9 +19,9 @@ const MATRICES: usize = 8;
 /// How many operations one in `f64` counts for, since most cards are that much slower at it.
 const F64_COST: usize = 16;
 /// The longest input that a thread keeps in registers.
-pub(in crate::engine) const RESIDENT_DEPTH: usize = 24;
+const RESIDENT_DEPTH: usize = 24;
 /// The longest input on the matrix units, whose loops take more trips.
-pub(in crate::engine) const MATRIX_DEPTH: usize = 1024;
+const MATRIX_DEPTH: usize = 1024;
 const MAX_DEPTH: usize = 8192;
 /// The bytes of registers that a thread may fill with one row of queries, sums and its tiles.
 const REGISTER_BYTES: usize = 136;
@@ -39,12 +39,12 @@ const SLICES: usize = 2048;
 /// The most quads in a slice, which are few enough to sum accurately.
 const LONGEST_SLICE: usize = 128;
 const LONGEST_SPAN: usize = 4;
-/// Places in a page must be whole numbers in `f32`, which is how the feed lists them.
+/// Places in a page must be whole numbers in `f32`, which is how the upload lists them.
 const MAX_PAGE: usize = 1 << 24;
 
 /// What a device allows.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Allowance {
+pub(super) struct DeviceLimits {
     /// The most that a shader can see in one buffer.
     pub buffer_bytes: usize,
     /// The operations in one submission: tens of milliseconds at most, well within any watchdog.
@@ -121,6 +121,25 @@ pub(super) struct Slices {
     pub slice: usize,
 }
 
+impl EngineSpec {
+    pub fn extent(&self) -> Extent {
+        Extent {
+            channels: self.channels,
+            depth: self.encoding.depth(),
+            precision: self.precision,
+            budget: self.budget.unwrap_or(0),
+        }
+    }
+
+    /// Whether nearly all of its work is a matrix product in `f32`.
+    pub fn suits_matrix_units(&self) -> bool {
+        self.precision == Precision::F32
+            && matches!(self.encoding.formula, Formula::Dot | Formula::Expansion)
+            && (self.is_curves || self.encoding.depth() > RESIDENT_DEPTH)
+            && self.encoding.width() <= MATRIX_DEPTH
+    }
+}
+
 impl Extent {
     fn operation_cost(self) -> usize {
         if self.precision == Precision::F32 { 1 } else { F64_COST }
@@ -141,7 +160,7 @@ impl Extent {
     }
 
     /// The largest block that a device has the room and the time for.
-    pub(super) fn block(self, allowance: Allowance) -> Result<usize> {
+    pub(super) fn block(self, limits: DeviceLimits) -> Result<usize> {
         if self.depth > MAX_DEPTH {
             let depth = self.depth;
             let problem =
@@ -153,14 +172,13 @@ impl Extent {
             self.block_values(block).max(4 * block * self.channels.count()) * self.precision.bytes()
         };
         let is_too_large = |block: usize| {
-            bytes(block) > allowance.buffer_bytes
-                || self.gram_work(block) > allowance.submission_work
+            bytes(block) > limits.buffer_bytes || self.gram_work(block) > limits.submission_work
         };
         let mut block = BLOCK;
         while block > PANEL && is_too_large(block) {
             block /= 2;
         }
-        allowance.check(bytes(block)).map(|()| block)
+        limits.check(bytes(block)).map(|()| block)
     }
 }
 
@@ -232,17 +250,17 @@ impl Geometry {
     /// `matrix_side` is that of the matrix units, if the job is to use them.
     pub fn new(
         shapes: Shapes,
-        allowance: Allowance,
+        limits: DeviceLimits,
         extent: Extent,
         matrix_side: Option<usize>,
     ) -> Result<Self> {
         let Extent { channels, depth, precision, budget } = extent;
-        let block = extent.block(allowance)?;
+        let block = extent.block(limits)?;
         let count = channels.count();
-        let capacity = allowance.buffer_bytes / precision.bytes();
+        let capacity = limits.buffer_bytes / precision.bytes();
         // Sums may be twice as wide in a projection, which has those of the iterates as well.
         let totals = 2 * count * block.max(budget.next_multiple_of(PANEL));
-        allowance.check((totals + 2 * count * block) * precision.bytes())?;
+        limits.check((totals + 2 * count * block) * precision.bytes())?;
 
         let plain_shapes = Shapes { queries: 1, span: LONGEST_SPAN, ..Shapes::default() };
         let plain = Tiling::new(plain_shapes, extent, block, matrix_side);
@@ -253,7 +271,7 @@ impl Geometry {
             block,
             rows_at_once: shapes.block.min(block),
             matrices: (capacity.min(MATRICES * BLOCK * BLOCK) / extent.block_values(block))
-                .min(allowance.submission_work / extent.gram_work(block))
+                .min(limits.submission_work / extent.gram_work(block))
                 .clamp(1, MATRICES),
             tiling: plain,
             lane_group: extent.lane_group(),
@@ -266,11 +284,11 @@ impl Geometry {
             longest_slice: slice_unit,
             slices_at_once: shapes.slices,
             operation_cost: extent.operation_cost(),
-            submission_work: allowance.submission_work,
+            submission_work: limits.submission_work,
         };
         // Half of the trips leaves room for shapes that take more.
         let units = (LOOP_TRIPS / 2 / plain.trips(extent, slice_unit))
-            .min(allowance.submission_work / geometry.work(block / 4, slice_unit * plain.across()));
+            .min(limits.submission_work / geometry.work(block / 4, slice_unit * plain.across()));
         geometry.longest_slice *= units.clamp(1, LONGEST_SLICE / slice_unit);
         let wanted = Shapes { span: shapes.span.min(slice_unit), ..shapes };
         let wanted = Tiling::new(wanted, extent, block, matrix_side);
@@ -323,7 +341,7 @@ impl Slices {
     }
 }
 
-impl Allowance {
+impl DeviceLimits {
     /// Refuses a buffer that is too large.
     pub fn check(self, needed: usize) -> Result<()> {
         let available = self.buffer_bytes;
@@ -350,13 +368,14 @@ pub(super) fn quads_of(items: &Range<usize>) -> Range<usize> {
 mod tests {
     use super::*;
 
-    const LARGE: Allowance = Allowance { buffer_bytes: 1 << 31, submission_work: 1 << 34 };
-    const INTEGRATED: Allowance = Allowance { buffer_bytes: 128 << 20, submission_work: 1 << 31 };
+    const LARGE: DeviceLimits = DeviceLimits { buffer_bytes: 1 << 31, submission_work: 1 << 34 };
+    const INTEGRATED: DeviceLimits =
+        DeviceLimits { buffer_bytes: 128 << 20, submission_work: 1 << 31 };
 
-    fn geometry(shapes: Shapes, allowance: Allowance, depth: usize) -> Geometry {
+    fn geometry(shapes: Shapes, limits: DeviceLimits, depth: usize) -> Geometry {
         let extent =
             Extent { channels: Channels::ONE, depth, precision: Precision::F32, budget: 0 };
-        Geometry::new(shapes, allowance, extent, None).unwrap()
+        Geometry::new(shapes, limits, extent, None).unwrap()
     }
 
     #[test]
@@ -376,12 +395,12 @@ mod tests {
 
     #[test]
     fn any_shapes_cover_a_page_with_the_same_slices_in_short_dispatches() {
-        for allowance in [LARGE, INTEGRATED] {
+        for limits in [LARGE, INTEGRATED] {
             for (depth, points) in [(1, 1), (9, 3_000_000), (25, 1000), (2000, 9999), (8192, 2048)]
             {
-                let usual = geometry(Shapes::default(), allowance, depth);
+                let usual = geometry(Shapes::default(), limits, depth);
                 for shapes in Shapes::default().neighbours() {
-                    let geometry = geometry(shapes, allowance, depth);
+                    let geometry = geometry(shapes, limits, depth);
                     let mut rest = geometry.slices(0..points);
                     assert_eq!(rest.slice, usual.slices(0..points).slice, "{shapes}");
                     assert_eq!((geometry.block, geometry.partials), (usual.block, usual.partials));
@@ -391,7 +410,7 @@ mod tests {
                         let Slices { columns, .. } = rest.take(geometry.slices_at_once(&rest));
                         assert_eq!(columns.start, covered);
                         let work = geometry.work(geometry.block / 4, columns.len());
-                        assert!(work <= allowance.submission_work);
+                        assert!(work <= limits.submission_work);
                         covered = columns.end;
                     }
                     assert!((points..points + PANEL).contains(&(4 * covered)));

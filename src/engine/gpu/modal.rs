@@ -11,58 +11,58 @@ use super::{
 use crate::{
     Result,
     engine::{
-        modal::{self, Ensemble, Law, Move, RUN, STRETCH, Visits},
-        probe::{Probe, Stage},
+        modal::{CHUNK, Distribution, Ensemble, ModalEngine, Move, RUN, Visits},
+        profiler::{ProfiledStep, Profiler},
     },
     simd::Real,
 };
 
-/// A parcel is sent at this many numbers, so that a long study needs no more memory than a short one.
-const PARCEL_VALUES: usize = 1 << 16;
+/// A batch is sent at this many numbers, so that a long study needs no more memory than a short one.
+const BATCH_VALUES: usize = 1 << 16;
 /// Some drivers end an invocation's loops after 65,535 trips in all.
 const LOOP_TRIPS: usize = 60_000;
 /// About the operations that drawing and learning take for each coordinate.
 const COORDINATE_WORK: usize = 128;
 
-pub(in crate::engine) struct Modal<T> {
+pub(in crate::engine) struct GpuModal<T> {
     recorder: Recorder<T>,
     ensemble: Ensemble,
     program: Program,
     /// The numbers in a row on the device, which is whole quads for every thread.
     row: usize,
-    /// The steps in a dispatch; a divisor of [`STRETCH`].
+    /// The steps in a dispatch; a divisor of [`CHUNK`].
     steps: usize,
-    law: Pages,
+    distribution: Pages,
     state: Pages,
     unsent: usize,
     untaken: usize,
 }
 
-impl<T: Real> Modal<T> {
-    pub fn new(gpu: &Gpu, probe: Probe, ensemble: Ensemble, state: &[f64]) -> Result<Self> {
-        let (law, dim) = (&ensemble.law, ensemble.law.target.len());
+impl<T: Real> GpuModal<T> {
+    pub fn new(gpu: &Gpu, profiler: Profiler, ensemble: Ensemble, state: &[f64]) -> Result<Self> {
+        let (distribution, dim) = (&ensemble.distribution, ensemble.distribution.target.len());
         let workgroup = (dim / 4).next_power_of_two().min(THREADS);
         let shape = ModalShape {
             workgroup,
             own: (dim / 4).div_ceil(workgroup),
-            axes: law.waves.as_ref().map_or(0, |waves| waves.dim),
+            axes: distribution.waves.as_ref().map_or(0, |waves| waves.dim),
             averages: ensemble.averages,
-            is_noise_gaussian: law.is_noise_gaussian,
+            is_noise_gaussian: distribution.is_noise_gaussian,
         };
-        let (row, allowance) = (4 * workgroup * shape.own, gpu.allowance());
+        let (row, limits) = (4 * workgroup * shape.own, gpu.limits());
         // Shuffling a tiny pool takes up to 64 trips.
         let affordable = (LOOP_TRIPS / (shape.own * (shape.axes + 3) + workgroup / 4 + 100))
-            .min(allowance.submission_work / (COORDINATE_WORK * row * ensemble.channels()));
-        let steps = 1 << affordable.clamp(1, STRETCH as usize).ilog2();
+            .min(limits.submission_work / (COORDINATE_WORK * row * ensemble.channels()));
+        let steps = 1 << affordable.clamp(1, CHUNK as usize).ilog2();
         let parts =
             |row: &[f64]| [0, 1].map(|part| row.iter().map(|&it| split::<T>(it)[part]).collect());
         let state: Vec<Vec<f64>> = state.chunks(dim).flat_map(parts).collect();
-        let constants = rows_of(law);
+        let constants = rows_of(distribution);
         let largest = (row * state.len().max(constants.len())).max(4 * steps * ensemble.lanes);
-        allowance.check(largest * size_of::<T>())?;
+        limits.check(largest * size_of::<T>())?;
         gpu.guard(|| {
-            let mut recorder = Recorder::new(gpu, probe)?;
-            let program = gpu.compile(shape.source(recorder.dialect))?;
+            let mut recorder = Recorder::new(gpu, profiler)?;
+            let program = gpu.compile(shape.source(recorder.options))?;
             let mut upload = |rows: &[Vec<f64>]| -> Result<Pages> {
                 let (mut pages, len) = (Pages::flat(&mut recorder), rows.len() * row);
                 pages.load_each(&mut recorder, len, |at| {
@@ -70,14 +70,14 @@ impl<T: Real> Modal<T> {
                 })?;
                 Ok(pages)
             };
-            let (law, state) = (upload(&constants)?, upload(&state)?);
+            let (distribution, state) = (upload(&constants)?, upload(&state)?);
             Ok(Self {
                 recorder,
                 ensemble: ensemble.clone(),
                 program,
                 row,
                 steps,
-                law,
+                distribution,
                 state,
                 unsent: 0,
                 untaken: 0,
@@ -114,10 +114,10 @@ impl<T: Real> Modal<T> {
             one: 1,
         });
         let size = Size { groups, work: groups * steps * self.row * COORDINATE_WORK };
-        let buffers = [self.law.only(), self.state.only()];
-        self.recorder.dispatch(&self.program, params, &buffers, size, Stage::Evaluate);
+        let buffers = [self.distribution.only(), self.state.only()];
+        self.recorder.dispatch(&self.program, params, &buffers, size, ProfiledStep::Evaluate);
         self.unsent += 4 * steps * moves.len();
-        if self.unsent >= PARCEL_VALUES {
+        if self.unsent >= BATCH_VALUES {
             self.unsent = 0;
             self.recorder.flush()?;
         }
@@ -129,7 +129,7 @@ impl<T: Real> Modal<T> {
     }
 }
 
-impl<T: Real> modal::Modal for Modal<T> {
+impl<T: Real> ModalEngine for GpuModal<T> {
     fn advance(&mut self, time: u64, first_lane: usize, moves: &[Move]) -> Result<()> {
         let (len, mut done) = (moves.len() / (self.ensemble.lanes - first_lane), 0);
         self.guarded(|engine| {
@@ -176,7 +176,7 @@ impl<T: Real> modal::Modal for Modal<T> {
     }
 
     fn state(&mut self) -> Result<Vec<f64>> {
-        let (row, dim) = (self.row, self.ensemble.law.target.len());
+        let (row, dim) = (self.row, self.ensemble.distribution.target.len());
         let len = 4 * row * self.ensemble.channels();
         let parts = self.guarded(|Self { recorder, state, .. }| {
             state.store(recorder, 0..len, 0..1).and_then(|()| recorder.receive(len))
@@ -199,8 +199,10 @@ fn laid_out(values: &[f64], place: usize) -> f64 {
     values.get(coordinate(place)).copied().unwrap_or(0.0)
 }
 
-/// The rows of `law` in `shaders/modal.wgsl`.
-fn rows_of(Law { amplitudes, waves, target, drift, noise, .. }: &Law) -> Vec<Vec<f64>> {
+/// The rows of `distribution` in `shaders/modal.wgsl`.
+fn rows_of(
+    Distribution { amplitudes, waves, target, drift, noise, .. }: &Distribution,
+) -> Vec<Vec<f64>> {
     let mut rows =
         vec![amplitudes.clone(), target.clone(), drift.clone().unwrap_or_default(), vec![*noise]];
     if let Some(waves) = waves {
@@ -227,15 +229,15 @@ mod tests {
             let order = philox(vec4(ORDER_BLOCK, 0u, 0u, 3u), key);
             let pick = picked(philox(vec4(ORDER_BLOCK, i, 0u, 3u), key).xy, 1000003u);
             for (var k = 0u; k < 4u; k++) {
-                outcomes[10u * i + k] = uniform_of(words)[k];
-                outcomes[10u * i + 4u + k] = real(words[k] & 511u);
+                results[10u * i + k] = uniform_of(words)[k];
+                results[10u * i + 4u + k] = real(words[k] & 511u);
             }
-            outcomes[10u * i + 8u] = real(shuffled(i, 300u, 5u, order));
-            outcomes[10u * i + 9u] = real(pick);
+            results[10u * i + 8u] = real(shuffled(i, 300u, 5u, order));
+            results[10u * i + 9u] = real(pick);
         }";
         let gpu = Gpu::shared().unwrap();
-        let mut recorder = Recorder::<f32>::new(&gpu, Probe::default()).unwrap();
-        let mut source = Shader::Ceiling.source(recorder.dialect);
+        let mut recorder = Recorder::<f32>::new(&gpu, Profiler::default()).unwrap();
+        let mut source = Shader::Ceiling.source(recorder.options);
         source.wgsl = source.wgsl.replace("fn main(", "fn other(")
             + include_str!("../../../shaders/elementary.wgsl")
             + include_str!("../../../shaders/counter.wgsl")
@@ -246,7 +248,7 @@ mod tests {
             counts!(Ceiling { trips: 9 }),
             &[],
             Size::threads(1),
-            Stage::Update,
+            ProfiledStep::Update,
         );
 
         let counter = Counter { seed: 0x8000_0001_0000_0007, replicate: 3 };

@@ -121,7 +121,7 @@ impl Pages {
         })
     }
 
-    /// Adds these `rows` of the items to the outcomes, item after item.
+    /// Adds these `rows` of the items to the results, item after item.
     pub fn store<T: Real>(
         &self,
         recorder: &mut Recorder<T>,
@@ -173,7 +173,7 @@ impl Pages {
     }
 }
 
-/// Adds some `rows` of a buffer's items, which have `width` numbers, to the outcomes.
+/// Adds some `rows` of a buffer's items, which have `width` numbers, to the results.
 pub(super) fn store<T: Real>(
     recorder: &mut Recorder<T>,
     buffer: &Buffer,

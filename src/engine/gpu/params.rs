@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::shaders::Shader;
 
 /// The parameters of a step that is the same for every job.
-pub(super) trait Step: Pod {
+pub(super) trait ShaderParams: Pod {
     const SHADER: Shader;
 }
 
@@ -20,7 +20,7 @@ macro_rules! params {
                 $(pub $field: u32,)*
             }
 
-            $(impl Step for $name {
+            $(impl ShaderParams for $name {
                 const SHADER: Shader = Shader::$shader;
             })?
         )*
@@ -41,7 +41,7 @@ params! {
     Select for Select { listed quads old_first old_width new_first new_width }
     Shrink for Shrink { listed count channels columns beyond one }
     Fold for Fold { listed count channels recent_columns one }
-    Blend for Blend { listed quads targets means channels columns stretch remaining one }
+    Blend for Blend { listed quads targets means channels columns interval remaining one }
     Swap for Swap { listed count channels }
     Whiten for Whiten { [values] first_row end_row parts }
     Project for Project { first_row end_row first_quad quads landmarks channels columns parts continues returned one }
@@ -50,7 +50,7 @@ params! {
     Update for Update { block_start block_quads grid replicates lanes parts one }
     Ceiling for Ceiling { trips }
     Arithmetic for Arithmetic { count one }
-    Tally for Tally { passes }
+    CountPass for CountPass { passes }
     Distances for Distances { sent returned quads first stride replicates }
     Modal { moves steps first_lane lanes first_replicate replicates seed_low seed_high pass_low pass_high place visits pool half_bits one }
     Gram { block_start first_matrix blocks block_quads first_quad last_end end query_groups slices replicates one }

@@ -9,24 +9,26 @@ use super::{
     Gpu,
     geometry::{Geometry, quads_of},
     pages::{self, Pages, Places},
-    walker::{Awaited, Beyond, Block, Blocks, Walk, Walker},
+    walker::{Awaited, Beyond, Blocks, Walk, WalkStart, Walker},
 };
 use crate::{
     Result,
     engine::{
         Feed, State, Support,
-        blocked::{Blocked, Edit, Job, Outcome},
-        plan::{Plan, Segment},
+        blocked::{
+            Blocked, Edit, EngineSpec, Readback,
+            plan::{Segment, StepPlan},
+        },
     },
     simd::Real,
 };
 
-pub(crate) struct Points<T> {
+pub(crate) struct GpuPoints<T> {
     walker: Walker<T>,
     /// Its coefficients have high parts and then low ones, since they add up many small changes.
-    settled: Terms,
+    compacted: GpuTerms,
     /// Blocks are counted from the first of these.
-    recent: Terms,
+    recent: GpuTerms,
     /// How many of the rows to come have their points and kernel values on the device already, and the
     /// place among the points of the first block whose Gram matrix is held.
     prepared: usize,
@@ -37,7 +39,7 @@ pub(crate) struct Points<T> {
 }
 
 /// Every replicate's encoded points, and some columns of coefficients.
-struct Terms {
+struct GpuTerms {
     points: Pages,
     /// The first term's place among the points. It is 0 unless all of them lie in one buffer.
     first_point: usize,
@@ -45,10 +47,10 @@ struct Terms {
     len: usize,
 }
 
-impl<T: Real> Points<T> {
+impl<T: Real> GpuPoints<T> {
     pub(in crate::engine) fn new(
         gpu: &Gpu,
-        job: Job,
+        job: EngineSpec,
         state: &State,
         support: &Support,
         sum_unit: f64,
@@ -58,12 +60,12 @@ impl<T: Real> Points<T> {
             Projector::check_fits(&walker)?;
             let terms = |columns, len| {
                 let coefficients = Pages::new(columns, walker.geometry.page);
-                Terms { points: inputs_for(&walker), first_point: 0, coefficients, len }
+                GpuTerms { points: inputs_for(&walker), first_point: 0, coefficients, len }
             };
-            let mut settled = terms(2 * state.iterates.len(), state.settled());
-            let mut recent = terms(walker.job.columns(), state.terms() - settled.len);
+            let mut compacted = terms(2 * state.iterates.len(), state.compacted());
+            let mut recent = terms(walker.job.columns(), state.terms() - compacted.len);
             let Walker { job, recorder, .. } = &mut walker;
-            settled.coefficients.load_each(recorder, settled.len, |term| {
+            compacted.coefficients.load_each(recorder, compacted.len, |term| {
                 let part = move |part: usize| {
                     state
                         .iterates
@@ -73,12 +75,12 @@ impl<T: Real> Points<T> {
                 (0..2).flat_map(part)
             })?;
             recent.coefficients.load_each(recorder, recent.len, |term| {
-                job.recent_term(&state.iterates, settled.len + term, sum_unit)
+                job.recent_term(&state.iterates, compacted.len + term, sum_unit)
             })?;
             let mut engine = Self {
                 queries: inputs_for(&walker),
                 walker,
-                settled,
+                compacted,
                 recent,
                 prepared: 0,
                 first_gram: 0,
@@ -92,7 +94,7 @@ impl<T: Real> Points<T> {
     /// Encodes and uploads each replicate's points.
     fn load_points(&mut self, points: &[Vec<f64>]) -> Result<()> {
         let (width, mut first) = (self.walker.job.encoding.width(), 0);
-        for terms in [&mut self.settled, &mut self.recent] {
+        for terms in [&mut self.compacted, &mut self.recent] {
             let point = |term: usize, replicate: usize| {
                 &points[replicate][(first + term) * width..][..width]
             };
@@ -103,12 +105,12 @@ impl<T: Real> Points<T> {
         Ok(())
     }
 
-    fn learn(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
+    fn learn(&mut self, plan: &StepPlan, rows: &Feed<'_>) -> Result<()> {
         let Geometry { block, rows_at_once, .. } = self.walker.geometry;
         self.recent.coefficients.reserve(&mut self.walker.recorder, self.recent.len + plan.len());
         let mut waiting = None;
         for segment in plan.segments(self.recent.len, block, rows_at_once) {
-            // Loading may start a new parcel, and a walk must stay with its factors.
+            // Loading may start a new batch, and a walk must stay with its factors.
             let loaded = if self.prepared == 0 { self.values_at_once() } else { 0 };
             if !self.walker.has_room(&segment, loaded) {
                 self.walker.advance(waiting.take(), None);
@@ -125,18 +127,19 @@ impl<T: Real> Points<T> {
     }
 
     /// Uploads the points of as many blocks as there is room for the Gram matrices of. The first
-    /// `planned` rows join the recent terms. Under a budget, later stretches go beside them.
+    /// `planned` rows join the recent terms. Under a budget, later intervals go beside them.
     fn load_ahead(&mut self, rows: &Feed<'_>, planned: usize) -> Result<Blocks> {
         let Self { walker, recent, .. } = self;
         let Geometry { block, matrices, page, .. } = walker.geometry;
-        let stretch = walker.job.stretch().filter(|&it| recent.len == 0 && it == planned);
-        let whole_stretches = stretch.map(|group| {
+        let interval =
+            walker.job.compaction_interval().filter(|&it| recent.len == 0 && it == planned);
+        let whole_intervals = interval.map(|group| {
             let apart = group.next_multiple_of(block);
             let sendable = walker.recorder.items_at_once(recent.points.width).min(rows.len());
             let groups = (sendable / group).min(page.min(matrices * block) / apart);
             Places { first: 0, groups, group, apart }
         });
-        let places = whole_stretches.filter(|it| it.groups > 1).unwrap_or_else(|| {
+        let places = whole_intervals.filter(|it| it.groups > 1).unwrap_or_else(|| {
             let first = recent.first_point + recent.len;
             let room = (matrices * block - first % block).min(page - first % page);
             Places::from(first..first + planned.min(room))
@@ -158,7 +161,7 @@ impl<T: Real> Points<T> {
     /// waiting in turn, if an evaluation follows that does not depend on it.
     fn learn_segment(
         &mut self,
-        plan: &Plan,
+        plan: &StepPlan,
         rows: &Feed<'_>,
         segment: &Segment,
         waiting: Option<Walk>,
@@ -168,7 +171,7 @@ impl<T: Real> Points<T> {
         let loaded = (self.prepared == 0).then(|| self.load_ahead(&ahead, planned)).transpose()?;
         self.prepared -= segment.rows.len();
 
-        let Self { walker, settled, recent, first_gram, .. } = self;
+        let Self { walker, compacted, recent, first_gram, .. } = self;
         let block = walker.geometry.block;
         let first_term = recent.len - segment.rows.start;
         let (inputs, first) = recent.points.locate(recent.first_point + first_term);
@@ -176,19 +179,19 @@ impl<T: Real> Points<T> {
         let lanes = walker.job.channels.lanes();
         let mut reduction = Reduction::new(inputs, first, quads_of(&segment.rows), lanes);
         reduction.beside = waiting;
-        reduction.add(walker, settled, 0..settled.len)?;
+        reduction.add(walker, compacted, 0..compacted.len)?;
         reduction.add(walker, recent, 0..previous_block)?;
         walker.advance(reduction.beside.take(), None);
         reduction.add(walker, recent, previous_block..first_term)?;
         let waits =
-            planned > segment.rows.len() && !segment.rescales && !walker.job.probe.is_timing();
+            planned > segment.rows.len() && !segment.rescales && !walker.job.profiler.is_timing();
         let sums = if waits { reduction.gather(walker)? } else { reduction.finish(walker)? };
         if let Some(blocks) = loaded {
             walker.gram(inputs, inputs, &blocks);
         }
 
         let matrix = (recent.first_point + first_term - *first_gram) / block;
-        let block = Block { sums, matrix, coefficients: &recent.coefficients, first_term };
+        let block = WalkStart { sums, matrix, coefficients: &recent.coefficients, first_term };
         let walk = walker.plan_walk(plan, rows, segment, block)?;
         recent.len += segment.rows.len();
         if waits {
@@ -197,7 +200,7 @@ impl<T: Real> Points<T> {
         walker.advance(Some(walk), None);
         if segment.rescales {
             let (last, beyond) = (segment.samples.end - 1, recent_beyond(&walker.job));
-            walker.rescale(plan, last, &settled.coefficients, settled.len, Beyond::LowParts)?;
+            walker.rescale(plan, last, &compacted.coefficients, compacted.len, Beyond::LowParts)?;
             walker.rescale(plan, last, &recent.coefficients, recent.len - 1, beyond)?;
         }
         Ok(None)
@@ -208,7 +211,7 @@ impl<T: Real> Points<T> {
         let (kept, points) = match edit {
             Edit::Compact(compaction) => return self.compact(compaction),
             Edit::Reframe { encoding, points } => {
-                old.probe.note_formula(&encoding);
+                old.profiler.note_formula(&encoding);
                 self.walker.job.encoding = encoding;
                 ((0..old.channels.count()).collect(), Some(points))
             }
@@ -221,8 +224,8 @@ impl<T: Real> Points<T> {
         self.queries = inputs_for(&self.walker);
         let Walker { recorder, geometry, .. } = &mut self.walker;
         self.prepared = 0;
-        for Terms { points: inputs, first_point, coefficients, len } in
-            [&mut self.settled, &mut self.recent]
+        for GpuTerms { points: inputs, first_point, coefficients, len } in
+            [&mut self.compacted, &mut self.recent]
         {
             let columns = old.kept_columns(&kept, coefficients.width);
             coefficients.select(recorder, *len, &columns, geometry.page)?;
@@ -238,13 +241,13 @@ impl<T: Real> Points<T> {
     }
 
     fn predict(&mut self, queries: &[f64]) -> Result<Vec<f64>> {
-        let Self { walker, settled, recent, queries: inputs, .. } = self;
+        let Self { walker, compacted, recent, queries: inputs, .. } = self;
         let (channels, width) = (walker.job.channels, walker.job.encoding.width());
         for block in queries.chunks(walker.geometry.block * width) {
             let rows = 0..block.len() / width;
             walker.load_inputs(inputs, rows.clone(), |row, _| &block[row * width..][..width])?;
             let mut reduction = Reduction::new(inputs.only(), 0, quads_of(&rows), channels.lanes());
-            reduction.add(walker, settled, 0..settled.len)?;
+            reduction.add(walker, compacted, 0..compacted.len)?;
             reduction.add(walker, recent, 0..recent.len)?;
             reduction.gather(walker)?;
             pages::store(
@@ -260,8 +263,8 @@ impl<T: Real> Points<T> {
     }
 }
 
-impl<T: Real> Blocked for Points<T> {
-    fn submit(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()> {
+impl<T: Real> Blocked for GpuPoints<T> {
+    fn submit(&mut self, plan: &StepPlan, rows: &Feed<'_>) -> Result<()> {
         self.walker.gpu().guard(|| self.learn(plan, rows))
     }
 
@@ -273,7 +276,7 @@ impl<T: Real> Blocked for Points<T> {
         self.walker.flush()
     }
 
-    fn collect(&mut self) -> Result<Outcome> {
+    fn collect(&mut self) -> Result<Readback> {
         self.walker.collect()
     }
 
@@ -287,6 +290,6 @@ fn inputs_for<T>(Walker { geometry, .. }: &Walker<T>) -> Pages {
     Pages::new(geometry.channels.replicates * geometry.depth, geometry.page)
 }
 
-fn recent_beyond(job: &Job) -> Beyond {
+fn recent_beyond(job: &EngineSpec) -> Beyond {
     if job.holds_offsets { Beyond::Offsets } else { Beyond::Nothing }
 }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     Result,
-    engine::{Precision, encoding::Encoding, probe::Stage},
+    engine::{Precision, profiler::ProfiledStep, state::encoding::Encoding},
 };
 
 macro_rules! wgsl {
@@ -40,11 +40,11 @@ pub(super) enum Shader {
     Distances,
     Ceiling,
     Arithmetic,
-    Tally,
+    CountPass,
 }
 
 /// A whole module.
-pub(super) struct Source {
+pub(super) struct ShaderSource {
     pub shader: Shader,
     pub wgsl: String,
     pub needs: Needs,
@@ -52,7 +52,7 @@ pub(super) struct Source {
 
 /// The arithmetic that a module is built for.
 #[derive(Clone, Copy)]
-pub(super) struct Dialect {
+pub(super) struct ShaderOptions {
     pub precision: Precision,
     /// Whether it takes the driver's `exp2`, and not a polynomial.
     pub has_fast_exp: bool,
@@ -69,9 +69,9 @@ pub(super) struct ModalShape {
 }
 
 impl ModalShape {
-    pub fn source(&self, dialect: Dialect) -> Source {
+    pub fn source(&self, options: ShaderOptions) -> ShaderSource {
         let Self { workgroup, own, axes, averages, is_noise_gaussian } = self;
-        let mut source = Shader::Modal.source(dialect);
+        let mut source = Shader::Modal.source(options);
         source.wgsl += &format!(
             "const WORKGROUP = {workgroup}u;\nconst OWN = {own}u;\nconst AXES = {axes}u;\n\
              const AVERAGES = {averages};\nconst IS_NOISE_GAUSSIAN = {is_noise_gaussian};\n"
@@ -107,7 +107,7 @@ impl Shader {
             Self::Distances => (wgsl!("tree", "distances"), &[R]),
             Self::Ceiling => (wgsl!("ceiling"), &[]),
             Self::Arithmetic => (wgsl!("arithmetic"), &[]),
-            Self::Tally => (wgsl!("tally"), &[W]),
+            Self::CountPass => (wgsl!("count_pass"), &[W]),
         }
     }
 
@@ -116,37 +116,39 @@ impl Shader {
     }
 
     /// The stage that its time counts for. A dispatch that only walks says so itself.
-    pub fn stage(self) -> Stage {
+    pub fn stage(self) -> ProfiledStep {
         match self {
-            Self::Advance | Self::Gather | Self::Directions | Self::Integrate => Stage::Evaluate,
-            Self::Gram => Stage::Resolve,
-            _ => Stage::Update,
+            Self::Advance | Self::Gather | Self::Directions | Self::Integrate => {
+                ProfiledStep::Evaluate
+            }
+            Self::Gram => ProfiledStep::Resolve,
+            _ => ProfiledStep::Update,
         }
     }
 
     /// A step that has no tile, and so is the same for every job.
-    pub fn source(self, dialect: Dialect) -> Source {
+    pub fn source(self, options: ShaderOptions) -> ShaderSource {
         let (files, _) = self.parts();
-        let mut wgsl = dialect.prelude() + wgsl!("common") + files;
+        let mut wgsl = options.prelude() + wgsl!("common") + files;
         // A step that shares nothing among its threads is then compiled once for all paths.
         if files.contains("Invocation") {
-            wgsl += match dialect.has_subgroups {
+            wgsl += match options.has_subgroups {
                 true => wgsl!("subgroups/native"),
                 false => wgsl!("subgroups/none"),
             };
         }
-        Source { shader: self, wgsl, needs: Needs::default() }
+        ShaderSource { shader: self, wgsl, needs: Needs::default() }
     }
 
     /// A step that computes kernel values.
     pub fn tiled_source(
         self,
-        dialect: Dialect,
+        options: ShaderOptions,
         encoding: &Encoding,
         geometry: &Geometry,
-    ) -> Result<Source> {
+    ) -> Result<ShaderSource> {
         let tiling = geometry.tiling;
-        let mut source = self.source(dialect);
+        let mut source = self.source(options);
         let mut constants = vec![
             ("WORKGROUP", tiling.workgroup),
             ("DEPTH", geometry.depth),
@@ -159,7 +161,7 @@ impl Shader {
         // A shader sees only the sizes that it uses, so that more jobs share it once compiled.
         if self == Self::Advance {
             constants.push(("LANE_GROUP", geometry.lane_group));
-            source.wgsl += match dialect.has_subgroups {
+            source.wgsl += match options.has_subgroups {
                 true => wgsl!("walk/subgroup"),
                 false => wgsl!("walk/portable"),
             };
@@ -187,14 +189,14 @@ impl Shader {
         }
         let profile = encoding.kernel.wgsl();
         if encoding.kernel.is_custom() {
-            source.needs = snippet::examine(&(dialect.prelude() + &profile))?;
+            source.needs = snippet::examine(&(options.prelude() + &profile))?;
         }
         source.wgsl += &profile;
         Ok(source)
     }
 }
 
-impl Dialect {
+impl ShaderOptions {
     /// What WGSL itself offers.
     pub fn portable(precision: Precision) -> Self {
         Self { precision, has_fast_exp: true, has_subgroups: false }

@@ -61,6 +61,6 @@ mod tests {
             needs("var x = s; if s > 0.0 { while x > 1.0 { x /= 2.0; } } return x;").unwrap(),
             with(false, true)
         );
-        assert!(needs("return feed[0];").unwrap_err().to_string().contains("feed"));
+        assert!(needs("return upload[0];").unwrap_err().to_string().contains("upload"));
     }
 }

@@ -1,4 +1,4 @@
-//! The part of learning that points and curves share: the walk through each block, and its outcomes.
+//! The part of learning that points and curves share: the walk through each block, and its results.
 
 use std::{collections::VecDeque, ops::Range};
 
@@ -17,21 +17,23 @@ use crate::{
     Result,
     engine::{
         Feed,
-        blocked::{Found, Job, Outcome},
-        plan::{Plan, Segment},
-        probe::Stage,
+        blocked::{
+            EngineSpec, Found, Readback,
+            plan::{Segment, StepPlan},
+        },
+        profiler::ProfiledStep,
     },
     simd::Real,
 };
 
-/// The numbers that the feed has for a sample in a channel: see `walk/block.wgsl`.
+/// The numbers that the upload has for a sample in a channel: see `walk/block.wgsl`.
 const FACTORS: usize = 4;
 /// A walk's factors are followed by the bounds of its loss, which take the room of this many samples.
 const BOUNDS: usize = 1;
 
 /// A job on a device: its shaders, and the working memory of a few blocks.
 pub(super) struct Walker<T> {
-    pub job: Job,
+    pub job: EngineSpec,
     pub geometry: Geometry,
     pub recorder: Recorder<T>,
     /// The gathered sums, and then the partial ones.
@@ -41,11 +43,11 @@ pub(super) struct Walker<T> {
     gram_program: Program,
     /// It stands in for each buffer that the absent half of an `advance` would have.
     unused: Buffer,
-    /// What the recorder's outcomes hold, in order.
+    /// What the recorder's results hold, in order.
     pub awaited: VecDeque<Awaited>,
 }
 
-/// How many items each part of an [`Outcome`] has.
+/// How many items each part of a [`Readback`] has.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Awaited {
     pub found: usize,
@@ -66,7 +68,7 @@ pub(super) struct Blocks {
 }
 
 /// What a block's walk starts from, and where it leaves its terms.
-pub(super) struct Block<'a> {
+pub(super) struct WalkStart<'a> {
     pub sums: Partials,
     /// Its place among the Gram matrices.
     pub matrix: usize,
@@ -74,7 +76,7 @@ pub(super) struct Block<'a> {
     pub first_term: usize,
 }
 
-/// A segment whose factors have been sent. Its walk must go in the same parcel.
+/// A segment whose factors have been sent. Its walk must go in the same batch.
 pub(super) struct Walk {
     params: params::Walk,
     coefficients: Buffer,
@@ -97,8 +99,8 @@ pub(super) enum Beyond {
 }
 
 impl<T: Real> Walker<T> {
-    pub fn new(gpu: &Gpu, job: Job) -> Result<Self> {
-        let mut recorder = Recorder::new(gpu, job.probe.clone())?;
+    pub fn new(gpu: &Gpu, job: EngineSpec) -> Result<Self> {
+        let mut recorder = Recorder::new(gpu, job.profiler.clone())?;
         let geometry = gpu.geometry(&job)?;
         Ok(Self {
             partials: Pages::flat(&mut recorder),
@@ -125,7 +127,7 @@ impl<T: Real> Walker<T> {
         places: impl Into<Places>,
         input: impl Fn(usize, usize) -> &'a [f64] + Sync,
     ) -> Result<()> {
-        let Self { job: Job { encoding, channels, .. }, recorder, .. } = self;
+        let Self { job: EngineSpec { encoding, channels, .. }, recorder, .. } = self;
         inputs.load(recorder, places, |run, values| {
             encoding.encode_rows(run, channels.replicates, &input, values);
         })
@@ -176,10 +178,10 @@ impl<T: Real> Walker<T> {
             work: count * geometry.work(widest.len(), widest.end) / 2,
         };
         let buffers = [inputs, directions, gram.only()];
-        recorder.dispatch(gram_program, params, &buffers, size, Stage::Resolve);
+        recorder.dispatch(gram_program, params, &buffers, size, ProfiledStep::Resolve);
     }
 
-    /// Whether this parcel has room for a segment's walk, after this many other numbers.
+    /// Whether this batch has room for a segment's walk, after this many other numbers.
     pub fn has_room(&self, segment: &Segment, others: usize) -> bool {
         let steps = segment.rows.len() * self.job.channels.count();
         self.recorder.has_room(others + FACTORS * (steps + BOUNDS), 2 * steps)
@@ -188,10 +190,10 @@ impl<T: Real> Walker<T> {
     /// Sends the factors of a segment of a block.
     pub fn plan_walk(
         &mut self,
-        plan: &Plan,
+        plan: &StepPlan,
         rows: &Feed<'_>,
         segment: &Segment,
-        block: Block<'_>,
+        block: WalkStart<'_>,
     ) -> Result<Walk> {
         let channels = self.job.channels;
         let steps = segment.rows.len() * channels.count();
@@ -234,7 +236,7 @@ impl<T: Real> Walker<T> {
         let Self { job, recorder, partials, gram, advance_program, unused, .. } = self;
         let mut params = params::Advance { one: 1, ..Default::default() };
         let mut size = Size::threads(0);
-        let mut stage = Stage::Resolve;
+        let mut stage = ProfiledStep::Resolve;
         let mut buffers =
             [gram.only(), gram.only(), &*unused, partials.only(), gram.only(), &*unused];
         if let Some(Walk { params: walk, coefficients }) = &walk {
@@ -250,7 +252,7 @@ impl<T: Real> Walker<T> {
             size.groups += evaluation.size.groups;
             size.work += evaluation.size.work;
             buffers[..3].copy_from_slice(&evaluation.buffers);
-            stage = Stage::Evaluate;
+            stage = ProfiledStep::Evaluate;
         }
         recorder.dispatch(advance_program, params, &buffers, size, stage);
     }
@@ -258,7 +260,7 @@ impl<T: Real> Walker<T> {
     /// Applies the rescales of a plan's `sample` to the first `len` items.
     pub fn rescale(
         &mut self,
-        plan: &Plan,
+        plan: &StepPlan,
         sample: usize,
         values: &Pages,
         len: usize,
@@ -302,8 +304,8 @@ impl<T: Real> Walker<T> {
         self.gpu().guard(|| self.recorder.flush())
     }
 
-    /// Waits for the oldest outcome.
-    pub fn collect(&mut self) -> Result<Outcome> {
+    /// Waits for the oldest readback.
+    pub fn collect(&mut self) -> Result<Readback> {
         let (awaited, channels) =
             (self.awaited.pop_front().unwrap_or_default(), self.job.channels.count());
         let Awaited { found, held, open, projected_sums } = awaited;
@@ -322,7 +324,7 @@ impl<T: Real> Walker<T> {
                 .collect()
         };
         let (found, _) = found.as_chunks();
-        Ok(Outcome {
+        Ok(Readback {
             found: found
                 .iter()
                 .map(|&[sum, it]| Found { sum: sum.into(), increment: it.into() })

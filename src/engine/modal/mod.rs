@@ -11,24 +11,22 @@
 //! ```
 
 mod counter;
-mod cpu;
-mod law;
+mod distribution;
 mod reference;
 
 use std::{ops::Range, sync::Arc};
 
 pub(crate) use counter::{Counter, Visits};
-pub(crate) use law::{Law, RUN, Waves};
+pub(crate) use distribution::{Distribution, RUN, Waves};
 
-use super::{Compute, Precision, autotune, gpu};
 use crate::Result;
 
 /// Work is cut at multiples of this many steps, so a run that is stopped there keeps its bits.
-pub(crate) const STRETCH: u64 = 256;
+pub(crate) const CHUNK: u64 = 256;
 
 /// `array::from_fn`, but surely inlined, so that it takes on its caller's instruction set.
 #[inline(always)]
-fn each<T: Copy + Default, const N: usize>(item: impl Fn(usize) -> T) -> [T; N] {
+pub(super) fn each<T: Copy + Default, const N: usize>(item: impl Fn(usize) -> T) -> [T; N] {
     let mut items = [T::default(); N];
     for (index, place) in items.iter_mut().enumerate() {
         *place = item(index);
@@ -50,7 +48,7 @@ pub(crate) struct Move {
 /// Lanes that see the same samples, in each of several replicates.
 #[derive(Clone)]
 pub(crate) struct Ensemble {
-    pub law: Arc<Law>,
+    pub distribution: Arc<Distribution>,
     pub seed: u64,
     pub replicates: Range<u32>,
     pub lanes: usize,
@@ -60,7 +58,7 @@ pub(crate) struct Ensemble {
 }
 
 /// An ensemble at work. Its state is by replicate and lane: the error, and then its mean.
-pub(crate) trait Modal: Send {
+pub(crate) trait ModalEngine: Send {
     /// Queues the steps after `time` in the lanes from `first_lane` on. `moves` is by lane, then step.
     fn advance(&mut self, time: u64, first_lane: usize, moves: &[Move]) -> Result<()>;
 
@@ -77,18 +75,5 @@ pub(crate) trait Modal: Send {
 impl Ensemble {
     pub fn channels(&self) -> usize {
         self.replicates.len() * self.lanes
-    }
-
-    /// The CPU works in `f64`, whatever the precision.
-    pub fn start(self, state: Vec<f64>, compute: &Compute) -> Result<Box<dyn Modal>> {
-        let Some(device) = compute.device() else {
-            return Ok(Box::new(cpu::Modal::new(self, state)));
-        };
-        let device = &device.clone().with_path(autotune::plain_path(device, compute.precision())?);
-        let probe = compute.probe.clone();
-        Ok(match compute.precision() {
-            Precision::F32 => Box::new(gpu::Modal::<f32>::new(device, probe, self, &state)?),
-            Precision::F64 => Box::new(gpu::Modal::<f64>::new(device, probe, self, &state)?),
-        })
     }
 }

@@ -11,7 +11,10 @@ impl Ensemble {
             for moves in moves.chunks(moves.len() / self.lanes) {
                 for function in self.literal_run(Counter { seed: self.seed, replicate }, moves) {
                     state.extend(
-                        function.iter().zip(&self.law.target).map(|(f, target)| f - target),
+                        function
+                            .iter()
+                            .zip(&self.distribution.target)
+                            .map(|(f, target)| f - target),
                     );
                 }
             }
@@ -21,14 +24,16 @@ impl Ensemble {
 
     /// The last iterate, and the average.
     fn literal_run(&self, counter: Counter, moves: &[Move]) -> [Vec<f64>; 2] {
-        let law = &self.law;
-        let [mut f, mut mean, mut features] = [(); 3].map(|()| vec![0.0; law.target.len()]);
+        let distribution = &self.distribution;
+        let [mut f, mut mean, mut features] =
+            [(); 3].map(|()| vec![0.0; distribution.target.len()]);
         for (time, &Move { step, reg, share, course }) in (0..).zip(moves) {
             let index = counter.visit(self.visits, time);
             let words = counter.blocks([0], [index]);
-            law.features(counter, index, [words[2][0], words[3][0]], &mut features);
-            let drift = law.drift.as_ref().map_or(0.0, |drift| course * dot(&features, drift));
-            let y = dot(&features, &law.target) + drift + law.noises(&words)[0];
+            distribution.features(counter, index, [words[2][0], words[3][0]], &mut features);
+            let drift =
+                distribution.drift.as_ref().map_or(0.0, |drift| course * dot(&features, drift));
+            let y = dot(&features, &distribution.target) + drift + distribution.noises(&words)[0];
 
             let residual = y - dot(&features, &f);
             for ((f, mean), z) in f.iter_mut().zip(&mut mean).zip(&features) {

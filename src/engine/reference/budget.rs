@@ -13,22 +13,24 @@ use faer::{
 use super::evaluate;
 use crate::{
     Error, Kernel, Result,
-    engine::{Basis, Iterate, State, Support, renewal},
+    engine::{Basis, Iterate, State, Support, state::exchange},
     memory,
 };
 
 /// Keeps the last landmarks and their factor, which takes cubic time.
 #[derive(Clone, Default)]
-pub(super) struct Projector(Arc<Mutex<Option<Factored>>>);
+pub(super) struct LiteralProjector(Arc<Mutex<Option<Factored>>>);
 
 type Factored = (Vec<f64>, Llt<f64>);
 
-/// mean ← (1 − share) mean + share · (the plain average of the first schedule's iterates of this stretch).
+/// mean ← (1 − share) mean + share · (the plain average of the first schedule's iterates of this interval).
 pub(super) fn update_means(state: &mut State) {
-    let Some(means) = state.settling().and_then(|settling| settling.means.as_ref()) else { return };
+    let Some(means) = state.compacting().and_then(|compacting| compacting.means.as_ref()) else {
+        return;
+    };
     let (terms, targets, first) =
         (state.terms(), state.channels.targets, state.stepping() * state.channels.targets);
-    let len = terms - state.settled();
+    let len = terms - state.compacted();
     let shares = means.shares(state.samples, len);
     let (leaders, means) = state.iterates.split_at_mut(first);
     for (index, Iterate { coefficients, .. }) in means.iter_mut().enumerate() {
@@ -42,26 +44,33 @@ pub(super) fn update_means(state: &mut State) {
 
 /// Puts the points that are to be the landmarks first. Only that choice is shared with the engines.
 pub(super) fn renew_landmarks(State { basis, iterates, samples, .. }: &mut State) -> Result<()> {
-    let Basis::Points(Support { kernel, dim, points, settling: Some(settling), .. }) = basis else {
+    let Basis::Points(Support { kernel, dim, points, compacting: Some(compacting), .. }) = basis
+    else {
         return Ok(());
     };
-    let (landmarks, recent) = points[0].split_at(settling.settled * *dim);
-    for (place, term) in
-        (renewal::Stretch { kernel, dim: *dim, settling, landmarks, recent, samples: *samples })
-            .swaps()?
+    let (landmarks, recent) = points[0].split_at(compacting.compacted * *dim);
+    for (place, term) in (exchange::Candidates {
+        kernel,
+        dim: *dim,
+        compacting,
+        landmarks,
+        recent,
+        samples: *samples,
+    })
+    .swaps()?
     {
-        settling.has_moved = true;
-        let term = settling.settled + term;
+        compacting.has_moved = true;
+        let term = compacting.compacted + term;
         (0..*dim).for_each(|k| points[0].swap(place * *dim + k, term * *dim + k));
         iterates.iter_mut().for_each(|f| f.coefficients.swap(place, term));
     }
     Ok(())
 }
 
-impl Projector {
+impl LiteralProjector {
     /// Rewrites each of `sums`, the coefficients of a function, over the first distinct points.
     pub fn compact(&self, support: &mut Support, sums: Vec<&mut Vec<f64>>) -> Result<()> {
-        let Support { kernel, dim, points, settling: Some(settling), .. } = support else {
+        let Support { kernel, dim, points, compacting: Some(compacting), .. } = support else {
             return Ok(());
         };
         let (mut kept, mut strays, mut places) = (Vec::new(), Vec::new(), BTreeMap::new());
@@ -69,7 +78,7 @@ impl Projector {
         for point in points[0].chunks(*dim) {
             // Adding zero makes −0 into 0, which it equals.
             let key: Vec<u64> = point.iter().map(|x| (x + 0.0).to_bits()).collect();
-            if !places.contains_key(&key) && settling.budget.is_none_or(|it| places.len() < it) {
+            if !places.contains_key(&key) && compacting.budget.is_none_or(|it| places.len() < it) {
                 places.insert(key.clone(), places.len());
                 kept.extend_from_slice(point);
             }
@@ -79,10 +88,10 @@ impl Projector {
             }
         }
         for sum in sums {
-            let (mut settled, mut stray_terms) = (vec![0.0; places.len()], Vec::new());
+            let (mut compacted, mut stray_terms) = (vec![0.0; places.len()], Vec::new());
             for (home, &coefficient) in homes.iter().zip(sum.iter()) {
                 match *home {
-                    Some(place) => settled[place] += coefficient,
+                    Some(place) => compacted[place] += coefficient,
                     None => stray_terms.push(coefficient),
                 }
             }
@@ -94,18 +103,18 @@ impl Projector {
                     kernel,
                     *dim,
                     &kept,
-                    settling.jitter(),
+                    compacting.jitter(),
                     Mat::from_fn(places.len(), 1, at),
                 )?;
-                settled
+                compacted
                     .iter_mut()
                     .zip(projection.col(0).iter())
                     .for_each(|(sum, part)| *sum += part);
             }
-            *sum = settled;
+            *sum = compacted;
         }
-        (settling.settled, points[0]) = (places.len(), kept);
-        settling.has_projected |= !strays.is_empty();
+        (compacting.compacted, points[0]) = (places.len(), kept);
+        compacting.has_projected |= !strays.is_empty();
         Ok(())
     }
 

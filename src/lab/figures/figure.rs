@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Result,
     lab::numerics::{exponent, mean, sizes, standard_error},
-    plot::{Chart, Series},
+    plot::{Chart, ChartSeries},
 };
 
 /// Curves that belong on one pair of logarithmic axes.
@@ -192,7 +192,7 @@ impl Curve {
         }
     }
 
-    fn series(&self) -> Series {
+    fn series(&self) -> ChartSeries {
         let time =
             |(k, &n): (usize, &u64)| self.positions.get(k).copied().unwrap_or(n as f64 + self.t0);
         let times = || self.samples.iter().enumerate().map(time);
@@ -203,7 +203,7 @@ impl Curve {
             Evidence::Trajectory => String::new(),
             evidence => format!("{}{separator}{evidence}{exponent}", self.label),
         };
-        let series = Series::line(&legend, times().zip(self.values.iter().copied()))
+        let series = ChartSeries::line(&legend, times().zip(self.values.iter().copied()))
             .band(times().zip(&self.band).map(|(time, &[lower, upper])| (time, lower, upper)));
         match self.evidence {
             Evidence::Theory => series.dashed(),

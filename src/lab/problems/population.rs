@@ -14,7 +14,7 @@ use super::{
     problem::{Covariance, PointKernel, Problem, ProblemFamily},
 };
 use crate::{
-    engine::modal::{Counter, Law, RUN, Waves},
+    engine::modal::{Counter, Distribution, RUN, Waves},
     lab::numerics::{RandomStream, combine_rows, dot, eigenpairs},
     simd::vectorized,
 };
@@ -37,7 +37,7 @@ pub(crate) struct Population {
     /// The first iterate, unless it is 0, and the direction in which the target moves, if it does.
     pub start: Option<Vec<f64>>,
     pub drift: Option<Vec<f64>>,
-    distribution: OnceLock<Arc<Law>>,
+    distribution: OnceLock<Arc<Distribution>>,
 }
 
 impl Population {
@@ -113,17 +113,17 @@ impl Population {
         self.drift.as_ref().map_or(0.0, |drift| course * dot(features, drift))
     }
 
-    /// Coordinates as a [`Law`] has them.
+    /// Coordinates as a [`Distribution`] has them.
     pub fn padded(&self, coordinates: impl Iterator<Item = f64>) -> Vec<f64> {
         coordinates.chain(std::iter::repeat(0.0)).take(self.dim().next_multiple_of(RUN)).collect()
     }
 
     /// The distribution, as an engine draws from it.
-    pub fn distribution(&self) -> &Arc<Law> {
+    pub fn distribution(&self) -> &Arc<Distribution> {
         self.distribution.get_or_init(|| {
             let waves = self.waves();
             let height = if waves.is_some() { SQRT_2 } else { 1.0 };
-            Arc::new(Law {
+            Arc::new(Distribution {
                 amplitudes: self.padded(self.scales.iter().map(|scale| height * scale)),
                 waves,
                 target: self.padded(self.target.iter().copied()),

@@ -6,7 +6,7 @@ use super::task::{Task, TaskRunner};
 use crate::{
     Compute, Result,
     archive::{Archive, ensure},
-    engine::modal::{Ensemble, Modal, RUN, STRETCH},
+    engine::modal::{CHUNK, Ensemble, ModalEngine, RUN},
     lab::problems::{Norm, Population},
 };
 
@@ -17,7 +17,7 @@ const STRIDE_VALUES: usize = 1 << 28;
 pub(super) struct EigenbasisRunner {
     task: Task,
     population: Arc<Population>,
-    engine: Box<dyn Modal>,
+    engine: Box<dyn ModalEngine>,
     /// Of each lane's average.
     total_weights: Vec<f64>,
     compute: Compute,
@@ -44,7 +44,7 @@ impl EigenbasisRunner {
 fn ensemble(task: &Task, population: &Population) -> Ensemble {
     let recursion = &task.lanes()[0].recursion;
     Ensemble {
-        law: population.distribution().clone(),
+        distribution: population.distribution().clone(),
         seed: task.prepared.draws.1,
         replicates: task.replicates.start as u32..task.replicates.end as u32,
         lanes: task.lanes.len(),
@@ -57,7 +57,7 @@ impl TaskRunner for EigenbasisRunner {
     fn stride(&self) -> u64 {
         let affordable =
             STRIDE_VALUES / (self.population.dim().max(RUN) * self.task.replicate_count());
-        STRETCH * (affordable as u64 / STRETCH).clamp(1, 16)
+        CHUNK * (affordable as u64 / CHUNK).clamp(1, 16)
     }
 
     fn advance(&mut self, times: Range<u64>, first_lane: usize) -> Result<()> {
@@ -95,7 +95,7 @@ impl TaskRunner for EigenbasisRunner {
     fn read(&mut self, archive: &Archive, _: u64) -> Result<()> {
         let (ensemble, state) = (ensemble(&self.task, &self.population), archive.array("state")?);
         self.total_weights = archive.array("total_weights")?.to_vec();
-        let shape = (2 * ensemble.channels() * ensemble.law.target.len(), ensemble.lanes);
+        let shape = (2 * ensemble.channels() * ensemble.distribution.target.len(), ensemble.lanes);
         ensure((state.len(), self.total_weights.len()) == shape, "state")?;
         ensemble.start(state.to_vec(), &self.compute).map(|engine| self.engine = engine)
     }

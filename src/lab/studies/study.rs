@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::case::Case;
+use crate::engine::cost::Cost;
 use crate::{
     Error, Result,
     lab::{
@@ -78,17 +79,15 @@ impl Study {
 
     /// The simulation's approximate cost in kernel evaluations, for [`Compute::auto`](crate::Compute::auto).
     pub fn kernel_pairs(&self) -> f64 {
-        let samples = self.samples() as f64;
-        let per_sample = |case: &Case| {
-            let has_support = case.problem.is_closed_form() || case.problem.is_sampled;
-            let passes = case
-                .recursion(self.samples().max(1))
-                .map_or(1.0, |(_, steps)| steps as f64 / samples);
-            passes * if has_support { passes * samples / 2.0 } else { case.problem.modes as f64 }
+        let samples = self.samples();
+        let of_case = |case: &Case| {
+            let steps = case.recursion(samples.max(1)).map_or(samples, |(_, steps)| steps) as usize;
+            if case.problem.is_closed_form() || case.problem.is_sampled {
+                return Cost { width: 1, lanes: 1, support: usize::MAX }.first_pass(steps);
+            }
+            steps as f64 * Cost::of_drawn_sample(case.problem.modes)
         };
-        self.replicates as f64
-            * samples
-            * self.effective_cases().iter().flatten().map(per_sample).sum::<f64>()
+        self.replicates as f64 * self.effective_cases().iter().flatten().map(of_case).sum::<f64>()
     }
 
     /// Refuses settings that are out of range. Every method that runs the study does this first.

@@ -299,7 +299,9 @@ impl Regressor {
     /// About the largest size of any target that it has learned; 0 if it has learned none.
     pub(crate) fn reach(&self) -> f64 {
         let scalers = self.spec.targets.iter().filter(|_| self.samples() > 0);
-        scalers.map(|it| it.mean.abs() + it.spread * self.learner.reach()).fold(0.0, f64::max)
+        scalers
+            .map(|it| it.mean.abs() + it.spread * self.learner.largest_target())
+            .fold(0.0, f64::max)
     }
 
     /// What learning these rows next would answer for each. Unless it is live, that is the latest

@@ -9,7 +9,7 @@ use std::{
 
 use kernstream::{
     Grid, Schema,
-    plot::{Chart, Series},
+    plot::{Chart, ChartSeries},
     schema::{Column, ColumnKind},
     tune::{CurvePoint, Regressor},
 };
@@ -217,14 +217,14 @@ fn learning_chart(regressor: &Regressor) -> Chart {
     let chart = Chart::new("Learning curve", "samples learned", "RMSE")
         .log_x()
         .log_y()
-        .with(Series::line("progressive", points(|point| point.progressive_rmse)))
+        .with(ChartSeries::line("progressive", points(|point| point.progressive_rmse)))
         .with(
-            Series::line("predicting the mean", ends.map(|end| (end.samples as f64, mean)))
+            ChartSeries::line("predicting the mean", ends.map(|end| (end.samples as f64, mean)))
                 .dashed(),
         );
     match points(|point| point.held_out_rmse) {
         held_out if held_out.is_empty() => chart,
-        held_out => chart.with(Series::line("held out, after each pass", held_out).dots()),
+        held_out => chart.with(ChartSeries::line("held out, after each pass", held_out).dots()),
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use kernstream::{
     Grid, Schema,
     data::CsvWriter,
-    plot::{self, Chart, Series},
+    plot::{self, Chart, ChartSeries},
     tune::{Regressor, Slope},
 };
 
@@ -48,7 +48,8 @@ fn chart((grid, first): SlopeCurve<'_>, curves: usize, slopes: &[Slope], schema:
             let (value, reach) = (slope.values[index], BAND * slope.standard_errors.get(index)?);
             Some((at, value - reach, value + reach))
         });
-        Series::line(target, points.iter().map(|&(at, index)| (at, slope.values[index]))).band(band)
+        ChartSeries::line(target, points.iter().map(|&(at, index)| (at, slope.values[index])))
+            .band(band)
     };
     let mut title = String::from("Slope function");
     if curves > 1 {
@@ -59,7 +60,7 @@ fn chart((grid, first): SlopeCurve<'_>, curves: usize, slopes: &[Slope], schema:
         title += &format!(", ± {BAND} standard errors");
     }
     let ends = points.first().into_iter().chain(points.last());
-    let zero = Series::line("", ends.map(|&(at, _)| (at, 0.0))).dashed();
+    let zero = ChartSeries::line("", ends.map(|&(at, _)| (at, 0.0))).dashed();
     let chart = Chart::new(&title, "position", "slope β");
     slopes.iter().zip(schema.targets()).map(series).fold(chart, Chart::with).with(zero)
 }

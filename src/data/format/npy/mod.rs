@@ -14,8 +14,8 @@ use npyz::{NpyHeader, Order};
 
 use self::{element::Element, transposed::Transposed};
 use super::{
-    block::{Block, Numeric},
-    interface::{Bytes, Format, Opened, Step, too_many_columns, unreadable},
+    block::{Numeric, NumericBlock},
+    interface::{Bytes, Format, Opened, ReadStep, too_many_columns, unreadable},
     record::{Medium, Place, Record},
 };
 use crate::{
@@ -84,9 +84,9 @@ fn read_header(bytes: &mut impl Read) -> Result<(NpyHeader, u64)> {
 }
 
 impl Format for Npy {
-    fn step(&mut self, record: &mut Record) -> Result<Step> {
+    fn step(&mut self, record: &mut Record) -> Result<ReadStep> {
         if self.done == self.rows {
-            return Ok(Step::End);
+            return Ok(ReadStep::End);
         }
         self.bytes.read_exact(&mut self.row).map_err(cut_short)?;
         self.done += 1;
@@ -94,7 +94,7 @@ impl Format for Npy {
         record.numbers.clear();
         let all = 0..self.width;
         self.element.gather(&self.row, self.width, &[all], &mut record.numbers);
-        Ok(Step::Row)
+        Ok(ReadStep::Row)
     }
 
     fn is_ready(&mut self) -> bool {
@@ -105,10 +105,10 @@ impl Format for Npy {
         Some(self.rows)
     }
 
-    fn block(&self, most: usize) -> Option<Block<'_>> {
+    fn block(&self, most: usize) -> Option<NumericBlock<'_>> {
         let arrived = (self.bytes.buffer().len() / self.row.len()).min(most);
         let rows = (self.rows - self.done).min(arrived as u64) as usize;
-        (rows > 0).then_some(Block { rows, table: self })
+        (rows > 0).then_some(NumericBlock { rows, table: self })
     }
 
     fn pass(&mut self, rows: usize) {

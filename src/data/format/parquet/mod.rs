@@ -17,7 +17,7 @@ use self::{
     file::{FileOptions, ParquetFile},
 };
 use super::{
-    interface::{Declared, Format, Opened, Step, list_item, too_many_columns, unreadable},
+    interface::{Declared, Format, Opened, ReadStep, list_item, too_many_columns, unreadable},
     record::{Medium, Place, Record, Value},
 };
 use crate::{
@@ -160,20 +160,21 @@ impl Parquet {
 }
 
 impl Format for Parquet {
-    fn step(&mut self, record: &mut Record) -> Result<Step> {
+    fn step(&mut self, record: &mut Record) -> Result<ReadStep> {
         if !self.reach_row()? {
-            return Ok(Step::End);
+            return Ok(ReadStep::End);
         }
         (self.done, self.rows_left_in_group) = (self.done + 1, self.rows_left_in_group - 1);
         record.place = Place { number: self.done, medium: Medium::Typed };
         record.values.resize(self.width, Value::Missing);
-        let mut step = Step::Row;
+        let mut step = ReadStep::Row;
         for RecordColumn { name, cells, decoder, .. } in &mut self.columns {
             let Some(decoder) = decoder else { continue };
             let row = decoder.next_row().map_err(|error| self.part.about(name, error))?;
             // The other columns must still move on, as the next row may be wanted.
             if let Err(problem) = fill(&mut record.values[cells.clone()], decoder, row) {
-                step = Step::Bad(format!("{}, column {}: {problem}", record.place, quote(name)));
+                step =
+                    ReadStep::Bad(format!("{}, column {}: {problem}", record.place, quote(name)));
             }
         }
         Ok(step)

@@ -10,7 +10,7 @@ use crate::{
     Result,
     data::{
         Notice,
-        format::{interface::Expected, record::Record},
+        format::{interface::Expectations, record::Record},
         invalid,
         spelling::{Sense, Spelling},
     },
@@ -35,13 +35,13 @@ struct SampledRows<'a> {
     width: usize,
     /// Whether each column mostly holds numbers or dates.
     numeric: Vec<bool>,
-    expected: Expected<'a>,
+    expected: Expectations<'a>,
 }
 
 pub fn find(
     sample: &SampledLines,
     split: &Split,
-    expected: Expected<'_>,
+    expected: Expectations<'_>,
     spelling: &Spelling,
 ) -> Result<Heading> {
     let top = SampledRows::new(split, expected, spelling);
@@ -107,7 +107,7 @@ fn line_breaks(record: &Record) -> u64 {
 }
 
 impl<'a> SampledRows<'a> {
-    fn new(split: &'a Split, expected: Expected<'a>, spelling: &Spelling) -> Self {
+    fn new(split: &'a Split, expected: Expectations<'a>, spelling: &Spelling) -> Self {
         let (rows, width) = (&split.rows[..], split.width);
         let senses = |row: &Record| row.texts().map(|text| spelling.sense(text)).collect();
         let senses: Vec<Vec<Sense>> = rows.iter().map(senses).collect();
@@ -182,7 +182,7 @@ impl<'a> SampledRows<'a> {
 
     /// Whether a row without telling words is a header all the same: pandas' 0, 1, 2, or a grid.
     fn is_numeric_header(&self, row: usize) -> Result<bool> {
-        let Expected { options, schema } = self.expected;
+        let Expectations { options, schema } = self.expected;
         let numbers: Vec<f64> = self.numbers(row).collect();
         let unnamed_index = self.rows[row].written(0).is_empty();
         let counts = numbers.iter().zip(0..).all(|(&number, count)| number == f64::from(count))

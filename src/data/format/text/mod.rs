@@ -16,7 +16,7 @@ use self::{
     sniff::Line,
 };
 use super::{
-    interface::{Bytes, Expected, Format, Opened, Step},
+    interface::{Bytes, Expectations, Format, Opened, ReadStep},
     record::{Medium, Record},
 };
 use crate::{
@@ -56,7 +56,7 @@ enum Totals {
 }
 
 /// Reads `bytes`, which start with `magic`. A `live` stream is never read further than it must be.
-pub fn open(bytes: Bytes, magic: &[u8], expected: Expected<'_>, live: bool) -> Result<Opened> {
+pub fn open(bytes: Bytes, magic: &[u8], expected: Expectations<'_>, live: bool) -> Result<Opened> {
     let mut lines = Lines::new(bytes, magic, expected.options.encoding.as_deref())?;
     let (waiting, heading) = sniff::find_table(&mut lines, expected, live)?;
     let text = Text {
@@ -80,7 +80,7 @@ pub fn open(bytes: Bytes, magic: &[u8], expected: Expected<'_>, live: bool) -> R
 }
 
 impl Text {
-    fn read_line(&mut self, record: &mut Record) -> Result<Step> {
+    fn read_line(&mut self, record: &mut Record) -> Result<ReadStep> {
         match self.split_line(record) {
             Err(Error::Input(problem)) => {
                 self.splitter.reset();
@@ -89,20 +89,23 @@ impl Text {
                         self.waiting.push_front(line);
                     }
                 }
-                Ok(Step::Bad(problem))
+                Ok(ReadStep::Bad(problem))
             }
             step => step,
         }
     }
 
-    fn split_line(&mut self, record: &mut Record) -> Result<Step> {
+    fn split_line(&mut self, record: &mut Record) -> Result<ReadStep> {
         let waiting = self.waiting.pop_front();
         let next = match &waiting {
             Some((number, line)) => Some((*number, line.as_deref().map_err(invalid)?)),
             None => self.lines.next()?,
         };
         let Some((number, line)) = next else {
-            return self.splitter.open_quote().map_or(Ok(Step::End), |line| Err(unclosed(line)));
+            return self
+                .splitter
+                .open_quote()
+                .map_or(Ok(ReadStep::End), |line| Err(unclosed(line)));
         };
         if let (Some(quoted), Some(opening)) = (&mut self.quoted, self.splitter.open_quote()) {
             quoted.push((number, Ok(line.into())));
@@ -114,12 +117,12 @@ impl Text {
             && is_comment(line, self.delimiter, Some(self.width), &self.spelling)
         {
             self.comments += 1;
-            return Ok(Step::Nothing);
+            return Ok(ReadStep::Nothing);
         }
         if !self.splitter.split(number, line, record)? {
             self.empty_since_row +=
                 u64::from(self.width == 1 && self.splitter.open_quote().is_none());
-            return Ok(Step::Nothing);
+            return Ok(ReadStep::Nothing);
         }
         self.empty_between_rows += std::mem::take(&mut self.empty_since_row);
         if !record.fits(self.width) && !record.is_blank() {
@@ -128,32 +131,32 @@ impl Text {
         if let Some(quoted) = &mut self.quoted {
             quoted.clear();
         }
-        Ok(if record.fits(self.width) { Step::Row } else { Step::Nothing })
+        Ok(if record.fits(self.width) { ReadStep::Row } else { ReadStep::Nothing })
     }
 }
 
 impl Format for Text {
-    fn step(&mut self, record: &mut Record) -> Result<Step> {
+    fn step(&mut self, record: &mut Record) -> Result<ReadStep> {
         if let Totals::Following(next) = &mut self.totals {
             std::mem::swap(record, next);
             self.totals = Totals::Ordinary;
-            return Ok(Step::Row);
+            return Ok(ReadStep::Row);
         }
         let step = self.read_line(record)?;
         match (&mut self.totals, &step) {
-            (Totals::Unseen, Step::Row) if is_totals(record) => {
+            (Totals::Unseen, ReadStep::Row) if is_totals(record) => {
                 self.totals = Totals::Held(record.clone());
-                Ok(Step::Nothing)
+                Ok(ReadStep::Nothing)
             }
-            (Totals::Held(_), Step::Row) if record.is_blank() => Ok(Step::Nothing),
-            (Totals::Held(held), Step::Row) => {
+            (Totals::Held(_), ReadStep::Row) if record.is_blank() => Ok(ReadStep::Nothing),
+            (Totals::Held(held), ReadStep::Row) => {
                 self.totals = Totals::Following(std::mem::replace(record, held.clone()));
-                Ok(Step::Row)
+                Ok(ReadStep::Row)
             }
-            (Totals::Held(held), Step::End) => {
+            (Totals::Held(held), ReadStep::End) => {
                 self.notices.push(Notice::Assumed(format!("skipped the totals on {}", held.place)));
                 self.totals = Totals::Ordinary;
-                Ok(Step::End)
+                Ok(ReadStep::End)
             }
             _ => Ok(step),
         }

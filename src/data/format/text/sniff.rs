@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    data::{format::interface::Expected, invalid, spelling::Spelling},
+    data::{format::interface::Expectations, invalid, spelling::Spelling},
     schema::fold,
 };
 
@@ -23,7 +23,7 @@ pub type Line = (u64, Result<String, String>);
 /// The table's heading, and the lines of its data that were read to find it.
 pub fn find_table(
     lines: &mut Lines,
-    expected: Expected<'_>,
+    expected: Expectations<'_>,
     live: bool,
 ) -> Result<(Vec<Line>, Heading)> {
     let mut bad_lines = Vec::new();
@@ -46,7 +46,7 @@ pub fn find_table(
 /// of data if that settles it, so the outcome depends on the lines alone and never on timing.
 fn sample(
     lines: &mut Lines,
-    expected: Expected<'_>,
+    expected: Expectations<'_>,
     live: bool,
     bad_lines: &mut Vec<(u64, String)>,
 ) -> Result<(SampledLines, Heading)> {

@@ -1,4 +1,4 @@
-//! Compaction on the CPU: fold, project, and settle.
+//! Compaction on the CPU: fold, project, and add_to_compacted.
 
 use faer::Mat;
 use rayon::prelude::*;
@@ -6,21 +6,20 @@ use rayon::prelude::*;
 use super::{Replicate, Summing};
 use crate::{
     engine::{
-        blocked::{Job, Outcome},
-        compaction::Compaction,
+        blocked::{EngineSpec, Readback, compaction::Compaction},
         cpu::{inside_pool, terms::task_size},
-        landmarks::InverseFactor,
+        state::landmarks::InverseFactor,
     },
     simd::Real,
 };
 
 impl<T: Real> Replicate<T> {
-    pub(super) fn compact(&mut self, job: &Job, compaction: &Compaction) -> Outcome {
+    pub(super) fn compact(&mut self, job: &EngineSpec, compaction: &Compaction) -> Readback {
         let lanes = job.channels.lanes();
         self.blend(job, compaction);
         self.swap(job, compaction);
-        self.settled.load(&job.encoding.encoded(&compaction.new_points));
-        self.settled_in_full.iter_mut().for_each(|it| it.resize(self.settled.len(), 0.0));
+        self.compacted.load(&job.encoding.encoded(&compaction.new_points));
+        self.compacted_in_full.iter_mut().for_each(|it| it.resize(self.compacted.len(), 0.0));
         self.fold(&compaction.folds);
 
         let mut projected_sums = Vec::new();
@@ -30,8 +29,8 @@ impl<T: Real> Replicate<T> {
                 self.detach(job, lane, self.recent.len(), multiplier);
             }
             let projected = inside_pool(factor.len().pow(2), || self.project(job, factor));
-            for (lane, settled) in self.settled_in_full.iter_mut().enumerate() {
-                settled
+            for (lane, compacted) in self.compacted_in_full.iter_mut().enumerate() {
+                compacted
                     .iter_mut()
                     .zip(projected.col_as_slice(lane))
                     .for_each(|(sum, it)| *sum += it);
@@ -39,21 +38,21 @@ impl<T: Real> Replicate<T> {
             projected_sums
                 .extend((lanes..projected.ncols()).map(|it| projected.col_as_slice(it).to_vec()));
         }
-        for (lane, settled) in self.settled_in_full.iter().enumerate() {
-            for (term, &value) in settled.iter().enumerate() {
-                *self.settled.coefficients.at(term, lane) = T::narrow(value);
+        for (lane, compacted) in self.compacted_in_full.iter().enumerate() {
+            for (term, &value) in compacted.iter().enumerate() {
+                *self.compacted.coefficients.at(term, lane) = T::narrow(value);
             }
         }
         self.recent.points.clear();
         self.recent.coefficients.clear();
-        Outcome { held: self.settled_in_full.clone(), projected_sums, ..Outcome::default() }
+        Readback { held: self.compacted_in_full.clone(), projected_sums, ..Readback::default() }
     }
 
-    /// Moves the lanes that hold means towards the first schedule's iterates of this stretch.
-    fn blend(&mut self, job: &Job, Compaction { shares, leading_scale, .. }: &Compaction) {
+    /// Moves the lanes that hold means towards the first schedule's iterates of this interval.
+    fn blend(&mut self, job: &EngineSpec, Compaction { shares, leading_scale, .. }: &Compaction) {
         let (targets, len) = (job.channels.targets, self.recent.len());
         let first = job.channels.lanes() - shares.len() * targets;
-        let (leaders, means) = self.settled_in_full.split_at_mut(first);
+        let (leaders, means) = self.compacted_in_full.split_at_mut(first);
         for (index, mean) in means.iter_mut().enumerate() {
             let (share, leader) = (shares[index / targets], index % targets);
             for (mean, leader) in mean.iter_mut().zip(&leaders[leader]) {
@@ -68,11 +67,11 @@ impl<T: Real> Replicate<T> {
         }
     }
 
-    fn swap(&mut self, job: &Job, Compaction { swaps, moved_points, .. }: &Compaction) {
-        for (lane, settled) in self.settled_in_full.iter_mut().enumerate() {
+    fn swap(&mut self, job: &EngineSpec, Compaction { swaps, moved_points, .. }: &Compaction) {
+        for (lane, compacted) in self.compacted_in_full.iter_mut().enumerate() {
             for &(place, term) in swaps {
-                let leaving = T::narrow(settled[place]);
-                settled[place] =
+                let leaving = T::narrow(compacted[place]);
+                compacted[place] =
                     std::mem::replace(self.recent.coefficients.at(term, lane), leaving).into();
             }
         }
@@ -81,21 +80,25 @@ impl<T: Real> Replicate<T> {
         }
     }
 
-    /// Moves each of these recent terms to its settled point.
+    /// Moves each of these recent terms to its compacted point.
     fn fold(&mut self, folds: &[(usize, usize)]) {
         for column in 0..self.recent.coefficients.depth() {
             for &(place, term) in folds {
                 let moved =
                     std::mem::replace(self.recent.coefficients.at(term, column), T::zeroed());
-                if let Some(settled) = self.settled_in_full.get_mut(column) {
-                    settled[place] += moved.into();
+                if let Some(compacted) = self.compacted_in_full.get_mut(column) {
+                    compacted[place] += moved.into();
                 }
             }
         }
     }
 
     /// The coefficients on the landmarks of the nearest function to each column of recent terms.
-    fn project(&self, Job { encoding, .. }: &Job, factor: &InverseFactor) -> Mat<f64> {
+    fn project(
+        &self,
+        EngineSpec { encoding, .. }: &EngineSpec,
+        factor: &InverseFactor,
+    ) -> Mat<f64> {
         let (len, depth, columns) =
             (factor.len(), encoding.depth(), self.recent.coefficients.depth());
         let task = task_size(len, self.recent.len(), depth);
@@ -103,7 +106,7 @@ impl<T: Real> Replicate<T> {
         values.par_chunks_mut(task * columns).enumerate().for_each(|(index, values)| {
             let mut queries = vec![T::zeroed(); values.len() / columns * depth];
             for (landmark, query) in (index * task..).zip(queries.chunks_exact_mut(depth)) {
-                (0..depth).for_each(|k| query[k] = self.settled.points.get(landmark, k));
+                (0..depth).for_each(|k| query[k] = self.compacted.points.get(landmark, k));
             }
             self.recent.evaluate(encoding, &queries, self.recent.len(), Summing::Careful, values);
         });

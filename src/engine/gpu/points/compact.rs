@@ -1,18 +1,18 @@
-//! Compaction on the device: fold, project, and settle.
+//! Compaction on the device: fold, project, and add_to_compacted.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Points, Projector, Reduction};
+use super::{GpuPoints, Projector, Reduction};
 use crate::{
     Result,
     engine::{
-        compaction::Compaction,
+        blocked::compaction::Compaction,
         gpu::{
-            params::{Partials, Step, counts},
+            params::{Partials, ShaderParams, counts},
             recorder::Size,
             walker::{Awaited, Beyond, Walker},
         },
-        landmarks::InverseFactor,
+        state::landmarks::InverseFactor,
     },
     simd::Real,
 };
@@ -20,30 +20,34 @@ use crate::{
 /// The most folds in a dispatch, all of which one thread may have to take.
 const PAIRS_AT_ONCE: usize = 1 << 14;
 
-impl<T: Real> Points<T> {
+impl<T: Real> GpuPoints<T> {
     pub(super) fn compact(&mut self, compaction: &Compaction) -> Result<()> {
         let (width, channels) =
             (self.walker.job.encoding.width(), self.walker.job.channels.count());
         self.blend(compaction)?;
         self.swap(compaction)?;
-        let added = self.settled.len..self.settled.len + compaction.new_points.len() / width;
-        self.settled.len = added.end;
-        self.settled.coefficients.reserve(&mut self.walker.recorder, added.end);
-        self.walker.load_inputs(&mut self.settled.points, added, |i, _| {
+        let added = self.compacted.len..self.compacted.len + compaction.new_points.len() / width;
+        self.compacted.len = added.end;
+        self.compacted.coefficients.reserve(&mut self.walker.recorder, added.end);
+        self.walker.load_inputs(&mut self.compacted.points, added, |i, _| {
             &compaction.new_points[i * width..][..width]
         })?;
         self.fold(&compaction.folds)?;
-        let held = self.settled.len;
+        let held = self.compacted.len;
         let mut awaited = Awaited { held, ..Awaited::default() };
         if let Some(factor) = &compaction.projection {
             self.project(factor, &compaction.multipliers)?;
             awaited.projected_sums = if self.walker.job.holds_offsets { held } else { 0 };
         } else {
-            self.settled.coefficients.store(&mut self.walker.recorder, 0..held, 0..2 * channels)?;
+            self.compacted.coefficients.store(
+                &mut self.walker.recorder,
+                0..held,
+                0..2 * channels,
+            )?;
         }
         self.walker.awaited.push_back(awaited);
 
-        // The next stretch may be on the device already, beside this one.
+        // The next interval may be on the device already, beside this one.
         let next =
             self.recent.first_point + self.recent.len.next_multiple_of(self.walker.geometry.block);
         self.recent.first_point = if self.prepared > 0 { next } else { 0 };
@@ -51,11 +55,11 @@ impl<T: Real> Points<T> {
         Ok(())
     }
 
-    /// Moves the lanes that hold means towards the first schedule's iterates of this stretch.
+    /// Moves the lanes that hold means towards the first schedule's iterates of this interval.
     fn blend(&mut self, Compaction { shares, leading_scale, .. }: &Compaction) -> Result<()> {
-        let Self { walker: Walker { job, recorder, .. }, settled, recent, .. } = self;
+        let Self { walker: Walker { job, recorder, .. }, compacted, recent, .. } = self;
         let (targets, means) = (job.channels.targets, shares.len() * job.channels.targets);
-        for (terms, stretch) in [(&*settled, 0), (&*recent, recent.len)] {
+        for (terms, interval) in [(&*compacted, 0), (&*recent, recent.len)] {
             for run in terms.coefficients.runs(0..terms.len, usize::MAX).filter(|_| means > 0) {
                 let quads = run.len().div_ceil(4);
                 let params = counts!(Blend {
@@ -66,7 +70,7 @@ impl<T: Real> Points<T> {
                     means,
                     channels: job.channels.count(),
                     columns: terms.coefficients.width,
-                    stretch,
+                    interval,
                     remaining: terms.len - run.start,
                     one: 1,
                 });
@@ -86,7 +90,7 @@ impl<T: Real> Points<T> {
         if swaps.is_empty() { Ok(()) } else { self.load_points(std::slice::from_ref(moved_points)) }
     }
 
-    /// Moves each of these recent terms to its settled point.
+    /// Moves each of these recent terms to its compacted point.
     fn fold(&mut self, folds: &[(usize, usize)]) -> Result<()> {
         let (channels, recent_columns) =
             (self.walker.job.channels.count(), self.recent.coefficients.width);
@@ -95,14 +99,14 @@ impl<T: Real> Points<T> {
         })
     }
 
-    /// Runs a step over pairs of a settled place and a recent term. `params` is given where in the
-    /// feed some of them are, and how many.
-    fn between_pairs<P: Step>(
+    /// Runs a step over pairs of a compacted place and a recent term. `params` is given where in the
+    /// upload some of them are, and how many.
+    fn between_pairs<P: ShaderParams>(
         &mut self,
         pairs: &[(usize, usize)],
         params: impl Fn(usize, usize) -> P,
     ) -> Result<()> {
-        let Self { walker: Walker { job, geometry, recorder, .. }, settled, recent, .. } = self;
+        let Self { walker: Walker { job, geometry, recorder, .. }, compacted, recent, .. } = self;
         let (page, mut by_pages) = (geometry.page, BTreeMap::<_, Vec<_>>::new());
         for &(place, term) in pairs {
             let pair = [place, term].map(|it| (it % page) as f64);
@@ -111,7 +115,7 @@ impl<T: Real> Points<T> {
         for ((to, from), pairs) in by_pages {
             let buffers = [
                 recent.coefficients.locate(from * page).0,
-                settled.coefficients.locate(to * page).0,
+                compacted.coefficients.locate(to * page).0,
             ];
             for pairs in pairs.chunks(recorder.items_at_once(2).min(PAIRS_AT_ONCE)) {
                 let listed = recorder.send_list(pairs.as_flattened().iter().copied())?;
@@ -125,10 +129,10 @@ impl<T: Real> Points<T> {
         Ok(())
     }
 
-    /// Adds the nearest function on the landmarks to each column of recent terms. The outcomes gain
+    /// Adds the nearest function on the landmarks to each column of recent terms. The results gain
     /// the landmarks' new coefficients, and any projected sums of iterates.
     fn project(&mut self, factor: &Arc<InverseFactor>, multipliers: &[f64]) -> Result<()> {
-        let Self { walker, settled, recent, projector, .. } = self;
+        let Self { walker, compacted, recent, projector, .. } = self;
         let channels = walker.job.channels;
         let columns = recent.coefficients.width;
         if walker.job.holds_offsets {
@@ -136,13 +140,13 @@ impl<T: Real> Points<T> {
             walker.shrink(&recent.coefficients, recent.len, Beyond::Offsets, detach)?;
         }
         let mut values = Partials::default();
-        for block in settled.points.runs(0..settled.len, walker.geometry.block) {
-            let (landmarks, first) = settled.points.locate(block.start);
+        for block in compacted.points.runs(0..compacted.len, walker.geometry.block) {
+            let (landmarks, first) = compacted.points.locate(block.start);
             let mut reduction =
                 Reduction::new(landmarks, first, 0..block.len().div_ceil(4), columns);
             reduction.first_total = block.start;
             reduction.add(walker, recent, 0..recent.len)?;
-            let is_only = block.len() == settled.len;
+            let is_only = block.len() == compacted.len;
             values = if is_only { reduction.finish(walker)? } else { reduction.gather(walker)? };
         }
         let projector = match projector {
@@ -151,6 +155,6 @@ impl<T: Real> Points<T> {
         };
         projector.load(&mut walker.recorder, factor)?;
         projector.whiten(walker, values)?;
-        projector.project(walker, settled)
+        projector.project(walker, compacted)
     }
 }

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use wgpu::Buffer;
 
-use super::Terms;
+use super::GpuTerms;
 use crate::{
     Result,
     engine::{
@@ -15,7 +15,7 @@ use crate::{
             recorder::{Recorder, Size},
             walker::Walker,
         },
-        landmarks::InverseFactor,
+        state::landmarks::InverseFactor,
     },
     simd::Real,
 };
@@ -34,11 +34,11 @@ pub(super) struct Projector {
 }
 
 impl Projector {
-    /// Refuses a budget whose outcomes, or a quad of whose factor's rows, need several buffers.
+    /// Refuses a budget whose results, or a quad of whose factor's rows, need several buffers.
     pub fn check_fits<T: Real>(Walker { job, recorder, .. }: &Walker<T>) -> Result<()> {
         let width = (job.channels.count() + job.columns()).max(4);
         let values = job.budget.unwrap_or(0).next_multiple_of(PANEL) * width;
-        recorder.gpu.allowance().check(values * size_of::<T>())
+        recorder.gpu.limits().check(values * size_of::<T>())
     }
 
     pub fn new<T: Real>(recorder: &mut Recorder<T>, landmarks: usize) -> Self {
@@ -102,23 +102,23 @@ impl Projector {
         Ok(())
     }
 
-    /// Adds L⁻ᵀ times those to the settled coefficients, and reports them.
-    pub fn project<T: Real>(&self, walker: &mut Walker<T>, settled: &Terms) -> Result<()> {
+    /// Adds L⁻ᵀ times those to the compacted coefficients, and reports them.
+    pub fn project<T: Real>(&self, walker: &mut Walker<T>, compacted: &GpuTerms) -> Result<()> {
         let channels = walker.job.channels.count();
         let columns = walker.job.columns();
         let Walker { recorder, partials, .. } = walker;
-        let outcomes = settled.len * (channels + columns);
-        recorder.make_room(0, outcomes)?;
-        let returned = recorder.expect(outcomes);
+        let results = compacted.len * (channels + columns);
+        recorder.make_room(0, results)?;
+        let returned = recorder.expect(results);
         // The last band reaches every landmark, so it goes first.
         for (rows, band) in self.bands.iter().rev() {
-            for run in settled.coefficients.runs(0..4 * rows.end, usize::MAX) {
+            for run in compacted.coefficients.runs(0..4 * rows.end, usize::MAX) {
                 let params = counts!(Project {
                     first_row: rows.start,
                     end_row: rows.end,
                     first_quad: run.start / 4,
                     quads: run.len() / 4,
-                    landmarks: settled.len,
+                    landmarks: compacted.len,
                     channels,
                     columns,
                     parts: self.parts(),
@@ -126,7 +126,7 @@ impl Projector {
                     returned,
                     one: 1,
                 });
-                let (coefficients, _) = settled.coefficients.locate(run.start);
+                let (coefficients, _) = compacted.coefficients.locate(run.start);
                 let buffers = [band, self.whitened.only(), partials.only(), coefficients];
                 recorder.run(params, &buffers, self.size(rows, run.len() / 4, columns))?;
             }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use wgpu::Buffer;
 
-use super::Terms;
+use super::GpuTerms;
 use crate::{
     Result,
     engine::gpu::{
@@ -54,7 +54,7 @@ impl<'a> Reduction<'a> {
     pub fn add<T: Real>(
         &mut self,
         walker: &mut Walker<T>,
-        terms: &Terms,
+        terms: &GpuTerms,
         range: Range<usize>,
     ) -> Result<()> {
         let geometry = walker.geometry;
@@ -119,7 +119,7 @@ impl<'a> Reduction<'a> {
         &mut self,
         walker: &mut Walker<T>,
         slices: &Slices,
-        terms: &Terms,
+        terms: &GpuTerms,
         buffers: [&Buffer; 3],
     ) {
         let geometry = walker.geometry;

@@ -12,17 +12,17 @@ use crate::{
     Kernel, Space,
     engine::{
         Channels, Frame, GpuPath, Shapes,
-        encoding::Formula,
         gpu::{
-            geometry::{Allowance, Extent, MATRIX_BYTES},
+            geometry::{DeviceLimits, Extent, MATRIX_BYTES},
             params,
         },
+        state::encoding::Formula,
     },
 };
 
 const UNTILED: [Shader; 16] = [
     Gather, Integrate, Load, Store, Select, Arithmetic, Shrink, Fold, Whiten, Project, Update,
-    Ceiling, Tally, Distances, Blend, Swap,
+    Ceiling, CountPass, Distances, Blend, Swap,
 ];
 const MANY: Channels = Channels { replicates: 3, schedules: 7, targets: 3 };
 
@@ -46,36 +46,39 @@ fn encodings(precision: Precision) -> Vec<Encoding> {
 
 /// Each module by a name such as `advance-gaussian-expansion-9-1`.
 fn modules(precision: Precision, path: GpuPath) -> BTreeMap<String, String> {
-    let dialect =
-        Dialect { has_subgroups: path > GpuPath::Portable, ..Dialect::portable(precision) };
-    let named = |shader: Shader| format!("{shader:?}").to_lowercase();
-    let mut modules = BTreeMap::from(UNTILED.map(|it| (named(it), it.source(dialect).wgsl)));
-    let mut add = |shader: Shader, encoding: &Encoding, channels: Channels, dialect: Dialect| {
-        let allowance = Allowance { buffer_bytes: 128 << 20, submission_work: 1 << 34 };
-        let (kernel, formula, depth) =
-            (encoding.kernel.name(), encoding.formula.name(), encoding.depth());
-        let extent = Extent { channels, depth, precision, budget: 0 };
-        let is_product = matches!(encoding.formula, Formula::Dot | Formula::Expansion);
-        let side = (path == GpuPath::Matrix && is_product && depth > 24).then_some(16);
-        let geometry = Geometry::new(Shapes::default(), allowance, extent, side).unwrap();
-        let kernel = kernel.replace(|letter: char| !letter.is_alphanumeric(), "");
-        let exp = if dialect.has_fast_exp { "" } else { "-software" };
-        let name =
-            format!("{}-{kernel}-{formula}-{depth}-{}{exp}", named(shader), channels.count());
-        modules.insert(name, shader.tiled_source(dialect, encoding, &geometry).unwrap().wgsl);
+    let options = ShaderOptions {
+        has_subgroups: path > GpuPath::Portable,
+        ..ShaderOptions::portable(precision)
     };
+    let named = |shader: Shader| format!("{shader:?}").to_lowercase();
+    let mut modules = BTreeMap::from(UNTILED.map(|it| (named(it), it.source(options).wgsl)));
+    let mut add =
+        |shader: Shader, encoding: &Encoding, channels: Channels, options: ShaderOptions| {
+            let limits = DeviceLimits { buffer_bytes: 128 << 20, submission_work: 1 << 34 };
+            let (kernel, formula, depth) =
+                (encoding.kernel.name(), encoding.formula.name(), encoding.depth());
+            let extent = Extent { channels, depth, precision, budget: 0 };
+            let is_product = matches!(encoding.formula, Formula::Dot | Formula::Expansion);
+            let side = (path == GpuPath::Matrix && is_product && depth > 24).then_some(16);
+            let geometry = Geometry::new(Shapes::default(), limits, extent, side).unwrap();
+            let kernel = kernel.replace(|letter: char| !letter.is_alphanumeric(), "");
+            let exp = if options.has_fast_exp { "" } else { "-software" };
+            let name =
+                format!("{}-{kernel}-{formula}-{depth}-{}{exp}", named(shader), channels.count());
+            modules.insert(name, shader.tiled_source(options, encoding, &geometry).unwrap().wgsl);
+        };
     for encoding in encodings(precision) {
-        add(Advance, &encoding, Channels::ONE, dialect);
-        add(Advance, &encoding, MANY, Dialect { has_fast_exp: false, ..dialect });
-        add(Gram, &encoding, Channels::ONE, dialect);
+        add(Advance, &encoding, Channels::ONE, options);
+        add(Advance, &encoding, MANY, ShaderOptions { has_fast_exp: false, ..options });
+        add(Gram, &encoding, Channels::ONE, options);
     }
     for grid in [2, 256] {
-        add(Directions, &Encoding::weighted(&vec![1.0; grid]), Channels::ONE, dialect);
+        add(Directions, &Encoding::weighted(&vec![1.0; grid]), Channels::ONE, options);
     }
     for (workgroup, own, axes) in [(16, 1, 0), (256, 2, 1), (64, 1, 3)] {
         let shape =
             ModalShape { workgroup, own, axes, averages: axes > 0, is_noise_gaussian: axes == 0 };
-        modules.insert(format!("modal-{axes}"), shape.source(dialect).wgsl);
+        modules.insert(format!("modal-{axes}"), shape.source(options).wgsl);
     }
     modules
 }

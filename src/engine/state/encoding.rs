@@ -8,9 +8,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Precision;
 use crate::{
     Kernel,
+    engine::Precision,
     kernel::Measure,
     simd::{Real, vectorized},
 };
@@ -53,8 +53,9 @@ impl Frame {
         }
         let centred = |origin| {
             let frame = Self { origin, radius_sq: 0.0 };
-            let reach =
-                |length| supports.iter().map(|it| frame.reach_sq(it, length)).fold(0.0, f64::max);
+            let reach = |length| {
+                supports.iter().map(|it| frame.max_distance_sq(it, length)).fold(0.0, f64::max)
+            };
             Self { radius_sq: kernel.length_scale().map_or(0.0, reach), ..frame }
         };
         let frame = centred((0..dim).map(|k| coordinates(k).sum::<f64>() / count as f64).collect());
@@ -68,7 +69,7 @@ impl Frame {
     }
 
     /// The largest squared distance of these points from the origin, in length scales.
-    pub fn reach_sq(&self, points: &[f64], length_scale: f64) -> f64 {
+    pub fn max_distance_sq(&self, points: &[f64], length_scale: f64) -> f64 {
         let (origin, origin_rest) = self.origin.as_chunks::<QUAD>();
         let farthest = vectorized(
             #[inline(always)]
@@ -99,7 +100,7 @@ impl Frame {
 }
 
 /// Whether even the most careful formula may miss the tolerance at this radius.
-pub(super) fn is_too_wide(radius_sq: f64, precision: Precision) -> bool {
+pub(crate) fn is_too_wide(radius_sq: f64, precision: Precision) -> bool {
     precision == Precision::F32 && radius_sq > COMPENSATED_LIMIT * COMPENSATED_LIMIT
 }
 

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{
-    Gpu, GpuPath, Precision,
-    autotune::{path_for, plain_path},
+use super::{path_for, plain_path};
+use crate::{
+    Kernel, Result, Space,
+    engine::{Gpu, GpuPath, Precision},
 };
-use crate::{Kernel, Result, Space};
 
 /// The width that stands for long inputs and for curves.
 const WIDTH: usize = 256;

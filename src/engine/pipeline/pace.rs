@@ -1,10 +1,12 @@
 //! How rows are cut into feeds, and when a long run is worth a GPU. All of it is counted, never timed.
 
-use super::{
-    Basis, Compute, Engine, Settling, Slopes, State,
-    cost::{Cost, WORTH_A_GPU},
+use crate::{
+    engine::{
+        Basis, CompactionState, Compute, Engine, Slopes, State,
+        cost::{Cost, WORTH_A_GPU},
+    },
+    space::Gram,
 };
-use crate::space::Gram;
 
 /// About the most numbers in a feed. The host reads it several times, so it should stay in the cache.
 const FEED_VALUES: usize = 1 << 19;
@@ -17,14 +19,14 @@ const BLOCK: usize = 1024;
 const PANEL: usize = 64;
 
 /// While the host confirms one feed and prepares another, a GPU has a third to work on.
-pub(super) fn queue_len(compute: &Compute) -> usize {
+pub(crate) fn queue_len(compute: &Compute) -> usize {
     if compute.engine() == Engine::Gpu { 3 } else { 1 }
 }
 
 /// The best length for a feed that follows `waiting` rows. It ends on a block boundary.
-pub(super) fn feed_len(state: &State, compute: &Compute, waiting: usize) -> usize {
+pub(crate) fn feed_len(state: &State, compute: &Compute, waiting: usize) -> usize {
     let (width, position) = match &state.basis {
-        Basis::Points(support) => (support.dim, state.terms() - state.settled()),
+        Basis::Points(support) => (support.dim, state.terms() - state.compacted()),
         Basis::Curves(slopes) => (slopes.curves.grid.len(), slopes.open_len()),
     };
     let row_values = state.channels.replicates * width + 4 * state.channels.count();
@@ -38,8 +40,9 @@ pub(super) fn feed_len(state: &State, compute: &Compute, waiting: usize) -> usiz
         }
         (_, None) => wanted,
     };
-    let stretch = state.settling().filter(|it| it.budget.is_some()).map(|it| it.stretch());
-    let period = stretch.into_iter().chain([BLOCK]).find(|&period| period <= wanted);
+    let interval =
+        state.compacting().filter(|it| it.budget.is_some()).map(|it| it.compaction_interval());
+    let period = interval.into_iter().chain([BLOCK]).find(|&period| period <= wanted);
     let (wanted, period) = (wanted.max(PANEL), period.unwrap_or(PANEL));
     let len = wanted - (position + waiting + wanted) % period;
     match rows_until_gpu(state).saturating_sub(waiting) {
@@ -50,7 +53,7 @@ pub(super) fn feed_len(state: &State, compute: &Compute, waiting: usize) -> usiz
 
 /// The rows until the run has done the work that is worth a GPU. It follows from the state alone,
 /// so a resumed run changes its engine at the same sample as an unbroken one.
-pub(super) fn rows_until_gpu(state: &State) -> usize {
+pub(crate) fn rows_until_gpu(state: &State) -> usize {
     let rows_for = |width, support| {
         Cost { width, lanes: state.channels.lanes(), support }.rows_for(WORTH_A_GPU)
     };
@@ -64,15 +67,18 @@ pub(super) fn rows_until_gpu(state: &State) -> usize {
         }
     };
     let exact = rows_for(support.dim, usize::MAX);
-    match &support.settling {
+    match &support.compacting {
         None => exact.saturating_sub(state.terms()),
-        Some(Settling { budget: Some(budget), .. }) => {
+        Some(CompactionState { budget: Some(budget), .. }) => {
             samples_until(rows_for(support.dim, *budget))
         }
-        Some(settling) if settling.settled >= exact => 0,
-        // Repeats do not count, so this is the earliest that enough points can have been settled.
-        Some(settling) => {
-            exact.max(settling.settled + settling.stretch()).saturating_sub(state.terms()) + 1
+        Some(compacting) if compacting.compacted >= exact => 0,
+        // Repeats do not count, so this is the earliest that enough points can have been compacted.
+        Some(compacting) => {
+            exact
+                .max(compacting.compacted + compacting.compaction_interval())
+                .saturating_sub(state.terms())
+                + 1
         }
     }
 }

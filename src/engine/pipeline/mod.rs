@@ -1,5 +1,9 @@
 //! The one way in which rows reach an engine.
 
+mod pace;
+pub(super) mod runner;
+mod study;
+
 use std::collections::VecDeque;
 
 use super::{Feed, Runner};

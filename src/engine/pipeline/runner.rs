@@ -9,19 +9,21 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{
-    Basis, Channels, Compute, Engine, Feed, GpuPath, Pipeline, Precision, Probe, Settling, Shapes,
-    Slopes, State,
-    autotune::Autotuner,
-    blocked::Job,
-    gpu::Extent,
-    pace,
-    reference::Reference,
-    rounding,
-    state::Mark,
-    worker::{Steps, Worker},
+use super::pace;
+use crate::{
+    Error, Kernel, Notice, Result, Space,
+    engine::{
+        Basis, Channels, CompactionState, Compute, Engine, Feed, GpuPath, Pipeline, Precision,
+        Profiler, Shapes, Slopes, State,
+        autotune::Autotuner,
+        blocked::EngineSpec,
+        gpu::Extent,
+        reference::Reference,
+        state::{Mark, rounding},
+        worker::{Steps, Worker},
+    },
+    space::dot,
 };
-use crate::{Error, Kernel, Notice, Result, Space, space::dot};
 
 /// The one interface to all engines. A blocked engine works ahead of the confirmed state, and any
 /// failure drops it: the next one starts from that state, and is given the waiting feeds again.
@@ -97,7 +99,7 @@ impl Runner {
         compute.taken = *self.taken.lock().unwrap_or_else(PoisonError::into_inner);
         // Points that have spread out take a formula that is no matrix product.
         if let Some((path @ GpuPath::Matrix, _)) = &mut compute.taken
-            && !Job::of(&self.state, self.compute.precision(), Probe::default())
+            && !EngineSpec::of(&self.state, self.compute.precision(), Profiler::default())
                 .suits_matrix_units()
         {
             *path = GpuPath::Subgroup;
@@ -122,12 +124,12 @@ impl Runner {
     }
 
     /// The best length for a feed that follows `waiting` rows.
-    pub(super) fn feed_len(&self, waiting: usize) -> usize {
+    pub(crate) fn feed_len(&self, waiting: usize) -> usize {
         pace::feed_len(&self.state, &self.compute(), waiting)
     }
 
     /// How many feeds should wait before the oldest is confirmed.
-    pub(super) fn queue_len(&self) -> usize {
+    pub(crate) fn queue_len(&self) -> usize {
         pace::queue_len(&self.compute())
     }
 
@@ -262,9 +264,13 @@ impl Runner {
         self.state.keep(channels, &kept);
     }
 
-    /// The state with every recent term settled, in `f64`.
-    pub fn compacted(&self) -> Result<Cow<'_, State>> {
-        if self.state.settling().is_none_or(|settling| settling.settled == self.state.terms()) {
+    /// The state with every recent term compacted, in `f64`.
+    pub fn fully_compacted(&self) -> Result<Cow<'_, State>> {
+        if self
+            .state
+            .compacting()
+            .is_none_or(|compacting| compacting.compacted == self.state.terms())
+        {
             return Ok(Cow::Borrowed(&self.state));
         }
         let mut state = self.state.clone();
@@ -277,20 +283,20 @@ impl Runner {
         Ok(Cow::Owned(state))
     }
 
-    /// Settles a support of points now, and keeps it settled from here on.
-    pub fn settle(&mut self, settling: Settling) -> Result<()> {
+    /// Compacts a support of points now, and keeps it compacted from here on.
+    pub fn start_compacting(&mut self, compacting: CompactionState) -> Result<()> {
         let Basis::Points(support) = &mut self.state.basis else { return Ok(()) };
-        // These points are no stretch of samples, to move landmarks or to be blended into means.
-        support.settling = Some(Settling::within(settling.budget));
+        // These points are no interval of samples, to move landmarks or to be blended into means.
+        support.compacting = Some(CompactionState::within(compacting.budget));
         self.abandon();
-        if let Cow::Owned(state) = self.compacted()? {
+        if let Cow::Owned(state) = self.fully_compacted()? {
             self.state = state;
         }
         if let Basis::Points(support) = &mut self.state.basis {
             support.recentre();
-            support.settling = support.settling.take().map(|it| Settling {
-                follows: settling.follows,
-                means: settling.means,
+            support.compacting = support.compacting.take().map(|it| CompactionState {
+                follows: compacting.follows,
+                means: compacting.means,
                 ..it
             });
         }

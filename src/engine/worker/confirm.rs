@@ -3,15 +3,18 @@
 
 use rayon::prelude::*;
 
-use super::{
-    Basis, Feed, Iterate, Precision, Slopes, State,
-    blocked::{Found, Outcome},
-    compaction::Compaction,
-    plan::{Factors, Plan},
-    planner::Entry,
-    units::Units,
+use super::{planner::Entry, units::Units};
+use crate::{
+    engine::{
+        Basis, Feed, Iterate, Precision, Slopes, State,
+        blocked::{
+            Found, Readback,
+            compaction::Compaction,
+            plan::{Factors, StepPlan},
+        },
+    },
+    simd::vectorized,
 };
-use crate::simd::vectorized;
 
 /// Replaying fewer values than this is not worth waking another thread for.
 const WORTH_A_THREAD: usize = 1 << 19;
@@ -20,13 +23,13 @@ const GRID_PART: usize = 64;
 
 /// How an engine holds its numbers, which the host must round as it does.
 #[derive(Clone, Copy)]
-pub(super) struct Arithmetic<'a> {
+pub(crate) struct Arithmetic<'a> {
     pub precision: Precision,
     pub units: &'a Units,
 }
 
 /// Adds the predictions by sample, then channel; NaN where the update overflowed.
-pub(super) fn add_predictions(plan: &Plan, found: &[Found], predictions: &mut Vec<f64>) {
+pub(crate) fn add_predictions(plan: &StepPlan, found: &[Found], predictions: &mut Vec<f64>) {
     let prediction = |(found, factors): (&Found, &Factors)| {
         if found.increment.is_finite() { factors.scale * found.sum } else { f64::NAN }
     };
@@ -49,7 +52,7 @@ impl Entry {
     pub fn confirm(
         &self,
         feed: &Feed<'_>,
-        outcome: Outcome,
+        readback: Readback,
         arithmetic: Arithmetic<'_>,
         state: &mut State,
     ) {
@@ -63,9 +66,9 @@ impl Entry {
         }
         match self {
             Self::Learn { rows, plan, .. } => {
-                replay(plan, &feed.slice(rows.clone()), outcome, arithmetic, state);
+                replay(plan, &feed.slice(rows.clone()), readback, arithmetic, state);
             }
-            Self::Compact(compaction) => compaction.confirm(outcome, state),
+            Self::Compact(compaction) => compaction.confirm(readback, state),
             Self::Reframe(_) => {}
         }
     }
@@ -75,7 +78,7 @@ impl Entry {
     pub fn confirm_before_compaction(
         &self,
         feed: &Feed<'_>,
-        outcome: Outcome,
+        readback: Readback,
         arithmetic: Arithmetic<'_>,
         state: &mut State,
     ) {
@@ -84,11 +87,11 @@ impl Entry {
                 support.frame.radius_sq = *radius_sq;
                 plan.end.set(state);
             }
-            _ => self.confirm(feed, outcome, arithmetic, state),
+            _ => self.confirm(feed, readback, arithmetic, state),
         }
     }
 
-    /// Its effect on each replicate's points, which needs no outcome.
+    /// Its effect on each replicate's points, which needs no readback.
     pub fn move_points(&self, feed: &Feed<'_>, points: &mut [Vec<f64>]) {
         match self {
             Self::Learn { rows, .. } => feed.slice(rows.clone()).append_inputs_to(points),
@@ -108,9 +111,9 @@ impl Compaction {
     }
 
     /// The coefficients are the engine's. The sums of iterates are folded here, in `f64`.
-    pub fn confirm(&self, outcome: Outcome, state: &mut State) {
-        let (before, mut projected_sums) = (state.settled(), outcome.projected_sums.into_iter());
-        for (f, coefficients) in state.iterates.iter_mut().zip(outcome.held) {
+    pub fn confirm(&self, readback: Readback, state: &mut State) {
+        let (before, mut projected_sums) = (state.compacted(), readback.projected_sums.into_iter());
+        for (f, coefficients) in state.iterates.iter_mut().zip(readback.held) {
             if state.average.is_some() {
                 f.detach_sum();
                 let recent = f.sum_offsets.split_off(before);
@@ -125,28 +128,28 @@ impl Compaction {
             f.coefficients = coefficients;
         }
         if let Basis::Points(support) = &mut state.basis
-            && let Some(settling) = &mut support.settling
+            && let Some(compacting) = &mut support.compacting
         {
-            settling.settled = state.iterates[0].coefficients.len();
-            settling.has_projected |= self.projection.is_some();
-            settling.has_moved |= !self.swaps.is_empty();
+            compacting.compacted = state.iterates[0].coefficients.len();
+            compacting.has_projected |= self.projection.is_some();
+            compacting.has_moved |= !self.swaps.is_empty();
         }
     }
 }
 
 fn replay(
-    plan: &Plan,
+    plan: &StepPlan,
     rows: &Feed<'_>,
-    outcome: Outcome,
+    readback: Readback,
     arithmetic: Arithmetic<'_>,
     state: &mut State,
 ) {
     let count = state.channels.count();
     // The offsets from here on are also an engine's, which rounds them.
-    let shared_offsets = if state.projects_sums() { state.settled() } else { usize::MAX };
+    let shared_offsets = if state.projects_sums() { state.compacted() } else { usize::MAX };
     let (basis, averages) = (&state.basis, state.average.is_some());
     let replay_channel = |(channel, f): (usize, &mut Iterate)| {
-        let found = outcome.found[channel..].iter().step_by(count);
+        let found = readback.found[channel..].iter().step_by(count);
         let steps = plan.factors(channel).iter().zip(found.map(|it| it.increment));
         let Basis::Curves(Slopes { curves, .. }) = basis else {
             let unit = arithmetic.units.of_channel(channel);
@@ -175,13 +178,13 @@ fn replay(
     plan.end.set(state);
 
     if let Basis::Curves(slopes) = &mut state.basis {
-        let open = outcome.open.first().map_or(0, Vec::len);
+        let open = readback.open.first().map_or(0, Vec::len);
         if open <= rows.len() {
             slopes.open_curves.iter_mut().for_each(Vec::clear);
         }
         rows.slice(rows.len().saturating_sub(open)..rows.len())
             .append_inputs_to(&mut slopes.open_curves);
-        (slopes.values, slopes.open_coefficients) = (outcome.held, outcome.open);
+        (slopes.values, slopes.open_coefficients) = (readback.held, readback.open);
         slopes.open_coefficients.resize(count, Vec::new());
     }
 }

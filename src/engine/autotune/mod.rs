@@ -5,11 +5,14 @@
 //! the state. The rest waits for a job that is long enough to repay it. A software adapter is there
 //! for checking: it times nothing, and takes the last path that it has.
 
+pub(super) mod choices;
+mod self_test;
+
 use std::time::{Duration, Instant};
 
 use super::{
-    Basis, Channels, Compute, Gpu, GpuPath, Precision, Probe, Shapes, State, Step, blocked::Job,
-    self_test, worker::Worker,
+    Basis, Channels, Compute, Gpu, GpuPath, Precision, Profiler, Shapes, State, Step,
+    blocked::EngineSpec, worker::Worker,
 };
 use crate::{Error, Grid, Kernel, Result, Space, error::device_failure};
 
@@ -111,7 +114,7 @@ impl Autotuner<'_> {
 
     /// Whether the job suits them now, or would if its inputs lay close enough together.
     fn may_use_matrix_units(&self) -> bool {
-        Job::of_nearby_inputs(self.state, self.precision).suits_matrix_units()
+        EngineSpec::of_nearby_inputs(self.state, self.precision).suits_matrix_units()
     }
 
     /// This path, or as much of it as the job has use for, if the device is sound there.
@@ -146,8 +149,8 @@ impl Autotuner<'_> {
         format!("shapes for {}, {formula} formula, {path} path", self.kind_of_job())
     }
 
-    fn job(&self) -> Job {
-        Job::of(self.state, self.precision, Probe::default())
+    fn job(&self) -> EngineSpec {
+        EngineSpec::of(self.state, self.precision, Profiler::default())
     }
 
     /// The first path, if it is clearly faster than the second.
@@ -228,8 +231,8 @@ impl Autotuner<'_> {
         state.samples = 1 << 20;
 
         let mut compute = Compute::on(gpu.clone()).with_precision(self.precision);
-        compute.probe = Probe::timing();
-        let device_seconds = || compute.probe.readings().seconds.iter().sum::<f64>();
+        compute.profiler = Profiler::timing();
+        let device_seconds = || compute.profiler.readings().seconds.iter().sum::<f64>();
         let mut worker = Worker::start(&state, &compute, Some(&rows))?;
         let predictions = worker.learn(&mut state, &rows, TRIAL_STEP)?;
         let mut least = f64::MAX;

@@ -1,24 +1,19 @@
 //! The host's copy of the last confirmed state: what an engine starts from, and what a file holds.
 
+pub(super) mod budget;
+pub(super) mod encoding;
+pub(super) mod exchange;
+pub(super) mod landmarks;
+pub(super) mod rounding;
+
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Channels, Frame, GpuPath, Rounding, landmarks::LastFactor};
+use self::budget::CompactionState;
+use super::{Channels, Frame, GpuPath, Rounding};
 use crate::{
-    Error, Kernel, Result, Space,
+    Kernel, Space,
     space::{Curves, Kind},
 };
-
-/// The largest budget, whose Cholesky factor and its inverse take 2 GiB.
-const MAX_BUDGET: usize = 16_384;
-
-pub(crate) fn check_budget(budget: usize) -> Result<usize> {
-    if (1..=MAX_BUDGET).contains(&budget) {
-        return Ok(budget);
-    }
-    Err(Error::setting("budget", format!("must be from 1 to {MAX_BUDGET}, not {budget}")))
-}
 
 /// Every channel's function, in `f64` and independent of any engine.
 #[derive(Clone)]
@@ -50,37 +45,7 @@ pub(crate) struct Support {
     pub points: Vec<Vec<f64>>,
     pub frame: Frame,
     /// `None` if every sample keeps a term of its own.
-    pub settling: Option<Settling>,
-}
-
-/// How a support is kept small. Its first `settled` points are distinct; the *recent* ones after
-/// them gather for a stretch, and are then compacted.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Settling {
-    /// The most settled points, which are then the landmarks.
-    pub budget: Option<usize>,
-    pub settled: usize,
-    /// Whether any term has been projected, so that the function is no longer exact.
-    pub has_projected: bool,
-    /// Whether landmarks [make way](super::renewal) for recent points, and whether any has.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub follows: bool,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_moved: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub means: Option<Means>,
-    #[serde(skip)]
-    pub last_factor: LastFactor,
-}
-
-/// Schedules that take no steps, and hold means of the first schedule's iterates. They come last, and
-/// are brought up to date at each compaction, so that predicting with them costs no kernel value.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Means {
-    /// For each: about how many of the latest iterates it remembers. Until then the t-th weighs t².
-    pub horizons: Vec<f64>,
-    /// The samples that the starting function stands for.
-    pub age: u64,
+    pub compacting: Option<CompactionState>,
 }
 
 /// β on the grid as an engine holds it, which carrying on to the same bits needs.
@@ -135,7 +100,7 @@ impl State {
                 let points = vec![points; channels.replicates];
                 let frame = Frame::around(kernel, *dim, &points);
                 let (kernel, dim) = (kernel.clone(), *dim);
-                Basis::Points(Support { kernel, dim, points, frame, settling: None })
+                Basis::Points(Support { kernel, dim, points, frame, compacting: None })
             }
             Kind::Curves(curves) => Basis::Curves(Slopes::of(curves, channels, &iterates)),
         };
@@ -160,8 +125,8 @@ impl State {
         if let Basis::Points(support) = &self.basis { Some(support) } else { None }
     }
 
-    pub fn settling(&self) -> Option<&Settling> {
-        self.support()?.settling.as_ref()
+    pub fn compacting(&self) -> Option<&CompactionState> {
+        self.support()?.compacting.as_ref()
     }
 
     pub fn terms(&self) -> usize {
@@ -169,19 +134,19 @@ impl State {
     }
 
     /// The terms that stand before the first block: none, unless the support is compacted.
-    pub fn settled(&self) -> usize {
-        self.settling().map_or(0, |settling| settling.settled)
+    pub fn compacted(&self) -> usize {
+        self.compacting().map_or(0, |compacting| compacting.compacted)
     }
 
     /// How many schedules take steps.
     pub fn stepping(&self) -> usize {
-        let means = self.settling().and_then(|it| it.means.as_ref());
+        let means = self.compacting().and_then(|it| it.means.as_ref());
         self.channels.schedules - means.map_or(0, |it| it.horizons.len())
     }
 
     /// Whether the sums of iterates must be projected too, so that an engine holds their offsets.
     pub fn projects_sums(&self) -> bool {
-        self.average.is_some() && self.settling().is_some_and(|it| it.budget.is_some())
+        self.average.is_some() && self.compacting().is_some_and(|it| it.budget.is_some())
     }
 
     /// The amplitude that the blocked engines leave to the host. A grid's Gram matrix includes it.
@@ -222,7 +187,7 @@ impl State {
 
     pub fn mark(&mut self) -> Mark {
         let lasting =
-            self.settling().map_or(self.terms(), |it| if it.follows { 0 } else { it.settled });
+            self.compacting().map_or(self.terms(), |it| if it.follows { 0 } else { it.compacted });
         let Basis::Points(support) = &mut self.basis else {
             return Mark { state: self.clone(), lasting_values: 0 };
         };
@@ -257,29 +222,6 @@ impl Support {
     /// Puts the origin at the mean of the points.
     pub fn recentre(&mut self) {
         self.frame = Frame::around(&self.kernel, self.dim, &self.points);
-    }
-}
-
-impl Settling {
-    pub fn within(budget: Option<usize>) -> Self {
-        Self { budget, ..Self::default() }
-    }
-
-    /// How many recent terms may gather before the next compaction. A learner pays for them as for
-    /// any support, and pays once for the compaction.
-    pub fn stretch(&self) -> usize {
-        self.budget.unwrap_or(self.settled / 8).max(256)
-    }
-}
-
-impl Means {
-    /// Each one's share for the iterates of a stretch of `len` that ends with this sample.
-    pub fn shares(&self, samples: u64, len: usize) -> Vec<f64> {
-        let growing = 1.0 - (1.0 - len as f64 / (self.age + samples).max(1) as f64).powi(3);
-        self.horizons
-            .iter()
-            .map(|horizon| growing.max(1.0 - libm::exp(-(len as f64) / horizon)))
-            .collect()
     }
 }
 

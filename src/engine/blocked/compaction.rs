@@ -7,42 +7,47 @@ use std::{
     sync::Arc,
 };
 
-use super::{
-    Settling, Support,
-    landmarks::InverseFactor,
-    plan::Clock,
-    renewal::{self, Swaps},
+use super::plan::Clock;
+use crate::{
+    Kernel, Result,
+    engine::{
+        CompactionState, Support,
+        state::{
+            exchange::{self, Swaps},
+            landmarks::InverseFactor,
+        },
+    },
+    hash::mix,
 };
-use crate::{Kernel, Result, hash::mix};
 
 /// One compaction, which leaves no recent term. Its parts are done in the order of the fields.
-pub(super) struct Compaction {
-    /// For each schedule that holds a [mean](super::Means): the share of this stretch's iterates.
+pub(crate) struct Compaction {
+    /// For each schedule that holds a [mean](super::Means): the share of this interval's iterates.
     pub shares: Vec<f64>,
     /// The scale of the schedule whose iterates those are.
     pub leading_scale: f64,
     /// Landmarks, each with the recent term that takes its place. If there are any, `moved_points`
-    /// has the settled and then the recent points as they then stand.
+    /// has the compacted and then the recent points as they then stand.
     pub swaps: Swaps,
     pub moved_points: Vec<f64>,
-    /// Each recent term that has a settled point, as that point's place and its own, in order.
+    /// Each recent term that has a compacted point, as that point's place and its own, in order.
     pub folds: Vec<(usize, usize)>,
-    /// How many coordinates the settled points have so far, and the points that join them.
+    /// How many coordinates the compacted points have so far, and the points that join them.
     pub lasting_values: usize,
     pub new_points: Vec<f64>,
-    /// The landmarks' factor, if any term has no settled point and is projected.
+    /// The landmarks' factor, if any term has no compacted point and is projected.
     pub projection: Option<Arc<InverseFactor>>,
     /// For each schedule: the iterates' `sum_multiplier`, in the sums' unit.
     pub multipliers: Vec<f64>,
     pub sum_unit: f64,
 }
 
-/// Follows the points that are submitted. The first distinct ones, up to the budget, are settled.
-pub(super) struct Compactor {
+/// Follows the points that are submitted. The first distinct ones, up to the budget, are compacted.
+pub(crate) struct Compactor {
     kernel: Kernel,
     dim: usize,
-    settling: Settling,
-    /// The settled points and those that will be, and their places by their hashes.
+    compacting: CompactionState,
+    /// The compacted points and those that will be, and their places by their hashes.
     distinct: Vec<f64>,
     places: HashMap<u64, usize, BuildHasherDefault<Hashed>>,
     recent: usize,
@@ -57,19 +62,19 @@ impl Compactor {
         Some(Self::over(
             support.kernel.clone(),
             support.dim,
-            support.settling.clone()?,
+            support.compacting.clone()?,
             &support.points[0],
         ))
     }
 
-    fn over(kernel: Kernel, dim: usize, settling: Settling, points: &[f64]) -> Self {
-        let (settled, recent) = points.split_at(settling.settled * dim);
+    fn over(kernel: Kernel, dim: usize, compacting: CompactionState, points: &[f64]) -> Self {
+        let (compacted, recent) = points.split_at(compacting.compacted * dim);
         let mut compactor = Self {
             kernel,
             dim,
-            settling,
-            distinct: settled.to_vec(),
-            places: settled.chunks(dim).map(hash).zip(0..).collect(),
+            compacting,
+            distinct: compacted.to_vec(),
+            places: compacted.chunks(dim).map(hash).zip(0..).collect(),
             recent: 0,
             candidates: Vec::new(),
             folds: Vec::new(),
@@ -81,17 +86,17 @@ impl Compactor {
 
     /// How many more terms may gather before a compaction.
     pub fn room(&self) -> usize {
-        self.stretch().saturating_sub(self.recent)
+        self.compaction_interval().saturating_sub(self.recent)
     }
 
-    pub fn stretch(&self) -> usize {
-        self.settling.stretch()
+    pub fn compaction_interval(&self) -> usize {
+        self.compacting.compaction_interval()
     }
 
     /// Takes these points as the next recent terms.
     pub fn follow(&mut self, points: &[f64]) {
-        let (dim, budget) = (self.dim, self.settling.budget.unwrap_or(usize::MAX));
-        if self.settling.follows {
+        let (dim, budget) = (self.dim, self.compacting.budget.unwrap_or(usize::MAX));
+        if self.compacting.follows {
             self.candidates.extend_from_slice(points);
         }
         for point in points.chunks_exact(dim) {
@@ -116,18 +121,18 @@ impl Compactor {
         multipliers: Vec<f64>,
         sum_unit: f64,
     ) -> Result<Compaction> {
-        let means = self.settling.means.as_ref();
+        let means = self.compacting.means.as_ref();
         let shares = means.map(|it| it.shares(clock.samples, self.recent)).unwrap_or_default();
         let (swaps, moved_points) = self.renew(clock.samples)?;
         let has_strays = self.folds.len() < self.recent;
         if has_strays && self.factor.is_none() {
-            self.factor = Some(self.settling.factor(&self.kernel, self.dim, &self.distinct)?);
+            self.factor = Some(self.compacting.factor(&self.kernel, self.dim, &self.distinct)?);
         }
         let mut folds = std::mem::take(&mut self.folds);
         folds.sort_unstable();
-        let lasting_values = self.settling.settled * self.dim;
+        let lasting_values = self.compacting.compacted * self.dim;
         let new_points = self.distinct[lasting_values..].to_vec();
-        (self.settling.settled, self.recent) = (self.distinct.len() / self.dim, 0);
+        (self.compacting.compacted, self.recent) = (self.distinct.len() / self.dim, 0);
         let projection = self.factor.clone().filter(|_| has_strays);
         self.candidates.clear();
         let leading_scale = clock.scales[0];
@@ -147,20 +152,26 @@ impl Compactor {
 
     /// Makes any swaps, and follows the recent terms again as they then stand.
     fn renew(&mut self, samples: u64) -> Result<(Swaps, Vec<f64>)> {
-        let Self { kernel, dim, settling, distinct, candidates, .. } = &*self;
-        let (dim, landmarks) = (*dim, &distinct[..settling.settled * dim]);
-        let swaps =
-            renewal::Stretch { kernel, dim, settling, landmarks, recent: candidates, samples }
-                .swaps()?;
+        let Self { kernel, dim, compacting, distinct, candidates, .. } = &*self;
+        let (dim, landmarks) = (*dim, &distinct[..compacting.compacted * dim]);
+        let swaps = exchange::Candidates {
+            kernel,
+            dim,
+            compacting,
+            landmarks,
+            recent: candidates,
+            samples,
+        }
+        .swaps()?;
         if swaps.is_empty() {
             return Ok(Default::default());
         }
         let mut points = [landmarks, candidates].concat();
-        renewal::exchange(&mut points, settling.settled, dim, &swaps);
+        exchange::exchange(&mut points, compacting.compacted, dim, &swaps);
         *self = Self::over(
             kernel.clone(),
             dim,
-            Settling { has_moved: true, ..settling.clone() },
+            CompactionState { has_moved: true, ..compacting.clone() },
             &points,
         );
         Ok((swaps, points))

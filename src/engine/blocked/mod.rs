@@ -1,22 +1,23 @@
 //! What the CPU and GPU engines offer: one ordered queue of work on a state that they keep.
 
+pub(super) mod compaction;
+pub(super) mod plan;
+
+use self::{compaction::Compaction, plan::StepPlan};
 use super::{
-    Basis, Channels, Feed, Frame, Iterate, Precision, Probe, Settling, State,
-    compaction::Compaction,
-    encoding::{Encoding, Formula},
-    gpu::{Extent, MATRIX_DEPTH, RESIDENT_DEPTH},
-    plan::Plan,
+    Basis, Channels, CompactionState, Feed, Frame, Iterate, Precision, Profiler, State,
+    state::encoding::Encoding,
 };
 use crate::Result;
 
 /// An engine that works a block at a time. It may do its work at any time until it is collected,
 /// and after an error it must be dropped.
 pub(super) trait Blocked: Send {
-    /// Queues the learning of as many of these rows as the plan has, which will have an outcome. The
+    /// Queues the learning of as many of these rows as the plan has, which will have a readback. The
     /// others come next, so it may get ready for them.
-    fn submit(&mut self, plan: &Plan, rows: &Feed<'_>) -> Result<()>;
+    fn submit(&mut self, plan: &StepPlan, rows: &Feed<'_>) -> Result<()>;
 
-    /// Queues a change of the state. Only a compaction has an outcome.
+    /// Queues a change of the state. Only a compaction has a readback.
     fn apply(&mut self, edit: Edit<'_>) -> Result<()>;
 
     /// Lets all that is queued start.
@@ -24,8 +25,8 @@ pub(super) trait Blocked: Send {
         Ok(())
     }
 
-    /// Waits for the oldest outcome alone, while later work goes on.
-    fn collect(&mut self) -> Result<Outcome>;
+    /// Waits for the oldest readback alone, while later work goes on.
+    fn collect(&mut self) -> Result<Readback>;
 
     /// Points only: every channel's stored sum at each query, by query, then channel.
     fn evaluate(&mut self, _queries: &[f64]) -> Result<Vec<f64>> {
@@ -35,7 +36,7 @@ pub(super) trait Blocked: Send {
 
 /// A change of an engine's state, other than learning.
 pub(super) enum Edit<'a> {
-    /// Folds and projects the recent terms onto the settled ones.
+    /// Folds and projects the recent terms onto the compacted ones.
     Compact(&'a Compaction),
     /// Encodes the support anew, from each replicate's `points`.
     Reframe { encoding: Encoding, points: &'a [Vec<f64>] },
@@ -52,10 +53,10 @@ pub(super) struct Found {
 
 /// What the host cannot work out for itself. Each list of lists is by channel.
 #[derive(Default)]
-pub(super) struct Outcome {
+pub(super) struct Readback {
     /// Of learning: by sample, then channel.
     pub found: Vec<Found>,
-    /// Of learning curves: β. Of a compaction: the settled coefficients.
+    /// Of learning curves: β. Of a compaction: the compacted coefficients.
     pub held: Vec<Vec<f64>>,
     /// Of learning curves: the coefficients of the open block, if the engine leaves one.
     pub open: Vec<Vec<f64>>,
@@ -65,7 +66,7 @@ pub(super) struct Outcome {
 
 /// What an engine's buffers and shaders are built for.
 #[derive(Clone)]
-pub(super) struct Job {
+pub(super) struct EngineSpec {
     pub encoding: Encoding,
     pub channels: Channels,
     /// Whether each recent term has an offset for each channel, after its coefficients.
@@ -73,11 +74,11 @@ pub(super) struct Job {
     pub is_curves: bool,
     pub budget: Option<usize>,
     pub precision: Precision,
-    pub probe: Probe,
+    pub profiler: Profiler,
 }
 
-impl Job {
-    pub fn of(state: &State, precision: Precision, probe: Probe) -> Self {
+impl EngineSpec {
+    pub fn of(state: &State, precision: Precision, profiler: Profiler) -> Self {
         let encoding = match &state.basis {
             Basis::Points(it) => Encoding::of_points(&it.kernel, precision, it.dim, &it.frame),
             Basis::Curves(slopes) => Encoding::weighted(slopes.curves.grid.weights()),
@@ -87,41 +88,24 @@ impl Job {
             channels: state.channels,
             holds_offsets: state.projects_sums(),
             is_curves: state.support().is_none(),
-            budget: state.settling().and_then(|settling| settling.budget),
+            budget: state.compacting().and_then(|compacting| compacting.budget),
             precision,
-            probe,
+            profiler,
         }
     }
 
     /// The job as it is while its inputs lie close together, and so have the cheapest formula.
     pub fn of_nearby_inputs(state: &State, precision: Precision) -> Self {
-        let mut job = Self::of(state, precision, Probe::default());
+        let mut job = Self::of(state, precision, Profiler::default());
         if let Some(it) = state.support() {
             job.encoding = Encoding::of_points(&it.kernel, precision, it.dim, &Frame::default());
         }
         job
     }
 
-    pub fn extent(&self) -> Extent {
-        Extent {
-            channels: self.channels,
-            depth: self.encoding.depth(),
-            precision: self.precision,
-            budget: self.budget.unwrap_or(0),
-        }
-    }
-
-    /// Whether nearly all of its work is a matrix product in `f32`.
-    pub fn suits_matrix_units(&self) -> bool {
-        self.precision == Precision::F32
-            && matches!(self.encoding.formula, Formula::Dot | Formula::Expansion)
-            && (self.is_curves || self.encoding.depth() > RESIDENT_DEPTH)
-            && self.encoding.width() <= MATRIX_DEPTH
-    }
-
     /// The samples from one compaction to the next, where that is always the same.
-    pub fn stretch(&self) -> Option<usize> {
-        self.budget.map(|budget| Settling::within(Some(budget)).stretch())
+    pub fn compaction_interval(&self) -> Option<usize> {
+        self.budget.map(|budget| CompactionState::within(Some(budget)).compaction_interval())
     }
 
     /// How many numbers a recent term has, over all replicates.

@@ -9,8 +9,10 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Feed, Step};
-use crate::Space;
+use crate::{
+    Space,
+    engine::{Feed, Step},
+};
 
 /// If each sample repeats the last, a run errs by about 4e-7 / (2 − g) of κ²‖c‖₂, and may by 2e-6.
 const MAX_GAIN: f64 = 1.8;
@@ -69,6 +71,6 @@ impl Rounding {
     }
 }
 
-pub(super) fn is_safe(size: f64) -> bool {
+pub(crate) fn is_safe(size: f64) -> bool {
     size == 0.0 || SAFE_SIZES.contains(&size.abs())
 }

@@ -15,7 +15,7 @@ const WIDE: usize = 16;
 
 /// A distribution of samples in eigencoordinates. Each list is padded with zeros to whole runs.
 #[derive(Debug)]
-pub(crate) struct Law {
+pub(crate) struct Distribution {
     /// What multiplies each wave, or each normal score if there are no waves.
     pub amplitudes: Vec<f64>,
     pub waves: Option<Waves>,
@@ -36,7 +36,7 @@ pub(crate) struct Waves {
     pub has_cosines: bool,
 }
 
-impl Law {
+impl Distribution {
     /// The noise of `N` samples, from their first blocks.
     #[inline(always)]
     pub fn noises<const N: usize>(&self, [first, second, ..]: &[[u32; N]; 4]) -> [f64; N] {
@@ -108,7 +108,7 @@ impl Waves {
             }
             return;
         }
-        // On a line, each stretch of waves is the one before it, turned by the same angle.
+        // On a line, each chunk of waves is the one before it, turned by the same angle.
         let on_line = |k: usize| {
             f64::from(self.frequencies[k][0].wrapping_mul(position[0] as i32)) / (4.0 * Self::SIDE)
         };
@@ -222,7 +222,7 @@ mod tests {
     fn normal_scores_have_their_moments_and_no_correlation() {
         const SAMPLES: u64 = 20_000;
         let (amplitudes, target) = (vec![1.0; RUN], Vec::new());
-        let law = Law {
+        let distribution = Distribution {
             amplitudes,
             waves: None,
             target,
@@ -235,8 +235,8 @@ mod tests {
             let neighbours = [(1, 0, index), (1, 0, index + 1), (1, 1, index), (2, 0, index)];
             let numbers = neighbours.map(|(seed, replicate, index)| {
                 let (counter, mut scores) = (Counter { seed, replicate }, [0.0; RUN]);
-                law.features(counter, index, [0; 2], &mut scores);
-                let [noise] = law.noises(&counter.blocks([0], [index]));
+                distribution.features(counter, index, [0; 2], &mut scores);
+                let [noise] = distribution.noises(&counter.blocks([0], [index]));
                 [noise, scores[0], scores[1], scores[16], scores[32], scores[63]]
             });
             numbers.concat()

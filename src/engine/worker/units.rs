@@ -5,14 +5,14 @@
 
 use std::{borrow::Cow, ops::RangeInclusive};
 
-use super::{Basis, Channels, Feed, Precision, State, blocked::Outcome};
+use crate::engine::{Basis, Channels, Feed, Precision, State, blocked::Readback};
 
 /// The sizes, in its unit, that the largest target or coefficient of a channel may have.
 const SAFE_SIZES: RangeInclusive<f64> = 1.0 / (1u64 << 32) as f64..=(1u64 << 32) as f64;
 
 /// A power of two for each channel, which for all ordinary data is 1.
 #[derive(Clone)]
-pub(super) struct Units {
+pub(crate) struct Units {
     channels: Channels,
     /// For each target of a row: its unit, and its largest size so far. Empty in `f64`.
     units: Vec<f64>,
@@ -107,21 +107,21 @@ impl Units {
         sums
     }
 
-    /// Brings an engine's outcome back to the user's units.
-    pub fn restore(&self, mut outcome: Outcome) -> Outcome {
+    /// Brings an engine's readback back to the user's units.
+    pub fn restore(&self, mut readback: Readback) -> Readback {
         if self.are_all_one() {
-            return outcome;
+            return readback;
         }
-        for (found, channel) in outcome.found.iter_mut().zip((0..self.channels.count()).cycle()) {
+        for (found, channel) in readback.found.iter_mut().zip((0..self.channels.count()).cycle()) {
             found.sum *= self.of_channel(channel);
             found.increment *= self.of_channel(channel);
         }
-        for lists in [&mut outcome.held, &mut outcome.open, &mut outcome.projected_sums] {
+        for lists in [&mut readback.held, &mut readback.open, &mut readback.projected_sums] {
             for (channel, list) in lists.iter_mut().enumerate() {
                 list.iter_mut().for_each(|value| *value *= self.of_channel(channel));
             }
         }
-        outcome
+        readback
     }
 }
 

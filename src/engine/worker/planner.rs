@@ -3,24 +3,30 @@
 
 use std::ops::Range;
 
-use super::{
-    Channels, Feed, Frame, Precision, State, Step,
-    compaction::{Compaction, Compactor},
-    encoding::{Formula, is_too_wide},
-    plan::{Clock, Plan},
-    state::keep,
+use crate::{
+    Kernel, Result,
+    engine::{
+        Channels, Feed, Frame, Precision, State, Step,
+        blocked::{
+            compaction::{Compaction, Compactor},
+            plan::{Clock, StepPlan},
+        },
+        state::{
+            encoding::{Formula, is_too_wide},
+            keep,
+        },
+    },
 };
-use crate::{Kernel, Result};
 
 /// The origin is the first point until this many samples have given a better one.
 const RECENTRE_AT: u64 = 256;
 
 /// One piece of a feed's work, which the host repeats on its own state once it is confirmed.
-pub(super) enum Entry {
+pub(crate) enum Entry {
     /// Learns these rows of the feed, which leaves the frame this wide.
     Learn {
         rows: Range<usize>,
-        plan: Plan,
+        plan: StepPlan,
         radius_sq: f64,
     },
     Compact(Compaction),
@@ -29,7 +35,7 @@ pub(super) enum Entry {
 }
 
 /// The state as far as it is known for the rows that have been submitted.
-pub(super) struct Planner {
+pub(crate) struct Planner {
     channels: Channels,
     clock: Clock,
     amplitude: f64,
@@ -111,13 +117,13 @@ impl Planner {
             compactor.follow(&feed.slice(rows.clone()).inputs);
         }
         let steps = &steps[rows.start * schedules..rows.end * schedules];
-        let plan = Plan::new(&self.clock, self.channels, steps, self.amplitude, self.sums);
+        let plan = StepPlan::new(&self.clock, self.channels, steps, self.amplitude, self.sums);
         self.clock.clone_from(&plan.end);
         let radius_sq = self.framing.as_ref().map_or(0.0, |framing| framing.frame.radius_sq);
         Ok(Entry::Learn { rows, plan, radius_sq })
     }
 
-    /// Settles every recent term, if the support is one that is compacted.
+    /// Compacts every recent term, if the support is one that is compacted.
     pub fn compact(&mut self) -> Result<Option<Compaction>> {
         let (Some(compactor), (precision, unit)) = (&mut self.compactor, &mut self.sums) else {
             return Ok(None);
@@ -125,7 +131,7 @@ impl Planner {
         let multipliers = self.clock.multipliers.iter().map(|&it| precision.round(it) / *unit);
         let compaction = compactor.compact(&self.clock, multipliers.collect(), *unit)?;
         self.clock.multipliers.fill(0.0);
-        *unit = self.clock.sum_unit(compactor.stretch());
+        *unit = self.clock.sum_unit(compactor.compaction_interval());
         Ok(Some(compaction))
     }
 
@@ -138,8 +144,10 @@ impl Planner {
 }
 
 /// The unit of the offsets in an engine that starts from this state.
-pub(super) fn sum_unit(state: &State) -> f64 {
-    state.settling().map_or(1.0, |settling| Clock::of(state).sum_unit(settling.stretch()))
+pub(crate) fn sum_unit(state: &State) -> f64 {
+    state
+        .compacting()
+        .map_or(1.0, |compacting| Clock::of(state).sum_unit(compacting.compaction_interval()))
 }
 
 impl Framing {
@@ -158,13 +166,13 @@ impl Framing {
                 is_too_wide(radius_sq, *precision),
             )
         };
-        let radius_sq = frame.radius_sq.max(frame.reach_sq(&rows.inputs, length));
+        let radius_sq = frame.radius_sq.max(frame.max_distance_sq(&rows.inputs, length));
         if formula(radius_sq) == formula(frame.radius_sq) {
             frame.radius_sq = radius_sq;
             return rows.len();
         }
         for (index, row) in rows.inputs.chunks_exact(*dim * rows.channels.replicates).enumerate() {
-            let radius_sq = frame.reach_sq(row, length);
+            let radius_sq = frame.max_distance_sq(row, length);
             if radius_sq > frame.radius_sq {
                 let is_served = formula(radius_sq) == formula(frame.radius_sq);
                 if is_served || index == 0 {

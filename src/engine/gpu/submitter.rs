@@ -1,6 +1,6 @@
-//! Carries parcels of work to the device, and their outcomes back, through buffers that it reuses.
+//! Carries batches of work to the device, and their results back, through buffers that it reuses.
 //!
-//! The host waits only for a parcel that it needs, or for the oldest when too many are under way.
+//! The host waits only for a batch that it needs, or for the oldest when too many are under way.
 //! The device always has the later ones to work on.
 
 use std::collections::VecDeque;
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Result,
-    engine::probe::{Probe, Stage},
+    engine::profiler::{ProfiledStep, Profiler},
     error::device_failure,
 };
 
@@ -27,24 +27,24 @@ const MAX_DISPATCHES: usize = 1024;
 const HEADER: usize = 8;
 
 /// Work, with all that it reads from the host.
-pub(super) struct Parcel<'a> {
+pub(super) struct CommandBatch<'a> {
     pub params: &'a [u8],
-    pub feed: &'a [u8],
-    pub outcome_bytes: usize,
-    pub commands: &'a [Command],
+    pub upload: &'a [u8],
+    pub result_bytes: usize,
+    pub commands: &'a [GpuCommand],
     /// What ends each compute pass, and the count that it keeps.
-    pub tally: &'a Dispatch,
+    pub count_pass: &'a Dispatch,
     pub completed: &'a Buffer,
 }
 
-pub(super) enum Command {
+pub(super) enum GpuCommand {
     Dispatch(Dispatch),
     /// Copies all of one buffer to the start of another.
     Copy {
         from: Buffer,
         to: Buffer,
     },
-    /// Copies bytes of the feed to a buffer.
+    /// Copies bytes of the upload to a buffer.
     Write {
         from: usize,
         to: Buffer,
@@ -56,68 +56,76 @@ pub(super) enum Command {
 pub(super) struct Dispatch {
     pub program: Program,
     pub buffers: BindGroup,
-    /// Its offset among the parcel's parameters.
+    /// Its offset among the batch's parameters.
     pub params: u32,
     pub groups: usize,
     /// About how many operations it takes.
     pub work: usize,
-    pub stage: Stage,
+    pub stage: ProfiledStep,
 }
 
 /// Every call must be made inside [`Gpu::guard`].
-pub(super) struct Courier {
+pub(super) struct Submitter {
     gpu: Gpu,
-    probe: Probe,
-    /// Group 0 on the device: the parameters, the feed and the outcomes.
+    profiler: Profiler,
+    /// Group 0 on the device: the parameters, the upload and the results.
     shared: Option<([Buffer; 3], BindGroup)>,
     /// One set of timestamps, since Metal allows few, and the buffer that it is resolved to.
     stamps: Option<(wgpu::QuerySet, Buffer)>,
     /// The compute passes that have been submitted.
     passes: u32,
-    under_way: VecDeque<Sent>,
+    under_way: VecDeque<InFlight>,
     spare: Vec<Staging>,
     /// Outcomes that have come back and not been taken.
     arrived: VecDeque<u8>,
 }
 
-/// The host's ends of a parcel. While they are spare, `up` is mapped.
+/// The host's ends of a batch. While they are spare, `up` is mapped.
 struct Staging {
     up: Buffer,
     down: Buffer,
 }
 
-struct Sent {
+struct InFlight {
     staging: Staging,
     submission: u64,
     passes: u32,
-    outcome_bytes: usize,
-    /// Of the dispatches whose timestamps follow the outcomes.
-    timed: Vec<Stage>,
+    result_bytes: usize,
+    /// Of the dispatches whose timestamps follow the results.
+    timed: Vec<ProfiledStep>,
     /// Whether each of its buffers has been mapped.
     mapped: [OneshotReceiver<bool>; 2],
 }
 
-impl Courier {
-    pub fn new(gpu: &Gpu, probe: Probe) -> Self {
+impl Submitter {
+    pub fn new(gpu: &Gpu, profiler: Profiler) -> Self {
         let (gpu, (under_way, spare, arrived)) = (gpu.clone(), Default::default());
-        let mut courier =
-            Self { gpu, probe, shared: None, stamps: None, passes: 0, under_way, spare, arrived };
-        if courier.probe.is_timing() && courier.gpu.adapter().has_timestamps {
+        let mut submitter = Self {
+            gpu,
+            profiler,
+            shared: None,
+            stamps: None,
+            passes: 0,
+            under_way,
+            spare,
+            arrived,
+        };
+        if submitter.profiler.is_timing() && submitter.gpu.adapter().has_timestamps {
             let (ty, count) = (wgpu::QueryType::Timestamp, 2 * MAX_DISPATCHES as u32);
-            let set = courier.gpu.device().create_query_set(&wgpu::QuerySetDescriptor {
+            let set = submitter.gpu.device().create_query_set(&wgpu::QuerySetDescriptor {
                 label: None,
                 ty,
                 count,
             });
             let resolved =
-                courier.allocate(8 * count as usize, Usage::QUERY_RESOLVE | Usage::COPY_SRC);
-            courier.stamps = Some((set, resolved));
+                submitter.allocate(8 * count as usize, Usage::QUERY_RESOLVE | Usage::COPY_SRC);
+            submitter.stamps = Some((set, resolved));
         }
-        courier
+        submitter
     }
 
     pub fn allocate(&self, bytes: usize, usage: Usage) -> Buffer {
-        self.probe.count(|counts| counts.buffers += 1);
+        self.profiler.count(|counts| counts.buffers += 1);
         let (size, mapped_at_creation) = (bytes as u64, usage.contains(Usage::MAP_WRITE));
         self.gpu.device().create_buffer(&wgpu::BufferDescriptor {
             label: None,
@@ -132,7 +140,7 @@ impl Courier {
         layout: &wgpu::BindGroupLayout,
         buffers: impl IntoIterator<Item = wgpu::BufferBinding<'a>>,
     ) -> BindGroup {
-        self.probe.count(|counts| counts.bind_groups += 1);
+        self.profiler.count(|counts| counts.bind_groups += 1);
         let entry = |(binding, buffer)| wgpu::BindGroupEntry {
             binding,
             resource: wgpu::BindingResource::Buffer(buffer),
@@ -145,65 +153,65 @@ impl Courier {
         })
     }
 
-    /// Sends a parcel, in submissions that are short enough for any driver's watchdog.
-    pub fn send(&mut self, parcel: &Parcel<'_>) -> Result<()> {
-        let Parcel { params, feed, outcome_bytes, commands, .. } = *parcel;
+    /// Sends a batch, in submissions that are short enough for any driver's watchdog.
+    pub fn send(&mut self, batch: &CommandBatch<'_>) -> Result<()> {
+        let CommandBatch { params, upload, result_bytes, commands, .. } = *batch;
         let stamp_bytes = if self.stamps.is_some() { 16 * commands.len() } else { 0 };
         let staging =
-            self.staging(params.len() + feed.len(), HEADER + outcome_bytes + stamp_bytes)?;
+            self.staging(params.len() + upload.len(), HEADER + result_bytes + stamp_bytes)?;
         let mut view = staging.up.get_mapped_range_mut(..).map_err(device_failure)?;
         view.slice(..params.len()).copy_from_slice(params);
-        view.slice(params.len()..params.len() + feed.len()).copy_from_slice(feed);
+        view.slice(params.len()..params.len() + upload.len()).copy_from_slice(upload);
         drop(view);
         staging.up.unmap();
 
-        let ([to_params, to_feed, outcomes], shared) =
-            self.shared([params.len(), feed.len(), outcome_bytes]);
+        let ([to_params, to_feed, results], shared) =
+            self.shared([params.len(), upload.len(), result_bytes]);
         let (mut rest, mut timed, mut submission) = (commands, Vec::new(), 0);
         while !rest.is_empty() {
             let mut encoder = self.gpu.device().create_command_encoder(&Default::default());
             if rest.len() == commands.len() {
                 copy(&mut encoder, (&staging.up, 0), (&to_params, 0), params.len());
-                copy(&mut encoder, (&staging.up, params.len()), (&to_feed, 0), feed.len());
+                copy(&mut encoder, (&staging.up, params.len()), (&to_feed, 0), upload.len());
             }
             let next = rest.split_off(..self.affordable(rest)).unwrap_or_default();
-            let (passes, stages) = self.encode(&mut encoder, next, parcel, &shared, &staging.up);
+            let (passes, stages) = self.encode(&mut encoder, next, batch, &shared, &staging.up);
             if let Some((set, resolved)) = self.stamps.as_ref().filter(|_| passes > 0) {
                 encoder.resolve_query_set(set, 0..2 * stages.len() as u32, resolved, 0);
-                let place = HEADER + outcome_bytes + 16 * timed.len();
+                let place = HEADER + result_bytes + 16 * timed.len();
                 copy(&mut encoder, (resolved, 0), (&staging.down, place), 16 * stages.len());
                 timed.extend(stages);
             }
             if rest.is_empty() {
-                copy(&mut encoder, (parcel.completed, 0), (&staging.down, 0), size_of::<u32>());
-                copy(&mut encoder, (&outcomes, 0), (&staging.down, HEADER), outcome_bytes);
+                copy(&mut encoder, (batch.completed, 0), (&staging.down, 0), size_of::<u32>());
+                copy(&mut encoder, (&results, 0), (&staging.down, HEADER), result_bytes);
             }
-            self.probe.count(|counts| counts.submissions += 1);
+            self.profiler.count(|counts| counts.submissions += 1);
             submission = self.gpu.submit(&encoder.finish())?;
             self.passes = self.passes.wrapping_add(passes);
         }
 
         let mapped = [map(&staging.up, MapMode::Write), map(&staging.down, MapMode::Read)];
-        self.probe.count(|counts| counts.readbacks += 1);
+        self.profiler.count(|counts| counts.readbacks += 1);
         let passes = self.passes;
-        self.under_way.push_back(Sent {
+        self.under_way.push_back(InFlight {
             staging,
             submission,
             passes,
-            outcome_bytes,
+            result_bytes,
             timed,
             mapped,
         });
         Ok(())
     }
 
-    /// Whether this many bytes of outcomes have been sent for.
+    /// Whether this many bytes of results have been sent for.
     pub fn expects(&self, bytes: usize) -> bool {
-        self.arrived.len() + self.under_way.iter().map(|sent| sent.outcome_bytes).sum::<usize>()
+        self.arrived.len() + self.under_way.iter().map(|sent| sent.result_bytes).sum::<usize>()
             >= bytes
     }
 
-    /// Fills `bytes` with the next outcomes, and waits for no later ones.
+    /// Fills `bytes` with the next results, and waits for no later ones.
     pub fn take(&mut self, bytes: &mut [u8]) -> Result<()> {
         while self.arrived.len() < bytes.len() && !self.under_way.is_empty() {
             self.receive()?;
@@ -213,7 +221,7 @@ impl Courier {
 
     fn receive(&mut self) -> Result<()> {
         let Some(sent) = self.under_way.pop_front() else { return Ok(()) };
-        self.probe.count(|counts| counts.drains += u64::from(self.under_way.is_empty()));
+        self.profiler.count(|counts| counts.drains += u64::from(self.under_way.is_empty()));
         self.gpu.wait(sent.submission)?;
         // On a shared device another thread's wait may be the one that runs the callbacks.
         if sent.mapped.iter().any(|channel| pollster::block_on(channel.receive()) != Some(true)) {
@@ -223,11 +231,11 @@ impl Courier {
         if bytemuck::pod_read_unaligned::<u32>(&view[..size_of::<u32>()]) != sent.passes {
             return Err(device_failure("some of its work never completed"));
         }
-        let (outcomes, stamps) = view[HEADER..].split_at(sent.outcome_bytes);
-        self.arrived.extend(outcomes);
+        let (results, stamps) = view[HEADER..].split_at(sent.result_bytes);
+        self.arrived.extend(results);
         for (&stage, stamps) in sent.timed.iter().zip(stamps.chunks(16)) {
             let [start, end]: [u64; 2] = bytemuck::pod_read_unaligned(stamps);
-            self.probe
+            self.profiler
                 .add_time(stage, end.saturating_sub(start) as f64 * self.gpu.seconds_per_tick());
         }
         drop(view);
@@ -250,7 +258,7 @@ impl Courier {
     /// Group 0, with buffers of at least these sizes.
     fn shared(&mut self, bytes: [usize; 3]) -> ([Buffer; 3], BindGroup) {
         let (old, group) = self.shared.take().unzip();
-        let limit = self.gpu.allowance().buffer_bytes;
+        let limit = self.gpu.limits().buffer_bytes;
         let kinds = [
             (usize::MAX, Usage::UNIFORM | Usage::COPY_DST),
             (limit, Usage::STORAGE | Usage::COPY_DST),
@@ -279,9 +287,9 @@ impl Courier {
     }
 
     /// How many of these commands make one submission.
-    fn affordable(&self, commands: &[Command]) -> usize {
-        let mut left = self.gpu.allowance().submission_work;
-        let fits = |command: &&Command| {
+    fn affordable(&self, commands: &[GpuCommand]) -> usize {
+        let mut left = self.gpu.limits().submission_work;
+        let fits = |command: &&GpuCommand| {
             let work = command.as_dispatch().map_or(0, |dispatch| dispatch.work);
             left.checked_sub(work).inspect(|&rest| left = rest).is_some()
         };
@@ -293,25 +301,25 @@ impl Courier {
     fn encode(
         &self,
         encoder: &mut wgpu::CommandEncoder,
-        commands: &[Command],
-        parcel: &Parcel<'_>,
+        commands: &[GpuCommand],
+        batch: &CommandBatch<'_>,
         shared: &BindGroup,
         up: &Buffer,
-    ) -> (u32, Vec<Stage>) {
+    ) -> (u32, Vec<ProfiledStep>) {
         let mut passes = 0;
         let mut stages = Vec::new();
-        let share_a_pass = |a: &Command, b: &Command| {
+        let share_a_pass = |a: &GpuCommand, b: &GpuCommand| {
             self.stamps.is_none() && a.as_dispatch().and(b.as_dispatch()).is_some()
         };
         for run in commands.chunk_by(share_a_pass) {
             match &run[0] {
-                Command::Copy { from, to } => {
+                GpuCommand::Copy { from, to } => {
                     copy(encoder, (from, 0), (to, 0), from.size() as usize)
                 }
-                Command::Write { from, to, offset, len } => {
-                    copy(encoder, (up, parcel.params.len() + from), (to, *offset), *len);
+                GpuCommand::Write { from, to, offset, len } => {
+                    copy(encoder, (up, batch.params.len() + from), (to, *offset), *len);
                 }
-                Command::Dispatch(first) => {
+                GpuCommand::Dispatch(first) => {
                     let timed =
                         self.stamps.as_ref().map(|(set, _)| wgpu::ComputePassTimestampWrites {
                             query_set: set,
@@ -324,11 +332,11 @@ impl Courier {
                     let mut pass = encoder.begin_compute_pass(&descriptor);
                     // On Metal each pass is a command buffer of its own, which may fail alone.
                     for dispatch in
-                        run.iter().filter_map(Command::as_dispatch).chain([parcel.tally])
+                        run.iter().filter_map(GpuCommand::as_dispatch).chain([batch.count_pass])
                     {
                         dispatch.encode(&mut pass, shared);
                     }
-                    self.probe.count(|counts| counts.dispatches += run.len() as u64 + 1);
+                    self.profiler.count(|counts| counts.dispatches += run.len() as u64 + 1);
                     passes += 1;
                 }
             }
@@ -337,7 +345,7 @@ impl Courier {
     }
 }
 
-impl Command {
+impl GpuCommand {
     fn as_dispatch(&self) -> Option<&Dispatch> {
         if let Self::Dispatch(dispatch) = self { Some(dispatch) } else { None }
     }
@@ -375,7 +383,7 @@ fn copy(
 }
 
 #[cfg(test)]
-impl Courier {
+impl Submitter {
     /// As if a watchdog had dropped one pass and reported success.
     pub fn lose_a_pass(&mut self) {
         self.passes += 1;

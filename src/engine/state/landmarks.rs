@@ -16,15 +16,11 @@ use faer::{
 };
 use rayon::prelude::*;
 
-use super::{Settling, cpu::Sum};
-use crate::{Error, Kernel, Result, memory, simd::vectorized};
+use crate::{
+    Error, Kernel, Result, memory,
+    simd::{DotProduct, vectorized},
+};
 
-/// Added to the diagonal of the landmarks' Gram matrix, relative to its mean. Less would inflate the
-/// coefficients until `f32` could not evaluate them.
-const JITTER: f64 = 1e-4;
-/// Once landmarks have moved, inputs come from outside their span, where a projection's rounding
-/// shows in proportion to the inverse root of the jitter.
-const JITTER_ON_THE_MOVE: f64 = 2e-3;
 const TILE: usize = 128;
 /// Rows of L⁻¹ that stay in the cache from the first product to the second.
 const STRIP: usize = 16;
@@ -34,7 +30,7 @@ const FEW_COLUMNS: usize = 4;
 const PARTS: usize = 16;
 
 /// L⁻¹, for a kernel without its amplitude.
-pub(super) struct InverseFactor {
+pub(crate) struct InverseFactor {
     landmarks: Vec<f64>,
     /// L⁻ᵀ in bands of [`TILE`] columns, each as tall as its last column needs.
     bands: Vec<Mat<f64>>,
@@ -45,22 +41,20 @@ pub(super) struct InverseFactor {
 #[derive(Clone, Default)]
 pub(crate) struct LastFactor(Arc<Mutex<Option<Arc<InverseFactor>>>>);
 
-impl Settling {
-    pub(super) fn jitter(&self) -> f64 {
-        if self.has_moved { JITTER_ON_THE_MOVE } else { JITTER }
-    }
-
-    pub(super) fn factor(
+impl LastFactor {
+    /// That of these landmarks, which is only formed if they have changed.
+    pub fn of(
         &self,
         kernel: &Kernel,
         dim: usize,
         landmarks: &[f64],
+        jitter: f64,
     ) -> Result<Arc<InverseFactor>> {
-        let last = || self.last_factor.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(factor) = last().clone().filter(|factor| factor.landmarks == landmarks) {
             return Ok(factor);
         }
-        let factor = Arc::new(InverseFactor::new(kernel, dim, landmarks, self.jitter())?);
+        let factor = Arc::new(InverseFactor::new(kernel, dim, landmarks, jitter)?);
         Ok(last().insert(factor).clone())
     }
 }
@@ -174,7 +168,7 @@ fn add_through_rows<'a>(
 ) {
     for row in rows {
         for column in 0..values.ncols() {
-            let mut product = Sum::default();
+            let mut product = DotProduct::default();
             product.add_products(row, &values.col_as_slice(column)[..row.len()]);
             let product = product.total();
             for (sum, entry) in sums.col_as_slice_mut(column).iter_mut().zip(row) {

@@ -7,11 +7,11 @@ use std::{
 
 use serde::Serialize;
 
-use super::encoding::Encoding;
+use super::state::encoding::Encoding;
 
 /// A step of the blocked algorithm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stage {
+pub(crate) enum ProfiledStep {
     /// The committed function at a block's samples; for curves also L_K X.
     Evaluate,
     /// A block's own kernel values, and the walk through it.
@@ -40,7 +40,7 @@ pub struct Counts {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Readings {
     pub counts: Counts,
-    /// By [`Stage`].
+    /// By [`ProfiledStep`].
     pub seconds: [f64; 3],
     /// The distance formula that was used last.
     pub formula: Option<&'static str>,
@@ -48,12 +48,12 @@ pub(crate) struct Readings {
 
 /// Shared [`Readings`], or by default nothing.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Probe {
+pub(crate) struct Profiler {
     readings: Option<Arc<Mutex<Readings>>>,
     is_timing: bool,
 }
 
-impl Probe {
+impl Profiler {
     /// One that changes nothing in how an engine runs.
     pub fn counting() -> Self {
         Self { readings: Some(Arc::default()), is_timing: false }
@@ -82,11 +82,11 @@ impl Probe {
         self.record(|readings| readings.formula = Some(encoding.formula.name()));
     }
 
-    pub fn add_time(&self, stage: Stage, seconds: f64) {
+    pub fn add_time(&self, stage: ProfiledStep, seconds: f64) {
         self.record(|readings| readings.seconds[stage as usize] += seconds);
     }
 
-    pub fn time<R>(&self, stage: Stage, work: impl FnOnce() -> R) -> R {
+    pub fn time<R>(&self, stage: ProfiledStep, work: impl FnOnce() -> R) -> R {
         let start = self.is_timing.then(Instant::now);
         let result = work();
         if let Some(start) = start {

@@ -2,7 +2,7 @@
 
 mod budget;
 
-use budget::Projector;
+use budget::LiteralProjector;
 
 use super::{Basis, Feed, Iterate, State, Step, Support};
 use crate::{
@@ -58,7 +58,7 @@ fn add_to_sum(f: &mut Iterate, weight: f64) {
 
 #[derive(Clone, Default)]
 pub(super) struct Reference {
-    projector: Projector,
+    projector: LiteralProjector,
 }
 
 impl Reference {
@@ -107,8 +107,9 @@ impl Reference {
         spell_out(state);
         let mut first = 0;
         while first < feed.len() {
-            let room = state.settling().map_or(usize::MAX, |settling| {
-                (settling.settled + settling.stretch()).saturating_sub(state.terms())
+            let room = state.compacting().map_or(usize::MAX, |compacting| {
+                (compacting.compacted + compacting.compaction_interval())
+                    .saturating_sub(state.terms())
             });
             if room == 0 {
                 self.compact(state)?;
@@ -125,7 +126,7 @@ impl Reference {
         Ok(())
     }
 
-    /// Settles every recent term.
+    /// Compacts every recent term.
     pub fn compact(&self, state: &mut State) -> Result<()> {
         spell_out(state);
         budget::update_means(state);

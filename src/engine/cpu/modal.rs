@@ -2,28 +2,31 @@
 
 use rayon::prelude::*;
 
-use super::{Counter, Ensemble, Move, each};
-use crate::{Result, simd::vectorized};
+use crate::{
+    Result,
+    engine::modal::{Counter, Ensemble, ModalEngine, Move, each},
+    simd::vectorized,
+};
 
 /// Steps whose noise is drawn together, and the numbers in a cache line.
 const BATCH: usize = 16;
 const LINE: usize = 8;
 
-pub(super) struct Modal {
+pub(crate) struct CpuModal {
     ensemble: Ensemble,
     state: Vec<f64>,
     readings: Vec<f64>,
 }
 
-impl Modal {
+impl CpuModal {
     pub fn new(ensemble: Ensemble, state: Vec<f64>) -> Self {
         Self { ensemble, state, readings: Vec::new() }
     }
 }
 
-impl super::Modal for Modal {
+impl ModalEngine for CpuModal {
     fn advance(&mut self, time: u64, first_lane: usize, moves: &[Move]) -> Result<()> {
-        let (ensemble, dim) = (&self.ensemble, self.ensemble.law.target.len());
+        let (ensemble, dim) = (&self.ensemble, self.ensemble.distribution.target.len());
         let states = self.state.par_chunks_mut(2 * dim * ensemble.lanes);
         states.zip(ensemble.replicates.clone()).for_each(|(state, replicate)| {
             // Working on aligned copies halves the cache lines that each step touches.
@@ -32,7 +35,7 @@ impl super::Modal for Modal {
             let start = room.as_ptr().align_offset(LINE * size_of::<f64>()).min(LINE);
             let (features, rest) = room[start..].split_at_mut(dim);
             let (target, lanes) = rest[..dim + state.len()].split_at_mut(dim);
-            target.copy_from_slice(&ensemble.law.target);
+            target.copy_from_slice(&ensemble.distribution.target);
             lanes.copy_from_slice(state);
             let counter = Counter { seed: ensemble.seed, replicate };
             vectorized(
@@ -67,7 +70,7 @@ impl super::Modal for Modal {
 
 #[inline(always)]
 fn walk(
-    Ensemble { law, visits, averages, .. }: &Ensemble,
+    Ensemble { distribution, visits, averages, .. }: &Ensemble,
     counter: Counter,
     time: u64,
     moves: &[Move],
@@ -81,9 +84,10 @@ fn walk(
             |i| counter.visit(*visits, time + (first + i) as u64),
         );
         let words = counter.blocks([0; BATCH], indices);
-        for (i, noise) in law.noises(&words).into_iter().enumerate().take(steps - first) {
-            law.features(counter, indices[i], [words[2][i], words[3][i]], features);
-            let drift = if let Some(drift) = &law.drift { dot(features, drift) } else { 0.0 };
+        for (i, noise) in distribution.noises(&words).into_iter().enumerate().take(steps - first) {
+            distribution.features(counter, indices[i], [words[2][i], words[3][i]], features);
+            let drift =
+                if let Some(drift) = &distribution.drift { dot(features, drift) } else { 0.0 };
             for (lane, moves) in lanes.chunks_exact_mut(2 * dim).zip(moves.chunks_exact(steps)) {
                 let (Move { step, reg, share, course }, (error, mean)) =
                     (moves[first + i], lane.split_at_mut(dim));

@@ -13,8 +13,10 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::{Average, Channels, Precision, State, Step};
-use crate::loss::Ramp;
+use crate::{
+    engine::{Average, Channels, Precision, State, Step},
+    loss::Ramp,
+};
 
 const SAFE_SCALES: RangeInclusive<f64> = 1.0 / (1 << 24) as f64..=(1 << 24) as f64;
 /// A sum of iterates is a difference of terms that grow as the scale shrinks, until a rescale
@@ -24,7 +26,7 @@ const SAFE_SCALES_FOR_NARROW_SUMS: RangeInclusive<f64> = 0.125..=8.0;
 
 /// The part of the state that follows from the schedules alone, and so is known ahead of any result.
 #[derive(Clone)]
-pub(super) struct Clock {
+pub(crate) struct Clock {
     pub samples: u64,
     pub average: Option<Average>,
     /// For each schedule: its iterates' `scale` and `sum_multiplier`.
@@ -34,7 +36,7 @@ pub(super) struct Clock {
 
 /// What an engine needs for one sample under one schedule.
 #[derive(Clone, Copy)]
-pub(super) struct Factors {
+pub(crate) struct Factors {
     /// Turns the stored sum into the prediction.
     pub scale: f64,
     /// Turns the residual into the increment.
@@ -46,7 +48,7 @@ pub(super) struct Factors {
 }
 
 /// Samples that lie in one block, with no rescale before the last of them.
-pub(super) struct Segment {
+pub(crate) struct Segment {
     /// Their places in the plan.
     pub samples: Range<usize>,
     /// Their places in the block.
@@ -56,7 +58,7 @@ pub(super) struct Segment {
 }
 
 /// The factors of consecutive samples.
-pub(super) struct Plan {
+pub(crate) struct StepPlan {
     channels: Channels,
     /// By schedule, then sample.
     factors: Vec<Factors>,
@@ -88,10 +90,10 @@ impl Clock {
         }
     }
 
-    /// A power of two near the largest weight in the next `stretch` samples. It keeps offsets
+    /// A power of two near the largest weight in the next `interval` samples. It keeps offsets
     /// within the range of `f32`, and changes none of their digits.
-    pub fn sum_unit(&self, stretch: usize) -> f64 {
-        let weight = self.average.map_or(1.0, |it| it.weight_at(self.samples + stretch as u64));
+    pub fn sum_unit(&self, interval: usize) -> f64 {
+        let weight = self.average.map_or(1.0, |it| it.weight_at(self.samples + interval as u64));
         libm::scalbn(1.0, libm::ilogb(weight.max(1.0)))
     }
 }
@@ -110,7 +112,7 @@ impl Factors {
     }
 }
 
-impl Plan {
+impl StepPlan {
     /// Plans `steps`, which are by sample, then schedule. The multipliers are rounded to
     /// `sum_precision`, so that the host and an engine form the same offsets.
     pub fn new(

@@ -1,16 +1,21 @@
 //! A blocked engine at work, with the entries that it has been given and the host has not confirmed.
 
+mod confirm;
+mod planner;
+mod units;
+
 use std::collections::VecDeque;
 
-use super::{
-    Basis, Channels, Compute, Feed, Precision, State, Step, Support,
-    blocked::{Blocked, Edit, Job, Outcome},
+use self::{
     confirm::{Arithmetic, add_predictions},
-    cpu,
-    encoding::{Encoding, is_too_wide},
-    gpu,
     planner::{Entry, Planner, sum_unit},
     units::Units,
+};
+use super::{
+    Basis, Channels, Compute, Feed, Precision, State, Step, Support,
+    blocked::{Blocked, Edit, EngineSpec, Readback},
+    cpu, gpu,
+    state::encoding::{Encoding, is_too_wide},
 };
 use crate::{Result, simd::Real};
 
@@ -32,7 +37,7 @@ pub(super) struct Worker {
 pub(super) struct Collected {
     /// By sample, then channel.
     pub predictions: Vec<f64>,
-    entries: Vec<(Entry, Outcome)>,
+    entries: Vec<(Entry, Readback)>,
     precision: Precision,
     units: Units,
 }
@@ -101,16 +106,16 @@ impl Worker {
     pub fn collect(&mut self) -> Result<Collected> {
         let (mut predictions, mut entries) = (Vec::new(), Vec::new());
         for entry in self.tickets.pop_front().unwrap_or_default() {
-            let outcome = match &entry {
+            let readback = match &entry {
                 Entry::Learn { .. } | Entry::Compact(_) => {
                     self.units.restore(self.engine.collect()?)
                 }
-                Entry::Reframe(_) => Outcome::default(),
+                Entry::Reframe(_) => Readback::default(),
             };
             if let Entry::Learn { plan, .. } = &entry {
-                add_predictions(plan, &outcome.found, &mut predictions);
+                add_predictions(plan, &readback.found, &mut predictions);
             }
-            entries.push((entry, outcome));
+            entries.push((entry, readback));
         }
         Ok(Collected { predictions, entries, precision: self.precision, units: self.units.clone() })
     }
@@ -122,17 +127,17 @@ impl Worker {
         Ok(self.collect()?.confirm(rows, state))
     }
 
-    /// Settles every recent term of the state that the engine started from.
+    /// Compacts every recent term of the state that the engine started from.
     pub fn compact(mut self, state: &mut State) -> Result<()> {
         let Some(compaction) = Planner::new(state, self.precision).compact()? else {
             return Ok(());
         };
         self.engine.apply(Edit::Compact(&compaction))?;
-        let outcome = self.engine.collect()?;
+        let readback = self.engine.collect()?;
         if let Basis::Points(support) = &mut state.basis {
             compaction.move_points(&mut support.points[0]);
         }
-        compaction.confirm(outcome, state);
+        compaction.confirm(readback, state);
         Ok(())
     }
 
@@ -166,12 +171,12 @@ impl Collected {
     pub fn confirm(self, feed: &Feed<'_>, state: &mut State) -> Vec<f64> {
         let arithmetic = Arithmetic { precision: self.precision, units: &self.units };
         let mut entries = self.entries.into_iter().peekable();
-        while let Some((entry, outcome)) = entries.next() {
+        while let Some((entry, readback)) = entries.next() {
             match entries.peek() {
                 Some((Entry::Compact(_), _)) => {
-                    entry.confirm_before_compaction(feed, outcome, arithmetic, state)
+                    entry.confirm_before_compaction(feed, readback, arithmetic, state)
                 }
-                _ => entry.confirm(feed, outcome, arithmetic, state),
+                _ => entry.confirm(feed, readback, arithmetic, state),
             }
         }
         self.predictions
@@ -191,16 +196,16 @@ fn points_after<'a>(
 }
 
 fn engine<T: Real>(state: &State, compute: &Compute) -> Result<Box<dyn Blocked>> {
-    let job = Job::of(state, compute.precision(), compute.probe.clone());
-    job.probe.note_formula(&job.encoding);
+    let job = EngineSpec::of(state, compute.precision(), compute.profiler.clone());
+    job.profiler.note_formula(&job.encoding);
     Ok(match (&state.basis, compute.device()) {
         (Basis::Points(support), None) => {
-            Box::new(cpu::Points::<T>::new(job, state, support, sum_unit(state)))
+            Box::new(cpu::CpuPoints::<T>::new(job, state, support, sum_unit(state)))
         }
         (Basis::Points(support), Some(gpu)) => {
-            Box::new(gpu::Points::<T>::new(gpu, job, state, support, sum_unit(state))?)
+            Box::new(gpu::GpuPoints::<T>::new(gpu, job, state, support, sum_unit(state))?)
         }
-        (Basis::Curves(slopes), None) => Box::new(cpu::Curves::<T>::new(job, slopes)),
-        (Basis::Curves(slopes), Some(gpu)) => Box::new(gpu::Curves::<T>::new(gpu, job, slopes)?),
+        (Basis::Curves(slopes), None) => Box::new(cpu::CpuCurves::<T>::new(job, slopes)),
+        (Basis::Curves(slopes), Some(gpu)) => Box::new(gpu::GpuCurves::<T>::new(gpu, job, slopes)?),
     })
 }

@@ -1,10 +1,12 @@
 //! A few milliseconds of learning beside the reference, before a GPU is trusted with a kind of job.
 
-use super::{
-    Channels, Compute, Feed, Gpu, GpuPath, Precision, State, Step, reference::Reference,
-    worker::Worker,
+use crate::{
+    Grid, Kernel, Result, Space,
+    engine::{
+        Channels, Compute, Feed, Gpu, GpuPath, Precision, State, Step, reference::Reference,
+        worker::Worker,
+    },
 };
-use crate::{Grid, Kernel, Result, Space};
 
 /// Enough for the turns of the largest subgroups. They shrink fast enough to be rescaled on the way.
 const SAMPLES: usize = 300;
@@ -15,7 +17,7 @@ const LONG_INPUT: usize = 70;
 const SHARE_OF_TOLERANCE: f64 = 0.25;
 
 /// What is wrong with a device on a path, if anything, for points or for curves.
-pub(super) fn fault(
+pub(crate) fn fault(
     gpu: &Gpu,
     path: GpuPath,
     precision: Precision,
@@ -37,7 +39,7 @@ pub(super) fn fault(
 }
 
 /// Rows that are spread evenly over a cube with this side, with smooth targets.
-pub(super) fn rows(len: usize, width: usize, channels: Channels, side: f64) -> Feed<'static> {
+pub(crate) fn rows(len: usize, width: usize, channels: Channels, side: f64) -> Feed<'static> {
     let fraction = |index: usize| (index as f64 * 0.618_033_989).fract();
     let targets = 0..len * channels.replicates * channels.targets;
     Feed {
