@@ -39,7 +39,8 @@ fn learning(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("learn");
     group.sample_size(10).throughput(Throughput::Elements(SAMPLES as u64));
     for (name, width, builder) in cases {
-        let (inputs, targets) = (uniform(SAMPLES * width), uniform(SAMPLES));
+        let inputs = uniform(SAMPLES * width);
+        let targets = uniform(SAMPLES);
         for compute in engines() {
             let fresh = || builder.clone().compute(compute.clone()).build().unwrap();
             group.bench_function(BenchmarkId::new(name, compute.engine()), |bencher| {

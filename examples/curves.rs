@@ -14,7 +14,8 @@ fn main() -> Result<()> {
     let grid = Grid::trapezoid(&positions)?;
 
     let mut rng = ChaCha8Rng::seed_from_u64(0);
-    let (mut curves, mut targets) = (Vec::new(), Vec::new());
+    let mut curves = Vec::new();
+    let mut targets = Vec::new();
     for _ in 0..20_000 {
         let scores: [f64; 8] = std::array::from_fn(|_| rng.random_range(-1.0..1.0));
         let mut integral = 0.0;

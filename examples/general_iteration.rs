@@ -23,7 +23,8 @@ fn main() -> kernstream::Result<()> {
         }
     };
 
-    let (mut w, mut done) = ([0.0; 4], 0);
+    let mut w = [0.0; 4];
+    let mut done = 0;
     for t in [100, 10_000, 1_000_000] {
         iterate(&mut w, done + 1..=t, |t| schedule.step_at(t), &mut residual)?;
         done = t;

@@ -24,7 +24,8 @@ fn main() -> Result<()> {
         println!("{:6} samples: RMSE {:.4}", learner.samples(), (squares / 10_000.0).sqrt());
     }
 
-    let (model, x) = (learner.model()?, [0.3, 0.8]);
+    let model = learner.model()?;
+    let x = [0.3, 0.8];
     println!("f({x:?}) = {:.3}, and the truth is {:.3}", model.predict(&x)?[0], truth(&x));
     println!("RKHS norm {:.3}", model.norm()?[0]);
     Ok(())

@@ -30,7 +30,8 @@ impl Grid {
         order.sort_by(|&a, &b| positions[a].total_cmp(&positions[b]));
         let mut weights = vec![0.0; positions.len()];
         for neighbours in order.windows(2) {
-            let (left, right) = (positions[neighbours[0]], positions[neighbours[1]]);
+            let left = positions[neighbours[0]];
+            let right = positions[neighbours[1]];
             if left == right {
                 return Err(invalid(format!("the position {left} occurs twice")));
             }
@@ -42,7 +43,8 @@ impl Grid {
 
     /// Any points, `dim` coordinates each, with a weight for each: the pixels of an image, say.
     pub fn new(dim: usize, points: &[f64], weights: &[f64]) -> Result<Self> {
-        let (coordinates, len) = (points.len(), weights.len());
+        let coordinates = points.len();
+        let len = weights.len();
         if coordinates == 0 || len.checked_mul(dim) != Some(coordinates) {
             return Err(invalid(format!(
                 "{coordinates} coordinates do not make {len} points of {dim} dimensions"

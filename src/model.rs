@@ -64,7 +64,8 @@ impl Model {
         is_approximate: bool,
     ) -> Self {
         let by_term = (0..columns[0].len()).flat_map(|term| columns.iter().map(move |it| it[term]));
-        let (coefficients, outputs) = (by_term.collect(), columns.len());
+        let coefficients = by_term.collect();
+        let outputs = columns.len();
         Self {
             space,
             support,
@@ -95,9 +96,11 @@ impl Model {
         }
 
         // Taking terms in turn spreads the landmarks over all shards.
-        let (mut support, mut columns) = (Vec::new(), vec![Vec::<f64>::new(); first.outputs]);
+        let mut support = Vec::new();
+        let mut columns = vec![Vec::<f64>::new(); first.outputs];
         let longest = weighted_models.iter().map(|(model, _)| model.terms()).max().unwrap_or(0);
-        let (width, is_curves) = (first.space.width(), first.space.grid().is_some());
+        let width = first.space.width();
+        let is_curves = first.space.grid().is_some();
         for term in 0..longest {
             for (index, (model, weight)) in weighted_models.iter().enumerate() {
                 let Some(row) = model.coefficients.chunks(model.outputs).nth(term) else {

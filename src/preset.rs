@@ -103,7 +103,8 @@ impl Preset {
         let n = self.checked("horizon", n, "at least 1", |n| n >= 1.0)?;
         let fraction =
             |key, default| self.checked(key, default, "in (0, 1]", |x| x > 0.0 && x <= 1.0);
-        let (theta, r) = (fraction("theta", 0.5)?, fraction("r", 0.5)?);
+        let theta = fraction("theta", 0.5)?;
+        let r = fraction("r", 0.5)?;
         let s = fraction("s", if self.name == "2" { 0.5 } else { 1.0 })?;
         let is_past_the_cap = self.name == "2" && self.get("eps").is_some();
         if is_past_the_cap && 2.0 * theta <= 2.0 - s {

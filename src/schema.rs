@@ -118,7 +118,8 @@ impl Schema {
     /// Declares the names to be made up, so that a file's columns are matched by position.
     #[must_use]
     pub(crate) fn positional(mut self) -> Self {
-        (self.origin.unnamed, self.origin.positions_in_header) = (true, false);
+        self.origin.unnamed = true;
+        self.origin.positions_in_header = false;
         self
     }
 

@@ -340,8 +340,10 @@ impl<S: Simd, T: Real> Vector<S, T> {
     /// together, since a processor cannot look far enough ahead to overlap such long chains.
     #[inline(always)]
     fn half_powers(values: &mut [Self]) {
-        let (one, highest) = (values[0], T::EXP2.len() - 1);
-        let (rounder, mut rounded) = (one.constant(T::ROUNDER), [one; ABREAST]);
+        let one = values[0];
+        let highest = T::EXP2.len() - 1;
+        let rounder = one.constant(T::ROUNDER);
+        let mut rounded = [one; ABREAST];
         let mut powers = [Self::splat(one.simd, T::EXP2[highest]); ABREAST];
         for (value, rounded) in values.iter_mut().zip(&mut rounded) {
             let argument = value.min(one.constant(Self::VANISHING));
@@ -415,7 +417,8 @@ pub(crate) struct DotProduct([f64; 16]);
 impl DotProduct {
     #[inline(always)]
     pub fn add_products<A: Real, B: Real>(&mut self, a: &[A], b: &[B]) {
-        let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+        let (a, a_rest) = a.as_chunks::<16>();
+        let (b, b_rest) = b.as_chunks::<16>();
         for (a, b) in a.iter().zip(b) {
             for ((sum, &a), &b) in self.0.iter_mut().zip(a).zip(b) {
                 *sum += a.into() * b.into();

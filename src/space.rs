@@ -87,7 +87,8 @@ impl Space {
         let differs =
             |&(i, j): &(usize, usize)| (gram[i * len + j] - gram[j * len + i]).abs() > slack;
         if let Some((i, j)) = (0..len).flat_map(|i| (0..i).map(move |j| (i, j))).find(differs) {
-            let (row, column) = (i + 1, j + 1);
+            let row = i + 1;
+            let column = j + 1;
             let problem = format!("must be symmetric, and is not in row {row}, column {column}");
             return Err(Error::setting("gram", problem));
         }
@@ -155,8 +156,9 @@ impl Space {
 
     /// Checks a batch whose rows hold `replicates` inputs each, and counts those rows.
     pub(crate) fn count_rows(&self, inputs: &[f64], replicates: usize) -> Result<usize> {
-        let (values, width) = (inputs.len(), self.width() * replicates);
-        if values % width != 0 {
+        let values = inputs.len();
+        let width = self.width() * replicates;
+        if !values.is_multiple_of(width) {
             return Err(Error::Input(format!("{values} input values do not make rows of {width}")));
         }
         let from_zero =

@@ -34,7 +34,8 @@ class OnlineKernelRegressor(PointSettings, OnlineRegressor):
         Where to compute. "auto" takes a discrete GPU for a large job or a run that proves long,
         and otherwise the CPU.
     precision : {"auto", "f32", "f64"}, default="auto"
-        The type of the engine's arithmetic. Inputs and results are always float64.
+        The type of the engine's arithmetic. "auto" is f32, and f64 from where f32 would miss its
+        tolerance. Inputs and results are always float64.
     threads : int, optional
         How many threads the CPU uses, by default all cores. Results do not depend on it.
     adapter : int or str, optional

@@ -21,7 +21,8 @@ type Vectors = (Vec<f64>, Vec<f64>, Option<Vec<f64>>);
 
 impl Arrays<'_> {
     pub fn matrices(&self) -> Result<Matrices<'_>> {
-        let (inputs, targets) = (Matrix::new(&self.0)?, Matrix::new(&self.1)?);
+        let inputs = Matrix::new(&self.0)?;
+        let targets = Matrix::new(&self.1)?;
         let weights = self.2.as_ref().map(Matrix::new).transpose()?;
         for (name, matrix) in [("y", Some(targets)), ("sample_weight", weights)] {
             if let Some(Matrix { len, .. }) = matrix.filter(|matrix| matrix.len != inputs.len) {

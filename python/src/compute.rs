@@ -102,7 +102,8 @@ impl Compute {
         py: Python<'_>,
         job: impl FnOnce() -> kernstream::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (pool, (sender, mut receiver)) = (self.new_pool()?, mpsc::channel());
+        let pool = self.new_pool()?;
+        let (sender, mut receiver) = mpsc::channel();
         thread::Builder::new()
             .spawn(move || sender.send(pool.install(job)))
             .map_err(PyErr::from)?;
@@ -121,7 +122,8 @@ impl Compute {
     pub fn pool(&self) -> PyResult<Arc<ThreadPool>> {
         thread_local!(static KEPT: RefCell<Option<KeptPool>> = const { RefCell::new(None) });
         KEPT.with_borrow_mut(|kept| {
-            let (process, threads) = (process::id(), self.threads);
+            let process = process::id();
+            let threads = self.threads;
             // Dropping an inherited pool would signal threads that are not there.
             std::mem::forget(kept.take_if(|kept| kept.process != process));
             let pool = match kept.take().filter(|kept| kept.threads == threads) {

@@ -31,7 +31,9 @@ pub fn check<'py>(
     samples: Option<usize>,
     spot: Option<usize>,
 ) -> Result<Bound<'py, PyAny>> {
-    let (py, layout, settings) = (settings.py(), layout.0.clone(), read_settings(settings)?);
+    let py = settings.py();
+    let layout = layout.0.clone();
+    let settings = read_settings(settings)?;
     // Copies, since Ctrl-C leaves the check to finish unheard.
     let (inputs, targets, weights) = arrays.to_vectors()?;
     let engine = compute.run(py, || compute.open())?;
@@ -39,7 +41,8 @@ pub fn check<'py>(
         let rows = Rows::new(&inputs, &targets);
         let mut job =
             Job::new(Data::rows(layout, weights.as_ref().map_or(rows, |it| rows.with_weights(it))));
-        (job.start, job.compute) = (Start::Fresh(settings.into()), engine);
+        job.start = Start::Fresh(settings.into());
+        job.compute = engine;
         job.check(samples, spot, &mut ())
     })?;
     Ok(pythonize(py, &check)?)

@@ -77,8 +77,9 @@ pub fn simulate<'py>(
     resume: Option<PathBuf>,
     progress: Option<PyRecord<'py>>,
 ) -> Result<PyRecord<'py>> {
-    let (py, mut study, mut checkpoints): (_, Study, _) =
-        (study.py(), depythonize(study)?, Checkpoints::default());
+    let py = study.py();
+    let mut study: Study = depythonize(study)?;
+    let mut checkpoints = Checkpoints::default();
     for (case, sampler) in study.cases.iter_mut().zip(samplers) {
         if let Some(sampler) = sampler {
             *case = case.clone().with_sampler(PySampler::new(sampler)?);
@@ -95,9 +96,10 @@ pub fn simulate<'py>(
 /// Takes the runs of each share.
 #[pyfunction]
 pub fn report<'py>(shares: &PyRecord<'py>, compute: Compute) -> Result<PyRecord<'py>> {
-    let (py, shares): (_, Vec<Runs>) = (shares.py(), depythonize(shares)?);
-    let (mut shares, nothing) =
-        (shares.into_iter(), || Error::Input("there is no case to report on".into()));
+    let py = shares.py();
+    let shares: Vec<Runs> = depythonize(shares)?;
+    let mut shares = shares.into_iter();
+    let nothing = || Error::Input("there is no case to report on".into());
     let first = shares.next().ok_or_else(nothing)?;
     let report = compute.run_apart(py, move || shares.try_fold(first, Runs::merge)?.report())?;
     Ok(pythonize(py, &Some(report).filter(|it| !it.cases.is_empty()).ok_or_else(nothing)?)?)
@@ -109,7 +111,8 @@ pub fn figures<'py>(
     topic: &str,
     compute: Compute,
 ) -> Result<PyRecord<'py>> {
-    let (py, report): (_, Report) = (report.py(), depythonize(report)?);
+    let py = report.py();
+    let report: Report = depythonize(report)?;
     let figures = match topic {
         "errors" => report.rate_figures(),
         "quantiles" => report.quantile_figures(),
@@ -124,7 +127,8 @@ pub fn figures<'py>(
 
 #[pyfunction]
 pub fn decompose<'py>(study: &PyRecord<'py>, compute: Compute) -> Result<PyRecord<'py>> {
-    let (py, study): (_, Study) = (study.py(), depythonize(study)?);
+    let py = study.py();
+    let study: Study = depythonize(study)?;
     Ok(pythonize(py, &compute.run_apart(py, move || study.decompose())?)?)
 }
 
@@ -135,7 +139,9 @@ pub fn investigate<'py>(
     topic: String,
     compute: Compute,
 ) -> Result<PyRecord<'py>> {
-    let (py, study, choice): (_, Study, _) = (study.py(), depythonize(study)?, compute.clone());
+    let py = study.py();
+    let study: Study = depythonize(study)?;
+    let choice = compute.clone();
     let figures = compute.run_apart(py, move || match topic.as_str() {
         "gain" => study.gain_figures(),
         "drift" => study.drift_figures(),
@@ -147,7 +153,8 @@ pub fn investigate<'py>(
 
 #[pyfunction]
 pub fn published<'py>(py: Python<'py>, paper: &str, compute: Compute) -> Result<PyRecord<'py>> {
-    let (paper, choice): (Paper, _) = (paper.parse()?, compute.clone());
+    let paper: Paper = paper.parse()?;
+    let choice = compute.clone();
     let figures =
         compute.run_apart(py, move || paper.figures(&paper.study()?.run(&choice.open()?)?))?;
     Ok(pythonize(py, &figures)?)
@@ -160,7 +167,8 @@ pub fn read_source<'py>(
     problem: &str,
     compute: Compute,
 ) -> Result<(PyVector<'py>, PyVector<'py>, Option<Vec<f64>>)> {
-    let (mut source, mut inputs): (Source, Vec<f64>) = (problem.parse()?, Vec::new());
+    let mut source: Source = problem.parse()?;
+    let mut inputs: Vec<f64> = Vec::new();
     let rows = source.samples() as usize;
     let too_many = |_| pyo3::exceptions::PyMemoryError::new_err(format!("no room for {rows} rows"));
     inputs.try_reserve_exact(rows.saturating_mul(source.width())).map_err(too_many)?;

@@ -36,7 +36,9 @@ impl Layout {
         continues: bool,
     ) -> Option<(Self, Vec<String>)> {
         let mut options = Options::default();
-        (options.curves, options.coded, options.continues) = (true, true, continues);
+        options.curves = true;
+        options.coded = true;
+        options.continues = continues;
         survey(py, table, targets, options).ok().filter(|(layout, _)| !layout.0.is_simple())
     }
 
@@ -47,7 +49,8 @@ impl Layout {
         weights: Option<Vec<f64>>,
         targets: usize,
     ) -> Result<Self> {
-        let (dim, points) = (points.shape()[1], points.as_slice().map_err(PyErr::from)?);
+        let dim = points.shape()[1];
+        let points = points.as_slice().map_err(PyErr::from)?;
         let grid = match weights {
             Some(weights) => Grid::new(dim, points, &weights)?,
             None if dim == 1 => Grid::trapezoid(points)?,
@@ -72,7 +75,8 @@ impl Layout {
             return Ok((Self(self.0.clone().with_schema(schema)), Vec::new()));
         }
         let mut options = Options::default();
-        (options.coded, options.continues) = (coded, continues);
+        options.coded = coded;
+        options.continues = continues;
         survey(py, table, targets, options)
     }
 
@@ -99,7 +103,8 @@ impl Layout {
         curves: PyReadonlyArray2<'py, f64>,
     ) -> Result<(Bound<'py, PyArray1<f64>>, Vec<String>)> {
         let grid = self.0.grid().ok_or_else(|| Error::Input("only curves have gaps".into()))?;
-        let (schema, array) = (tune::Layout::curves(grid.clone()).columns()?, curves.as_array());
+        let schema = tune::Layout::curves(grid.clone()).columns()?;
+        let array = curves.as_array();
         let points = array.columns().into_iter().map(|it| Series::Numbers(it.to_vec()));
         read(
             curves.py(),

@@ -69,7 +69,8 @@ impl Regressor {
         checkpoint: Option<PathBuf>,
         groups: Option<Vec<u64>>,
     ) -> Result<(Self, Answers<'py>)> {
-        let (py, rows) = (settings.py(), arrays.matrices()?);
+        let py = settings.py();
+        let rows = arrays.matrices()?;
         let rows = rows.rows(0..rows.len());
         let rows = groups.as_ref().map_or(rows, |groups| rows.with_groups(groups));
         let mut job = Job::new(Data::rows(layout.0.clone(), rows));
@@ -93,7 +94,8 @@ impl Regressor {
         rows: u64,
         is_for_shards: bool,
     ) -> Result<Self> {
-        let (py, settings) = (settings.py(), read_settings(settings)?);
+        let py = settings.py();
+        let settings = read_settings(settings)?;
         let mut stream = compute.run(py, || {
             Stream::new(
                 layout.0.clone(),

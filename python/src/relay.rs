@@ -53,8 +53,10 @@ pub fn follow<T: Send>(
     progress: Option<&Bound<'_, PyAny>>,
     job: impl FnOnce(Relay<'_>) -> kernstream::Result<T> + Send,
 ) -> Result<T> {
-    let (pool, (notices, mut inbox)) = (compute.pool()?, mpsc::channel());
-    let (fraction, is_unwanted) = (&AtomicU64::new(0), &AtomicBool::new(false));
+    let pool = compute.pool()?;
+    let (notices, mut inbox) = mpsc::channel();
+    let fraction = &AtomicU64::new(0);
+    let is_unwanted = &AtomicBool::new(false);
     let work = move || job(Relay { traces: Vec::new(), notices, fraction, is_unwanted });
     let tell = || {
         let share = f64::from_bits(fraction.load(Ordering::Relaxed));

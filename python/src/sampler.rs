@@ -22,7 +22,8 @@ impl PyIterate {
         &self,
         inputs: PyReadonlyArray1<'py, f64>,
     ) -> Result<Bound<'py, PyArray1<f64>>> {
-        let (py, inputs) = (inputs.py(), inputs.as_array().to_vec());
+        let py = inputs.py();
+        let inputs = inputs.as_array().to_vec();
         // The threads that help may be waiting for the GIL, in another replicate's measure.
         Ok(py.detach(|| self.0.predict(&inputs))?.into_pyarray(py))
     }

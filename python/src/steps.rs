@@ -21,10 +21,13 @@ pub fn over_rows<T: Send>(
     rows: usize,
     mut step: impl FnMut(Range<usize>) -> kernstream::Result<Vec<T>> + Send,
 ) -> Result<Vec<T>> {
-    let (mut joined, mut start, mut len) = (Vec::new(), 0, FIRST_ROWS);
+    let mut joined = Vec::new();
+    let mut start = 0;
+    let mut len = FIRST_ROWS;
     while start < rows {
         py.check_signals()?;
-        let (end, started) = (rows.min(start + len), Instant::now());
+        let end = rows.min(start + len);
+        let started = Instant::now();
         joined.extend(
             compute.run(py, || step(start..end).map_err(|it| it.after_rows(start as u64)))?,
         );

@@ -35,14 +35,16 @@ struct Metadata {
 impl Archive {
     /// Replaces the file only once the new one is whole and on the disk.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (path, bytes) = (path.as_ref(), self.to_bytes()?);
+        let path = path.as_ref();
+        let bytes = self.to_bytes()?;
         write_atomically(path, &bytes).map_err(|error| Error::io(path, error))
     }
 
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let read = || {
-            let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+            let mut file = File::open(path)?;
+            let mut bytes = Vec::new();
             (&mut file).take(PREAMBLE as u64).read_to_end(&mut bytes)?;
             if bytes.ends_with(SIGNATURE) {
                 file.read_to_end(&mut bytes)?;
@@ -53,8 +55,8 @@ impl Archive {
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let (mut metadata, mut arrays) =
-            (Metadata { format: VERSION, values: BTreeMap::new() }, Vec::new());
+        let mut metadata = Metadata { format: VERSION, values: BTreeMap::new() };
+        let mut arrays = Vec::new();
         self.flatten("", &mut metadata.values, &mut arrays);
         let mut tensors =
             vec![(CHECKSUM, TensorView::new(Dtype::U8, vec![4], &[0; 4]).map_err(damaged)?)];

@@ -65,7 +65,8 @@ impl Model {
 
     pub(crate) fn from_archive(archive: &Archive) -> Result<Self> {
         let space = Space::from_archive(archive.child("space")?)?;
-        let (support, coefficients) = (archive.array("support")?, archive.array("coefficients")?);
+        let support = archive.array("support")?;
+        let coefficients = archive.array("coefficients")?;
         let outputs = usize::from(archive.get::<u16>("outputs")?);
         let implied = Self::new(space.clone(), support, coefficients)?.outputs();
         ensure(outputs == implied || (outputs > 0 && coefficients.is_empty()), "outputs")?;

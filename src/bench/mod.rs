@@ -149,27 +149,27 @@ impl Bench {
         let run = |profiler: Profiler| -> Result<(Learner, f64)> {
             let mut compute = self.compute.clone().expecting(case.pairs());
             compute.profiler = profiler;
-            let (mut learner, stopwatch) =
-                (workload.learner(&compute)?, Stopwatch::start(&compute));
-            let (predictions, seconds) =
-                (learner.learn(&workload.inputs, &workload.targets)?, stopwatch.seconds());
+            let mut learner = workload.learner(&compute)?;
+            let stopwatch = Stopwatch::start(&compute);
+            let predictions = learner.learn(&workload.inputs, &workload.targets)?;
+            let seconds = stopwatch.seconds();
             let differs =
                 || Error::Device("two runs of the same rows gave different results".into());
             (predictions == checked).then_some((learner, seconds)).ok_or_else(differs)
         };
-        let (timing, counting) = (Profiler::timing(), Profiler::counting());
+        let timing = Profiler::timing();
+        let counting = Profiler::counting();
         run(timing.clone())?;
         let [evaluate, resolve, update] = timing.readings().seconds;
         let (learner, first) = run(counting.clone())?;
-        let (readings, mut all) = (counting.readings(), vec![first]);
+        let readings = counting.readings();
+        let mut all = vec![first];
         while all.len() < RUNS && all.iter().sum::<f64>() < PATIENCE {
             all.push(run(Profiler::default())?.1);
         }
         all.sort_by(f64::total_cmp);
-        let (seconds, spread) = (
-            all[all.len() / 2],
-            Spread { runs: all.len(), least: all[0], most: all[all.len() - 1] },
-        );
+        let seconds = all[all.len() / 2];
+        let spread = Spread { runs: all.len(), least: all[0], most: all[all.len() - 1] };
 
         let queries = workload.first_inputs(case.samples / 8);
         let (_, batch_seconds) = timed(|| learner.predict(queries))?;
@@ -219,8 +219,9 @@ impl Bench {
                 f64::INFINITY
             })
         };
-        let (mut best, mut least, mut tried) =
-            (gpu.shapes(), trial(gpu.shapes())?, vec![gpu.shapes()]);
+        let mut best = gpu.shapes();
+        let mut least = trial(gpu.shapes())?;
+        let mut tried = vec![gpu.shapes()];
         while deadline.is_none_or(|deadline| Instant::now() < deadline)
             && let Some(shapes) = best.neighbours().find(|shapes| !tried.contains(shapes))
         {
@@ -228,7 +229,8 @@ impl Bench {
             let seconds = trial(shapes)?;
             // A gain within the noise of one run is no reason to move.
             if seconds < 0.98 * least {
-                (best, least) = (shapes, seconds);
+                best = shapes;
+                least = seconds;
             }
         }
         Ok(best)
@@ -245,8 +247,8 @@ impl Bench {
 
     /// The engine's predictions, and its largest gap as a share of the tolerance.
     fn check(&self, workload: &Workload) -> Result<(Vec<f64>, f64)> {
-        let (learner, inputs) =
-            (workload.learner(&Compute::reference())?, workload.first_inputs(CHECKED_SAMPLES));
+        let learner = workload.learner(&Compute::reference())?;
+        let inputs = workload.first_inputs(CHECKED_SAMPLES);
         let targets = &workload.targets[..inputs.len() / workload.space.width()];
         let start =
             cross_check(&learner, inputs, targets, None, std::slice::from_ref(&self.compute))?;
@@ -263,7 +265,8 @@ impl Bench {
 
 impl BenchCase {
     fn pairs(&self) -> f64 {
-        let (n, width) = (self.samples as f64, self.width as f64);
+        let n = self.samples as f64;
+        let width = self.width as f64;
         let met = self.budget.map_or(f64::MAX, |budget| budget as f64).min((n - 1.0) / 2.0);
         n * if self.curves { width * width } else { met }
     }

@@ -56,7 +56,8 @@ struct SweepTrial {
 impl CardReport {
     /// Measures a GPU engine, and tells `progress` of each step.
     pub fn new(compute: &Compute, mut progress: impl FnMut(String)) -> Result<Self> {
-        let (start, gpu) = (Instant::now(), compute.device().ok_or(Error::NoAdapter)?);
+        let start = Instant::now();
+        let gpu = compute.device().ok_or(Error::NoAdapter)?;
         let bench = Bench::new(compute.clone())?;
         let mut report = Self {
             version: crate::VERSION,
@@ -136,7 +137,8 @@ impl CardReport {
     }
 
     fn check(&mut self, case: &BenchCase, compute: Compute) -> Result<()> {
-        let (workload, precision) = (Workload::new(case)?, compute.precision());
+        let workload = Workload::new(case)?;
+        let precision = compute.precision();
         let learner = workload.learner(&Compute::reference())?;
         for agreement in
             cross_check(&learner, &workload.inputs, &workload.targets, None, &[compute])?
@@ -154,7 +156,9 @@ impl CardReport {
     }
 
     fn note_unless(&mut self, passed: bool, case: &dyn Display) {
-        self.problems.extend((!passed).then(|| format!("{case} missed the tolerance")));
+        if !passed {
+            self.problems.push(format!("{case} missed the tolerance"));
+        }
     }
 }
 
@@ -200,8 +204,8 @@ fn affordable(bench: &Bench, case: &BenchCase, seconds: f64) -> Result<BenchCase
     let mut part = BenchCase { samples: case.samples.min(2048), ..case.clone() };
     while part.samples < case.samples {
         let workload = Workload::new(&part)?;
-        let (mut learner, stopwatch) =
-            (workload.learner(&bench.compute)?, crate::engine::Stopwatch::start(&bench.compute));
+        let mut learner = workload.learner(&bench.compute)?;
+        let stopwatch = crate::engine::Stopwatch::start(&bench.compute);
         learner.learn(&workload.inputs, &workload.targets)?;
         let larger = BenchCase { samples: case.samples.min(2 * part.samples), ..case.clone() };
         if stopwatch.seconds() * larger.pairs() / part.pairs() > seconds {

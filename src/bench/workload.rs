@@ -61,12 +61,11 @@ impl Workload {
     }
 
     pub fn learner(&self, compute: &Compute) -> Result<Learner> {
-        let builder = Learner::builder(self.space.clone()).schedules(self.schedules.clone());
-        self.budget
-            .into_iter()
-            .fold(builder, |it, budget| it.budget(budget))
-            .compute(compute.clone())
-            .build()
+        let mut builder = Learner::builder(self.space.clone()).schedules(self.schedules.clone());
+        if let Some(budget) = self.budget {
+            builder = builder.budget(budget);
+        }
+        builder.compute(compute.clone()).build()
     }
 
     pub fn first_inputs(&self, rows: usize) -> &[f64] {

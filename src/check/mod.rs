@@ -127,12 +127,14 @@ impl Run {
         let mut learner = start.clone();
         // A GPU that fell back would pass on the CPU's results.
         learner.set_compute(compute.pinned())?;
-        let (space, channels) = (start.space(), start.channels());
+        let space = start.space();
+        let channels = start.channels();
         let len = rows.len();
         let kappa_sq =
             if space.grid().is_none() { 1.0 / space.stable_step(&rows.inputs)? } else { 0.0 };
 
-        let (mut predictions, mut sizes) = (Vec::new(), vec![Sizes::default(); channels.count()]);
+        let mut predictions = Vec::new();
+        let mut sizes = vec![Sizes::default(); channels.count()];
         for first in (0..len.max(1)).step_by(step) {
             predictions.extend(
                 learner.learn_whole(&rows.slice(first..len.min(first.saturating_add(step))))?,
@@ -170,7 +172,7 @@ impl Run {
     }
 
     fn against(&self, reference: &Self, sizes: &[Sizes], epsilon: f64) -> Agreement {
-        let (predictions, final_values, norm) = Default::default();
+        let [predictions, final_values, norm] = [Gap::default(); 3];
         let mut found = Agreement {
             predictions,
             worst_sample: 0,

@@ -75,7 +75,8 @@ impl SpotCheck {
         steps: usize,
         length: Option<u64>,
     ) -> Result<Self> {
-        let (mut learner, channels) = (learner.clone(), learner.channels());
+        let mut learner = learner.clone();
+        let channels = learner.channels();
         learner.set_compute(compute.pinned())?;
         let mut check = Self {
             learner,
@@ -100,7 +101,8 @@ impl SpotCheck {
         weights: Option<&[f64]>,
     ) -> Result<Vec<f64>> {
         let feed = self.learner.check(inputs.into(), targets.into(), weights.map(Into::into))?;
-        let (mut predictions, mut first) = (Vec::new(), 0);
+        let mut predictions = Vec::new();
+        let mut first = 0;
         while first < feed.len() {
             let until_step = self.next - self.learned;
             if self.literal.is_none() && until_step <= LEAD {
@@ -150,7 +152,8 @@ impl SpotCheck {
         step: &Feed<'_>,
         predictions: &[f64],
     ) -> Result<()> {
-        let (expected, space) = (literal.learn_whole(step)?, self.learner.space());
+        let expected = literal.learn_whole(step)?;
+        let space = self.learner.space();
         let kappa_sq =
             if space.grid().is_none() { 1.0 / space.stable_step(&step.inputs)? } else { 0.0 };
         let epsilon = self.learner.compute().tolerance();

@@ -45,7 +45,8 @@ pub fn describe(
     survey: &mut Survey,
     indices: &[usize],
 ) -> Result<(Vec<Column>, Vec<Field>)> {
-    let (mut columns, mut fields) = (Vec::new(), Vec::new());
+    let mut columns = Vec::new();
+    let mut fields = Vec::new();
     let mut left_out = BTreeMap::<_, Vec<_>>::new();
     for &index in indices {
         let field = Field {
@@ -66,7 +67,8 @@ pub fn describe(
 }
 
 fn announce_levels(table: &mut Table, column: &Column) {
-    let (name, levels) = (column.name(), column.levels());
+    let name = column.name();
+    let levels = column.levels();
     if levels.len() == Column::MAX_LEVELS && column.coding.as_ref().is_some_and(|it| it.is_open) {
         table.assume(format!(
             "read {} as categories, of {} levels or more",
@@ -130,7 +132,8 @@ impl Columns {
 
     /// The total of one of the inputs' counters, which it resets, and the columns that add to it.
     fn drain(&mut self, counter: fn(&mut ColumnReader) -> &mut u64) -> Option<(u64, Vec<String>)> {
-        let (mut total, mut columns) = (0, Vec::new());
+        let mut total = 0;
+        let mut columns = Vec::new();
         for input in &mut self.0 {
             if let count @ 1.. = std::mem::take(counter(input)) {
                 total += count;

@@ -90,7 +90,8 @@ impl Field {
     }
 
     fn error_at(&self, place: Place, problem: impl Display) -> Error {
-        let (column, name) = (self.index + 1, quote(&self.name));
+        let column = self.index + 1;
+        let name = quote(&self.name);
         invalid(match place.medium {
             Medium::Frame => format!("{place} of {name}: {problem}"),
             _ => format!("{place}, column {column} ({name}): {problem}"),
@@ -164,7 +165,8 @@ impl Field {
 
     /// A frame is read with no settings: the remedy is to give the column its type.
     fn mistyped(&self, place: Place, text: &str, expected: &str) -> Error {
-        let (name, text) = (quote(&self.name), quote(text));
+        let name = quote(&self.name);
+        let text = quote(text);
         invalid(format!("the column {name} must hold {expected}, but {place} has {text}"))
     }
 }

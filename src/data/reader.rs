@@ -91,7 +91,8 @@ impl Reader {
         encoder: impl FnOnce(&mut Table) -> Result<Box<dyn Encoder>>,
     ) -> Result<Self> {
         schema.map_or(Ok(()), Schema::check)?;
-        let (name, mut options) = (source.name().to_owned(), options.clone());
+        let name = source.name().to_owned();
+        let mut options = options.clone();
         if let Some(Schema { origin, .. }) = schema {
             options.missing.extend_from_slice(&origin.missing);
             options.date_format = options.date_format.or(origin.date_format.clone());

@@ -34,7 +34,8 @@ impl Roles {
     pub fn choose(table: &mut Table, reserved: &[usize]) -> Result<Self> {
         let options = &table.options;
         let weight = options.weight.as_ref().map(|w| table.select_one("weight", w)).transpose()?;
-        let (id, group) = (table.id_column()?, table.group_column()?);
+        let id = table.id_column()?;
+        let group = table.group_column()?;
         let mut targets = table.select("target", &options.target)?;
         let mut inputs = table.select("inputs", &options.inputs)?;
         let mut is_free = vec![true; table.names.len()];
@@ -166,7 +167,8 @@ pub fn find_all<'a>(
     let mut seen = HashSet::new();
     let find = |name| {
         lookup.find(name).filter(|&column| seen.insert(column)).ok_or_else(|| {
-            let (name, found) = (quote(name), list(&table.names));
+            let name = quote(name);
+            let found = list(&table.names);
             invalid(match table.medium {
                 Medium::Frame => format!("the column {name} is missing"),
                 _ => format!("the model's {role} {name} is not among the columns {found}"),
@@ -197,7 +199,9 @@ pub fn name_by_position(table: &mut Table, schema: &Schema) -> Result<()> {
     let shapes = shapes.map(|keep| {
         schema.origin.names.iter().filter(|name| keep(name)).cloned().collect::<Vec<_>>()
     });
-    let (all, fewest, width) = (shapes[0].len(), shapes[4].len(), table.names.len());
+    let all = shapes[0].len();
+    let fewest = shapes[4].len();
+    let width = table.names.len();
     let mut fitting = shapes.into_iter().filter(|names| names.len() == width);
     let problem = match (fitting.next(), fitting.next_back()) {
         (Some(names), other) if other.as_ref().is_none_or(|other| *other == names) => {

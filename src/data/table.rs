@@ -130,7 +130,8 @@ impl Table {
         &mut self,
         mut visit: impl FnMut(&Record) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let (mut record, mut size) = (Record::default(), 0);
+        let mut record = Record::default();
+        let mut size = 0;
         for index in 0.. {
             while index == self.held.len() && !self.ended {
                 match self.rows.step(&mut record)? {
@@ -225,7 +226,8 @@ impl Table {
 
     /// The columns that the values of `setting` choose, each once.
     pub fn select(&self, setting: &'static str, choices: &[String]) -> Result<Vec<usize>> {
-        let (lookup, width) = (self.lookup(), self.names.len());
+        let lookup = self.lookup();
+        let width = self.names.len();
         let one = |choice: &str| {
             lookup.find(choice.trim()).or_else(|| match choice.trim().parse::<isize>().ok()? {
                 position @ 1.. => Some(position as usize - 1).filter(|&index| index < width),
@@ -235,7 +237,8 @@ impl Table {
         };
         let range = |choice: &str| {
             let (first, last) = choice.split_once("..")?;
-            let (first, last) = (one(first)?, one(last)?);
+            let first = one(first)?;
+            let last = one(last)?;
             Some(first.min(last)..=first.max(last))
         };
         let items = |choice: &str| {
@@ -260,7 +263,8 @@ impl Table {
             };
             for choice in parts {
                 chosen.extend(part(choice).ok_or_else(|| {
-                    let (choice, names) = (quote(choice), list(&self.names));
+                    let choice = quote(choice);
+                    let names = list(&self.names);
                     Error::setting(setting, format!("there is no column {choice} among {names}"))
                 })?);
             }

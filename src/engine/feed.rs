@@ -82,9 +82,10 @@ impl Feed<'_> {
 
     /// A channel's target and weight in each sample, from `first` on.
     pub fn targets_of(&self, channel: usize, first: usize) -> impl Iterator<Item = (f64, f64)> {
-        let (targets, weights) = (&self.targets[..], &self.weights[..]);
-        let (column, stride) =
-            (self.channels.target_of(channel), self.channels.replicates * self.channels.targets);
+        let targets = &self.targets[..];
+        let weights = &self.weights[..];
+        let column = self.channels.target_of(channel);
+        let stride = self.channels.replicates * self.channels.targets;
         let has_own_weight = weights.len() == targets.len();
         (first..self.len()).map(move |sample| {
             let at = sample * stride + column;

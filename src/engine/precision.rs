@@ -94,7 +94,8 @@ mod tests {
 
     #[test]
     fn rounding_is_that_of_f32_at_any_exponent() {
-        let (ulp, far) = (f64::from(f32::EPSILON), 2f64.powi(500));
+        let ulp = f64::from(f32::EPSILON);
+        let far = 2f64.powi(500);
         for value in [0.0, 0.1, -1.0 / 3.0, 1.0 + ulp / 2.0, 1.0 + 1.5 * ulp, 2.0 - ulp / 4.0] {
             let narrowed = f64::from(value as f32);
             assert_eq!(Precision::F32.round(value), narrowed);

@@ -41,7 +41,8 @@ impl Expression {
         if text.chars().nth(MAX_CHARACTERS).is_some() {
             return Err(format!("the formula is longer than {MAX_CHARACTERS} characters"));
         }
-        let (text, expression) = (&text.replace('−', "-"), Self::default());
+        let text = &text.replace('−', "-");
+        let expression = Self::default();
         let mut parser = Parser { text, rest: text.trim_start(), variables, depth: 0, expression };
         parser.sum()?;
         if !parser.rest.is_empty() {
@@ -61,7 +62,8 @@ impl<'a> Parser<'a> {
     }
 
     fn chain(&mut self, signs: [(&str, Operator); 2], part: fn(&mut Self) -> Parsed) -> Parsed {
-        let (start, mut left) = (self.rest, part(self)?);
+        let start = self.rest;
+        let mut left = part(self)?;
         while let Some(&(_, operator)) = signs.iter().find(|(sign, _)| self.take(sign)) {
             let right = part(self)?;
             left = self.push(start, Node::Binary(operator, left, right))?;
@@ -87,7 +89,8 @@ impl<'a> Parser<'a> {
     }
 
     fn power(&mut self) -> Parsed {
-        let (start, base) = (self.rest, self.atom()?);
+        let start = self.rest;
+        let base = self.atom()?;
         if !(self.take("^") || self.take("**")) {
             return Ok(base);
         }
@@ -107,7 +110,8 @@ impl<'a> Parser<'a> {
     }
 
     fn number(&mut self) -> Result<f64, String> {
-        let (start, mut last) = (self.rest, ' ');
+        let start = self.rest;
+        let mut last = ' ';
         let digits = self.take_while(|next| {
             let follows_e = matches!(std::mem::replace(&mut last, next), 'e' | 'E');
             matches!(next, '0'..='9' | '.' | 'e' | 'E') || (follows_e && matches!(next, '+' | '-'))
@@ -116,7 +120,8 @@ impl<'a> Parser<'a> {
     }
 
     fn named(&mut self) -> Result<Node, String> {
-        let (start, name) = (self.rest, self.take_while(char::is_alphanumeric));
+        let start = self.rest;
+        let name = self.take_while(char::is_alphanumeric);
         if let Some(variable) = self.variables.iter().position(|&it| it == name) {
             Ok(Node::Variable(variable))
         } else if ["pi", "π"].contains(&name) {

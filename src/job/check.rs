@@ -85,8 +85,8 @@ impl Job<'_> {
             return Err(Error::Input("only a fresh fit can be checked".into()));
         }
         self.prepare()?;
-        let ((engines, gpu_unchecked), mut reporter) =
-            (self.compute.candidates()?, Reporter::new(observer));
+        let (engines, gpu_unchecked) = self.compute.candidates()?;
+        let mut reporter = Reporter::new(observer);
         let wanted = samples.unwrap_or(if spots.is_some() { usize::MAX } else { SAMPLES }).max(1);
         let (first, rest) = self.first_pass(wanted, spots.is_some(), &mut reporter)?;
         let settings = first.chosen.to_string();
@@ -110,7 +110,8 @@ impl Job<'_> {
             self.read_settings(|| layout.columns())?;
             return Ok((FirstPass::new(layout, rows, self.start.settings(), wanted)?, None));
         }
-        let (is_stream, mut samples) = (self.data.is_stream(), self.data.open(Purpose::Training)?);
+        let is_stream = self.data.is_stream();
+        let mut samples = self.data.open(Purpose::Training)?;
         let first = if go_on { wanted.min(SAMPLES) } else { wanted };
         let is_long = is_stream || samples.expected_count() > Some(samples.memory_limit());
         let limit = if is_long { 0 } else { samples.memory_limit() }.max(first as u64 - 1);
@@ -162,7 +163,8 @@ fn check_spots(
     let length = length.map(|length| length.min(wanted as u64));
     let learner = rows.learner(&Compute::reference())?;
     let checks = engines.iter().map(|compute| SpotCheck::new(&learner, compute, steps, length));
-    let (mut checks, mut samples) = (checks.collect::<Result<Vec<_>>>()?, 0);
+    let mut checks = checks.collect::<Result<Vec<_>>>()?;
+    let mut samples = 0;
     while rows.samples() > 0 {
         for check in &mut checks {
             check

@@ -75,7 +75,8 @@ impl Checkpointer {
 
     /// Counts the time and the samples until the next checkpoint from here.
     pub fn start_at(&mut self, samples: u64) {
-        (self.saved_at, self.saved_samples) = (Instant::now(), samples);
+        self.saved_at = Instant::now();
+        self.saved_samples = samples;
     }
 
     pub fn is_due(&self, samples: u64) -> bool {

@@ -75,8 +75,8 @@ impl<'a> Data<'a> {
     /// Starts to read from the first sample.
     #[doc(hidden)]
     pub fn open(&mut self, purpose: Purpose<'_>) -> Result<Samples> {
-        let (options, gone) =
-            (&self.options, || Error::Input("the samples cannot be read again".into()));
+        let options = &self.options;
+        let gone = || Error::Input("the samples cannot be read again".into());
         let source = match &mut self.kind {
             DataKind::Read(source) => {
                 source.as_ref().and_then(Source::again).or_else(|| source.take())
@@ -220,8 +220,8 @@ impl Iterator for Samples {
         match &mut self.0 {
             Open::Read(reader) => reader.next(),
             Open::Simulated(source, _, left) => {
-                let (mut batch, most) =
-                    (Batch::default(), SIMULATED_BATCH_VALUES.div_ceil(source.width()));
+                let mut batch = Batch::default();
+                let most = SIMULATED_BATCH_VALUES.div_ceil(source.width());
                 batch.rows = source.read(most, &mut batch.inputs, &mut batch.targets);
                 *left -= batch.rows as u64;
                 (batch.rows > 0).then_some(Ok(batch))

@@ -18,7 +18,8 @@ pub(super) fn learn(layout: Layout, rows: Rows<'_>, context: Context<'_>) -> Res
     if let Some(path) = &saved {
         fit = fit.resume(path).map_err(|error| error.in_file(path))?;
     }
-    let (samples, is_resumed) = (Some(samples), saved.is_some());
+    let samples = Some(samples);
+    let is_resumed = saved.is_some();
     reporter.observer.begin(&Beginning {
         layout: &layout,
         compute: &compute,
@@ -41,8 +42,10 @@ pub(super) fn learn(layout: Layout, rows: Rows<'_>, context: Context<'_>) -> Res
             return stop(fit, Some(error), true);
         }
         if fit.is_done() {
-            let (seconds, regressor) = (fit.seconds(), fit.finish()?);
-            let (score, passes) = (regressor.score(), regressor.passes());
+            let seconds = fit.seconds();
+            let regressor = fit.finish()?;
+            let score = regressor.score();
+            let passes = regressor.passes();
             return Ok(Ending::Finished(
                 Fitted { regressor, score, forecasts: None, passes, seconds }.into(),
             ));

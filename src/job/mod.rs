@@ -112,7 +112,8 @@ struct Serving {
 impl<'a> Job<'a> {
     /// The default fit of this data, on the CPU.
     pub fn new(data: Data<'a>) -> Self {
-        let (start, compute) = (Start::Fresh(Box::default()), Compute::default());
+        let start = Start::Fresh(Box::default());
+        let compute = Compute::default();
         Self {
             data,
             start,
@@ -129,8 +130,8 @@ impl<'a> Job<'a> {
     /// Learns the data. An error means that nothing was learned that is worth keeping; any other
     /// early end is an [`Ending::Stopped`].
     pub fn run(mut self, observer: &mut dyn Observer) -> Result<Ending> {
-        let (checkpointer, mut reporter) =
-            (Checkpointer::claim(&self.checkpoints)?, Reporter::new(observer));
+        let checkpointer = Checkpointer::claim(&self.checkpoints)?;
+        let mut reporter = Reporter::new(observer);
         let model_schema = self.prepare()?;
         let serving = Serving { replies: self.replies, interval: self.interval, delay: self.delay };
         let is_serving = serving != Serving::default();
@@ -152,8 +153,8 @@ impl<'a> Job<'a> {
             };
         }
         let purpose = model_schema.as_ref().map_or(Purpose::Training, Purpose::Matching);
-        let (is_stream, mut samples) =
-            (is_serving || self.data.is_stream(), self.data.open(purpose)?);
+        let is_stream = is_serving || self.data.is_stream();
+        let mut samples = self.data.open(purpose)?;
         reporter.notices(samples.take_notices());
         self.read_settings(|| Ok(samples.schema().clone()))?;
         let validator = RowValidator::new(&samples.layout(), &self.start, self.data.options())?;
@@ -204,7 +205,8 @@ impl<'a> Job<'a> {
             model.open_categories();
         }
         let schema = model.layout().columns()?;
-        let (given, own) = (self.data.options().target.join(","), schema.targets().join(","));
+        let given = self.data.options().target.join(",");
+        let own = schema.targets().join(",");
         if !given.is_empty() && given.to_lowercase() != own.to_lowercase() {
             return Err(Error::setting(
                 "target",

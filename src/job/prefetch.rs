@@ -54,9 +54,11 @@ impl Prefetch {
                     Some(Err(error)) => (Batch::default(), Some(Err(error))),
                     None => (Batch::default(), Some(Ok(()))),
                 };
-                let (is_last, mut notices) = (end.is_some(), Vec::new());
+                let is_last = end.is_some();
+                let mut notices = Vec::new();
                 if is_last || reported.elapsed() > NOTICE_PERIOD {
-                    (notices, reported) = (samples.take_notices(), Instant::now());
+                    notices = samples.take_notices();
+                    reported = Instant::now();
                 }
                 let schema = Some(samples.schema().clone());
                 if sender.send(Prefetched { batch, schema, notices, end }).is_err() || is_last {
@@ -84,7 +86,8 @@ impl Prefetch {
             let Ok(next) = self.receiver.try_recv() else { break };
             all.batch.append(next.batch);
             all.notices.extend(next.notices);
-            (all.schema, all.end) = (next.schema, next.end);
+            all.schema = next.schema;
+            all.end = next.end;
         }
         Ok(all)
     }

@@ -24,7 +24,8 @@ impl ReplyQueue {
     /// Takes the next rows, which have targets.
     pub fn expect(&mut self, rows: usize, ids: &[String]) {
         let known = self.answered.min(rows as u64);
-        (self.answered, self.done) = (self.answered - known, self.done + known);
+        self.answered -= known;
+        self.done += known;
         self.rows.extend((known as usize..rows).map(|row| (ids.get(row).cloned(), None)));
     }
 

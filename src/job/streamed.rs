@@ -44,10 +44,8 @@ pub(super) fn learn(
 /// Learns rows that are in memory.
 pub(super) fn learn_held(layout: &Layout, rows: Rows<'_>, context: Context<'_>) -> Result<Ending> {
     let count = layout.check().and_then(|()| layout.admit(rows))?.len();
-    let (mut run, step) = (
-        StreamRun::start(layout, Some(count as u64), context)?,
-        HELD_VALUES.div_ceil(layout.width()),
-    );
+    let mut run = StreamRun::start(layout, Some(count as u64), context)?;
+    let step = HELD_VALUES.div_ceil(layout.width());
     let taken = (0..count).step_by(step).try_for_each(|first| {
         let end = count.min(first + step);
         run.stop_if_asked()?;
@@ -63,8 +61,8 @@ impl<'a> StreamRun<'a> {
         let work = |rows| one_pass.kernel_pairs(layout, rows);
         let growth =
             count.map_or(1.0, |count| (work(count) / work(count / 2)).log2().clamp(1.0, 2.0));
-        let (compute, saved) =
-            (compute.expecting(count.map_or(0.0, work)), checkpointer.to_resume(&mut reporter));
+        let compute = compute.expecting(count.map_or(0.0, work));
+        let saved = checkpointer.to_resume(&mut reporter);
         let continuing = |mut model: crate::tune::Regressor| {
             model.set_compute(compute.clone()).map(|()| Stream::continuing(model))
         };
@@ -139,12 +137,14 @@ impl<'a> StreamRun<'a> {
 
     /// Like [`Self::take`], for rows that have these `ids` if any, and perhaps no targets.
     fn serve(&mut self, rows: Rows<'_>, ids: &[String], pauses: bool) -> Result<()> {
-        let (len, mut start) = (rows.len(), 0);
+        let len = rows.len();
+        let mut start = 0;
         while let Some(reply_queue) = self.reply_queue.as_mut().filter(|_| start < len) {
             let is_unlabelled = |row: usize| rows.slice(row..row + 1).is_unlabelled();
             let end =
                 (start..len).find(|&row| is_unlabelled(row) != is_unlabelled(start)).unwrap_or(len);
-            let (run, ids) = (rows.slice(start..end), ids.get(start..end).unwrap_or_default());
+            let run = rows.slice(start..end);
+            let ids = ids.get(start..end).unwrap_or_default();
             if !run.is_unlabelled() {
                 reply_queue.expect(end - start, ids);
                 self.take(run, end < len)?;
@@ -174,9 +174,11 @@ impl<'a> StreamRun<'a> {
     /// Takes in rows, stopping for each checkpoint that falls due among them. If the input `pauses`
     /// after them, every row is answered.
     fn take(&mut self, rows: Rows<'_>, pauses: bool) -> Result<()> {
-        let (len, mut start) = (rows.len(), 0);
+        let len = rows.len();
+        let mut start = 0;
         while start < len {
-            let (offered, read) = (self.stream.offered(), self.read);
+            let offered = self.stream.offered();
+            let read = self.read;
             let to_skip = usize::try_from(offered - read).unwrap_or(usize::MAX);
             let most = self.checkpointer.samples_until_due(offered).saturating_add(to_skip);
             let end = len.min(start.saturating_add(most));
@@ -213,7 +215,8 @@ impl<'a> StreamRun<'a> {
     }
 
     fn save(&mut self) -> Result<()> {
-        let (stream, samples) = (&self.stream, self.stream.samples());
+        let stream = &self.stream;
+        let samples = self.stream.samples();
         if self.reporter.is_behind || self.checkpointer.has_saved(samples) {
             return Ok(());
         }
@@ -225,7 +228,8 @@ impl<'a> StreamRun<'a> {
             run.save().and_then(|()| run.stream.flush()).and_then(|it| run.pass_on(&it))
         };
         let Err(cause) = taken.and_then(|()| Ok(flush(&mut self)?)) else { return self.finish() };
-        let (samples, is_replaying) = (self.stream.samples(), self.stream.is_replaying());
+        let samples = self.stream.samples();
+        let is_replaying = self.stream.is_replaying();
         let cause = match cause {
             Some(error)
                 if samples == 0 || is_replaying || matches!(error, Error::Diverged { .. }) =>
@@ -243,8 +247,9 @@ impl<'a> StreamRun<'a> {
     fn finish(mut self) -> Result<Ending> {
         self.reporter.notices(self.stream.take_notices());
         self.reporter.new_notices(self.stream.engine_notices());
-        let (score, forecasts, seconds) =
-            (self.stream.score(), self.stream.forecasts(), self.stream.seconds());
+        let score = self.stream.score();
+        let forecasts = self.stream.forecasts();
+        let seconds = self.stream.seconds();
         let is_delayed = self.stream.is_delayed();
         let regressor = self.stream.finish()?;
         let score = if regressor.samples() == score.samples && !is_delayed {

@@ -19,8 +19,8 @@ pub fn simulate(
     checkpoints: &Checkpoints,
     observer: &mut dyn Observer,
 ) -> Result<Option<Runs>> {
-    let (mut checkpointer, mut reporter) =
-        (Checkpointer::claim(checkpoints)?, Reporter::new(observer));
+    let mut checkpointer = Checkpointer::claim(checkpoints)?;
+    let mut reporter = Reporter::new(observer);
     let mut simulation = Simulation::new(study, replicates, compute)?;
     if let Some(path) = checkpointer.to_resume(&mut reporter) {
         simulation.resume(&path).map_err(|error| error.in_file(&path))?;

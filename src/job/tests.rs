@@ -11,7 +11,8 @@ use crate::{
 fn counts(layout: &Layout, settings: &Settings, len: usize, is_streamed: bool) -> Counts {
     let values =
         |each: usize| (0..len * each).map(|i| (i as f64 * 0.618_033_9).fract()).collect::<Vec<_>>();
-    let (inputs, targets) = (values(layout.width()), values(layout.targets()));
+    let inputs = values(layout.width());
+    let targets = values(layout.targets());
     let rows = Rows::new(&inputs, &targets);
     let mut job = Job::new(Data::rows(layout.clone(), rows));
     job.start = Start::Fresh(settings.clone().into());
@@ -56,8 +57,16 @@ fn long_runs_neither_drain_the_device_nor_keep_making_buffers() {
 }
 
 #[test]
+fn a_block_under_a_budget_takes_five_dispatches_and_a_share_of_two() {
+    let dispatches =
+        |blocks: usize| counts(&Layout::points(2), &raw(Some(256)), 256 * blocks, true).dispatches;
+    assert_eq!(dispatches(56) - dispatches(24), 32 * 5 + 32 / 8 * 2);
+}
+
+#[test]
 fn later_passes_drain_only_where_they_are_scored() {
-    let (kernel, input_scales) = (Some("gaussian".into()), Some(vec![1.0; 2]));
+    let kernel = Some("gaussian".into());
+    let input_scales = Some(vec![1.0; 2]);
     let given = Settings {
         kernel,
         input_scales,

@@ -50,10 +50,12 @@ impl RowValidator {
     pub fn validate(&mut self, batch: &mut Batch) -> Result<()> {
         let largest = batch.targets.iter().fold(self.reach, |most, it| most.max(it.abs()));
         if self.domain.is_none() && largest <= OUTLIER_FACTOR * self.reach {
-            (self.reach, self.rows) = (largest, self.rows + batch.rows as u64);
+            self.reach = largest;
+            self.rows += batch.rows as u64;
             return Ok(());
         }
-        let (mut kept, mut verdict) = (0, Ok(()));
+        let mut kept = 0;
+        let mut verdict = Ok(());
         let widths = [self.width, self.targets, batch.weights.len().min(1)];
         for row in 0..batch.rows {
             let input = &batch.inputs[row * self.width..][..self.width];

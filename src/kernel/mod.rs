@@ -397,7 +397,8 @@ impl Custom {
         profile: impl Fn(f64) -> f64 + Send + Sync + 'static,
         wgsl: &str,
     ) -> Family {
-        let (name, wgsl) = (name.to_owned(), wgsl.to_owned());
+        let name = name.to_owned();
+        let wgsl = wgsl.to_owned();
         Family::Custom(Arc::new(Self { name, measure, profile: Box::new(profile), wgsl }))
     }
 }

@@ -81,11 +81,9 @@ impl Written {
     }
 
     pub fn wgsl(&self) -> String {
-        let (functions, variable, body) = (
-            include_str!("../../shaders/elementary.wgsl"),
-            VARIABLES[self.variable].2,
-            self.expression.wgsl(),
-        );
+        let functions = include_str!("../../shaders/elementary.wgsl");
+        let variable = VARIABLES[self.variable].2;
+        let body = self.expression.wgsl();
         format!("{functions}fn profile(s: Quad) -> Quad {{\n    let x = {variable};\n{body}}}\n")
     }
 }
@@ -111,7 +109,8 @@ fn fourier(eigenvalues: &[f64]) -> Expression {
     let [gap, turn, zero] = [Variable(GAP), Constant(TAU), Constant(0.0)].map(|node| it.push(node));
     let angle = it.push(Binary(Multiply, turn, gap));
     let [cos, sin] = [Function::Cos, Function::Sin].map(|function| it.push(Unary(function, angle)));
-    let (mut real, mut imaginary) = (zero, zero);
+    let mut real = zero;
+    let mut imaginary = zero;
     for (frequency, eigenvalue) in eigenvalues.iter().enumerate().rev() {
         let [a, b, c, d] = [(real, cos), (imaginary, sin), (real, sin), (imaginary, cos)]
             .map(|(part, factor)| it.push(Binary(Multiply, part, factor)));

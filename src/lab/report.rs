@@ -133,7 +133,8 @@ impl Runs {
     /// Summarises these replicates beside the exact errors, conditions and bounds.
     pub fn report(&self) -> Result<Report> {
         self.study.validate()?;
-        let (cases, sizes) = (self.study.cases.len(), self.study.sizes.len());
+        let cases = self.study.cases.len();
+        let sizes = self.study.sizes.len();
         let complete = |t: &Trajectory| {
             t.diverged.is_some() || [t.from_target.len(), t.from_path.len()] == [sizes; 2]
         };
@@ -185,9 +186,10 @@ impl CaseReport {
     }
 
     fn new(study: &Study, case: Case, given: &Case, runs: &[&Trajectory]) -> Result<Self> {
-        let (population, samples) = (case.population()?, study.samples());
-        let (schedule, failed) =
-            (case.schedule(samples)?, runs.iter().filter_map(|run| run.diverged).min());
+        let population = case.population()?;
+        let samples = study.samples();
+        let schedule = case.schedule(samples)?;
+        let failed = runs.iter().filter_map(|run| run.diverged).min();
         let (exact, diverged) = match exact_curve(population.as_ref(), &case, &study.exact_sizes())
         {
             Err(Error::Diverged { sample }) => (Vec::new(), failed.or(Some(sample))),
@@ -279,10 +281,11 @@ fn exact_curve(
 /// A run learns the modes down to an eigenvalue of about λ, or of 1/Σγ. Those that the target lacks
 /// would have held a share (σ_last/that)^2q of the bias, where the path converges as λ^q.
 fn too_few_modes(population: &Population, case: &Case, samples: u64) -> Option<String> {
-    let (problem, (recursion, steps)) = (population.problem, case.recursion(samples).ok()?);
+    let problem = population.problem;
+    let (recursion, steps) = case.recursion(samples).ok()?;
     let q = (problem.regularity - if case.norm == Norm::L2 { 0.0 } else { 0.5 }).min(1.0);
-    let (last, middle) =
-        (recursion.move_at(steps).ok()?, recursion.move_at(steps.div_ceil(2)).ok()?);
+    let last = recursion.move_at(steps).ok()?;
+    let middle = recursion.move_at(steps.div_ceil(2)).ok()?;
     let learned = last.reg.max(1.0 / (middle.step * steps as f64));
     let share = (population.eigenvalues[problem.modes - 1] / learned).powf(2.0 * q);
     let is_power_law = case.spectrum.coefficients.is_none() && case.spectrum.eigenvalues.is_none();

@@ -44,7 +44,8 @@ impl Learner {
         targets: &[f64],
         own: &[Step],
     ) -> Result<()> {
-        let (rows, start) = (self.check(inputs.into(), targets.into(), None)?, self.samples() + 1);
+        let rows = self.check(inputs.into(), targets.into(), None)?;
+        let start = self.samples() + 1;
         let steps = |first: u64, len: usize| own[(first - start) as usize..][..len].to_vec();
         let judge =
             |feed: &Feed<'_>, predictions: &[f64]| self.monitor.after(feed, start, predictions);
@@ -60,10 +61,13 @@ impl Learner {
         weights: Option<Cow<'a, [f64]>>,
     ) -> Result<Feed<'a>> {
         let Channels { replicates, targets: per_replicate, .. } = self.channels();
-        let (len, width) = (self.space().count_rows(&inputs, replicates)?, self.space().width());
-        let (input_columns, target_columns) = (replicates * width, replicates * per_replicate);
+        let len = self.space().count_rows(&inputs, replicates)?;
+        let width = self.space().width();
+        let input_columns = replicates * width;
+        let target_columns = replicates * per_replicate;
         if targets.len() != len * target_columns {
-            let (needed, given) = (len * target_columns, targets.len());
+            let needed = len * target_columns;
+            let given = targets.len();
             return Err(Error::Input(format!(
                 "{len} rows need {needed} target values, not {given}"
             )));
@@ -118,7 +122,8 @@ impl Learner {
         &mut self,
         pipeline: &mut Pipeline<'a>,
     ) -> Result<(Feed<'a>, Vec<f64>)> {
-        let (first, Self { runner, schedules, monitor, .. }) = (self.samples() + 1, &mut *self);
+        let first = self.samples() + 1;
+        let Self { runner, schedules, monitor, .. } = &mut *self;
         let stepping = runner.state().stepping();
         let steps = |first, len| steps(schedules, &monitor.diverged[..stepping], first, len);
         let judge = |feed: &Feed<'_>, predictions: &[f64]| monitor.after(feed, first, predictions);
@@ -137,7 +142,8 @@ impl Learner {
 
     /// A copy on the reference, which takes nothing from an engine but the coefficients.
     pub(crate) fn literal_copy(&self) -> Self {
-        let (schedules, monitor) = (self.schedules.clone(), self.monitor.clone());
+        let schedules = self.schedules.clone();
+        let monitor = self.monitor.clone();
         Self { runner: self.runner.literal_copy(), schedules, monitor, ..*self }
     }
 

@@ -133,14 +133,20 @@ impl LearnerBuilder {
         };
         check_channels(channels, &self.schedules)?;
         let loss = self.loss.check()?;
-        self.averaging.map(|(power, _)| Averaging::Power(power).check()).transpose()?;
+        if let Some((power, _)) = self.averaging {
+            Averaging::Power(power).check()?;
+        }
 
         let (mut support, mut functions) = self.starting_point(channels)?;
         let compacting = self.compacting(&mut support, &mut functions)?;
         let state = State::new(&self.space, channels, support, functions);
         let mut runner = Runner::new(self.space, state, self.compute);
-        compacting.map(|compacting| runner.start_compacting(compacting)).transpose()?;
-        self.averaging.into_iter().for_each(|(power, since)| runner.restart_average(power, since));
+        if let Some(compacting) = compacting {
+            runner.start_compacting(compacting)?;
+        }
+        if let Some((power, since)) = self.averaging {
+            runner.restart_average(power, since);
+        }
         runner.warm_up()?;
         let state = runner.state();
         let mut monitor =
@@ -199,7 +205,8 @@ impl LearnerBuilder {
             support.splice(..0, zero.support().iter().copied());
             functions.iter_mut().for_each(|function| drop(function.splice(..0, vec![0.0; count])));
         }
-        let (follows, means) = (self.follows && budget.is_some(), self.means.clone());
+        let follows = self.follows && budget.is_some();
+        let means = self.means.clone();
         Ok(Some(CompactionState { follows, means, ..CompactionState::within(budget) }))
     }
 }

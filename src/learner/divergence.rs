@@ -28,7 +28,8 @@ impl DivergenceMonitor {
 
     /// The monitor after a feed whose first sample is `first`; an error if no schedule survives it.
     pub fn after(&self, feed: &Feed<'_>, first: u64, predictions: &[f64]) -> Result<Self> {
-        let (mut next, channels) = (self.clone(), feed.channels);
+        let mut next = self.clone();
+        let channels = feed.channels;
         let largest =
             |values: &[f64]| values.iter().fold(self.largest_target, |most, it| most.max(it.abs()));
         if predictions

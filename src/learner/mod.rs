@@ -64,8 +64,8 @@ impl Learner {
     pub fn predict_averaged(&self, inputs: &[f64]) -> Result<Vec<f64>> {
         let mut averaged = self.runner.state().clone();
         let averages = self.averages(&averaged.iterates)?;
-        (averaged.iterates, averaged.average) =
-            (averages.into_iter().map(Iterate::new).collect(), None);
+        averaged.iterates = averages.into_iter().map(Iterate::new).collect();
+        averaged.average = None;
         let runner = Runner::new(self.space().clone(), averaged, self.compute());
         let mut predictions = runner.predict(inputs)?;
         self.blank_diverged(&mut predictions, None);
@@ -197,7 +197,8 @@ impl Learner {
     }
 
     pub(crate) fn extract(&self, replicate: usize, is_averaged: bool) -> Result<Model> {
-        let (state, channels) = (self.runner.fully_compacted()?, self.channels());
+        let state = self.runner.fully_compacted()?;
+        let channels = self.channels();
         let Some(iterates) = state.iterates.chunks(channels.lanes()).nth(replicate) else {
             let problem = format!("must be below {}, not {replicate}", channels.replicates);
             return Err(Error::setting("replicate", problem));

@@ -143,7 +143,8 @@ impl Header {
 }
 
 fn read_state(archive: &Archive, header: &Header, space: &Space) -> Result<State> {
-    let (replicates, channels) = (header.channels.replicates, header.channels.count());
+    let replicates = header.channels.replicates;
+    let channels = header.channels.count();
     let rows = space.count_rows(archive.array("support")?, replicates)?;
     let terms = space.grid().map_or(rows, |grid| grid.len());
     ensure(header.compacting.as_ref().is_none_or(|it| it.compacted <= terms), "budget")?;
@@ -166,7 +167,8 @@ fn read_state(archive: &Archive, header: &Header, space: &Space) -> Result<State
     let points = split("support", replicates, rows * space.width())?;
     let basis = match space.0.clone() {
         Kind::Points { kernel, dim } => {
-            let (frame, compacting) = (header.frame.clone(), header.compacting.clone());
+            let frame = header.frame.clone();
+            let compacting = header.compacting.clone();
             Basis::Points(Support { kernel, dim, points, frame, compacting })
         }
         Kind::Curves(curves) => Basis::Curves(Slopes {

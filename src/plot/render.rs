@@ -172,7 +172,8 @@ impl<'a> Legend<'a> {
             let y = LEGEND_ROW / 2 + LEGEND_ROW * (index / self.columns) as i32;
             let right = left + LEGEND_KEY - 6 * PX;
             if !series.band.is_empty() {
-                let (top, bottom) = (y - 5 * PX, y + 5 * PX);
+                let top = y - 5 * PX;
+                let bottom = y + 5 * PX;
                 draw_band(
                     area,
                     vec![(left, top), (right, top), (right, bottom), (left, bottom)],

@@ -34,7 +34,8 @@ impl Coding {
 
     /// The same for a label in another case, or for another spelling of a number.
     pub fn code(&self, label: &str) -> f64 {
-        let (label, plain) = (label.trim(), plain(label.trim()));
+        let label = label.trim();
+        let plain = plain(label);
         let text = if self.kept_apart.contains(&plain) { composed(label) } else { plain.into() };
         let word = |bytes: &[u8]| bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
         let words = text.as_bytes().chunks(8).map(word);

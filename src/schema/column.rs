@@ -95,7 +95,8 @@ impl Column {
         let label = label.trim();
         let exactly = |label: &str| self.levels.iter().position(|level| level == label);
         exactly(label).or_else(|| exactly(&composed(label))).or_else(|| {
-            let (folded, number) = (fold(label), label.parse::<f64>().ok());
+            let folded = fold(label);
+            let number = label.parse::<f64>().ok();
             let alike = |level: &String| match number {
                 Some(number) => level.parse() == Ok(number),
                 None => fold(level) == folded,

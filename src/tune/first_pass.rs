@@ -43,7 +43,8 @@ impl FirstPass {
         let access = RowAccess::Held(layout.shape(rows).len());
         let plan = FitPlan::resolve(layout, settings, access)?;
         let tuning_data = TuningData::new(&plan, plan.admit(rows)?, None)?;
-        let (mut spec, data) = (plan.choose_on(&tuning_data)?, tuning_data.rows());
+        let mut spec = plan.choose_on(&tuning_data)?;
+        let data = tuning_data.rows();
         if spec.schedules.len() == 1 {
             spec.keep_schedule(0);
         }

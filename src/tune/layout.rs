@@ -175,8 +175,9 @@ impl Layout {
 
     /// Checks rows of inputs, and counts them.
     pub(crate) fn count_inputs(&self, inputs: &[f64]) -> Result<usize> {
-        let (values, width) = (inputs.len(), self.width);
-        if values % width != 0 {
+        let values = inputs.len();
+        let width = self.width;
+        if !values.is_multiple_of(width) {
             return Err(Error::Input(format!("{values} input values do not make rows of {width}")));
         }
         check_values(inputs, width, 0, false).or_else(|error| {

@@ -85,7 +85,8 @@ impl FitPlan {
             RowAccess::Streamed(rows) => rows.unwrap_or(0) as usize,
         };
         if matches!(access, RowAccess::Streamed(_)) && !settings.raw {
-            (settings.epochs, settings.shuffle) = (Some(1), Some(false));
+            settings.epochs = Some(1);
+            settings.shuffle = Some(false);
         }
         let work = Work::new(&layout, &settings, rows, has_fast_gpu);
         settings.budget = settings.budget.or(work.forced_budget);
@@ -135,7 +136,8 @@ impl FitPlan {
 
     /// Whether the user has left the memory and the loss to the fit.
     pub fn is_adaptable(&self) -> bool {
-        let (layout, settings) = (self.layout(), self.request());
+        let layout = self.layout();
+        let settings = self.request();
         let Settings { raw, landmarks, average, step, .. } = settings;
         let but_for_step = Settings { step: Vec::new(), ..settings.clone() };
         self.may_adapt

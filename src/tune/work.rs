@@ -72,7 +72,8 @@ impl Work {
             && work.first_pass(rows) > work.speed * EXACT_PASS
             && rows > 8 * FORCED_BUDGET
         {
-            (work.forced_budget, work.support) = (Some(FORCED_BUDGET), FORCED_BUDGET);
+            work.forced_budget = Some(FORCED_BUDGET);
+            work.support = FORCED_BUDGET;
         }
         work
     }
@@ -136,7 +137,8 @@ impl Work {
         let work = self.speed * work;
         let in_proportion = (TRIAL_PASSES * self.pass(self.rows)).clamp(least, work);
         let work = if self.capped { in_proportion } else { work * UNCAPPED_TRIALS };
-        let (fewest, most) = (fewest.min(self.passes()), most.min(self.passes()));
+        let fewest = fewest.min(self.passes());
+        let most = most.min(self.passes());
         let mut rows = self.rows;
         while rows > 1000 && self.pass(rows) * fewest as f64 > work {
             rows -= rows / 16;

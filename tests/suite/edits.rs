@@ -32,7 +32,8 @@ fn with_repeats(len: usize, width: usize) -> Data {
 #[test]
 fn a_budget_with_an_average_follows_the_reference_in_any_chunks() {
     for (dim, budget) in [(3, 70), (3, 301), (3, 800), (30, 130)] {
-        let (data, builder) = (with_repeats(3000, dim), points(dim).budget(budget));
+        let data = with_repeats(3000, dim);
+        let builder = points(dim).budget(budget);
         let expected = run(&builder, &Compute::reference(), &data, 3000);
         for compute in blocked_engines() {
             let whole = run(&builder, &compute, &data, 3000);
@@ -50,11 +51,15 @@ fn a_budget_with_an_average_follows_the_reference_in_any_chunks() {
 #[test]
 #[cfg(feature = "model-file")]
 fn a_budgeted_run_resumes_to_the_same_bits_anywhere_in_a_stretch() {
-    let (data, folder) = (with_repeats(2400, 3), tempfile::tempdir().unwrap());
+    let data = with_repeats(2400, 3);
+    let folder = tempfile::tempdir().unwrap();
     for compute in blocked_engines() {
         let start = || points(3).budget(100).average(2.0).compute(compute.clone()).build().unwrap();
-        let (mut whole, mut broken, path) = (start(), start(), folder.path().join("learner"));
-        let (expected, mut found) = (data.feed(&mut whole, 2400), Vec::new());
+        let mut whole = start();
+        let mut broken = start();
+        let path = folder.path().join("learner");
+        let expected = data.feed(&mut whole, 2400);
+        let mut found = Vec::new();
         for rows in [0..255, 255..256, 256..257, 257..512, 512..830, 830..1700, 1700..2400] {
             found.extend(data.rows(rows).feed(&mut broken, 2400));
             broken.save(&path).unwrap();
@@ -67,14 +72,16 @@ fn a_budgeted_run_resumes_to_the_same_bits_anywhere_in_a_stretch() {
 
 #[test]
 fn a_tiny_device_projects_across_many_buffers() {
-    let (data, builder) = (with_repeats(2500, 3), points(3).budget(700));
+    let data = with_repeats(2500, 3);
+    let builder = points(3).budget(700);
     let expected = run(&builder, &Compute::reference(), &data, 2500);
     assert_close(&run(&builder, &private_device(16 << 10).1, &data, 2500), &expected, 2e-5, "tiny");
 }
 
 #[test]
 fn lanes_are_dropped_on_the_device_in_mid_block() {
-    let (data, other) = (with_repeats(1500, 3), Schedule::constant(0.2));
+    let data = with_repeats(1500, 3);
+    let other = Schedule::constant(0.2);
     let curves =
         Learner::builder(Space::curves(Kernel::laplace(0.5).unwrap(), unit_grid(3)).unwrap());
     for builder in [points(3), points(3).budget(100).average(2.0), curves] {

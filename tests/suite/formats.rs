@@ -55,7 +55,8 @@ fn fitted_models_predict_as_they_did_and_learn_on() {
         assert_close(&intervals(&model), &expected, 2e-5 * unit, &name);
 
         // Whatever the schedule, a larger target leaves a larger prediction at its own input.
-        let (width, targets) = (model.layout().width(), model.layout().targets());
+        let width = model.layout().width();
+        let targets = model.layout().targets();
         let [low, high] = [0.0, 1.0].map(|y| {
             let row = Data { width, inputs: vec![0.5; width], targets: vec![y; targets] };
             let mut taught = model.clone();
@@ -69,7 +70,8 @@ fn fitted_models_predict_as_they_did_and_learn_on() {
 
 #[test]
 fn checkpoints_run_to_their_end() {
-    let (data, cpu) = (exact_rows(120), Compute::cpu());
+    let data = exact_rows(120);
+    let cpu = Compute::cpu();
     for stage in ["descent", "search", "passes"] {
         let path = fixture(&format!("fit-{stage}.safetensors"));
         let fit = Fit::new(Layout::points(3), rows(&data), &Settings::default(), &cpu)
@@ -105,7 +107,8 @@ fn model_of_a_table() -> Vec<u8> {
 
 #[test]
 fn a_mutated_model_is_refused_or_works_and_never_panics() {
-    let (cpu, mut refused) = (Compute::cpu(), 0);
+    let cpu = Compute::cpu();
+    let mut refused = 0;
     let files = recorded().into_keys().map(|name| (fs::read(fixture(&name)).unwrap(), name));
     #[cfg(feature = "data")]
     let files = files.chain([(model_of_a_table(), "a table".into())]);
@@ -122,7 +125,8 @@ fn a_mutated_model_is_refused_or_works_and_never_panics() {
                 altered[at] = digit;
                 let used =
                     Regressor::from_bytes(&with_checksum(altered), &cpu).and_then(|mut it| {
-                        let (width, targets) = (it.layout().width(), it.layout().targets());
+                        let width = it.layout().width();
+                        let targets = it.layout().targets();
                         let row =
                             Data { width, inputs: vec![0.5; width], targets: vec![1.0; targets] };
                         it.predict_interval(&row.inputs, 0.8)?;

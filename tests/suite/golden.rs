@@ -38,8 +38,8 @@ fn check(path: &Path, compute: &Compute) {
     };
     let builder = Learner::builder(space.unwrap()).schedule(case.schedule);
     let mut learner = builder.compute(compute.clone()).build().unwrap();
-    let (epsilon, what) =
-        (compute.precision().tolerance(), format!("{} on {compute}", path.display()));
+    let epsilon = compute.precision().tolerance();
+    let what = format!("{} on {compute}", path.display());
     assert_close(
         &learner.learn(&inputs, &targets).unwrap(),
         &case.predictions,

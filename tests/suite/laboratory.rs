@@ -13,7 +13,9 @@ const AVERAGES: [Averaging; 4] =
 
 fn study(cases: impl IntoIterator<Item = Case>, sizes: &[u64], replicates: u64) -> Study {
     let mut study = Study::new(cases);
-    (study.sizes, study.replicates, study.exact_samples) = (sizes.to_vec(), replicates, 0);
+    study.sizes = sizes.to_vec();
+    study.replicates = replicates;
+    study.exact_samples = 0;
     study.generator = Generator::Counter;
     study
 }
@@ -52,7 +54,8 @@ fn brute_force(weight: impl Fn(usize) -> f64, steps: usize) -> f64 {
     // Three nodes of Gauss and Hermite give a normal score's moments up to the fifth.
     let nodes = [(-(3f64.sqrt()), 1.0 / 6.0), (0.0, 2.0 / 3.0), (3f64.sqrt(), 1.0 / 6.0)];
     for t in 1..=steps {
-        let (step, reg) = (0.3 * (1.2 - t as f64 / steps as f64), 0.5 / t as f64);
+        let step = 0.3 * (1.2 - t as f64 / steps as f64);
+        let reg = 0.5 / t as f64;
         let mut next = [[0.0; 7]; 7];
         for point in 0..81 {
             let draws = [1, 3, 9, 27].map(|place| nodes[point / place % 3]);
@@ -68,8 +71,8 @@ fn brute_force(weight: impl Fn(usize) -> f64, steps: usize) -> f64 {
                 3..6 => f64::from(i == j) + weight(t) * update(i - 3, j),
                 _ => f64::from(j == 6),
             });
-            let (part, chance) =
-                (mapped(&map, &moment), draws.iter().map(|it| it.1).product::<f64>());
+            let part = mapped(&map, &moment);
+            let chance = draws.iter().map(|it| it.1).product::<f64>();
             next = matrix(&|i, j| next[i][j] + chance * part[i][j]);
         }
         moment = next;
@@ -125,7 +128,8 @@ fn simulations_lie_within_their_monte_carlo_error_of_the_exact_curves() {
 fn every_engine_follows_the_reference_on_the_samples_that_it_draws() {
     let with_passes = |order| {
         let mut case = case("C", "min,truncated=true,modes=70");
-        (case.passes, case.average) = (Some(Passes::new(2.5, order)), Averaging::Tail(0.5));
+        case.passes = Some(Passes::new(2.5, order));
+        case.average = Averaging::Tail(0.5);
         case
     };
     let mut cases = vec![
@@ -247,8 +251,9 @@ fn the_other_papers_exponents_show() {
         (Paper::PillaudVivien, &[30, 100, 300], 8),
     ] {
         let mut study = paper.study().unwrap();
-        (study.sizes, study.replicates, study.exact_samples) =
-            (sizes.to_vec(), replicates, 100_000);
+        study.sizes = sizes.to_vec();
+        study.replicates = replicates;
+        study.exact_samples = 100_000;
         study.cases.retain(|case| case.theory_exponent.is_some());
         for found in study.run(&Compute::cpu()).unwrap().cases {
             let exponent = found.exact_exponent.or(found.simulated_exponent).unwrap();

@@ -40,7 +40,8 @@ fn thread_counts_and_repeated_runs_give_the_same_bits() {
 
 #[test]
 fn a_prediction_is_the_same_alone_and_in_a_batch_and_on_each_engine() {
-    let (data, queries) = (Data::new(2, 700, 3), Data::new(3, 1100, 3).inputs);
+    let data = Data::new(2, 700, 3);
+    let queries = Data::new(3, 1100, 3).inputs;
     for builder in both(&Compute::reference()) {
         let mut learner = builder.build().unwrap();
         data.feed(&mut learner, 700);
@@ -76,14 +77,18 @@ fn a_query_far_from_the_support_predicts_zero() {
 
 #[test]
 fn the_average_is_the_weighted_mean_of_the_iterates() {
-    let (data, probe) = (Data::new(5, 600, 3), [0.3, 0.6, 0.9]);
+    let data = Data::new(5, 600, 3);
+    let probe = [0.3, 0.6, 0.9];
     for (index, literal) in both(&Compute::reference()).into_iter().enumerate() {
-        let (mut literal, mut sum, mut total) = (literal.build().unwrap(), 0.0, 0.0);
+        let mut literal = literal.build().unwrap();
+        let mut sum = 0.0;
+        let mut total = 0.0;
         data.rows(0..100).feed(&mut literal, 100);
         for t in 100..600 {
             data.rows(t..t + 1).feed(&mut literal, 1);
             let weight = (t - 99).pow(2) as f64;
-            (sum, total) = (sum + weight * literal.predict(&probe).unwrap()[0], total + weight);
+            sum += weight * literal.predict(&probe).unwrap()[0];
+            total += weight;
         }
         for compute in all_engines() {
             let mut learner = both(&compute)[index].clone().average(2.0).build().unwrap();
@@ -140,7 +145,8 @@ fn further_passes_keep_the_trajectory_and_do_not_grow_the_support() {
 
 #[test]
 fn a_kept_lane_carries_on_as_if_it_had_run_alone() {
-    let (data, other) = (Data::new(7, 400, 3), Schedule::constant(0.2));
+    let data = Data::new(7, 400, 3);
+    let other = Schedule::constant(0.2);
     for builder in both(&Compute::cpu()) {
         let mut alone = builder.clone().schedule(other).build().unwrap();
         let expected = data.feed(&mut alone, 400);
@@ -169,8 +175,10 @@ fn a_bad_number_names_its_place_and_changes_nothing() {
     let data = Data::new(8, 100, 3);
     for builder in both(&Compute::cpu()) {
         let mut learner = builder.clone().build().unwrap();
-        let (mut inputs, mut targets) = (data.inputs.clone(), data.targets.clone());
-        (inputs[3 * 49 + 1], targets[70]) = (f64::NAN, f64::INFINITY);
+        let mut inputs = data.inputs.clone();
+        let mut targets = data.targets.clone();
+        inputs[3 * 49 + 1] = f64::NAN;
+        targets[70] = f64::INFINITY;
         assert_eq!(
             message(learner.learn(&inputs, &data.targets)),
             "row 50, column 2: NaN is not a finite number"

@@ -14,7 +14,8 @@ const WARM_UP: usize = 600;
 
 /// Uniform inputs, which `row` may change before it gives their target.
 fn world(len: usize, width: usize, row: impl Fn(usize, &mut [f64]) -> f64) -> Data {
-    let (mut data, mut rng) = (Data::new(1, len, width), ChaCha8Rng::seed_from_u64(2));
+    let mut data = Data::new(1, len, width);
+    let mut rng = ChaCha8Rng::seed_from_u64(2);
     for (t, (x, y)) in data.inputs.chunks_mut(width).zip(&mut data.targets).enumerate() {
         *y = row(t, x) + NOISE * 3f64.sqrt() * rng.random_range(-1.0..1.0);
     }
@@ -40,7 +41,8 @@ fn drifting(len: usize) -> Data {
 
 fn settings() -> Settings {
     let mut settings = Settings::default();
-    (settings.warm_up, settings.budget) = (Some(WARM_UP), Some(256));
+    settings.warm_up = Some(WARM_UP);
+    settings.budget = Some(256);
     settings
 }
 
@@ -116,7 +118,8 @@ fn an_input_that_starts_to_matter_is_learned_even_if_it_was_constant() {
         assert!(retunings(&stream.take_notices()) > 0);
         assert!(late_error(&data, &answers) < 1.4, "{}", late_error(&data, &answers));
     }
-    let (file, later) = (constant.rows(1400..2000), constant.rows(2000..6000));
+    let file = constant.rows(1400..2000);
+    let later = constant.rows(2000..6000);
     let mut model =
         Regressor::fit(Layout::points(3), rows(&file), &Settings::default(), &Compute::cpu())
             .unwrap();
@@ -132,7 +135,9 @@ fn neither_pace_nor_checkpoints_change_a_byte_across_new_landmarks_and_a_second_
     });
     for (compute, delay) in [(Compute::cpu(), 0), (Compute::cpu(), 7), (gpu(), 0)] {
         let run = |chunk: usize| {
-            let (mut stream, mut numbers, mut retuned) = (stream(&data, &compute), Vec::new(), 0);
+            let mut stream = stream(&data, &compute);
+            let mut numbers = Vec::new();
+            let mut retuned = 0;
             stream.set_delay(delay).and_then(|()| stream.set_interval(0.9)).unwrap();
             for first in (0..3200).step_by(chunk) {
                 let trace = stream.learn(rows(&data.rows(first..3200.min(first + chunk)))).unwrap();
@@ -157,7 +162,8 @@ fn neither_pace_nor_checkpoints_change_a_byte_across_new_landmarks_and_a_second_
 fn the_engines_move_landmarks_and_keep_means_as_the_reference_does() {
     let data = drifting(2500);
     let first = FirstPass::streamed(Layout::points(2), rows(&data), &settings()).unwrap();
-    let (inputs, targets) = (first.inputs.clone(), first.targets.clone());
+    let inputs = first.inputs.clone();
+    let targets = first.targets.clone();
     let prepared = Data { width: first.space.width(), inputs, targets };
     let mut learner = first.learner(&Compute::reference()).unwrap();
     prepared.assert_followed(&learner, &blocked_engines());
@@ -175,7 +181,8 @@ fn outliers_are_clipped_and_reported_but_a_lasting_jump_is_learned() {
     let usual = late_error(&clean, &learned(&clean).1);
     for row in [300, 2990] {
         let mut data = clean.clone();
-        (data.targets[row], data.inputs[2 * row + 6]) = (1e5, 1e20);
+        data.targets[row] = 1e5;
+        data.inputs[2 * row + 6] = 1e20;
         let (mut stream, answers) = learned(&data);
         assert!(late_error(&data, &answers) < 1.02 * usual && answers[row + 3].abs() < 1e3);
         assert!(

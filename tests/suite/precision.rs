@@ -167,3 +167,24 @@ fn inputs_of_any_size_keep_the_tolerance_under_a_linear_model() {
         }
     }
 }
+
+#[test]
+#[cfg(feature = "tune")]
+fn a_default_fit_is_as_good_in_any_units() {
+    use kernstream::tune::{Layout, Regressor, Rows, Settings};
+
+    let data = Data::new(10, 300, 2);
+    let error = |input_unit: f64, target_unit: f64| {
+        let inputs = Vec::from_iter(data.inputs.iter().map(|x| x * input_unit));
+        let targets = Vec::from_iter(data.targets.iter().map(|y| y * target_unit));
+        let rows = Rows::new(&inputs, &targets);
+        let model = Regressor::fit(Layout::points(2), rows, &Settings::default(), &Compute::cpu());
+        let predictions = model.unwrap().predict(&inputs).unwrap();
+        let residuals = predictions.iter().zip(&data.targets).map(|(it, y)| it / target_unit - y);
+        crate::common::rms(&Vec::from_iter(residuals))
+    };
+    let usual = error(1.0, 1.0);
+    for (input_unit, target_unit) in [(1e-200, 1.0), (1.0, 1e-200), (1e90, 1e90)] {
+        approx::assert_relative_eq!(error(input_unit, target_unit), usual, max_relative = 0.05);
+    }
+}

@@ -151,7 +151,8 @@ fn simulate_writes_the_sources_exact_values() {
     let text = stdout("simulate curves,grid=5,samples=3,seed=7");
     let (header, rows) = text.split_once('\n').unwrap();
     assert_eq!(header, "0,0.25,0.5,0.75,1,y");
-    let (mut inputs, mut targets) = (Vec::new(), Vec::new());
+    let mut inputs = Vec::new();
+    let mut targets = Vec::new();
     "curves,grid=5,seed=7".parse::<Source>().unwrap().read(3, &mut inputs, &mut targets);
     let expected =
         inputs.chunks(5).zip(&targets).flat_map(|(input, target)| input.iter().chain([target]));

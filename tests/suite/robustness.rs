@@ -20,7 +20,8 @@ fn points(dim: usize) -> Space {
 
 /// The noise grows from 0.1 to 1 with the second input, on which the mean does not depend.
 fn fanning(seed: u64, len: usize) -> Data {
-    let (mut data, noise) = (Data::new(seed, len, 2), sample(seed, len, 1, 1.0, |_| 0.0).targets);
+    let mut data = Data::new(seed, len, 2);
+    let noise = sample(seed, len, 1, 1.0, |_| 0.0).targets;
     let target = |(x, noise): (&[f64], f64)| 3.0 * x[0] + (0.1 + 0.9 * x[1]) * noise;
     data.targets = data.inputs.chunks(2).zip(noise).map(target).collect();
     data
@@ -67,7 +68,8 @@ fn every_engine_follows_the_reference_under_each_loss() {
 
 #[test]
 fn a_quantile_follows_the_noise() {
-    let (train, test) = (fanning(1, 3000), fanning(2, 4000));
+    let train = fanning(1, 3000);
+    let test = fanning(2, 4000);
     for level in [0.1, 0.9] {
         let model = fit(&train, &loss(&format!("quantile={level}")));
         for part in [those(&test, |x| x[1] < 0.5), those(&test, |x| x[1] > 0.5)] {
@@ -96,7 +98,8 @@ fn a_loss_is_checked() {
 #[test]
 fn outlying_targets_cost_little_unless_the_loss_is_given_as_squared() {
     let centred = |seed, len| sample(seed, len, 3, 0.1, |x| (2.0 * x[0]).sin() + 0.7 * x[1]);
-    let (clean, test) = (centred(1, 1500), centred(2, 2000));
+    let clean = centred(1, 1500);
+    let test = centred(2, 2000);
     let expected = error(&fit(&clean, &Settings::default()), &test);
     for (every, factor) in [(2000, 1e4), (100, 100.0)] {
         let mut spoiled = clean.clone();
@@ -119,7 +122,8 @@ fn a_heavy_tail_has_no_outliers() {
 
 #[test]
 fn a_stream_withstands_an_outlying_target_in_its_warm_up() {
-    let (mut data, cpu) = (wave(1, 1500), Compute::cpu());
+    let mut data = wave(1, 1500);
+    let cpu = Compute::cpu();
     data.targets[200] *= 100.0;
     let mut stream =
         Stream::new(Layout::points(3), &settings(|s| s.warm_up = Some(500)), &cpu).unwrap();
@@ -129,7 +133,8 @@ fn a_stream_withstands_an_outlying_target_in_its_warm_up() {
 
 #[test]
 fn intervals_follow_the_input() {
-    let (model, test) = (fit(&fanning(1, 6000), &Settings::default()), fanning(2, 6000));
+    let model = fit(&fanning(1, 6000), &Settings::default());
+    let test = fanning(2, 6000);
     for part in [those(&test, |x| x[1] < 0.2), those(&test, |x| x[1] > 0.8)] {
         assert_below((coverage(&model, &part) - 0.9).abs(), 0.06);
     }
@@ -137,10 +142,13 @@ fn intervals_follow_the_input() {
 
 #[test]
 fn rows_count_in_an_interval_by_their_weight() {
-    let (mut data, test, cpu) = (wave(1, 1500), wave(2, 2000), Compute::cpu());
+    let mut data = wave(1, 1500);
+    let test = wave(2, 2000);
+    let cpu = Compute::cpu();
     let weights: Vec<f64> = (0..1500).map(|row| if row % 3 == 0 { 1e-6 } else { 1.0 }).collect();
     data.targets.iter_mut().step_by(3).zip([2.0, -2.0].iter().cycle()).for_each(|(y, by)| *y += by);
-    let (layout, rows) = (Layout::points(3), rows(&data).with_weights(&weights));
+    let layout = Layout::points(3);
+    let rows = rows(&data).with_weights(&weights);
     let mut stream =
         Stream::new(layout.clone(), &settings(|s| s.warm_up = Some(500)), &cpu).unwrap();
     stream.learn(rows).unwrap();
@@ -153,13 +161,14 @@ fn rows_count_in_an_interval_by_their_weight() {
 fn three_scans_of_each_sample_do_as_one() {
     let noisy = |seed, len| {
         let mut data = spectra(seed, len, |z| z);
-        let (fuzz, noise) =
-            (sample(seed + 10, len, 40, 0.0, |_| 0.0), sample(seed + 20, len, 1, 0.5, |_| 0.0));
+        let fuzz = sample(seed + 10, len, 40, 0.0, |_| 0.0);
+        let noise = sample(seed + 20, len, 1, 0.5, |_| 0.0);
         data.inputs.iter_mut().zip(fuzz.inputs).for_each(|(x, fuzz)| *x += 2e-4 * fuzz);
         data.targets.iter_mut().zip(noise.targets).for_each(|(y, noise)| *y += noise);
         data
     };
-    let (once, test) = (noisy(1, 60), noisy(2, 1000));
+    let once = noisy(1, 60);
+    let test = noisy(2, 1000);
     let mut thrice =
         Data { width: 40, inputs: once.inputs.repeat(3), targets: once.targets.repeat(3) };
     let jitter = sample(3, 180, 40, 0.0, |_| 0.0).inputs;
@@ -175,14 +184,15 @@ fn three_scans_of_each_sample_do_as_one() {
 fn groups_are_held_out_together() {
     // Each of a group's rows shares its place and its own offset, which a new group will not.
     let grouped = |seed, count: usize| {
-        let (centres, noise) =
-            (sample(seed, count, 3, 1.0, |x| x[0]), sample(seed + 1, 4 * count, 3, 0.3, |_| 0.0));
+        let centres = sample(seed, count, 3, 1.0, |x| x[0]);
+        let noise = sample(seed + 1, 4 * count, 3, 0.3, |_| 0.0);
         let inputs = (0..12 * count)
             .map(|at| centres.inputs[at / 12 * 3 + at % 3] + 0.05 * noise.inputs[at]);
         let targets = (0..4 * count).map(|row| centres.targets[row / 4] + noise.targets[row]);
         Data { width: 3, inputs: inputs.collect(), targets: targets.collect() }
     };
-    let (data, test) = (grouped(1, 400), grouped(3, 800));
+    let data = grouped(1, 400);
+    let test = grouped(3, 800);
     let fit_in = |groups: &[u64]| {
         let rows = Rows::new(&data.inputs, &data.targets).with_groups(groups);
         Regressor::fit(Layout::points(3), rows, &Settings::default(), &Compute::cpu())

@@ -51,7 +51,8 @@ fn chunks_and_reloads_end_in_the_same_bytes() {
             let mut unbroken = fresh.clone();
             let expected = data.feed(&mut unbroken, 1100);
 
-            let (mut resumed, mut predictions) = (fresh, Vec::new());
+            let mut resumed = fresh;
+            let mut predictions = Vec::new();
             for (rows, chunk) in
                 [(0..1, 1), (1..63, 1), (63..500, 7), (500..1024, 65), (1024..1100, 64)]
             {

@@ -13,7 +13,8 @@ const PROBLEMS: [&str; 6] = [
 
 fn rows(text: &str, chunk: usize) -> (Vec<f64>, Vec<f64>) {
     let mut source: Source = text.parse().unwrap();
-    let (mut inputs, mut targets) = (Vec::new(), Vec::new());
+    let mut inputs = Vec::new();
+    let mut targets = Vec::new();
     while source.read(chunk, &mut inputs, &mut targets) > 0 {}
     assert_eq!(targets.len() as u64, source.samples());
     assert_eq!(inputs.len(), targets.len() * source.width());

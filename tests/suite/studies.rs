@@ -10,7 +10,9 @@ use crate::theory::{case, exponent};
 
 fn study(cases: impl IntoIterator<Item = Case>, sizes: &[u64], replicates: u64) -> Study {
     let mut study = Study::new(cases);
-    (study.sizes, study.replicates, study.exact_samples) = (sizes.to_vec(), replicates, 0);
+    study.sizes = sizes.to_vec();
+    study.replicates = replicates;
+    study.exact_samples = 0;
     study
 }
 
@@ -19,7 +21,8 @@ fn precise() -> Compute {
 }
 
 fn samples(problem: &str, count: usize) -> (Problem, Vec<f64>, Vec<f64>) {
-    let (mut inputs, mut targets) = (Vec::new(), Vec::new());
+    let mut inputs = Vec::new();
+    let mut targets = Vec::new();
     format!("{problem},samples={count}").parse::<Source>().unwrap().read(
         count,
         &mut inputs,
@@ -41,7 +44,8 @@ fn simulations_match_the_exact_errors(compute: &Compute, sizes: &[u64]) {
     ];
     for found in study(cases, sizes, 32).run(compute).unwrap().cases {
         for (simulated, exact) in found.simulated.iter().zip(&found.exact) {
-            let (error, spread) = (simulated.error, simulated.standard_error.unwrap());
+            let error = simulated.error;
+            let spread = simulated.standard_error.unwrap();
             assert!(spread <= 0.2 * error, "{}: {simulated:?}", found.case.title);
             assert!(
                 (error - exact.total()).abs() <= 4.0 * spread,

@@ -18,7 +18,8 @@ pub fn exponent(figure: &Figure, label: &str, evidence: Evidence) -> f64 {
 
 fn exact_report(cases: impl IntoIterator<Item = Case>) -> Report {
     let mut study = Study::new(cases);
-    (study.replicates, study.sizes) = (0, vec![100]);
+    study.replicates = 0;
+    study.sizes = vec![100];
     study.run(&Compute::cpu()).unwrap()
 }
 
@@ -51,8 +52,8 @@ fn one_entry_stands_for_the_closed_forms_remaining_modes() {
             .variance
     };
     // What truncation loses falls as 1/modes, so two truncations extrapolate to the whole.
-    let (coarse, fine) =
-        (variance("spline,truncated=true"), variance("spline,truncated=true,modes=2048"));
+    let coarse = variance("spline,truncated=true");
+    let fine = variance("spline,truncated=true,modes=2048");
     assert_relative_eq!(variance("spline") - coarse, 2.0 * (fine - coarse), max_relative = 0.01);
 }
 
@@ -209,7 +210,8 @@ fn bounds_hold_and_are_as_loose_as_known() {
 
 #[test]
 fn the_path_shrinks_each_mode_of_the_target() {
-    let (root_two, pi) = (2f64.sqrt(), std::f64::consts::PI);
+    let root_two = 2f64.sqrt();
+    let pi = std::f64::consts::PI;
     let path =
         |problem: &str, reg| problem.parse::<Problem>().unwrap().path(reg, &[0.1]).unwrap()[0];
     assert_relative_eq!(

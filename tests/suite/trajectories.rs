@@ -82,7 +82,8 @@ proptest! {
         grid in select(vec![2, 17, 65]),
         (schedule, len, seed) in (schedules(), lengths(), any::<u64>()),
     ) {
-        let (space, data) = (Space::curves(kernel(name, 0.2), unit_grid(grid)).unwrap(), Data::new(seed, len, grid));
+        let space = Space::curves(kernel(name, 0.2), unit_grid(grid)).unwrap();
+        let data = Data::new(seed, len, grid);
         data.assert_followed(&learner(space, &data, schedule), &blocked_engines());
     }
 
@@ -131,8 +132,8 @@ fn the_longest_inputs_of_the_gpu_follow_the_reference() {
 
 #[test]
 fn a_grid_of_2000_points_follows_the_reference() {
-    let (space, data) =
-        (Space::curves(kernel("laplace", 0.1), unit_grid(2000)).unwrap(), Data::new(2, 300, 2000));
+    let space = Space::curves(kernel("laplace", 0.1), unit_grid(2000)).unwrap();
+    let data = Data::new(2, 300, 2000);
     // In f64 a whole block's L_K X is too much work for one dispatch.
     let has_f64 = gpu().device().unwrap().adapter().has_f64;
     let in_rounds = gpu().with_precision(if has_f64 { Precision::F64 } else { Precision::F32 });
@@ -204,7 +205,9 @@ fn a_tiny_device_spreads_the_support_over_many_buffers() {
 
 #[test]
 fn lanes_replicates_and_weights_follow_the_reference() {
-    let (replicates, targets, len) = (2, 6, 1100);
+    let replicates = 2;
+    let targets = 6;
+    let len = 1100;
     let schedules =
         [path(), Schedule::constant(0.3), Schedule { reg: 0.2, ..Schedule::constant(0.5) }];
     for space in
@@ -244,7 +247,8 @@ fn images_tables_and_features_follow_the_reference() {
 
 #[test]
 fn a_given_start_follows_the_reference() {
-    let (start, data) = (Data::new(12, 1000, 3), Data::new(13, 300, 3));
+    let start = Data::new(12, 1000, 3);
+    let data = Data::new(13, 300, 3);
     let coefficients: Vec<f64> = start.targets.iter().map(|y| y / 1000.0).collect();
     let space = Space::points(kernel("laplace", 1.0).with_amplitude(0.5).unwrap(), 3).unwrap();
     let curves = Space::curves(kernel("laplace", 1.0), unit_grid(3)).unwrap();

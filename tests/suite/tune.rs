@@ -93,7 +93,8 @@ fn heavy_tails_and_irrelevant_inputs_cost_little() {
         let data = sample(seed, len, 12, 0.1, |x| (2.0 * x[0]).sin() + 0.7 * x[1]);
         with_inputs(&data, |x| x.iter().map(|x| (3.0 * x).exp()).collect())
     };
-    let (model, test) = (fit(&skewed(1, 2000), &Settings::default()), skewed(2, 3000));
+    let model = fit(&skewed(1, 2000), &Settings::default());
+    let test = skewed(2, 3000);
     assert_below(error(&model, &test), 0.15);
     assert_below(0.9, model.relevance().unwrap()[..2].iter().sum());
     assert_below((coverage(&model, &test) - 0.9).abs(), 0.04);
@@ -105,7 +106,8 @@ fn heavy_tails_and_irrelevant_inputs_cost_little() {
 
 #[test]
 fn the_choices_reproduce_the_fit() {
-    let (points, curves) = (wave(1, 300), spectra(1, 80, |z| z));
+    let points = wave(1, 300);
+    let curves = spectra(1, 80, |z| z);
     let nonlinear = settings(|s| s.nonlinear = true);
     type Fitter = fn(&Data, &Settings) -> Regressor;
     let cases: [(Fitter, _, _); 4] = [
@@ -125,8 +127,11 @@ fn the_choices_reproduce_the_fit() {
 #[test]
 fn a_given_setting_is_kept() {
     let given = settings(|s| {
-        (s.kernel, s.length_scale) = (Some("matern52".into()), Some(0.123_456));
-        (s.input_scales, s.step, s.epochs) = (Some(vec![1.0, 0.0, 2.0]), vec![0.3], Some(5));
+        s.kernel = Some("matern52".into());
+        s.length_scale = Some(0.123_456);
+        s.input_scales = Some(vec![1.0, 0.0, 2.0]);
+        s.step = vec![0.3];
+        s.epochs = Some(5);
     });
     let model = fit(&wave(1, 200), &given);
     let chosen = model.chosen().to_string();
@@ -138,7 +143,8 @@ fn a_given_setting_is_kept() {
 
 #[test]
 fn units_change_nothing() {
-    let (data, test) = (wave(1, 400), wave(2, 100));
+    let data = wave(1, 400);
+    let test = wave(2, 100);
     let rescale = |x: &[f64]| vec![1e6 * x[0], 1e-9 * x[1], 1.8 * x[2] + 32.0];
     let mut other = with_inputs(&data, rescale);
     other.targets.iter_mut().for_each(|y| *y = *y * 1e-3 - 5.0);
@@ -150,7 +156,8 @@ fn units_change_nothing() {
 
 #[test]
 fn sorted_or_repeated_rows_and_idle_columns_do_little_harm() {
-    let (data, test) = (wave(1, 500), wave(2, 2000));
+    let data = wave(1, 500);
+    let test = wave(2, 2000);
     let limit = 1.15 * error(&fit(&data, &Settings::default()), &test);
 
     let mut order: Vec<usize> = (0..500).collect();
@@ -172,7 +179,8 @@ fn sorted_or_repeated_rows_and_idle_columns_do_little_harm() {
 fn pure_noise_is_predicted_by_its_mean() {
     for (len, width) in [(1000, 5), (200, 60)] {
         let noise = |seed, len| sample(seed, len, width, 1.0, |_| 3.0);
-        let (model, test) = (fit(&noise(1, len), &Settings::default()), noise(2, 500).inputs);
+        let model = fit(&noise(1, len), &Settings::default());
+        let test = noise(2, 500).inputs;
         let predictions = model.predict(&test).unwrap();
         assert_below(rmse(&predictions, &[3.0; 500]), 0.25);
         let again = fit(&noise(1, len), model.chosen()).predict(&test).unwrap();
@@ -202,7 +210,8 @@ fn tiny_and_constant_data_give_sensible_answers() {
 
 #[test]
 fn weights_count_and_their_unit_does_not() {
-    let (mut data, test) = (wave(1, 800), wave(2, 500));
+    let mut data = wave(1, 800);
+    let test = wave(2, 500);
     data.targets[400..].iter_mut().for_each(|y| *y += 50.0);
     let fit = |trusted: f64, corrupt: f64| {
         let weights = [[trusted; 400], [corrupt; 400]].concat();
@@ -218,9 +227,11 @@ fn weights_count_and_their_unit_does_not() {
 
 #[test]
 fn each_target_keeps_its_own_units() {
-    let (data, test) = (wave(1, 500), wave(2, 500));
+    let data = wave(1, 500);
+    let test = wave(2, 500);
     let targets: Vec<f64> = data.targets.iter().flat_map(|y| [*y, -1e4 * y]).collect();
-    let (layout, rows) = (Layout::points(3).with_targets(2), Rows::new(&data.inputs, &targets));
+    let layout = Layout::points(3).with_targets(2);
+    let rows = Rows::new(&data.inputs, &targets);
     let model = Regressor::fit(layout, rows, &Settings::default(), &Compute::cpu()).unwrap();
     let intervals = model.predict_interval(&test.inputs, 0.8).unwrap();
     let first: Vec<f64> = intervals.iter().step_by(2).map(|it| it.prediction).collect();
@@ -232,13 +243,15 @@ fn each_target_keeps_its_own_units() {
 
 #[test]
 fn whitening_finds_a_faint_signal_and_the_slope_is_in_the_users_units() {
-    let (data, test) = (spectra(1, 200, |z| z), spectra(2, 200, |z| z));
+    let data = spectra(1, 200, |z| z);
+    let test = spectra(2, 200, |z| z);
     let model = fit_curves(&data, &Settings::default());
     assert_below(error(&model, &test), 0.07);
     assert_below(0.9, error(&fit_curves(&data, &settings(|s| s.whitening = Some(1e3))), &test));
 
     for model in [model, fit_curves(&data, &settings(|s| s.raw = true))] {
-        let (slope, grid) = (model.slope().unwrap().remove(0), unit_grid(40));
+        let slope = model.slope().unwrap().remove(0);
+        let grid = unit_grid(40);
         let integral = |curve: &[f64]| {
             let terms = curve.iter().zip(&slope.values).zip(grid.weights());
             slope.intercept + terms.map(|((x, beta), w)| x * beta * w).sum::<f64>()
@@ -250,7 +263,8 @@ fn whitening_finds_a_faint_signal_and_the_slope_is_in_the_users_units() {
 
 #[test]
 fn the_nonlinear_mode_learns_what_no_slope_can() {
-    let (data, test) = (spectra(1, 300, f64::abs), spectra(2, 300, f64::abs));
+    let data = spectra(1, 300, f64::abs);
+    let test = spectra(2, 300, f64::abs);
     let model = fit_curves(&data, &settings(|s| s.nonlinear = true));
     assert_below(
         error(&model, &test),
@@ -274,7 +288,8 @@ fn raw_is_the_plain_recursion_and_lists_pick_its_best_lane() {
             predictions.extend(fit.advance().unwrap().predictions);
         }
         assert_close(&predictions, &expected, 1e-5, "trace");
-        let (model, rmse) = (fit.finish().unwrap(), rmse(&predictions, &data.targets));
+        let model = fit.finish().unwrap();
+        let rmse = rmse(&predictions, &data.targets);
         let score = model.score();
         assert_close(&[score.progressive_rmse], &[rmse], 1e-12, "score");
         assert_eq!(model.chosen().step, [0.2]);
@@ -287,7 +302,8 @@ fn raw_is_the_plain_recursion_and_lists_pick_its_best_lane() {
 
 #[test]
 fn every_engine_gives_the_same_tuned_fit() {
-    let (data, given) = (wave(1, 150), settings(|s| s.epochs = Some(4)));
+    let data = wave(1, 150);
+    let given = settings(|s| s.epochs = Some(4));
     let weights: Vec<f64> = (0..150).map(|row| f64::from(1 + row % 3)).collect();
     let rows = rows(&data).with_weights(&weights);
     let [reference, others @ ..] = all_engines().map(|compute| {
@@ -299,11 +315,13 @@ fn every_engine_gives_the_same_tuned_fit() {
 
 #[test]
 fn the_arrays_for_a_check_are_the_first_pass() {
-    let (data, given) = (wave(1, 200), settings(|s| s.epochs = Some(1)));
+    let data = wave(1, 200);
+    let given = settings(|s| s.epochs = Some(1));
     let settled = FirstPass::new(Layout::points(3), rows(&data), &given, usize::MAX).unwrap();
     let mut learner = settled.learner(&Compute::cpu()).unwrap();
     learner.learn(&settled.inputs, &settled.targets).unwrap();
-    let (ours, fitted) = (learner.averaged_model().unwrap(), fit(&data, &given));
+    let ours = learner.averaged_model().unwrap();
+    let fitted = fit(&data, &given);
     assert_eq!(ours.support(), fitted.model().unwrap().support());
     assert_close(ours.coefficients(), fitted.model().unwrap().coefficients(), 1e-4, "coefficients");
 }
@@ -317,8 +335,10 @@ fn a_budget_bounds_the_default_fit() {
 
 #[test]
 fn shards_merge_into_their_weighted_average() {
-    let (data, test) = (wave(1, 900), wave(2, 500));
-    let (small, large) = (data.rows(0..300), data.rows(300..900));
+    let data = wave(1, 900);
+    let test = wave(2, 500);
+    let small = data.rows(0..300);
+    let large = data.rows(300..900);
     let apart = [&small, &large].map(|shard| fit(shard, &Settings::default()));
     let alike = [&small, &large].map(|shard| {
         let mut model = apart[0].unlearned().unwrap();
@@ -403,7 +423,8 @@ fn a_stream_refuses_at_once_what_its_warm_up_would_trip_on() {
     assert!(start(Layout::points(usize::MAX), Settings::default()).is_err());
     assert!(start(Layout::points(2), brownian()).is_err());
 
-    let (good, bad) = ([0.1, 0.2, 0.3, 0.4, 0.5, 0.6], [0.1, 0.2, -0.3]);
+    let good = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6];
+    let bad = [0.1, 0.2, -0.3];
     let mut stream = start(Layout::points(1), brownian()).unwrap();
     let error = stream.learn(Rows::new(&bad, &bad)).unwrap_err();
     assert!(matches!(error, Error::Value { row: 3, column: 1, .. }), "{error}");

@@ -21,7 +21,8 @@ fn bytes(stream: Stream) -> Vec<u8> {
 }
 
 fn cases(len: usize) -> [(Layout, Data, Settings); 6] {
-    let (points, curves) = (Layout::points(3), Layout::curves(unit_grid(40)));
+    let points = Layout::points(3);
+    let curves = Layout::curves(unit_grid(40));
     let lanes = settings(|s| (s.step, s.budget) = (vec![0.01, 0.5], Some(40)));
     [
         (points.clone(), wave(1, len), Settings::default()),
@@ -35,12 +36,14 @@ fn cases(len: usize) -> [(Layout, Data, Settings); 6] {
 
 #[test]
 fn a_fit_resumed_after_every_step_ends_in_the_same_bytes() {
-    let (folder, cpu) = (tempfile::tempdir().unwrap(), Compute::cpu());
+    let folder = tempfile::tempdir().unwrap();
+    let cpu = Compute::cpu();
     let path = folder.path().join("checkpoint");
     for (layout, data, given) in cases(130) {
         let unbroken = Regressor::fit(layout.clone(), rows(&data), &given, &cpu).unwrap();
         let mut fit = Fit::new(layout.clone(), rows(&data), &given, &cpu).unwrap();
-        let (mut traced, mut fraction) = (0, 0.0);
+        let mut traced = 0;
+        let mut fraction = 0.0;
         while !fit.is_done() {
             fit.limit_step(100);
             traced += fit.advance().unwrap().predictions.len();
@@ -69,7 +72,8 @@ fn threads_do_not_change_a_tuned_fit() {
 
 #[test]
 fn a_stream_gives_the_same_bytes_in_any_chunks_and_after_resuming() {
-    let (folder, cpu) = (tempfile::tempdir().unwrap(), Compute::cpu());
+    let folder = tempfile::tempdir().unwrap();
+    let cpu = Compute::cpu();
     let path = folder.path().join("checkpoint");
     for (layout, data, mut given) in cases(400) {
         given.warm_up = Some(70);
@@ -90,9 +94,13 @@ fn a_stream_gives_the_same_bytes_in_any_chunks_and_after_resuming() {
 
 #[test]
 fn resuming_refuses_other_rows_and_settings() {
-    let (folder, cpu, layout) = (tempfile::tempdir().unwrap(), Compute::cpu(), Layout::points(3));
+    let folder = tempfile::tempdir().unwrap();
+    let cpu = Compute::cpu();
+    let layout = Layout::points(3);
     let path = folder.path().join("checkpoint");
-    let (data, given, other) = (wave(1, 50), settings(|s| s.raw = true), settings(|s| s.seed = 1));
+    let data = wave(1, 50);
+    let given = settings(|s| s.raw = true);
+    let other = settings(|s| s.seed = 1);
     let mut altered = data.clone();
     altered.inputs[77] += 1e-9;
 
@@ -117,7 +125,8 @@ fn resuming_refuses_other_rows_and_settings() {
 
 #[test]
 fn a_stream_answers_with_the_mean_until_it_is_tuned_and_then_keeps_learning() {
-    let (data, test) = (wave(1, 12_000), wave(2, 4000));
+    let data = wave(1, 12_000);
+    let test = wave(2, 4000);
     let given = settings(|s| (s.warm_up, s.budget) = (Some(1000), Some(300)));
     let mut stream = Stream::new(Layout::points(3), &given, &Compute::cpu()).unwrap();
     assert!(matches!(stream.take_notices()[..], [Notice::WarmingUp { rows: 1000, .. }]));
@@ -136,7 +145,8 @@ fn a_stream_answers_with_the_mean_until_it_is_tuned_and_then_keeps_learning() {
 
 #[test]
 fn a_loaded_model_goes_on_as_the_original_does() {
-    let (data, more) = (wave(1, 200), wave(2, 300));
+    let data = wave(1, 200);
+    let more = wave(2, 300);
     let shards = [0..100, 100..200].map(|rows| fit(&data.rows(rows), &Settings::default()));
     let merged = Regressor::merge(&shards, None).unwrap();
     for mut model in [merged, shards[0].clone()] {

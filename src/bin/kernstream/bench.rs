@@ -88,7 +88,8 @@ pub fn run(args: &Args) -> Outcome {
         return report(args, path);
     }
     let mut out = io::stdout().lock();
-    let (mut engines, mut measurements) = (Vec::new(), Vec::new());
+    let mut engines = Vec::new();
+    let mut measurements = Vec::new();
     let mut studies = Vec::new();
     for compute in args.engines()? {
         let bench = Bench::new(compute)?;
@@ -160,9 +161,9 @@ fn report(args: &Args, path: &Path) -> Outcome {
 impl Args {
     fn engines(&self) -> Outcome<Vec<Compute>> {
         let (mut engines, gpu_unmeasured) = self.engine.compute()?.candidates()?;
-        gpu_unmeasured
-            .iter()
-            .for_each(|why| tell(format_args!("the gpu engine is not measured: {why}")));
+        if let Some(why) = gpu_unmeasured {
+            tell(format_args!("the gpu engine is not measured: {why}"));
+        }
         engines.reverse();
         Ok(engines)
     }
@@ -187,8 +188,9 @@ impl Args {
                 for (&samples, &lanes) in
                     sizes.iter().flat_map(|n| self.lanes.iter().map(move |l| (n, l)))
                 {
-                    let (kernel, length_scale, budget) =
-                        (kernel.clone(), self.length_scale, self.budget);
+                    let kernel = kernel.clone();
+                    let length_scale = self.length_scale;
+                    let budget = self.budget;
                     cases.push(BenchCase {
                         curves,
                         kernel,

@@ -35,7 +35,8 @@ pub struct Args {
 impl Args {
     pub fn checkpoints(&self) -> Checkpoints {
         let mut checkpoints = Checkpoints::default();
-        (checkpoints.save, checkpoints.resume) = (self.checkpoint.clone(), self.resume.clone());
+        checkpoints.save = self.checkpoint.clone();
+        checkpoints.resume = self.resume.clone();
         checkpoints.period = Duration::from_secs(self.checkpoint_seconds);
         checkpoints.every = self.checkpoint_every;
         checkpoints

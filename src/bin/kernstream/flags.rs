@@ -13,7 +13,8 @@ pub fn of_setting(name: &str) -> String {
 /// `` `date_format` `` becomes `--date-format`, and
 /// `` `decimal=comma` `` becomes `--decimal comma`. What is in double quotes is the user's text.
 pub fn with_flags(message: &str) -> String {
-    let (mut spelled, mut rest) = (String::new(), message);
+    let mut spelled = String::new();
+    let mut rest = message;
     while let Some(start) = rest.find(['"', '`']) {
         let length = enclosed_length(&rest[start..]).unwrap_or(1);
         let enclosed = &rest[start..start + length];

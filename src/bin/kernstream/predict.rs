@@ -88,7 +88,8 @@ pub fn run(args: &Args) -> Outcome {
     let mut out = files::stdout()?;
     out.write(|out| args.answers.write_header(out, schema.targets()))?;
 
-    let (mut feed, mut answered) = (Prefetch::start(samples)?, 0);
+    let mut feed = Prefetch::start(samples)?;
+    let mut answered = 0;
     loop {
         let Prefetched { batch, notices, end, .. } = feed.receive()?;
         if batch.rows > 0 {
@@ -123,7 +124,8 @@ pub fn numbers(answer: &Interval) -> [f64; 3] {
 
 impl AnswerArgs {
     pub fn write_header(&self, out: &mut dyn io::Write, targets: &[String]) -> io::Result<()> {
-        let (mut csv, columns) = (CsvWriter::new(out), files::per_target(self.kinds(), targets));
+        let mut csv = CsvWriter::new(out);
+        let columns = files::per_target(self.kinds(), targets);
         self.id.iter().chain(&columns).try_for_each(|name| csv.text(name).map(drop))?;
         csv.end_row()
     }
@@ -136,7 +138,8 @@ impl AnswerArgs {
         answers: impl Iterator<Item = [f64; 3]>,
         targets: usize,
     ) -> io::Result<()> {
-        let (mut csv, mut ids) = (CsvWriter::new(out), ids.iter());
+        let mut csv = CsvWriter::new(out);
+        let mut ids = ids.iter();
         for (answer, target) in answers.zip((0..targets).cycle()) {
             ids.by_ref()
                 .take(usize::from(target == 0))

@@ -65,7 +65,8 @@ impl clap::FromArgMatches for SettingsArgs {
             |it: &&Declaration| matches.value_source(it.name) == Some(ValueSource::CommandLine);
         for &Declaration { name, form, .. } in Settings::DECLARED.iter().filter(is_given) {
             let values = matches.get_raw(name).into_iter().flatten().map(|it| it.to_string_lossy());
-            let (text, long) = (values.collect::<Vec<_>>().join(","), name.replace('_', "-"));
+            let text = values.collect::<Vec<_>>().join(",");
+            let long = name.replace('_', "-");
             self.given.push(if form == Form::Switch {
                 format!("--{long}")
             } else {

@@ -27,7 +27,9 @@ pub fn run(args: &Args) -> Outcome {
     let mut source: Source = args.problem.strip_prefix("sim:").unwrap_or(&args.problem).parse()?;
     let mut out = BufWriter::new(io::stdout().lock());
     writeln!(out, "{}", source.columns().join(","))?;
-    let (mut inputs, mut targets, width) = (Vec::new(), Vec::new(), source.width());
+    let mut inputs = Vec::new();
+    let mut targets = Vec::new();
+    let width = source.width();
     while source.read(BATCH_VALUES.div_ceil(width), &mut inputs, &mut targets) > 0 {
         for (input, target) in inputs.chunks(width).zip(targets.drain(..)) {
             input.iter().try_for_each(|value| write!(out, "{value},"))?;

@@ -97,7 +97,8 @@ impl Summary {
             );
             fact(out, "lane", format_args!("{error:<11} {numbers}"))?;
         }
-        let (ours, mean) = (figure(self.progressive_rmse), figure(self.mean_rmse));
+        let ours = figure(self.progressive_rmse);
+        let mean = figure(self.mean_rmse);
         fact(out, "progressive RMSE", format_args!("{ours} (predicting the mean: {mean})"))?;
         self.held_out_rmse.map_or(Ok(()), |error| fact(out, "held-out RMSE", figure(error)))
     }

@@ -47,13 +47,16 @@ fn read(source: Source) -> Result<Grid> {
         .as_ref()
         .and_then(|names| names.iter().map(|name| name.parse().ok()).collect());
     let is_weight = |name: &String| ["weight", "weights", "w"].contains(&&*fold(name));
-    let (weight, unused) = (table.names.iter().position(is_weight), row_names(&table));
+    let weight = table.names.iter().position(is_weight);
+    let unused = row_names(&table);
     let columns: Vec<_> =
         (0..table.names.len()).filter(|column| !unused.contains(column)).collect();
     let survey = Survey::take(&mut table, &Roles::of_inputs(columns.clone()), Aim::Marks)?;
     let mut fields: Vec<_> = columns.iter().map(|&column| survey.field(&table, column)).collect();
-    let (mut record, mut rows) = (Record::default(), 0);
-    let (mut points, mut weights) = (Vec::new(), Vec::new());
+    let mut record = Record::default();
+    let mut rows = 0;
+    let mut points = Vec::new();
+    let mut weights = Vec::new();
     loop {
         match table.step(&mut record)? {
             ReadStep::Row if !record.is_blank() => rows += 1,

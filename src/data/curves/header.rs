@@ -24,7 +24,8 @@ pub fn one_curve(table: &mut Table, candidates: &[usize]) -> Result<Option<Curve
 /// The curves among the inputs, in the order of their first columns. Only a coded schema can hold
 /// more than one.
 pub fn curves(table: &mut Table, roles: &Roles) -> Result<Vec<CurveColumns>> {
-    let (mut families, mut rest) = (Vec::new(), roles.inputs.clone());
+    let mut families = Vec::new();
+    let mut rest = roles.inputs.clone();
     loop {
         let family = largest_family(table, &rest);
         if family.len() < if families.is_empty() { 2 } else { FEWEST_BESIDE } {
@@ -73,7 +74,9 @@ fn curve_of(table: &mut Table, mut found: Vec<(f64, usize)>) -> Result<CurveColu
     table.notices.extend(positions::check_r_signs(&placed)?);
     found.sort_by(|a, b| a.0.total_cmp(&b.0));
     if let Some(pair) = found.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        let (first, second, position) = (pair[0].1 + 1, pair[1].1 + 1, pair[0].0);
+        let first = pair[0].1 + 1;
+        let second = pair[1].1 + 1;
+        let position = pair[0].0;
         return Err(invalid(format!(
             "columns {first} and {second} are both at position {position}"
         )));

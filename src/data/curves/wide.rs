@@ -40,7 +40,8 @@ impl Wide {
         let mut roles = Roles::choose(table, &[])?;
         let mut curves =
             if table.options.grid.is_none() { header::curves(table, &roles)? } else { Vec::new() };
-        let (positions_in_header, candidates) = (!curves.is_empty(), roles.inputs.clone());
+        let positions_in_header = !curves.is_empty();
+        let candidates = roles.inputs.clone();
         if !positions_in_header {
             let numeric = numeric(table, &roles)?;
             let (grid, order) = ascending(&grid_beside(table, numeric.len())?)?;
@@ -66,7 +67,8 @@ impl Wide {
         let columns = points.iter().map(|&column| Column::number(&table.names[column], 0.0));
         let mut schema = roles.schema(table, columns.chain(covariates).collect())?;
         schema.origin.positions_in_header = positions_in_header;
-        (schema.further_grids, schema.grid) = (grids.split_off(1), grids.pop());
+        schema.further_grids = grids.split_off(1);
+        schema.grid = grids.pop();
         Self::with(table, schema, &roles, &survey)
     }
 
@@ -98,7 +100,8 @@ impl Wide {
         let (grid, inputs) = other_grid(table, schema, given)?;
         check_range(&grid, model)?;
         if grid.points() != model.points() {
-            let (from, onto) = (grid.len(), model.len());
+            let from = grid.len();
+            let onto = model.len();
             table.assume(format!(
                 "interpolated the curves from {from} points onto the model's {onto}"
             ));
@@ -187,7 +190,8 @@ fn other_grid(
     schema: &Schema,
     given: Option<(Grid, Vec<usize>)>,
 ) -> Result<(Grid, Vec<usize>)> {
-    let (lookup, width) = (table.lookup(), table.names.len());
+    let lookup = table.lookup();
+    let width = table.names.len();
     let mut others = roles::row_names(table);
     // What training ignored need not be here.
     let choices = table.options.ignore.iter().chain(&table.options.id).map(std::slice::from_ref);
@@ -224,7 +228,8 @@ fn check_range(grid: &Grid, model: &Grid) -> Result<()> {
     if grid.dim() > 1 || model.dim() > 1 {
         return Err(invalid("only curves on a line can be moved to the model's grid"));
     }
-    let (ours, theirs) = (resample::span(grid.points()), resample::span(model.points()));
+    let ours = resample::span(grid.points());
+    let theirs = resample::span(model.points());
     let problem = match (resample::lies_within(ours, theirs), resample::lies_within(theirs, ours)) {
         (true, true) => return Ok(()),
         (true, false) => "does not cover",
@@ -246,7 +251,8 @@ fn place(
 ) -> Result<()> {
     let known = values.iter().flatten().count();
     if known < values.len().min(2) {
-        let (place, count) = (record.place, if known == 0 { "no" } else { "only one" });
+        let place = record.place;
+        let count = if known == 0 { "no" } else { "only one" };
         return Err(invalid(format!("the curve on {place} has {count} value, and needs two")));
     }
     if known == values.len() && positions.is_none() {
@@ -280,7 +286,8 @@ impl Encoder for Wide {
         for field in &mut self.fields {
             self.values.push(field.number(record)?);
         }
-        let (points, first) = (self.schema.curve_points(), batch.inputs.len());
+        let points = self.schema.curve_points();
+        let first = batch.inputs.len();
         self.covariates.read(record, &self.schema.columns[points..])?;
         let mut rest = &self.values[..];
         for grid in self.schema.grids() {

@@ -50,7 +50,8 @@ pub fn open(frame: NamedColumns) -> Result<Opened> {
     }
     let header = Some(frame.iter().map(|(name, _)| name.clone()).collect());
     let declared = frame.iter().map(|(_, series)| series.declared()).collect();
-    let (width, rows) = (frame.len(), Box::new(FrameRows { frame, rows, done: 0 }));
+    let width = frame.len();
+    let rows = Box::new(FrameRows { frame, rows, done: 0 });
     Ok(Opened { header, declared, ..Opened::new(rows, width, Medium::Frame) })
 }
 

@@ -65,7 +65,8 @@ pub(super) fn open(source: Source, expected: Expectations<'_>) -> Result<Opened>
 
 /// The first few bytes, and the whole again. A short first line is not kept waiting for more.
 fn peek(bytes: Bytes) -> Result<(Vec<u8>, Bytes)> {
-    let (mut bytes, mut magic) = (BufReader::new(bytes), Vec::new());
+    let mut bytes = BufReader::new(bytes);
+    let mut magic = Vec::new();
     bytes.by_ref().take(5).read_until(b'\n', &mut magic).map_err(unreadable)?;
     Ok((magic.clone(), Box::new(Cursor::new(magic).chain(bytes))))
 }

@@ -78,14 +78,17 @@ impl Survey {
     ) -> Result<Self> {
         let profile = |column| Profile::new(table, column, aim);
         let mut profiles: Vec<_> = (0..table.names.len()).map(profile).collect();
-        let (spelling, is_stream) = (table.spelling(), table.is_stream());
+        let spelling = table.spelling();
+        let is_stream = table.is_stream();
         let file_rows = (FILE_CELLS / columns.len().max(1)).clamp(100, FILE_ROWS);
         let limit = table.options.survey.unwrap_or(if is_stream { STREAM_ROWS } else { file_rows });
         let is_hasty = is_stream && table.options.survey.is_none();
         // A service must answer at once, and a coded column takes new levels as they come.
         let needs_no_levels = table.options.keeps_unlabelled && table.options.coded;
         let mark_is_given = table.options.decimal.or(table.remembered_mark).is_some();
-        let (mut rows, mut categories, mut first_fault) = (0, Vec::new(), None);
+        let mut rows = 0;
+        let mut categories = Vec::new();
+        let mut first_fault = None;
         table.preview(|record| {
             if let Err(fault) = check(record) {
                 first_fault.get_or_insert(fault);
@@ -136,7 +139,8 @@ impl Survey {
             kind => Some((self.field(table, column), kind)),
         };
         let mut inputs: Vec<_> = roles.inputs.iter().filter_map(checked).collect();
-        let (mut labels, mut outcome) = (self.labels(table, roles)?, Vec::new());
+        let mut labels = self.labels(table, roles)?;
+        let mut outcome = Vec::new();
         Ok(move |record: &Record| {
             labels.read(record, &mut outcome)?;
             inputs.iter_mut().try_for_each(|(field, kind)| match kind {

@@ -202,7 +202,8 @@ impl Profile {
                 Ok(self.levels.unwrap_or_default().into_coded_column(name, self.may_grow))
             }
             Some(ColumnKind::Category) if !self.has_room() => {
-                let (name, limit) = (quote(name), Column::MAX_LEVELS);
+                let name = quote(name);
+                let limit = Column::MAX_LEVELS;
                 let problem =
                     format!("has more than {limit} levels, which is the limit of a `raw` fit");
                 return Err(Error::setting("categorical", format!("{name} {problem}")));

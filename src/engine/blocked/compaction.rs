@@ -95,7 +95,8 @@ impl Compactor {
 
     /// Takes these points as the next recent terms.
     pub fn follow(&mut self, points: &[f64]) {
-        let (dim, budget) = (self.dim, self.compacting.budget.unwrap_or(usize::MAX));
+        let dim = self.dim;
+        let budget = self.compacting.budget.unwrap_or(usize::MAX);
         if self.compacting.follows {
             self.candidates.extend_from_slice(points);
         }
@@ -132,7 +133,8 @@ impl Compactor {
         folds.sort_unstable();
         let lasting_values = self.compacting.compacted * self.dim;
         let new_points = self.distinct[lasting_values..].to_vec();
-        (self.compacting.compacted, self.recent) = (self.distinct.len() / self.dim, 0);
+        self.compacting.compacted = self.distinct.len() / self.dim;
+        self.recent = 0;
         let projection = self.factor.clone().filter(|_| has_strays);
         self.candidates.clear();
         let leading_scale = clock.scales[0];
@@ -153,7 +155,8 @@ impl Compactor {
     /// Makes any swaps, and follows the recent terms again as they then stand.
     fn renew(&mut self, samples: u64) -> Result<(Swaps, Vec<f64>)> {
         let Self { kernel, dim, compacting, distinct, candidates, .. } = &*self;
-        let (dim, landmarks) = (*dim, &distinct[..compacting.compacted * dim]);
+        let dim = *dim;
+        let landmarks = &distinct[..compacting.compacted * dim];
         let swaps = exchange::Candidates {
             kernel,
             dim,

@@ -83,10 +83,12 @@ impl Clock {
     }
 
     pub fn set(&self, state: &mut State) {
-        (state.samples, state.average) = (self.samples, self.average);
+        state.samples = self.samples;
+        state.average = self.average;
         for (channel, f) in state.iterates.iter_mut().enumerate() {
             let schedule = state.channels.schedule_of(channel);
-            (f.scale, f.sum_multiplier) = (self.scales[schedule], self.multipliers[schedule]);
+            f.scale = self.scales[schedule];
+            f.sum_multiplier = self.multipliers[schedule];
         }
     }
 
@@ -122,21 +124,24 @@ impl StepPlan {
         amplitude: f64,
         (sum_precision, sum_unit): (Precision, f64),
     ) -> Self {
-        let (len, mut end) = (steps.len() / channels.schedules, start.clone());
+        let len = steps.len() / channels.schedules;
+        let mut end = start.clone();
         end.samples += len as u64;
         let mut weights = Vec::new();
         if let Some(average) = &mut end.average {
             weights.extend((start.samples + 1..=end.samples).map(|t| average.weight_at(t)));
             average.total_weight = weights.iter().fold(average.total_weight, |sum, it| sum + it);
         }
-        let (mut factors, mut rescaling) = (Vec::with_capacity(steps.len()), Vec::new());
+        let mut factors = Vec::with_capacity(steps.len());
+        let mut rescaling = Vec::new();
         let safe = match sum_precision {
             Precision::F32 => SAFE_SCALES_FOR_NARROW_SUMS,
             Precision::F64 if start.average.is_some() => SAFE_SCALES_FOR_SUMS,
             Precision::F64 => SAFE_SCALES,
         };
         for schedule in 0..channels.schedules {
-            let (mut scale, mut multiplier) = (start.scales[schedule], start.multipliers[schedule]);
+            let mut scale = start.scales[schedule];
+            let mut multiplier = start.multipliers[schedule];
             for (sample, step) in steps[schedule..].iter().step_by(channels.schedules).enumerate() {
                 let (rescale, next_scale) = split(scale * step.shrink, &safe);
                 factors.push(Factors {
@@ -152,7 +157,8 @@ impl StepPlan {
                 scale = next_scale;
                 multiplier += weights.get(sample).map_or(0.0, |weight| weight * scale);
             }
-            (end.scales[schedule], end.multipliers[schedule]) = (scale, multiplier);
+            end.scales[schedule] = scale;
+            end.multipliers[schedule] = multiplier;
         }
         rescaling.sort_unstable();
         Self { channels, factors, rescaling, end, sum_unit }
@@ -184,7 +190,8 @@ impl StepPlan {
             let rescaling = next.filter(|&&t| t < limit);
             let samples = start..rescaling.map_or(limit, |t| t + 1);
             start = samples.end;
-            let (rows, rescales) = (first..first + samples.len(), rescaling.is_some());
+            let rows = first..first + samples.len();
+            let rescales = rescaling.is_some();
             (!samples.is_empty()).then_some(Segment { samples, rows, rescales })
         })
     }

@@ -66,11 +66,13 @@ impl<T: Real> CpuCurves<T> {
     }
 
     fn learn(&self, part: ReplicateRows<'_>, lanes: &mut [LaneState]) {
-        let (len, profiler) = (part.rows.len(), &self.job.profiler);
+        let len = part.rows.len();
+        let profiler = &self.job.profiler;
         let block = (BLOCK_VALUES / self.job.encoding.width()).clamp(64, 1024);
         let from = |start: usize| start.min(len)..len.min(start + block);
         let empty = || CurveBlock { samples: 0..0, weighted: Vec::new(), directions: Vec::new() };
-        let (mut current, mut next) = (empty(), empty());
+        let mut current = empty();
+        let mut next = empty();
         profiler.time(ProfiledStep::Evaluate, || self.directions(part, from(0), &mut current));
         while !current.samples.is_empty() {
             let mut walk =
@@ -114,8 +116,8 @@ impl<T: Real> CpuCurves<T> {
     }
 
     fn walk_lanes(&self, part: ReplicateRows<'_>, block: &CurveBlock<T>, lanes: &mut [LaneState]) {
-        let (first, per_task) =
-            (part.replicate * lanes.len(), BLOCK_VALUES / block.weighted.len() + 1);
+        let first = part.replicate * lanes.len();
+        let per_task = BLOCK_VALUES / block.weighted.len() + 1;
         lanes.par_iter_mut().enumerate().with_min_len(per_task).for_each(|(index, lane)| {
             vectorized(
                 #[inline(always)]
@@ -174,7 +176,8 @@ impl<T: Real> Blocked for CpuCurves<T> {
         });
         let found;
         (self.slopes, found) = lanes.into_iter().unzip();
-        let (found, held) = (interleave(found), self.slopes.clone());
+        let found = interleave(found);
+        let held = self.slopes.clone();
         self.readbacks.push_back(Readback { found, held, ..Readback::default() });
         Ok(())
     }

@@ -26,7 +26,8 @@ impl CpuModal {
 
 impl ModalEngine for CpuModal {
     fn advance(&mut self, time: u64, first_lane: usize, moves: &[Move]) -> Result<()> {
-        let (ensemble, dim) = (&self.ensemble, self.ensemble.distribution.target.len());
+        let ensemble = &self.ensemble;
+        let dim = self.ensemble.distribution.target.len();
         let states = self.state.par_chunks_mut(2 * dim * ensemble.lanes);
         states.zip(ensemble.replicates.clone()).for_each(|(state, replicate)| {
             // Working on aligned copies halves the cache lines that each step touches.
@@ -48,7 +49,8 @@ impl ModalEngine for CpuModal {
     }
 
     fn measure(&mut self, lane: usize, weights: &[f64], centres: [&[f64]; 2]) -> Result<()> {
-        let (Ensemble { lanes, averages, .. }, dim) = (&self.ensemble, weights.len());
+        let Ensemble { lanes, averages, .. } = &self.ensemble;
+        let dim = weights.len();
         for state in self.state.chunks(2 * dim * lanes) {
             let measured = &state[(2 * lane + usize::from(*averages)) * dim..][..dim];
             self.readings.extend(centres.map(|centre| {
@@ -89,10 +91,10 @@ fn walk(
             let drift =
                 if let Some(drift) = &distribution.drift { dot(features, drift) } else { 0.0 };
             for (lane, moves) in lanes.chunks_exact_mut(2 * dim).zip(moves.chunks_exact(steps)) {
-                let (Move { step, reg, share, course }, (error, mean)) =
-                    (moves[first + i], lane.split_at_mut(dim));
-                let (gain, decay) =
-                    (step * (dot(features, error) - course * drift - noise), step * reg);
+                let Move { step, reg, share, course } = moves[first + i];
+                let (error, mean) = lane.split_at_mut(dim);
+                let gain = step * (dot(features, error) - course * drift - noise);
+                let decay = step * reg;
                 for ((error, target), z) in error.iter_mut().zip(&*target).zip(&*features) {
                     *error -= decay * (*error + target) + gain * z;
                 }

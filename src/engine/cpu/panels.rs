@@ -39,7 +39,8 @@ impl<T: Real> Panels<T> {
 
     #[inline(always)]
     pub fn push(&mut self, vector: impl IntoIterator<Item = T>) {
-        let (panel, column) = (self.len / PANEL, self.len % PANEL);
+        let panel = self.len / PANEL;
+        let column = self.len % PANEL;
         self.rows.resize((panel + 1) * self.depth, Row([T::zeroed(); PANEL]));
         for (row, value) in self.rows[panel * self.depth..].iter_mut().zip(vector) {
             row.0[column] = value;

@@ -62,7 +62,8 @@ impl<T: Real> CpuPoints<T> {
         support: &Support,
         sum_unit: f64,
     ) -> Self {
-        let (lanes, compacted) = (job.channels.lanes(), state.compacted());
+        let lanes = job.channels.lanes();
+        let compacted = state.compacted();
         let start = |(points, iterates): (&Vec<f64>, &[crate::engine::Iterate])| {
             let mut replicate = Replicate {
                 compacted: CpuTerms::new(&job.encoding, lanes),
@@ -97,7 +98,8 @@ impl<T: Real> CpuPoints<T> {
 impl<T: Real> Blocked for CpuPoints<T> {
     fn submit(&mut self, plan: &StepPlan, rows: &Feed<'_>) -> Result<()> {
         let Self { job, replicates, readbacks } = self;
-        let (len, position) = (plan.len(), replicates[0].recent.len());
+        let len = plan.len();
+        let position = replicates[0].recent.len();
         let mut found: Vec<_> =
             (0..job.channels.count()).map(|_| Vec::with_capacity(len)).collect();
         inside_pool(len * (replicates[0].len() + len) * job.encoding.depth(), || {
@@ -153,7 +155,9 @@ impl<T: Real> Blocked for CpuPoints<T> {
 
     fn evaluate(&mut self, queries: &[f64]) -> Result<Vec<f64>> {
         let EngineSpec { encoding, channels, .. } = &self.job;
-        let (width, lanes, count) = (encoding.width(), channels.lanes(), channels.count());
+        let width = encoding.width();
+        let lanes = channels.lanes();
+        let count = channels.count();
         let len = queries.len() / width;
         let task = task_size(len, self.replicates[0].len(), encoding.depth());
         let mut values = vec![0.0; len * count];
@@ -237,8 +241,10 @@ impl<T: Real> Replicate<T> {
         block_start: usize,
         gram: &mut [Row<T>],
     ) -> Vec<f64> {
-        let (encoding, rows) = (&part.job.encoding, &part.segment.rows);
-        let (depth, lanes) = (encoding.depth(), part.job.channels.lanes());
+        let encoding = &part.job.encoding;
+        let rows = &part.segment.rows;
+        let depth = encoding.depth();
+        let lanes = part.job.channels.lanes();
         let task = task_size(rows.len(), self.len(), depth);
         let mut sums = vec![0.0; rows.len() * lanes];
         let outputs =
@@ -265,10 +271,12 @@ impl<T: Real> Replicate<T> {
         found: &mut Vec<Found>,
     ) {
         let ReplicateSegment { job, plan, rows, replicate, segment } = part;
-        let (lanes, columns) = (job.channels.lanes(), self.recent.coefficients.depth());
+        let lanes = job.channels.lanes();
+        let columns = self.recent.coefficients.depth();
         let channel = replicate * lanes + lane;
         let factors = &plan.factors(channel)[segment.samples.clone()];
-        let (targets, ramp) = (rows.targets_of(channel, segment.samples.start), rows.loss.ramp());
+        let targets = rows.targets_of(channel, segment.samples.start);
+        let ramp = rows.loss.ramp();
         for (i, (factors, target)) in factors.iter().zip(targets).enumerate() {
             let term = block_start + segment.rows.start + i;
             let coefficients = self.recent.coefficients.rows(block_start / PANEL..term / PANEL + 1);

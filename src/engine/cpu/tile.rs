@@ -134,7 +134,8 @@ impl<T: Real> Loop<'_, T> {
         for (q, query) in group.iter_mut().enumerate() {
             *query = &queries[(first + q) * depth..][..depth];
         }
-        let (columns, panels) = (PANEL / Vector::<S, T>::LEN / V, points.len() / depth);
+        let columns = PANEL / Vector::<S, T>::LEN / V;
+        let panels = points.len() / depth;
         // Narrow registers give each number more tiles to sum, so careful sums pass to `f64` sooner.
         let panels_a_sum = (4 * V).div_ceil(columns);
         for (index, panel) in points.chunks_exact(depth).enumerate() {

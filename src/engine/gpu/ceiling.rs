@@ -21,7 +21,8 @@ pub(in crate::engine) fn ceiling<T: Real>(gpu: &Gpu) -> Result<f64> {
         // Grows the work until it takes long enough to time.
         let mut total_groups = 4;
         loop {
-            let (groups, start) = (total_groups.min(most_groups), Instant::now());
+            let groups = total_groups.min(most_groups);
+            let start = Instant::now();
             recorder.send_list([0.5])?;
             recorder.expect(1);
             for _ in 0..total_groups / groups {

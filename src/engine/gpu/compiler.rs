@@ -77,8 +77,8 @@ impl Compiler {
         if let Some(program) = programs.get(&source.wgsl) {
             return Ok(program.clone());
         }
-        let (started, scope) =
-            (Instant::now(), device.push_error_scope(wgpu::ErrorFilter::Validation));
+        let started = Instant::now();
+        let scope = device.push_error_scope(wgpu::ErrorFilter::Validation);
         let own = source
             .shader
             .writes()

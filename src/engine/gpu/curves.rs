@@ -52,7 +52,8 @@ impl<T: Real> GpuCurves<T> {
     pub(in crate::engine) fn new(gpu: &Gpu, job: EngineSpec, start: &Slopes) -> Result<Self> {
         gpu.guard(|| {
             let mut walker = Walker::<T>::new(gpu, job)?;
-            let (grid, channels) = (walker.geometry.depth, walker.job.channels);
+            let grid = walker.geometry.depth;
+            let channels = walker.job.channels;
             let over_the_grid = |width: usize| {
                 let page = grid.next_multiple_of(PANEL);
                 gpu.limits().check(page * width * size_of::<T>()).map(|()| Pages::new(width, page))
@@ -68,7 +69,8 @@ impl<T: Real> GpuCurves<T> {
                 let program = directions_program(&walker)?;
                 operator = Some(KernelOperator { gram, program, directions: curves_for(&walker) });
             }
-            let (mut slopes, open) = (over_the_grid(2 * channels.count())?, start.open_len());
+            let mut slopes = over_the_grid(2 * channels.count())?;
+            let open = start.open_len();
             slopes.load_each(&mut walker.recorder, grid, |point| {
                 (0..2).flat_map(move |part| {
                     start.values.iter().map(move |it| pages::split::<T>(it[point])[part])
@@ -204,9 +206,12 @@ impl<T: Real> GpuCurves<T> {
     fn update(&mut self) -> Result<()> {
         let directions = self.directions();
         let Walker { geometry, recorder, .. } = &mut self.walker;
-        let (block_quads, grid, channels) = (geometry.block / 4, geometry.depth, geometry.channels);
-        let (replicates, lanes, parts) =
-            (channels.replicates, channels.lanes(), parts(block_quads, 16));
+        let block_quads = geometry.block / 4;
+        let grid = geometry.depth;
+        let channels = geometry.channels;
+        let replicates = channels.replicates;
+        let lanes = channels.lanes();
+        let parts = parts(block_quads, 16);
         let params = counts!(Update {
             block_start: self.block * block_quads,
             block_quads,

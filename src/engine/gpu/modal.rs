@@ -40,7 +40,8 @@ pub(in crate::engine) struct GpuModal<T> {
 
 impl<T: Real> GpuModal<T> {
     pub fn new(gpu: &Gpu, profiler: Profiler, ensemble: Ensemble, state: &[f64]) -> Result<Self> {
-        let (distribution, dim) = (&ensemble.distribution, ensemble.distribution.target.len());
+        let distribution = &ensemble.distribution;
+        let dim = ensemble.distribution.target.len();
         let workgroup = (dim / 4).next_power_of_two().min(THREADS);
         let shape = ModalShape {
             workgroup,
@@ -49,7 +50,8 @@ impl<T: Real> GpuModal<T> {
             averages: ensemble.averages,
             is_noise_gaussian: distribution.is_noise_gaussian,
         };
-        let (row, limits) = (4 * workgroup * shape.own, gpu.limits());
+        let row = 4 * workgroup * shape.own;
+        let limits = gpu.limits();
         // Shuffling a tiny pool takes up to 64 trips.
         let affordable = (LOOP_TRIPS / (shape.own * (shape.axes + 3) + workgroup / 4 + 100))
             .min(limits.submission_work / (COORDINATE_WORK * row * ensemble.channels()));
@@ -64,13 +66,15 @@ impl<T: Real> GpuModal<T> {
             let mut recorder = Recorder::new(gpu, profiler)?;
             let program = gpu.compile(shape.source(recorder.options))?;
             let mut upload = |rows: &[Vec<f64>]| -> Result<Pages> {
-                let (mut pages, len) = (Pages::flat(&mut recorder), rows.len() * row);
+                let mut pages = Pages::flat(&mut recorder);
+                let len = rows.len() * row;
                 pages.load_each(&mut recorder, len, |at| {
                     [laid_out(&rows[at / row], at % row)].into_iter()
                 })?;
                 Ok(pages)
             };
-            let (distribution, state) = (upload(&constants)?, upload(&state)?);
+            let distribution = upload(&constants)?;
+            let state = upload(&state)?;
             Ok(Self {
                 recorder,
                 ensemble: ensemble.clone(),
@@ -88,7 +92,8 @@ impl<T: Real> GpuModal<T> {
     fn dispatch(&mut self, time: u64, first_lane: usize, moves: Vec<&[Move]>) -> Result<()> {
         let Ensemble { seed, ref replicates, lanes, visits, .. } = self.ensemble;
         let numbers = |it: &Move| [it.step, it.step * it.reg, it.share, it.course];
-        let (steps, groups) = (moves[0].len(), replicates.len() * moves.len());
+        let steps = moves[0].len();
+        let groups = replicates.len() * moves.len();
         let (kind, pool, period) = match visits {
             Visits::Fresh => (0, 1, 1),
             Visits::Cyclic(pool) => (1, pool, pool),
@@ -131,7 +136,8 @@ impl<T: Real> GpuModal<T> {
 
 impl<T: Real> ModalEngine for GpuModal<T> {
     fn advance(&mut self, time: u64, first_lane: usize, moves: &[Move]) -> Result<()> {
-        let (len, mut done) = (moves.len() / (self.ensemble.lanes - first_lane), 0);
+        let len = moves.len() / (self.ensemble.lanes - first_lane);
+        let mut done = 0;
         self.guarded(|engine| {
             while done < len {
                 let now = time + done as u64;
@@ -154,7 +160,8 @@ impl<T: Real> ModalEngine for GpuModal<T> {
         [first, second]: [&[f64]; 2],
     ) -> Result<()> {
         self.guarded(|Self { recorder, ensemble, row, state, untaken, .. }| {
-            let (replicates, quads) = (ensemble.replicates.len(), *row / 4);
+            let replicates = ensemble.replicates.len();
+            let quads = *row / 4;
             let lists = [weights, first, second].map(|list| (0..*row).map(|at| laid_out(list, at)));
             recorder.make_room(3 * *row, 2 * replicates)?;
             let params = counts!(Distances {
@@ -176,7 +183,8 @@ impl<T: Real> ModalEngine for GpuModal<T> {
     }
 
     fn state(&mut self) -> Result<Vec<f64>> {
-        let (row, dim) = (self.row, self.ensemble.distribution.target.len());
+        let row = self.row;
+        let dim = self.ensemble.distribution.target.len();
         let len = 4 * row * self.ensemble.channels();
         let parts = self.guarded(|Self { recorder, state, .. }| {
             state.store(recorder, 0..len, 0..1).and_then(|()| recorder.receive(len))
@@ -242,7 +250,8 @@ mod tests {
             + include_str!("../../../shaders/elementary.wgsl")
             + include_str!("../../../shaders/counter.wgsl")
             + main;
-        let (program, _) = (gpu.compile(source).unwrap(), recorder.expect(640));
+        let program = gpu.compile(source).unwrap();
+        let _ = recorder.expect(640);
         recorder.dispatch(
             &program,
             counts!(Ceiling { trips: 9 }),

@@ -75,7 +75,8 @@ impl Pages {
         items: Range<usize>,
         longest: usize,
     ) -> impl Iterator<Item = Range<usize>> + use<> {
-        let (page, mut start) = (self.page, items.start);
+        let page = self.page;
+        let mut start = items.start;
         std::iter::from_fn(move || {
             let run = start..items.end.min(start + longest.min(page - start % page));
             start = run.end;
@@ -152,8 +153,8 @@ impl Pages {
             .runs(0..len.next_multiple_of(PANEL), usize::MAX)
             .flat_map(|it| new.runs(it, usize::MAX))
         {
-            let ((old_buffer, old_first), (buffer, first)) =
-                (self.locate(run.start), new.locate(run.start));
+            let (old_buffer, old_first) = self.locate(run.start);
+            let (buffer, first) = new.locate(run.start);
             let params = counts!(Select {
                 listed: recorder.send_list(rows.iter().map(|&row| row as f64))?,
                 quads: run.len() / 4,

@@ -93,7 +93,8 @@ impl<T: Real> GpuPoints<T> {
 
     /// Encodes and uploads each replicate's points.
     fn load_points(&mut self, points: &[Vec<f64>]) -> Result<()> {
-        let (width, mut first) = (self.walker.job.encoding.width(), 0);
+        let width = self.walker.job.encoding.width();
+        let mut first = 0;
         for terms in [&mut self.compacted, &mut self.recent] {
             let point = |term: usize, replicate: usize| {
                 &points[replicate][(first + term) * width..][..width]
@@ -199,7 +200,8 @@ impl<T: Real> GpuPoints<T> {
         }
         walker.advance(Some(walk), None);
         if segment.rescales {
-            let (last, beyond) = (segment.samples.end - 1, recent_beyond(&walker.job));
+            let last = segment.samples.end - 1;
+            let beyond = recent_beyond(&walker.job);
             walker.rescale(plan, last, &compacted.coefficients, compacted.len, Beyond::LowParts)?;
             walker.rescale(plan, last, &recent.coefficients, recent.len - 1, beyond)?;
         }
@@ -242,7 +244,8 @@ impl<T: Real> GpuPoints<T> {
 
     fn predict(&mut self, queries: &[f64]) -> Result<Vec<f64>> {
         let Self { walker, compacted, recent, queries: inputs, .. } = self;
-        let (channels, width) = (walker.job.channels, walker.job.encoding.width());
+        let channels = walker.job.channels;
+        let width = walker.job.encoding.width();
         for block in queries.chunks(walker.geometry.block * width) {
             let rows = 0..block.len() / width;
             walker.load_inputs(inputs, rows.clone(), |row, _| &block[row * width..][..width])?;

@@ -203,7 +203,8 @@ impl<T: Real> Recorder<T> {
         if self.commands.is_empty() {
             return Ok(());
         }
-        let (program, completed) = (self.program(Shader::CountPass)?, self.completed.clone());
+        let program = self.program(Shader::CountPass)?;
+        let completed = self.completed.clone();
         let count_pass = self.prepare(
             &program,
             CountPass { passes: 1 },
@@ -222,7 +223,8 @@ impl<T: Real> Recorder<T> {
         self.gpu.keep_pipelines();
         self.params.clear();
         self.commands.clear();
-        (self.sent, self.results) = (0, 0);
+        self.sent = 0;
+        self.results = 0;
         Ok(())
     }
 

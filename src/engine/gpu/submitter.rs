@@ -99,19 +99,20 @@ struct InFlight {
 
 impl Submitter {
     pub fn new(gpu: &Gpu, profiler: Profiler) -> Self {
-        let (gpu, (under_way, spare, arrived)) = (gpu.clone(), Default::default());
+        let gpu = gpu.clone();
         let mut submitter = Self {
             gpu,
             profiler,
             shared: None,
             stamps: None,
             passes: 0,
-            under_way,
-            spare,
-            arrived,
+            under_way: VecDeque::new(),
+            spare: Vec::new(),
+            arrived: VecDeque::new(),
         };
         if submitter.profiler.is_timing() && submitter.gpu.adapter().has_timestamps {
-            let (ty, count) = (wgpu::QueryType::Timestamp, 2 * MAX_DISPATCHES as u32);
+            let ty = wgpu::QueryType::Timestamp;
+            let count = 2 * MAX_DISPATCHES as u32;
             let set = submitter.gpu.device().create_query_set(&wgpu::QuerySetDescriptor {
                 label: None,
                 ty,
@@ -126,7 +127,8 @@ impl Submitter {
 
     pub fn allocate(&self, bytes: usize, usage: Usage) -> Buffer {
         self.profiler.count(|counts| counts.buffers += 1);
-        let (size, mapped_at_creation) = (bytes as u64, usage.contains(Usage::MAP_WRITE));
+        let size = bytes as u64;
+        let mapped_at_creation = usage.contains(Usage::MAP_WRITE);
         self.gpu.device().create_buffer(&wgpu::BufferDescriptor {
             label: None,
             size,
@@ -167,7 +169,9 @@ impl Submitter {
 
         let ([to_params, to_feed, results], shared) =
             self.shared([params.len(), upload.len(), result_bytes]);
-        let (mut rest, mut timed, mut submission) = (commands, Vec::new(), 0);
+        let mut rest = commands;
+        let mut timed = Vec::new();
+        let mut submission = 0;
         while !rest.is_empty() {
             let mut encoder = self.gpu.device().create_command_encoder(&Default::default());
             if rest.len() == commands.len() {
@@ -359,7 +363,8 @@ impl Dispatch {
         pass.set_pipeline(&self.program.pipeline);
         pass.set_bind_group(0, shared, &[self.params]);
         pass.set_bind_group(1, &self.buffers, &[]);
-        let (x, y) = (self.groups.min(Self::GRID_WIDTH), self.groups.div_ceil(Self::GRID_WIDTH));
+        let x = self.groups.min(Self::GRID_WIDTH);
+        let y = self.groups.div_ceil(Self::GRID_WIDTH);
         pass.dispatch_workgroups(x as u32, y as u32, 1);
     }
 }

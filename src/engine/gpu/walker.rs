@@ -306,8 +306,8 @@ impl<T: Real> Walker<T> {
 
     /// Waits for the oldest readback.
     pub fn collect(&mut self) -> Result<Readback> {
-        let (awaited, channels) =
-            (self.awaited.pop_front().unwrap_or_default(), self.job.channels.count());
+        let awaited = self.awaited.pop_front().unwrap_or_default();
+        let channels = self.job.channels.count();
         let Awaited { found, held, open, projected_sums } = awaited;
         let len = channels * (2 * found + 2 * held + open + projected_sums);
         let values = self.gpu().guard(|| self.recorder.receive(len))?;

@@ -46,7 +46,8 @@ impl Counter {
     /// `N` blocks at once, by word and then block.
     #[inline(always)]
     pub fn blocks<const N: usize>(self, blocks: [u32; N], indices: [u64; N]) -> [[u32; N]; 4] {
-        let (low, high) = (each(|i| indices[i] as u32), each(|i| (indices[i] >> 32) as u32));
+        let low = each(|i| indices[i] as u32);
+        let high = each(|i| (indices[i] >> 32) as u32);
         philox(
             [blocks, low, high, [self.replicate; N]],
             [self.seed as u32, (self.seed >> 32) as u32],
@@ -87,14 +88,18 @@ fn philox<const N: usize>(counters: [[u32; N]; 4], key: [u32; 2]) -> [[u32; N]; 
     let mut words = [[0; N]; 4];
     // One block at a time in the source, which is the form that the compiler vectorises.
     for i in 0..N {
-        let (mut a, mut b, mut c, mut d) =
-            (counters[0][i], counters[1][i], counters[2][i], counters[3][i]);
+        let mut a = counters[0][i];
+        let mut b = counters[1][i];
+        let mut c = counters[2][i];
+        let mut d = counters[3][i];
         for round in 0..10 {
             let keys = each::<u32, 2>(|it| key[it].wrapping_add(KEY_STEPS[it].wrapping_mul(round)));
             let first = u64::from(MULTIPLIERS[0]).wrapping_mul(a.into());
             let second = u64::from(MULTIPLIERS[1]).wrapping_mul(c.into());
-            (a, b) = ((second >> 32) as u32 ^ b ^ keys[0], second as u32);
-            (c, d) = ((first >> 32) as u32 ^ d ^ keys[1], first as u32);
+            a = (second >> 32) as u32 ^ b ^ keys[0];
+            b = second as u32;
+            c = (first >> 32) as u32 ^ d ^ keys[1];
+            d = first as u32;
         }
         (words[0][i], words[1][i], words[2][i], words[3][i]) = (a, b, c, d);
     }
@@ -105,7 +110,8 @@ fn philox<const N: usize>(counters: [[u32; N]; 4], key: [u32; 2]) -> [[u32; N]; 
 fn shuffled(mut place: u32, pool: u32, keys: [u32; 4]) -> u32 {
     let half = Visits::half_bits(pool);
     loop {
-        let (mut left, mut right) = (place >> half, place & ((1 << half) - 1));
+        let mut left = place >> half;
+        let mut right = place & ((1 << half) - 1);
         for key in keys.into_iter().chain(keys.map(|key| !key)) {
             let mixed = (right ^ key).wrapping_mul(MULTIPLIERS[0]);
             let mixed = (mixed ^ mixed >> 15).wrapping_mul(MULTIPLIERS[1]);

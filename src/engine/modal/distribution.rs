@@ -62,7 +62,8 @@ impl Distribution {
                     for (pair, half) in words.chunks(2).zip(run.as_chunks_mut::<{ 2 * BLOCKS }>().0)
                     {
                         for b in 0..BLOCKS {
-                            let (radius, turns) = (radius(pair[0][b]), uniform(pair[1][b]));
+                            let radius = radius(pair[0][b]);
+                            let turns = uniform(pair[1][b]);
                             (half[b], half[BLOCKS + b]) =
                                 (radius * cosine(turns), radius * sine(turns));
                         }
@@ -113,13 +114,16 @@ impl Waves {
             f64::from(self.frequencies[k][0].wrapping_mul(position[0] as i32)) / (4.0 * Self::SIDE)
         };
         let firsts: [f64; WIDE] = each(on_line);
-        let (mut cos, mut sin) = ([0.0; WIDE], [0.0; WIDE]);
+        let mut cos = [0.0; WIDE];
+        let mut sin = [0.0; WIDE];
         for k in 0..WIDE {
-            (cos[k], sin[k]) = (cosine(firsts[k]), sine(firsts[k]));
+            cos[k] = cosine(firsts[k]);
+            sin[k] = sine(firsts[k]);
         }
         let stride = on_line(WIDE) - firsts[0];
-        let (by_cos, by_sin, mut cosines) =
-            (cosine(stride), sine(stride), cosines.chunks_mut(WIDE));
+        let by_cos = cosine(stride);
+        let by_sin = sine(stride);
+        let mut cosines = cosines.chunks_mut(WIDE);
         for sines in sines.chunks_mut(WIDE) {
             copy_start(&sin, sines);
             if let Some(cosines) = cosines.next() {
@@ -155,7 +159,8 @@ fn radius(word: u32) -> f64 {
     let mantissa = f64::from(f32::from_bits(bits.wrapping_sub(exponent << 23) as u32));
     let t = (mantissa - 1.0) / (mantissa + 1.0);
     const ATANH: [f64; 10] = {
-        let (mut terms, mut k) = ([0.0; 10], 0);
+        let mut terms = [0.0; 10];
+        let mut k = 0;
         while k < terms.len() {
             terms[k] = 1.0 / (2 * k + 1) as f64;
             k += 1;
@@ -182,7 +187,8 @@ fn cosine(turns: f64) -> f64 {
 #[inline(always)]
 fn short_sine(turns: f64) -> f64 {
     const SINE: [f64; 10] = {
-        let (mut terms, mut k) = ([1.0; 10], 1);
+        let mut terms = [1.0; 10];
+        let mut k = 1;
         while k < terms.len() {
             terms[k] = -terms[k - 1] / (2 * k * (2 * k + 1)) as f64;
             k += 1;
@@ -221,7 +227,8 @@ mod tests {
     #[test]
     fn normal_scores_have_their_moments_and_no_correlation() {
         const SAMPLES: u64 = 20_000;
-        let (amplitudes, target) = (vec![1.0; RUN], Vec::new());
+        let amplitudes = vec![1.0; RUN];
+        let target = Vec::new();
         let distribution = Distribution {
             amplitudes,
             waves: None,
@@ -234,7 +241,8 @@ mod tests {
         let row = |index: u64| {
             let neighbours = [(1, 0, index), (1, 0, index + 1), (1, 1, index), (2, 0, index)];
             let numbers = neighbours.map(|(seed, replicate, index)| {
-                let (counter, mut scores) = (Counter { seed, replicate }, [0.0; RUN]);
+                let counter = Counter { seed, replicate };
+                let mut scores = [0.0; RUN];
                 distribution.features(counter, index, [0; 2], &mut scores);
                 let [noise] = distribution.noises(&counter.blocks([0], [index]));
                 [noise, scores[0], scores[1], scores[16], scores[32], scores[63]]
@@ -268,7 +276,8 @@ mod tests {
 
     #[test]
     fn uniform_draws_fill_their_range_evenly() {
-        let (counter, mut cells) = (Counter { seed: 0, replicate: 0 }, [0.0_f64; 256]);
+        let counter = Counter { seed: 0, replicate: 0 };
+        let mut cells = [0.0_f64; 256];
         for index in 0..64_000 {
             cells[counter
                 .block(0, index)

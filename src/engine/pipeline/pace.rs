@@ -43,7 +43,8 @@ pub(crate) fn feed_len(state: &State, compute: &Compute, waiting: usize) -> usiz
     let interval =
         state.compacting().filter(|it| it.budget.is_some()).map(|it| it.compaction_interval());
     let period = interval.into_iter().chain([BLOCK]).find(|&period| period <= wanted);
-    let (wanted, period) = (wanted.max(PANEL), period.unwrap_or(PANEL));
+    let wanted = wanted.max(PANEL);
+    let period = period.unwrap_or(PANEL);
     let len = wanted - (position + waiting + wanted) % period;
     match rows_until_gpu(state).saturating_sub(waiting) {
         until @ 1.. if compute.has_standby() => len.min(until),

@@ -220,7 +220,8 @@ impl Runner {
 
     /// Forgets whatever the engine has done beyond the confirmed state.
     pub fn abandon(&mut self) {
-        (self.worker, self.functionals) = Default::default();
+        self.lock().take();
+        self.functionals.take();
     }
 
     pub fn mark(&mut self) -> Mark {

@@ -28,13 +28,15 @@ pub(super) fn update_means(state: &mut State) {
     let Some(means) = state.compacting().and_then(|compacting| compacting.means.as_ref()) else {
         return;
     };
-    let (terms, targets, first) =
-        (state.terms(), state.channels.targets, state.stepping() * state.channels.targets);
+    let terms = state.terms();
+    let targets = state.channels.targets;
+    let first = state.stepping() * state.channels.targets;
     let len = terms - state.compacted();
     let shares = means.shares(state.samples, len);
     let (leaders, means) = state.iterates.split_at_mut(first);
     for (index, Iterate { coefficients, .. }) in means.iter_mut().enumerate() {
-        let (share, leader) = (shares[index / targets], &leaders[index % targets].coefficients);
+        let share = shares[index / targets];
+        let leader = &leaders[index % targets].coefficients;
         for (term, mean) in coefficients.iter_mut().enumerate() {
             let presence = ((terms - term) as f64 / len as f64).min(1.0);
             *mean = (1.0 - share) * *mean + share * presence * leader[term];
@@ -73,7 +75,9 @@ impl LiteralProjector {
         let Support { kernel, dim, points, compacting: Some(compacting), .. } = support else {
             return Ok(());
         };
-        let (mut kept, mut strays, mut places) = (Vec::new(), Vec::new(), BTreeMap::new());
+        let mut kept = Vec::new();
+        let mut strays = Vec::new();
+        let mut places = BTreeMap::new();
         let mut homes = Vec::new();
         for point in points[0].chunks(*dim) {
             // Adding zero makes −0 into 0, which it equals.
@@ -88,7 +92,8 @@ impl LiteralProjector {
             }
         }
         for sum in sums {
-            let (mut compacted, mut stray_terms) = (vec![0.0; places.len()], Vec::new());
+            let mut compacted = vec![0.0; places.len()];
+            let mut stray_terms = Vec::new();
             for (home, &coefficient) in homes.iter().zip(sum.iter()) {
                 match *home {
                     Some(place) => compacted[place] += coefficient,
@@ -113,7 +118,8 @@ impl LiteralProjector {
             }
             *sum = compacted;
         }
-        (compacting.compacted, points[0]) = (places.len(), kept);
+        compacting.compacted = places.len();
+        points[0] = kept;
         compacting.has_projected |= !strays.is_empty();
         Ok(())
     }

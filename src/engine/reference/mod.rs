@@ -181,7 +181,8 @@ fn follow_rows(state: &mut State, rows: &Feed<'_>, steps: &[Step], predictions: 
     let State { channels, iterates, basis, .. } = state;
     for (channel, f) in iterates.iter_mut().enumerate() {
         let targets: Vec<_> = rows.targets_of(channel, 0).collect();
-        let (mut terms, mut shrink) = (vec![0.0; rows.len()], 1.0);
+        let mut terms = vec![0.0; rows.len()];
+        let mut shrink = 1.0;
         for (t, (y, weight)) in targets.into_iter().enumerate().rev() {
             let step = steps[t * channels.schedules + channels.schedule_of(channel)];
             let pull = rows.loss.pull(y - predictions[t * channels.count() + channel]);

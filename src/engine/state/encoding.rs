@@ -157,12 +157,14 @@ pub(crate) struct Encoding {
 impl Encoding {
     pub fn of_points(kernel: &Kernel, precision: Precision, dim: usize, frame: &Frame) -> Self {
         let formula = Formula::choose(kernel, precision, dim, frame.radius_sq);
-        let (mut origin, mut factor) = (Vec::new(), 1.0);
+        let mut origin = Vec::new();
+        let mut factor = 1.0;
         if let (Measure::SquaredDistance { stretch }, Some(length)) =
             (kernel.measure(), kernel.length_scale())
         {
             let halving = if formula == Formula::Expansion { 2f64.sqrt() } else { 1.0 };
-            (origin, factor) = (frame.origin.clone(), halving * stretch / length);
+            origin = frame.origin.clone();
+            factor = halving * stretch / length;
         }
         // Subtracting an origin would round, where two parts in `f64` hold the product exactly.
         if (formula, precision) == (Formula::Compensated, Precision::F64) {
@@ -174,7 +176,8 @@ impl Encoding {
 
     /// Values times weights, whose dot products are integrals.
     pub fn weighted(weights: &[f64]) -> Self {
-        let (origin, factors) = (vec![0.0; weights.len()], weights.to_vec());
+        let origin = vec![0.0; weights.len()];
+        let factors = weights.to_vec();
         Self { kernel: Kernel::linear(), formula: Formula::Dot, origin, factors }
     }
 

@@ -40,7 +40,8 @@ pub(crate) struct Candidates<'a> {
 
 impl Candidates<'_> {
     pub fn swaps(&self) -> Result<Swaps> {
-        let (budget, len) = (self.landmarks.len() / self.dim, self.recent.len() / self.dim);
+        let budget = self.landmarks.len() / self.dim;
+        let len = self.recent.len() / self.dim;
         let is_due =
             (self.samples / self.compacting.compaction_interval() as u64).is_multiple_of(PATIENCE);
         if !self.compacting.follows
@@ -65,8 +66,8 @@ impl Candidates<'_> {
         }
 
         // Chance thins out neighbours that would each make up for the other.
-        let (residual_variances, mut seen) =
-            (self.residual_variances(&factor, &Vec::from_iter(0..len)), HashSet::new());
+        let residual_variances = self.residual_variances(&factor, &Vec::from_iter(0..len));
+        let mut seen = HashSet::new();
         let chance =
             |term: usize| (hash::mix(self.samples, term as u64) >> 11) as f64 / (1u64 << 53) as f64;
         let mut newcomers: Vec<usize> =
@@ -87,7 +88,8 @@ impl Candidates<'_> {
     /// Whether some input has moved, or spread, since the landmarks were chosen.
     fn has_shifted(&self) -> bool {
         let [old, new] = [self.landmarks, self.recent].map(|points| {
-            let (mut sums, count) = (vec![[0.0; 2]; self.dim], (points.len() / self.dim) as f64);
+            let mut sums = vec![[0.0; 2]; self.dim];
+            let count = (points.len() / self.dim) as f64;
             for point in points.chunks_exact(self.dim) {
                 for ((sums, x), origin) in sums.iter_mut().zip(point).zip(self.landmarks) {
                     *sums = [sums[0] + (x - origin), sums[1] + (x - origin) * (x - origin)];

@@ -135,9 +135,11 @@ impl InverseFactor {
         let (len, columns) = values.shape();
         let parts = (len / TILE / 2).clamp(1, PARTS);
         let part = |part: usize| {
-            let (mut sum, mut halfway) = (Mat::zeros(len, columns), Mat::zeros(STRIP, columns));
+            let mut sum = Mat::zeros(len, columns);
+            let mut halfway = Mat::zeros(STRIP, columns);
             for first in (part * STRIP..len).step_by(parts * STRIP) {
-                let (count, end) = (STRIP.min(len - first), len.min(first + STRIP));
+                let count = STRIP.min(len - first);
+                let end = len.min(first + STRIP);
                 if columns <= FEW_COLUMNS {
                     let rows = (first..end).map(|row| self.row(row));
                     vectorized(
@@ -212,7 +214,8 @@ fn factorise(panels: &mut [Mat<f64>]) -> Result<()> {
 
 /// Finds the columns of L⁻ᵀ that belong to the last of these panels of L, by back substitution.
 fn invert(panels: &[Mat<f64>], band: &mut Mat<f64>) {
-    let (first, width) = ((panels.len() - 1) * TILE, panels[panels.len() - 1].ncols());
+    let first = (panels.len() - 1) * TILE;
+    let width = panels[panels.len() - 1].ncols();
     band.resize_with(first + width, width, |i, j| f64::from(i == first + j));
     for (index, panel) in panels.iter().enumerate().rev() {
         let (_, rest) = band.split_at_row_mut(index * TILE);

@@ -99,7 +99,8 @@ impl State {
             Kind::Points { kernel, dim } => {
                 let points = vec![points; channels.replicates];
                 let frame = Frame::around(kernel, *dim, &points);
-                let (kernel, dim) = (kernel.clone(), *dim);
+                let kernel = kernel.clone();
+                let dim = *dim;
                 Basis::Points(Support { kernel, dim, points, frame, compacting: None })
             }
             Kind::Curves(curves) => Basis::Curves(Slopes::of(curves, channels, &iterates)),
@@ -158,8 +159,8 @@ impl State {
     pub fn begin_average(&mut self, power: f64, since: u64) {
         self.average = Some(Average { power, since, total_weight: 0.0 });
         for iterate in &mut self.iterates {
-            (iterate.sum_offsets, iterate.sum_multiplier) =
-                (vec![0.0; iterate.coefficients.len()], 0.0);
+            iterate.sum_offsets = vec![0.0; iterate.coefficients.len()];
+            iterate.sum_multiplier = 0.0;
         }
     }
 
@@ -168,7 +169,8 @@ impl State {
         let f = &mut self.iterates[channel];
         f.coefficients.fill(0.0);
         f.sum_offsets.fill(0.0);
-        (f.scale, f.sum_multiplier) = (1.0, 0.0);
+        f.scale = 1.0;
+        f.sum_multiplier = 0.0;
         if let Basis::Curves(slopes) = &mut self.basis {
             slopes.values[channel].fill(0.0);
             slopes.open_coefficients[channel].fill(0.0);

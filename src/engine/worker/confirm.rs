@@ -112,7 +112,8 @@ impl Compaction {
 
     /// The coefficients are the engine's. The sums of iterates are folded here, in `f64`.
     pub fn confirm(&self, readback: Readback, state: &mut State) {
-        let (before, mut projected_sums) = (state.compacted(), readback.projected_sums.into_iter());
+        let before = state.compacted();
+        let mut projected_sums = readback.projected_sums.into_iter();
         for (f, coefficients) in state.iterates.iter_mut().zip(readback.held) {
             if state.average.is_some() {
                 f.detach_sum();
@@ -147,7 +148,8 @@ fn replay(
     let count = state.channels.count();
     // The offsets from here on are also an engine's, which rounds them.
     let shared_offsets = if state.projects_sums() { state.compacted() } else { usize::MAX };
-    let (basis, averages) = (&state.basis, state.average.is_some());
+    let basis = &state.basis;
+    let averages = state.average.is_some();
     let replay_channel = |(channel, f): (usize, &mut Iterate)| {
         let found = readback.found[channel..].iter().step_by(count);
         let steps = plan.factors(channel).iter().zip(found.map(|it| it.increment));
@@ -184,7 +186,8 @@ fn replay(
         }
         rows.slice(rows.len().saturating_sub(open)..rows.len())
             .append_inputs_to(&mut slopes.open_curves);
-        (slopes.values, slopes.open_coefficients) = (readback.held, readback.open);
+        slopes.values = readback.held;
+        slopes.open_coefficients = readback.open;
         slopes.open_coefficients.resize(count, Vec::new());
     }
 }

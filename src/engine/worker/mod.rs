@@ -77,7 +77,8 @@ impl Worker {
             }
             let scaled = units.rows(feed);
             let steps = steps(planner.samples() + 1, feed.len());
-            let (mut entries, mut first) = (Vec::new(), 0);
+            let mut entries = Vec::new();
+            let mut first = 0;
             while first < feed.len() {
                 let points =
                     || points_after(state, queue.iter().zip(tickets.iter().chain([&entries])));
@@ -104,7 +105,8 @@ impl Worker {
 
     /// Waits for the oldest feed alone.
     pub fn collect(&mut self) -> Result<Collected> {
-        let (mut predictions, mut entries) = (Vec::new(), Vec::new());
+        let mut predictions = Vec::new();
+        let mut entries = Vec::new();
         for entry in self.tickets.pop_front().unwrap_or_default() {
             let readback = match &entry {
                 Entry::Learn { .. } | Entry::Compact(_) => {

@@ -112,7 +112,8 @@ impl Planner {
                 return Ok(Entry::Reframe(framing.frame.clone()));
             }
         }
-        let (rows, schedules) = (first..first + count, self.channels.schedules);
+        let rows = first..first + count;
+        let schedules = self.channels.schedules;
         if let Some(compactor) = &mut self.compactor {
             compactor.follow(&feed.slice(rows.clone()).inputs);
         }

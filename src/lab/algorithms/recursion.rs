@@ -30,7 +30,8 @@ pub(crate) enum StepRule {
 impl Recursion {
     /// One pass of a schedule, with no average.
     pub fn of(schedule: Schedule) -> Self {
-        let (steps, course) = (StepRule::Schedule(schedule), ResolvedSequence::Constant(0.0));
+        let steps = StepRule::Schedule(schedule);
+        let course = ResolvedSequence::Constant(0.0);
         Self { steps, visits: Visits::Fresh, averaging: Averaging::Last, skipped: 0, course }
     }
 

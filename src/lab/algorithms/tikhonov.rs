@@ -25,7 +25,8 @@ const MAX_UNKNOWNS: usize = 8192;
 /// # Ok::<(), kernstream::Error>(())
 /// ```
 pub fn tikhonov(space: &Space, inputs: &[f64], targets: &[f64], reg: f64) -> Result<Model> {
-    let (rows, width) = (space.count_rows(inputs, 1)?, space.width());
+    let rows = space.count_rows(inputs, 1)?;
+    let width = space.width();
     if rows == 0 || targets.len() != rows {
         let problem = format!(
             "{rows} inputs and {} targets: each of at least one input needs one",
@@ -52,7 +53,8 @@ pub fn tikhonov(space: &Space, inputs: &[f64], targets: &[f64], reg: f64) -> Res
 /// With β = Kα and the quadrature weights inside X, the minimum has (XᵀX K + nλ) α = Xᵀy. This form
 /// never inverts K, which may be singular.
 fn curve_coefficients(curves: &Curves, inputs: &[f64], targets: &[f64], penalty: f64) -> Vec<f64> {
-    let (weights, width) = (curves.grid.weights(), curves.grid.len());
+    let weights = curves.grid.weights();
+    let width = curves.grid.len();
     let design = Mat::from_fn(targets.len(), width, |row, i| weights[i] * inputs[row * width + i]);
     let mut system = design.transpose() * &design;
     if let Some(gram) = curves.matrix() {

@@ -167,12 +167,14 @@ impl Moments {
     pub fn advance(&mut self, recursion: &Recursion, samples: u64) -> Result<()> {
         const DIVERGED: f64 = 1e100;
         const BLOCK_STEPS: u64 = 256;
-        let (averages, mut moves) = (recursion.averaging.power().is_some(), Vec::new());
+        let averages = recursion.averaging.power().is_some();
+        let mut moves = Vec::new();
         while self.samples < samples {
             let times = self.samples..samples.min((self.samples / BLOCK_STEPS + 1) * BLOCK_STEPS);
             recursion.add_moves(times, &mut self.average.total_weight, &mut moves)?;
             for next in moves.drain(..) {
-                (self.peak, self.samples) = (self.peak.max(self.l2_error), self.samples + 1);
+                self.peak = self.peak.max(self.l2_error);
+                self.samples += 1;
                 vectorized(
                     #[inline(always)]
                     || {
@@ -219,8 +221,8 @@ impl Moments {
 
     #[inline(always)]
     fn add_to_average(&mut self, Move { step, reg, share, .. }: Move) {
-        let (AverageMoments { mean, variance, covariance, .. }, rest) =
-            (&mut self.average, 1.0 - share);
+        let AverageMoments { mean, variance, covariance, .. } = &mut self.average;
+        let rest = 1.0 - share;
         if mean.is_empty() {
             [*mean, *variance, *covariance] = std::array::from_fn(|_| vec![0.0; self.mean.len()]);
         }
@@ -237,7 +239,8 @@ impl Moments {
 
     #[inline(always)]
     fn step(&mut self, step: f64, reg: f64) {
-        let (residual_sq, eta) = (self.l2_error + self.noise_variance, self.eta);
+        let residual_sq = self.l2_error + self.noise_variance;
+        let eta = self.eta;
         let constants = self.eigenvalues.iter().zip(&self.mass).zip(&self.target);
         let moments = self.mean.iter_mut().zip(&mut self.variance).zip(&mut self.square);
         for (((sigma, mass), target), ((m, w), square)) in constants.zip(moments) {

@@ -16,8 +16,8 @@ impl Study {
         self.validate()?;
         let mut figures = Vec::new();
         for case in &self.cases {
-            let (population, schedule) =
-                (case.standard_population("the path's drift")?, case.schedule(self.samples())?);
+            let population = case.standard_population("the path's drift")?;
+            let schedule = case.schedule(self.samples())?;
             let Some(kappa_sq) =
                 case.problem.kappa_sq().filter(|_| schedule.reg * schedule.reg_decay > 0.0)
             else {
@@ -62,7 +62,8 @@ fn drift_bounds(
     norm: Norm,
     kappa_sq: f64,
 ) -> Vec<(&'static str, DriftBound)> {
-    let (r, shift) = (population.problem.regularity, if norm == Norm::L2 { 0.0 } else { 0.5 });
+    let r = population.problem.regularity;
+    let shift = if norm == Norm::L2 { 0.0 } else { 0.5 };
     let [by_powers, by_differences] =
         if norm == Norm::L2 { ["bound A", "bound B"] } else { ["bound D", "bound E"] };
     let mut bounds: Vec<(_, DriftBound)> = Vec::new();

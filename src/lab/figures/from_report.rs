@@ -143,7 +143,8 @@ impl CaseReport {
             }
         };
         let population = Arc::new(population);
-        let (space, width) = (population.space()?, population.width());
+        let space = population.space()?;
+        let width = population.width();
         let most = if width == 1 { BASELINE_POINTS } else { BASELINE_CURVE_VALUES / width as u64 };
         let mut solves = Vec::new();
         for size in self.simulated.iter().map(|at| at.samples).filter(|&size| size <= most) {

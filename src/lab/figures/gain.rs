@@ -28,7 +28,8 @@ impl Study {
     }
 
     fn gain_figure(&self, case: &Case) -> Result<Figure> {
-        let (population, samples) = (case.standard_population("the best gain")?, self.samples());
+        let population = case.standard_population("the best gain")?;
+        let samples = self.samples();
         let r = case.problem.regularity.min(1.5);
         let at = |quarter: i32| {
             let a = 2f64.powf(f64::from(quarter) / 4.0);

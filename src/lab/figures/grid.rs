@@ -29,7 +29,8 @@ impl Study {
     }
 
     fn grid_figure(&self, case: &Case, compute: &Compute) -> Result<Figure> {
-        let (exact, samples) = (case.standard_population("the grid's error")?, self.samples());
+        let exact = case.standard_population("the grid's error")?;
+        let samples = self.samples();
         let Some(finest) = case.problem.grid() else {
             return Err(Error::Input(format!(
                 "the grid's error needs curves, unlike {}",
@@ -40,8 +41,8 @@ impl Study {
         let ideals = self.coordinates(exact.clone(), schedule, compute)?;
         let coarser = std::iter::successors(Some(3), |points| Some(points + points / 2));
         let grids: Vec<usize> = coarser.take_while(|&points| points < finest - 1).collect();
-        let (mut errors, mut gaps) =
-            (vec![Vec::new(); ideals.len()], vec![Vec::new(); ideals.len()]);
+        let mut errors = vec![Vec::new(); ideals.len()];
+        let mut gaps = vec![Vec::new(); ideals.len()];
         for &points in &grids {
             let models =
                 self.coordinates(Population::new(case.problem.on_grid(points)), schedule, compute)?;
@@ -68,9 +69,10 @@ impl Study {
         schedule: Schedule,
         compute: &Compute,
     ) -> Result<Vec<Vec<f64>>> {
-        let (population, replicates) = (Arc::new(population), self.replicates.min(MAX_REPLICATES));
-        let (origin, draws) =
-            (SampleOrigin::BuiltIn(population.clone()), (self.generator, self.seed));
+        let population = Arc::new(population);
+        let replicates = self.replicates.min(MAX_REPLICATES);
+        let origin = SampleOrigin::BuiltIn(population.clone());
+        let draws = (self.generator, self.seed);
         let mut streams = ReplicateStreams::new(&origin, population.width(), draws, 0..replicates);
         let builder =
             Learner::builder(population.space()?).schedule(schedule).compute(compute.clone());

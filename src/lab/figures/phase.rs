@@ -39,7 +39,8 @@ impl Study {
     }
 
     fn scalar_curves(&self, c: f64) -> Result<[Curve; 3]> {
-        let (label, step) = (format!("c = {c}"), |t: u64| c / t as f64);
+        let label = format!("c = {c}");
+        let step = |t: u64| c / t as f64;
         // For noise of variance ⅓, E η² follows the same iteration with A_t = 2 − γ_t and b_t = γ_t/3.
         let sizes = self.exact_sizes();
         let moments = snapshots(&sizes, step, |t, w| (2.0 - step(t)) * w - step(t) / 3.0)?;
@@ -78,7 +79,9 @@ fn snapshots(
     step: impl Fn(u64) -> f64,
     mut residual: impl FnMut(u64, f64) -> f64,
 ) -> Result<Vec<f64>> {
-    let (mut w, mut done, mut values) = ([1.0], 0, Vec::new());
+    let mut w = [1.0];
+    let mut done = 0;
+    let mut values = Vec::new();
     for &size in sizes {
         iterate(&mut w, done + 1..=size, &step, |t, w, out| out[0] = residual(t, w[0]))?;
         values.push(w[0]);

@@ -50,8 +50,8 @@ impl RandomStream {
     }
 
     pub fn of(generator: Generator, seed: u64, replicate: u64) -> Self {
-        let (mut bits, counter) =
-            (ChaCha8Rng::seed_from_u64(seed), Counter { seed, replicate: replicate as u32 });
+        let mut bits = ChaCha8Rng::seed_from_u64(seed);
+        let counter = Counter { seed, replicate: replicate as u32 };
         bits.set_stream(replicate);
         Self { bits, counter: (generator == Generator::Counter).then_some((counter, 0)) }
     }
@@ -100,7 +100,8 @@ impl RandomStream {
     /// Marsaglia's polar method.
     fn normal_pair(&mut self) -> [f64; 2] {
         loop {
-            let (u, v) = (self.symmetric(), self.symmetric());
+            let u = self.symmetric();
+            let v = self.symmetric();
             let radius_sq = u * u + v * v;
             if radius_sq > 0.0 && radius_sq < 1.0 {
                 let scale = (-2.0 * libm::log(radius_sq) / radius_sq).sqrt();

@@ -84,7 +84,8 @@ impl Sequence {
 
     /// A number for each of these eigenvalues.
     pub(crate) fn along_modes(&self, name: &'static str, eigenvalues: &[f64]) -> Result<Vec<f64>> {
-        let (refuse, modes) = (|problem: String| Error::setting(name, problem), eigenvalues.len());
+        let refuse = |problem: String| Error::setting(name, problem);
+        let modes = eigenvalues.len();
         let values: Vec<f64> = match self {
             Self::Constant(value) => vec![*value; modes],
             Self::Formula(text) => {
@@ -127,7 +128,8 @@ impl ResolvedSequence {
 
     /// The term, if it is finite and at least `least`.
     pub fn checked(&self, name: &'static str, t: u64, least: f64) -> Result<f64> {
-        let (value, range) = (self.at(t), if least == 0.0 { " of at least 0" } else { "" });
+        let value = self.at(t);
+        let range = if least == 0.0 { " of at least 0" } else { "" };
         if (least..=f64::MAX).contains(&value) {
             return Ok(value);
         }

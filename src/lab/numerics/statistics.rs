@@ -8,7 +8,8 @@ pub(crate) fn mean(values: &[f64]) -> f64 {
 
 /// The standard error of the mean, given at least two values.
 pub(crate) fn standard_error(values: &[f64]) -> Option<f64> {
-    let (center, count) = (mean(values), values.len() as f64);
+    let center = mean(values);
+    let count = values.len() as f64;
     let scatter: f64 = values.iter().map(|value| (value - center).powi(2)).sum();
     (values.len() > 1).then(|| (scatter / (count * (count - 1.0))).sqrt())
 }
@@ -24,7 +25,8 @@ pub(crate) fn quantiles<const N: usize>(mut values: Vec<f64>, levels: [f64; N]) 
     values.sort_by(f64::total_cmp);
     levels.map(|level| {
         let rank = level * (values.len() - 1) as f64;
-        let (below, above) = (values[rank.floor() as usize], values[rank.ceil() as usize]);
+        let below = values[rank.floor() as usize];
+        let above = values[rank.ceil() as usize];
         below + rank.fract() * (above - below)
     })
 }
@@ -36,7 +38,8 @@ pub(crate) fn exponent(curve: impl IntoIterator<Item = (u64, f64)>, t0: f64) -> 
     let fitted = curve.iter().filter(|&&(samples, _)| samples >= first);
     let (xs, ys): (Vec<_>, Vec<_>) =
         fitted.map(|&(n, error)| ((n as f64 + t0).ln(), error.ln())).unzip();
-    let (x_mean, y_mean) = (mean(&xs), mean(&ys));
+    let x_mean = mean(&xs);
+    let y_mean = mean(&ys);
     let covariance: f64 = xs.iter().zip(&ys).map(|(x, y)| (x - x_mean) * (y - y_mean)).sum();
     let variance: f64 = xs.iter().map(|x| (x - x_mean).powi(2)).sum();
     Some(-covariance / variance).filter(|slope| slope.is_finite())

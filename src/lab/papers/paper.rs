@@ -50,7 +50,8 @@ impl Paper {
             Self::PillaudVivien => Study::new(several_passes()?).up_to(1000),
             Self::Yuan => Study { sizes: vec![50, 100, 200, 500], ..Study::new(yuan_cai::cases()) },
         };
-        (study.replicates, study.generator) = (32, Generator::Counter);
+        study.replicates = 32;
+        study.generator = Generator::Counter;
         Ok(study)
     }
 
@@ -84,7 +85,8 @@ fn case(
     plan: impl Into<Plan>,
     exponent: Option<f64>,
 ) -> Case {
-    let (title, label) = (title.into(), label.into());
+    let title = title.into();
+    let label = label.into();
     Case { title, label, theory_exponent: exponent, ..Case::new(problem, plan, Norm::L2) }
 }
 
@@ -96,8 +98,8 @@ fn half_step(problem: &Problem) -> f64 {
 fn large_steps() -> Result<Vec<Case>> {
     let mut cases = Vec::new();
     for (m, k) in [(1, 2), (2, 2), (1, 3), (2, 1)] {
-        let ((problem, alpha), title) =
-            (bernoulli(m, k, 1024)?, format!("Dieuleveut and Bach, m = {m}, k = {k}"));
+        let (problem, alpha) = bernoulli(m, k, 1024)?;
+        let title = format!("Dieuleveut and Bach, m = {m}, k = {k}");
         let r = problem.regularity.min(1.0);
         let (decay, exponent) = match 2.0 * alpha * r + 1.0 {
             smoothness if smoothness > alpha => (1.0 - alpha / smoothness, 1.0 - 1.0 / smoothness),
@@ -132,8 +134,8 @@ fn noiseless() -> Result<Vec<Case>> {
 }
 
 fn several_passes() -> Result<Vec<Case>> {
-    let ((problem, alpha), title) =
-        (bernoulli(2, 1, 512)?, "Pillaud-Vivien, Rudi and Bach, m = 2, k = 1");
+    let (problem, alpha) = bernoulli(2, 1, 512)?;
+    let title = "Pillaud-Vivien, Rudi and Bach, m = 2, k = 1";
     let smoothness = 2.0 * problem.regularity * alpha;
     let averaged = |label, exponent| Case {
         average: Averaging::Uniform,

@@ -51,7 +51,8 @@ pub(super) fn cases() -> Vec<Case> {
 pub(super) fn add_batch_estimators(report: &Report, figures: &mut [Figure]) -> Result<()> {
     for (figure, found) in figures.iter_mut().zip(report.cases.iter().step_by(2)) {
         let sampler = &found.case.sampler;
-        let (origin, space) = (SampleOrigin::Sampled(sampler.clone()), sampler.get()?.space()?);
+        let origin = SampleOrigin::Sampled(sampler.clone());
+        let space = sampler.get()?.space()?;
         let sizes: Vec<_> =
             found.simulated.iter().map(|at| at.samples).filter(|&n| n <= BATCH_SAMPLES).collect();
         // By replicate, size and λ.
@@ -64,7 +65,8 @@ pub(super) fn add_batch_estimators(report: &Report, figures: &mut [Figure]) -> R
             );
             stream.draw(0, &vec![0.0; sizes.last().map_or(0, |&size| size as usize)])?;
             let error = |size: u64, step: i32| {
-                let (rows, reg) = (size as usize, 10f64.powf(-f64::from(step) / 2.0));
+                let rows = size as usize;
+                let reg = 10f64.powf(-f64::from(step) / 2.0);
                 let model = tikhonov(
                     &space,
                     &stream.rows.inputs[..rows * POINTS],
@@ -100,7 +102,8 @@ pub(super) fn add_batch_estimators(report: &Report, figures: &mut [Figure]) -> R
 impl YuanCaiSampler {
     /// The k-th score has the variance k^−`decay`, and the slope the coefficient ±4/k².
     fn new(decay: f64) -> Self {
-        let (mut modes, mut effects) = (Vec::new(), Vec::new());
+        let mut modes = Vec::new();
+        let mut effects = Vec::new();
         for k in (1..=MODES).map(|k| k as f64) {
             let spread = libm::pow(k, -decay / 2.0);
             let height = if k == 1.0 { 1.0 } else { SQRT_2 * libm::cos(PI * (k - 1.0)) } * spread;
@@ -127,7 +130,8 @@ impl Sampler for YuanCaiSampler {
     }
 
     fn draw(&self, seed: u64, _: u64, rows: usize) -> Result<(Vec<f64>, Vec<f64>), String> {
-        let (mut draws, mut inputs) = (RandomStream::new(seed, 0), vec![0.0; rows * POINTS]);
+        let mut draws = RandomStream::new(seed, 0);
+        let mut inputs = vec![0.0; rows * POINTS];
         let sample = |curve: &mut [f64]| {
             let scores: [f64; MODES] = std::array::from_fn(|_| 3f64.sqrt() * draws.symmetric());
             combine_rows(&self.modes, &scores, curve);

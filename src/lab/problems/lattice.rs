@@ -72,7 +72,8 @@ impl Cube {
     /// Row j − 1 is j^power times the j-th product of cosines on the grid: on a line, √2 cos πjt.
     /// Only frequencies below `limit` are used, and there must be enough of them.
     pub fn cosines(self, modes: usize, power: f64, limit: usize) -> Vec<f64> {
-        let (points, mut rows) = (self.points(), Vec::new());
+        let points = self.points();
+        let mut rows = Vec::new();
         let is_wanted = |k: &Frequency| k.iter().all(|&k| (0..limit as i32).contains(&k));
         for (j, k) in (1..).zip(lowest_frequencies(self.dim, modes, is_wanted)) {
             let waves = k.iter().filter(|&&k| k > 0);

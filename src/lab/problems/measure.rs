@@ -86,8 +86,8 @@ impl Population {
             ProblemFamily::Points { truncated: true, .. } => Space::euclidean(self.dim()),
             ProblemFamily::Points { kernel, .. } => Space::points(closed_form(kernel)?, 1),
             ProblemFamily::Curves { kernel_decay, .. } => {
-                let (roots, cube) =
-                    (self.problem.cosines(-kernel_decay / 2.0), self.problem.cube());
+                let roots = self.problem.cosines(-kernel_decay / 2.0);
+                let cube = self.problem.cube();
                 let grid = cube.len();
                 let mut gram = vec![0.0; grid * grid];
                 for root in roots.chunks_exact(grid) {
@@ -173,8 +173,8 @@ impl Population {
             }
             ProblemFamily::Curves { kernel_decay, .. } => {
                 // L_K is diagonal on the cosines.
-                let (curve, scaled) =
-                    (self.kernel_coefficients(coordinates), self.problem.cosines(-kernel_decay));
+                let curve = self.kernel_coefficients(coordinates);
+                let scaled = self.problem.cosines(-kernel_decay);
                 let series: Vec<_> =
                     scaled.chunks_exact(curve.len()).map(|cosine| dot(cosine, &curve)).collect();
                 let term =
@@ -194,7 +194,8 @@ impl Population {
 
     /// The coordinates of Σ c_i K(x_i, ·).
     fn expand(&self, kernel: PointKernel, support: &[f64], coefficients: &[f64]) -> Vec<f64> {
-        let (mut sum, mut features) = (vec![0.0; self.dim()], vec![0.0; self.dim()]);
+        let mut sum = vec![0.0; self.dim()];
+        let mut features = vec![0.0; self.dim()];
         vectorized(
             #[inline(always)]
             || {

@@ -165,10 +165,8 @@ impl Population {
                 self.point_features(kernel, point, features);
             }
             (ProblemFamily::Points { .. }, _) => {
-                let (distribution, position) = (
-                    self.distribution(),
-                    std::array::from_fn(|_| (draws.uniform() * Waves::SIDE) as u32),
-                );
+                let distribution = self.distribution();
+                let position = std::array::from_fn(|_| (draws.uniform() * Waves::SIDE) as u32);
                 if let Some(waves) = &distribution.waves {
                     waves.fill(position, features);
                 }
@@ -189,7 +187,8 @@ impl Population {
     /// The same, for the sample that an engine would draw.
     #[inline(always)]
     fn draw_from_counter(&self, counter: Counter, index: u64, features: &mut [f64]) -> (f64, f64) {
-        let (distribution, words) = (self.distribution(), counter.blocks([0], [index]));
+        let distribution = self.distribution();
+        let words = counter.blocks([0], [index]);
         let mut padded = vec![0.0; distribution.target.len()];
         distribution.features(counter, index, [words[2][0], words[3][0]], &mut padded);
         features.copy_from_slice(&padded[..features.len()]);
@@ -240,7 +239,9 @@ fn sinusoid(first: f64, step: f64, values: &mut [f64]) {
         (sin_a * cos_b + cos_a * sin_b, cos_a * cos_b - sin_a * sin_b)
     };
     let step = libm::sincos(step);
-    let (mut sines, mut cosines, mut stride) = ([0.0; TABLE], [0.0; TABLE], (0.0, 1.0));
+    let mut sines = [0.0; TABLE];
+    let mut cosines = [0.0; TABLE];
+    let mut stride = (0.0, 1.0);
     for k in 0..TABLE {
         (sines[k], cosines[k]) = stride;
         stride = add(stride, step);
@@ -270,8 +271,9 @@ fn curve_modes(
     covariance: Covariance,
     kernel_decay: f64,
 ) -> (Vec<f64>, Vec<f64>) {
-    let (basis, modes, grid) =
-        (problem.cosines(kernel_decay / 2.0), problem.modes, problem.cube().len());
+    let basis = problem.cosines(kernel_decay / 2.0);
+    let modes = problem.modes;
+    let grid = problem.cube().len();
     if let Covariance::Aligned { decay } = covariance {
         return ((1..=modes).map(|j| libm::pow(j as f64, -kernel_decay - decay)).collect(), basis);
     }

@@ -230,8 +230,8 @@ impl Problem {
                 )));
             }
         };
-        let (most, has_curves) =
-            (most_modes(family, dim), matches!(family, ProblemFamily::Curves { .. }));
+        let most = most_modes(family, dim);
+        let has_curves = matches!(family, ProblemFamily::Curves { .. });
         Ok(Self {
             family,
             modes: settings.size("modes", 1, most)?.unwrap_or(most.min(modes)),

@@ -70,14 +70,16 @@ impl SharedSampler {
     ) -> Result<(Vec<f64>, Vec<f64>)> {
         let rows = BLOCK as usize;
         let failure = |problem: String| {
-            let (first, last) = (before + 1, before + BLOCK);
+            let first = before + 1;
+            let last = before + BLOCK;
             Error::Input(format!(
                 "the sampler failed in replicate {replicate}, samples {first} to {last}: {problem}"
             ))
         };
         let (inputs, targets) = self.get()?.draw(seed, before, rows).map_err(failure)?;
         if (inputs.len(), targets.len()) != (rows * width, rows) {
-            let (values, targets) = (inputs.len(), targets.len());
+            let values = inputs.len();
+            let targets = targets.len();
             return Err(failure(format!(
                 "it gave {values} inputs and {targets} targets for {rows} rows of {width}"
             )));

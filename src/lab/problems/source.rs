@@ -74,7 +74,8 @@ impl Source {
     /// Appends up to `rows` further rows, and returns how many: 0 once the stream has ended.
     pub fn read(&mut self, rows: usize, inputs: &mut Vec<f64>, targets: &mut Vec<f64>) -> usize {
         let rows = self.unread.min(rows as u64) as usize;
-        let (start, width) = (inputs.len(), self.width());
+        let start = inputs.len();
+        let width = self.width();
         inputs.resize(start + rows * width, 0.0);
         targets.extend(inputs[start..].chunks_exact_mut(width).map(|input| match &mut self.kind {
             SourceKind::Friedman { noise, .. } => {

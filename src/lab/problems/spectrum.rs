@@ -55,7 +55,8 @@ impl Spectrum {
             return Err(Error::setting("drift", "and `course` must be given together"));
         }
         let mut population = Population::new(self.basis(problem)?);
-        let (modes, dim) = (population.problem.modes, population.dim());
+        let modes = population.problem.modes;
+        let dim = population.dim();
         if let Some(eigenvalues) = &self.eigenvalues {
             let values =
                 eigenvalues.along_modes("eigenvalues", &population.eigenvalues[..modes])?;
@@ -74,10 +75,11 @@ impl Spectrum {
             ))
         };
         let target = coordinates("coefficients", &self.coefficients)?;
-        let (start, drift) =
-            (coordinates("start", &self.start)?, coordinates("drift", &self.drift)?);
+        let start = coordinates("start", &self.start)?;
+        let drift = coordinates("drift", &self.drift)?;
         population.target = target.unwrap_or(population.target);
-        (population.start, population.drift) = (start, drift);
+        population.start = start;
+        population.drift = drift;
         Ok(population)
     }
 }

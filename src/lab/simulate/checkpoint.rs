@@ -31,7 +31,8 @@ impl Simulation {
             });
             self.recover(written)?;
         }
-        let (diverged, engines) = (self.diverged.clone(), self.engines.clone());
+        let diverged = self.diverged.clone();
+        let engines = self.engines.clone();
         archive.put("kind", &"study")?;
         archive.put("study", &(self.simulated_part(), &self.replicates))?;
         archive.put(
@@ -79,8 +80,10 @@ impl Simulation {
             self.runner.insert(start(task, &self.compute)?).read(&archive, time)?;
         }
         self.readings = archive.array("readings")?.to_vec();
-        (self.finished, self.time, self.diverged, self.engines) =
-            (finished, time, diverged, engines);
+        self.finished = finished;
+        self.time = time;
+        self.diverged = diverged;
+        self.engines = engines;
         ensure(self.readings.len() == expected, "readings")
     }
 

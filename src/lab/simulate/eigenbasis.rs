@@ -71,8 +71,8 @@ impl TaskRunner for EigenbasisRunner {
     }
 
     fn measure(&mut self, lane: usize, time: u64) -> Result<()> {
-        let (population, now) =
-            (&self.population, self.task.lanes()[lane].recursion.move_at(time)?);
+        let population = &self.population;
+        let now = self.task.lanes()[lane].recursion.move_at(time)?;
         let is_l2 = self.task.prepared.norm == Norm::L2;
         let weights = population
             .padded(population.eigenvalues.iter().map(|&it| if is_l2 { it } else { 1.0 }));
@@ -93,7 +93,8 @@ impl TaskRunner for EigenbasisRunner {
     }
 
     fn read(&mut self, archive: &Archive, _: u64) -> Result<()> {
-        let (ensemble, state) = (ensemble(&self.task, &self.population), archive.array("state")?);
+        let ensemble = ensemble(&self.task, &self.population);
+        let state = archive.array("state")?;
         self.total_weights = archive.array("total_weights")?.to_vec();
         let shape = (2 * ensemble.channels() * ensemble.distribution.target.len(), ensemble.lanes);
         ensure((state.len(), self.total_weights.len()) == shape, "state")?;

@@ -42,7 +42,8 @@ pub(super) fn replicates_per_task(width: usize, lanes: &[CaseLane]) -> usize {
 
 impl LearnerRunner {
     pub fn new(task: Task, compute: &Compute) -> Result<Self> {
-        let (origin, recursion) = (&task.prepared.origin, &task.lanes()[0].recursion);
+        let origin = &task.prepared.origin;
+        let recursion = &task.lanes()[0].recursion;
         let space = origin.space()?;
         let streams = ReplicateStreams::new(
             origin,
@@ -88,8 +89,8 @@ impl LearnerRunner {
                 return Ok([sampler.error(model, replicate, time)?, 0.0]);
             }
         };
-        let (iterate, now) =
-            (population.project(model, self.task.prepared.norm)?, lane.recursion.move_at(time)?);
+        let iterate = population.project(model, self.task.prepared.norm)?;
+        let now = lane.recursion.move_at(time)?;
         Ok([0.0, now.reg].map(|reg| iterate.distance_sq(population.moved_path(reg, now.course))))
     }
 }
@@ -107,10 +108,12 @@ impl TaskRunner for LearnerRunner {
         if let ended @ 1.. = first_lane - self.dropped_lanes() {
             self.learner.keep_lanes(ended..self.learner.schedules().len(), 0..1)?;
         }
-        let (recursion, mut moves) = (&self.task.lanes()[first_lane].recursion, Vec::new());
+        let recursion = &self.task.lanes()[first_lane].recursion;
+        let mut moves = Vec::new();
         recursion.add_moves(times.clone(), &mut 0.0, &mut moves)?;
         self.streams.draw(times.start, &Vec::from_iter(moves.iter().map(|it| it.course)))?;
-        let (inputs, targets) = (&self.streams.rows.inputs, &self.streams.rows.targets);
+        let inputs = &self.streams.rows.inputs;
+        let targets = &self.streams.rows.targets;
         if let StepRule::Schedule(_) = recursion.steps {
             return self.learner.learn(inputs, targets).map(drop);
         }
@@ -119,7 +122,8 @@ impl TaskRunner for LearnerRunner {
     }
 
     fn measure(&mut self, lane: usize, time: u64) -> Result<()> {
-        let (schedule, lane) = (lane - self.dropped_lanes(), &self.task.lanes()[lane]);
+        let schedule = lane - self.dropped_lanes();
+        let lane = &self.task.lanes()[lane];
         if let Some(sample) = self.learner.diverged(schedule) {
             return Err(Error::Diverged { sample });
         }
@@ -144,7 +148,8 @@ impl TaskRunner for LearnerRunner {
 
     fn read(&mut self, archive: &Archive, time: u64) -> Result<()> {
         let saved = Learner::from_archive(archive.child("learner")?, &self.learner.compute())?;
-        let (channels, lanes) = (saved.channels(), self.task.lanes());
+        let channels = saved.channels();
+        let lanes = self.task.lanes();
         let alive = lanes.iter().filter(|lane| lane.end() > time).count();
         let shape = (saved.space(), saved.samples(), channels.replicates, channels.targets);
         let fits = shape == (self.learner.space(), time, self.task.replicate_count(), 1);

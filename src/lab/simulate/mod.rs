@@ -69,7 +69,8 @@ impl Simulation {
         let mut tasks = Vec::new();
         for (index, case) in study.effective_cases()?.iter().enumerate() {
             let prepared = Arc::new(PreparedCase::new(study, case, compute)?);
-            let (group, all) = (replicates_per_task(&prepared)?, replicates.clone());
+            let group = replicates_per_task(&prepared)?;
+            let all = replicates.clone();
             for first in all.clone().step_by(group) {
                 let replicates = first..all.end.min(first + group as u64);
                 tasks.extend(prepared.lane_groups().into_iter().map(|lanes| Task {
@@ -124,7 +125,9 @@ impl Simulation {
             self.recover(stepped)?;
         }
         if self.time == task.end() || self.diverged[task.case].is_some() {
-            (self.finished, self.time, self.runner) = (self.finished + 1, 0, None);
+            self.finished += 1;
+            self.time = 0;
+            self.runner = None;
             self.readings.resize(self.readings_before(self.finished), 0.0);
         }
         Ok(())
@@ -166,7 +169,9 @@ impl Simulation {
             Some(runner) => runner,
             none => none.insert(start(task, &self.compute)?),
         };
-        let (time, stops, stride) = (self.time, task.stops(), runner.stride());
+        let time = self.time;
+        let stops = task.stops();
+        let stride = runner.stride();
         let next_stop = stops.iter().map(|(_, stop)| stop.time).find(|&stop| stop > time);
         let until = next_stop.unwrap_or(time).min((time / stride + 1) * stride);
         runner.advance(time..until, task.lanes().partition_point(|lane| lane.end() <= time))?;
@@ -183,12 +188,13 @@ impl Simulation {
 
     fn collect(&mut self, task: &Task) -> Result<()> {
         let Some(runner) = &mut self.runner else { return Ok(()) };
-        let (readings, engine) = (runner.readings()?, self.compute.to_string());
+        let readings = runner.readings()?;
+        let engine = self.compute.to_string();
         if !self.engines.contains(&engine) {
             self.engines.push(engine);
         }
-        let (known, limit) =
-            (self.readings.len() - self.readings_before(self.finished), task.prepared.limit());
+        let known = self.readings.len() - self.readings_before(self.finished);
+        let limit = task.prepared.limit();
         if let Some(first_bad) = readings.iter().position(|distance| !(..=limit).contains(distance))
         {
             let (_, stop) = task.stops()[(known + first_bad) / (2 * task.replicate_count())];
@@ -213,7 +219,8 @@ impl Simulation {
             }
             other => return other,
         }
-        (self.time, self.runner) = (0, None);
+        self.time = 0;
+        self.runner = None;
         self.readings.truncate(self.readings_before(self.finished));
         Ok(())
     }

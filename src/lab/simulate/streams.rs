@@ -69,7 +69,8 @@ impl ReplicateStreams {
             features: Vec::new(),
             block: None,
         };
-        let (origin, streams) = (origin.clone(), replicates.map(stream).collect());
+        let origin = origin.clone();
+        let streams = replicates.map(stream).collect();
         Self {
             origin,
             width,
@@ -87,7 +88,9 @@ impl ReplicateStreams {
     /// Replaces the rows with those of the steps after `time`, at which the target has these `courses`.
     pub fn draw(&mut self, time: u64, courses: &[f64]) -> Result<()> {
         let Some(size) = self.visits.pool() else { return self.draw_fresh(time, courses) };
-        let (count, width, size) = (self.streams.len(), self.width, size as usize);
+        let count = self.streams.len();
+        let width = self.width;
+        let size = size as usize;
         if self.pool.is_none() {
             memory::require(
                 &format!("several passes over {size} samples"),
@@ -161,7 +164,9 @@ impl ReplicateStream {
             }
             SampleOrigin::Sampled(sampler) => sampler,
         };
-        let (before, row, width) = (index / BLOCK * BLOCK, (index % BLOCK) as usize, input.len());
+        let before = index / BLOCK * BLOCK;
+        let row = (index % BLOCK) as usize;
+        let width = input.len();
         let rows = match &mut self.block {
             Some((start, rows)) if *start == before => rows,
             block => {

@@ -73,7 +73,8 @@ impl PreparedCase {
 
     /// The lanes that can run together. A learner's must differ in nothing but their schedules.
     pub fn lane_groups(&self) -> Vec<Range<usize>> {
-        let (first, count) = (&self.lanes[0].recursion, self.lanes.len());
+        let first = &self.lanes[0].recursion;
+        let count = self.lanes.len();
         let is_alike = |CaseLane { recursion, .. }: &CaseLane| {
             let is_plain =
                 matches!(recursion.steps, StepRule::Schedule(_)) && recursion.skipped == 0;

@@ -74,7 +74,8 @@ pub(crate) fn evaluate_bounds(
     if !population.problem.has_constants() {
         return Ok(Vec::new());
     }
-    let (mut moments, recursion) = (Moments::new(population), Recursion::of(*schedule));
+    let mut moments = Moments::new(population);
+    let recursion = Recursion::of(*schedule);
     if let Some(moments) = &mut moments {
         moments.advance(&recursion, samples)?;
     }
@@ -159,7 +160,8 @@ impl<'a> PointBounds<'a> {
         kappa_sq: f64,
     ) -> Self {
         let r = schedule.step_decay / (2.0 * (1.0 - schedule.step_decay));
-        let (g, m) = (population.source_norm(r), population.target_bound());
+        let g = population.source_norm(r);
+        let m = population.target_bound();
         let t_bar = samples as f64 + schedule.t0;
         Self { population, schedule, samples, r, g, m, kappa: kappa_sq.sqrt(), t_bar }
     }
@@ -185,8 +187,11 @@ impl<'a> PointBounds<'a> {
         let &Self { r, g, m, kappa, t_bar, .. } = self;
         let &Schedule { step: a, step_decay: tau, t0, .. } = self.schedule;
         let log = (4.0 / delta).ln();
-        let (d0, d1, d2) = (2.0 * m * t0, g * (5.0 * r + 1.0) / (r * (1.0 + r)), 10.0 * kappa * m);
-        let (d3, d4) = (63.0 * kappa * kappa * m, 50.0 * kappa * kappa * m * t0.powf(0.5 - tau));
+        let d0 = 2.0 * m * t0;
+        let d1 = g * (5.0 * r + 1.0) / (r * (1.0 + r));
+        let d2 = 10.0 * kappa * m;
+        let d3 = 63.0 * kappa * kappa * m;
+        let d4 = 50.0 * kappa * kappa * m * t0.powf(0.5 - tau);
         let rate = t_bar.powf(-tau / 2.0);
         let second_order = (d3 * a.powf(1.5) * t_bar.ln().sqrt() + d4 * a.powf(2.5)) * log * log;
         let sample = d2 * a.sqrt() * log * rate + second_order * t_bar.powf(0.5 - 1.5 * tau);
@@ -224,7 +229,8 @@ impl<'a> PointBounds<'a> {
 /// Theorems 3 and 5, at the regularity and capacity that the schedule was made for.
 fn constant_step_bounds(list: &mut BoundList, population: &Population, curves: &CurveSchedule) {
     let CurveSchedule { problem, constants, .. } = curves;
-    let ((mu, step), n) = (curves.constant_step(), curves.samples as f64);
+    let (mu, step) = curves.constant_step();
+    let n = curves.samples as f64;
     let smoothness = mu / (1.0 - mu);
     let bias = |q: f64, regularity: f64| {
         let start = (-step).exp() * step.powf(-2.0 * q) * constants.omega(2.0 * q);
@@ -251,7 +257,9 @@ fn constant_step_bounds(list: &mut BoundList, population: &Population, curves: &
 fn finite_sample_bounds(list: &mut BoundList, population: &Population, curves: &CurveSchedule) {
     let CurveSchedule { problem, schedule, constants, samples } = curves;
     let Some(peak) = list.moments.as_ref().map(|moments| moments.peak) else { return };
-    let (s, noise, reg) = (problem.capacity(), problem.noise_variance(), schedule.reg);
+    let s = problem.capacity();
+    let noise = problem.noise_variance();
+    let reg = schedule.reg;
     let z = |nu: f64| curves.noise_sum(*samples, |later| 1.0 / (1.0 + later.powf(nu))).0;
     let (squares, all_steps) = curves.noise_sum(*samples, |_| 1.0);
     let bias = |q: f64, regularity: f64| {

@@ -94,7 +94,8 @@ impl Checklist {
     }
 
     fn push(&mut self, statement: &str, holds: bool, excess: Option<f64>) -> &mut Self {
-        let (theorem, statement) = (self.theorem.into(), statement.into());
+        let theorem = self.theorem.into();
+        let statement = statement.into();
         self.conditions.push(Condition { theorem, statement, holds, excess });
         self
     }
@@ -112,7 +113,8 @@ fn suits(decay: f64, least: f64, most: f64) -> bool {
 /// The checkable form of Theorem A, Corollary 3.7.
 fn theorem_a(list: &mut Checklist, problem: &Problem, schedule: &Schedule) {
     let &Schedule { step_decay, reg, reg_decay, .. } = schedule;
-    let (regularized, product_decay) = (reg > 0.0, step_decay + reg_decay);
+    let regularized = reg > 0.0;
+    let product_decay = step_decay + reg_decay;
     // By Theorem 4.1, the path moves by about λ_t^q / t in a step.
     let drift_decay = 1.0 + reg_decay * (problem.regularity - 0.5).min(1.0);
     let follows_path = reg_decay == 0.0 || drift_decay > product_decay + 1e-12;
@@ -128,7 +130,8 @@ fn theorem_a(list: &mut Checklist, problem: &Problem, schedule: &Schedule) {
 fn theorems_b_and_c(list: &mut Checklist, problem: &Problem, schedule: &Schedule, kappa_sq: f64) {
     let &Schedule { step: a, step_decay, reg, reg_decay, t0 } = schedule;
     let reciprocal = close(a * reg, 1.0) && close(step_decay + reg_decay, 1.0);
-    let (r, offset) = (problem.regularity, t0.powf(step_decay));
+    let r = problem.regularity;
+    let offset = t0.powf(step_decay);
     list.of("B")
         .form(
             "τ = 2r/(2r+1) for an r in (½, 3/2] that the target has",
@@ -169,7 +172,8 @@ impl CurveSchedule<'_> {
     }
 
     fn check(&self, list: &mut Checklist) {
-        let (theta, s) = (self.problem.regularity.min(1.0), self.problem.capacity());
+        let theta = self.problem.regularity.min(1.0);
+        let s = self.problem.capacity();
         let r = (self.problem.regularity - 0.5).min(1.0);
         let prediction = ("μ = 2θ/(2θ+1) for a θ ≤ 1 that the target has", 0.0, 2.0 * theta);
         let capped = (
@@ -180,8 +184,8 @@ impl CurveSchedule<'_> {
         let smoothest = if r > 0.0 { 2.0 * r + 1.0 } else { 0.0 };
         let estimation = ("μ = (2r+s)/(2r+s+1) for an r and s that the problem has", s, smoothest);
 
-        let (mu, epsilon) =
-            (self.schedule.step_decay, 1.0 - self.schedule.step_decay - self.reg_exponent());
+        let mu = self.schedule.step_decay;
+        let epsilon = 1.0 - self.schedule.step_decay - self.reg_exponent();
         let reg_fits = |has_epsilon: bool| {
             if has_epsilon {
                 epsilon > 1e-9 && self.reg_exponent() > 0.0
@@ -264,8 +268,9 @@ impl CurveSchedule<'_> {
 
     /// The limit of Theorem 2, where it is defined.
     fn capacity_step_size(&self, list: &mut Checklist) {
-        let (step, mu, nu) =
-            (self.schedule.step, self.schedule.step_decay, 2.0 - self.problem.capacity());
+        let step = self.schedule.step;
+        let mu = self.schedule.step_decay;
+        let nu = 2.0 - self.problem.capacity();
         if mu <= 0.0 || mu >= 1.0 {
             return;
         }

@@ -40,7 +40,8 @@ pub(crate) struct CurveConstants {
 
 impl CurveConstants {
     pub fn of(population: &Population) -> Self {
-        let (width, s) = (population.width(), population.problem.capacity());
+        let width = population.width();
+        let s = population.problem.capacity();
         let variance_at = |i: usize| -> f64 {
             let heights = population.unit_curves.iter().skip(i).step_by(width);
             heights

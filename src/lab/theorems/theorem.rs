@@ -86,8 +86,10 @@ pub(crate) fn balanced_decay(smoothness: f64) -> f64 {
 
 /// The parameters of a theorem's preset, and the exponent that the theorem then states.
 pub(crate) fn preset_and_exponent(theorem: Theorem, regularity: f64, s: f64) -> (String, f64) {
-    let (theta, r) = (regularity.min(1.0), (regularity - 0.5).min(1.0));
-    let (prediction, estimation) = (balanced_decay(2.0 * theta), 2.0 * r / (2.0 * r + s + 1.0));
+    let theta = regularity.min(1.0);
+    let r = (regularity - 0.5).min(1.0);
+    let prediction = balanced_decay(2.0 * theta);
+    let estimation = 2.0 * r / (2.0 * r + s + 1.0);
     let epsilon =
         |needed: bool, exponent: f64| if needed { (exponent / 2.0).min(0.1) } else { 0.0 };
     match theorem {

@@ -24,7 +24,8 @@ pub(crate) fn permutation_importance(
     tuning_data: &TuningData<'_>,
     work: Work,
 ) -> Result<Vec<Option<f64>>> {
-    let (spec, data) = (&training.spec, tuning_data.rows());
+    let spec = &training.spec;
+    let data = tuning_data.rows();
     let points = spec.layout.curve_points();
     let spans: Vec<_> = match &spec.encoding {
         Some(encoding) => encoding.spans().skip(points).collect(),
@@ -37,14 +38,16 @@ pub(crate) fn permutation_importance(
     }
     let predicting =
         work.pass(data.len()) / data.len() as f64 * (held_out.len() * spans.len()) as f64;
-    let (rows, mut learner) = (data.gather(&held_out), learner.clone());
+    let rows = data.gather(&held_out);
+    let mut learner = learner.clone();
     learner.set_compute(learner.compute().for_side_job(predicting))?;
     let rmse = |rows: &RowBuffer| {
         training
             .validate_on(&learner, spec.prepare(rows.rows()))
             .map(|it| it[0].rmse(&spec.targets))
     };
-    let (with_all, mut importance) = (rmse(&rows)?, vec![None; points]);
+    let with_all = rmse(&rows)?;
+    let mut importance = vec![None; points];
     for span in spans {
         let mut shuffled = rows.clone();
         for (row, inputs) in shuffled.inputs.chunks_mut(rows.width).enumerate() {

@@ -11,7 +11,8 @@ pub(crate) fn slope_standard_errors(
     training: &TrainingSet,
     learner: &Learner,
 ) -> Result<Vec<Vec<f64>>> {
-    let (spec, folds) = (&training.spec, &training.folds);
+    let spec = &training.spec;
+    let folds = &training.folds;
     if !spec.chosen.learns_slope(&spec.layout) {
         return Ok(Vec::new());
     }

@@ -72,7 +72,8 @@ impl<'a> Fit<'a> {
     pub fn like(model: &Regressor, rows: Rows<'a>, compute: &Compute) -> Result<Self> {
         let mut spec = model.choices()?;
         if !spec.chosen.raw {
-            (spec.chosen.epochs, spec.chosen.shuffle) = (None, None);
+            spec.chosen.epochs = None;
+            spec.chosen.shuffle = None;
         }
         Self::start(spec.layout.clone(), rows, &spec.chosen.clone(), Some(spec), compute)
     }
@@ -120,7 +121,8 @@ impl<'a> Fit<'a> {
     ///
     /// After an error the fit is unchanged, so it may go on with [another engine](Self::set_compute).
     pub fn advance(&mut self) -> Result<Trace> {
-        let (stopwatch, mut trace) = (Stopwatch::start(&self.compute), Trace::default());
+        let stopwatch = Stopwatch::start(&self.compute);
+        let mut trace = Trace::default();
         match (&mut self.passes, &mut self.tuner) {
             (Some(passes), _) if passes.position.is_done => return Ok(trace),
             (Some(passes), _) => trace = passes.advance(&self.tuning_data, self.step_limit)?,
@@ -219,8 +221,8 @@ impl<'a> Fit<'a> {
         let (spec, unseen_rows) = match (&self.tuner, &self.borrowed) {
             (Some(tuner), _) => (tuner.choice(tuning_data)?, tuner.unseen_rows()),
             (None, Some(spec)) => {
-                let (chosen, encoding) =
-                    (self.plan.settings().clone(), tuning_data.encoding.clone());
+                let chosen = self.plan.settings().clone();
+                let encoding = tuning_data.encoding.clone();
                 (ModelSpec { chosen, encoding, ..spec.clone() }, usize::MAX)
             }
             (None, None) => (raw_spec(&self.plan, tuning_data)?, 0),

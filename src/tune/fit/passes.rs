@@ -84,7 +84,8 @@ impl PassRunner {
             shifts: Vec::new(),
             diagnostics: Diagnostics::default(),
         };
-        let (learner, errors) = (training.learner(compute)?, Calibration::default());
+        let learner = training.learner(compute)?;
+        let errors = Calibration::default();
         Ok(Self {
             training,
             position,
@@ -106,8 +107,10 @@ impl PassRunner {
 
     /// Learns at most `limit` samples, or ends a pass. An error changes nothing.
     pub fn advance(&mut self, tuning_data: &TuningData<'_>, limit: usize) -> Result<Trace> {
-        let (PassPosition { passes, samples, .. }, data) = (&self.position, tuning_data.given);
-        let (passes, samples) = (*passes, *samples);
+        let PassPosition { passes, samples, .. } = &self.position;
+        let data = tuning_data.given;
+        let passes = *passes;
+        let samples = *samples;
         if samples == data.len() {
             return match self.position.winner {
                 None => self.choose_schedule(data),
@@ -216,11 +219,13 @@ impl PassRunner {
     /// Ends the first pass for all but the schedule with the least progressive error.
     fn choose_schedule(&mut self, data: Rows<'_>) -> Result<Trace> {
         let PassPosition { scorer, winner, lanes, .. } = &mut self.position;
-        let (leader, schedules) = (scorer.leader(), self.learner.schedules().len());
+        let leader = scorer.leader();
+        let schedules = self.learner.schedules().len();
         if schedules > 1 {
             self.learner.keep_schedule(leader)?;
         }
-        (*winner, *lanes) = (Some(leader), scorer.score(&self.training.spec.schedules).lanes);
+        *winner = Some(leader);
+        *lanes = scorer.score(&self.training.spec.schedules).lanes;
         scorer.keep_schedule(leader);
         self.training.spec.keep_schedule(leader);
         if schedules == 1 {
@@ -237,8 +242,10 @@ impl PassRunner {
     }
 
     fn end_pass(&mut self, tuning_data: &TuningData<'_>) -> Result<()> {
-        let (mut position, mut best) = (self.position.clone(), None);
-        (position.passes, position.samples) = (position.passes + 1, 0);
+        let mut position = self.position.clone();
+        let mut best = None;
+        position.passes += 1;
+        position.samples = 0;
         let has_folds = !self.training.folds.held_out.is_empty();
         if !has_folds {
             position.best_passes = position.passes;
@@ -255,7 +262,8 @@ impl PassRunner {
         }
         self.position = position;
         if let Some((learner, errors)) = best {
-            (self.best, self.errors) = (Some(learner), errors);
+            self.best = Some(learner);
+            self.errors = errors;
         }
         if concludes {
             let rows = tuning_data.rows().gather(&self.training.folds.held_out.concat());
@@ -271,7 +279,8 @@ impl PassRunner {
         data: Rows<'_>,
         position: &mut PassPosition,
     ) -> Result<Option<(Learner, Calibration)>> {
-        let (spec, samples) = (&self.training.spec, self.samples());
+        let spec = &self.training.spec;
+        let samples = self.samples();
         let mut validation = self.training.validate(&self.learner, data)?.swap_remove(0);
         let shifts = validation.shift(spec.loss()?);
         let is_least = position.stopping.observe(validation.error(spec.loss()?));
@@ -282,7 +291,8 @@ impl PassRunner {
         }
         let mut best = self.learner.clone();
         best.keep_targets(0..spec.layout.targets())?;
-        (position.best_passes, position.shifts) = (position.passes, shifts);
+        position.best_passes = position.passes;
+        position.shifts = shifts;
         let slope_errors = slope_standard_errors(&self.training, &self.learner)?;
         position.diagnostics = Diagnostics { held_out_rmse, slope_errors, importance: Vec::new() };
         // The model has learned more rows than the folds' lanes, and errs a little less.

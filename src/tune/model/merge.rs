@@ -40,7 +40,8 @@ impl Regressor {
         let mut merged = addends.remove(0);
         merged.errors = Calibration::pooled(shards.iter().map(|shard| &shard.errors));
         merged.open_categories();
-        (merged.history, merged.addends) = (History::of(scorer), addends);
+        merged.history = History::of(scorer);
+        merged.addends = addends;
         Ok(merged)
     }
 }
@@ -49,7 +50,8 @@ impl Regressor {
 fn grouped(shards: &[Regressor]) -> Result<Vec<Vec<WeightedPart<'_>>>> {
     let mut groups: Vec<Vec<WeightedPart<'_>>> = Vec::new();
     for (shard, number) in shards.iter().zip(1..) {
-        let (spec, first) = (&shard.spec, &shards[0].spec);
+        let spec = &shard.spec;
+        let first = &shards[0].spec;
         if !spec.layout.takes_rows_of(&first.layout) {
             return Err(other_columns(number, &spec.layout, &first.layout));
         } else if spec.chosen.nonlinear != first.chosen.nonlinear
@@ -87,7 +89,8 @@ fn other_columns(number: usize, ours: &Layout, first: &Layout) -> Error {
 fn sum(group: &[WeightedPart<'_>], total: f64, budget: Option<usize>) -> Result<Regressor> {
     let weighted = group.iter().map(|&(part, rows)| Ok((part.model()?.clone(), rows)));
     let model = Model::merge(&weighted.collect::<Result<Vec<_>>>()?, budget)?;
-    let (first, share) = (group[0].0, group.iter().map(|(_, rows)| rows).sum::<f64>() / total);
+    let first = group[0].0;
+    let share = group.iter().map(|(_, rows)| rows).sum::<f64>() / total;
 
     let mut spec = first.spec.frozen();
     for theirs in group[1..].iter().flat_map(|(part, _)| &part.spec.guard) {
@@ -101,14 +104,16 @@ fn sum(group: &[WeightedPart<'_>], total: f64, budget: Option<usize>) -> Result<
         }
     }
     for Scaler { mean, spread } in &mut spec.targets {
-        (*mean, *spread) = (share * *mean, share * *spread);
+        *mean *= share;
+        *spread *= share;
     }
     // The sum of bounded shards stays bounded as it learns on, at the size that holds them all.
     let held = model.support().len() / model.space().width();
     let mut bounds = group.iter().map(|(part, _)| part.chosen().bound(part.layout()));
     let inherited = bounds.try_fold(held, |most, bound| Some(most.max(bound?)));
     let budget = budget.or(inherited.and_then(|bound| check_budget(bound).ok()));
-    (spec.chosen.budget, spec.chosen.landmarks) = (budget, None);
+    spec.chosen.budget = budget;
+    spec.chosen.landmarks = None;
     spec.unaveraged = 0;
     // A new learner counts from 1, so a decaying schedule is moved on to where the shard's was.
     let schedule = &mut spec.schedules[0];

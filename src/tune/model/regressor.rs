@@ -97,7 +97,8 @@ impl Regressor {
     /// The intervals are conformal: their half-width is a quantile of errors on rows that the model
     /// had not learned, and it follows the input. A level of 0.9 needs nine such rows, and 0.99 needs 99.
     pub fn predict_interval(&self, inputs: &[f64], level: f64) -> Result<Vec<Interval>> {
-        let (predictions, outputs) = (self.predict(inputs)?, self.layout().targets());
+        let predictions = self.predict(inputs)?;
+        let outputs = self.layout().targets();
         let by_inputs = self.errors.by_inputs(&self.spec.encode(inputs), self.spec.inputs());
         let quantiles = self.errors.quantiles(level, outputs)?;
         Ok(Interval::all(
@@ -310,9 +311,10 @@ impl Regressor {
         if self.is_live() {
             return self.predict(rows);
         }
-        let (outputs, features) =
-            (self.layout().targets(), self.spec.transform.apply(&self.spec.encode(rows)));
-        let (lanes, leader) = (self.learner.predict(&features)?, self.history.scorer.leader());
+        let outputs = self.layout().targets();
+        let features = self.spec.transform.apply(&self.spec.encode(rows));
+        let lanes = self.learner.predict(&features)?;
+        let leader = self.history.scorer.leader();
         let leading = lanes.chunks(outputs).skip(leader).step_by(self.spec.schedules.len());
         let mut answers = self.spec.restore(leading.flatten().copied().collect());
         add(&mut answers, &self.addends_predict(rows)?);

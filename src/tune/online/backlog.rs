@@ -152,7 +152,8 @@ impl Backlog {
         let gathered = self.open.as_ref().map_or(0, |(rows, _)| rows.len());
         let samples = regressor.samples() + (demand.waiting + gathered) as u64;
         let (mut table, room) = self.open.take().unwrap_or_else(|| {
-            let (room, width) = (self.room(regressor, demand), regressor.spec.transform.features());
+            let room = self.room(regressor, demand);
+            let width = regressor.spec.transform.features();
             let mut table = RowBuffer::new(width, rows.outputs);
             // A row that arrives alone should not pay for a whole feed.
             table.inputs.reserve(room.min(64 * rows.len()) * width);
@@ -181,7 +182,8 @@ impl Backlog {
             explained = regressor.addends_predict(rows.inputs)?;
             rest = rows.targets.iter().zip(&explained).map(|(y, part)| y - part).collect();
         }
-        let (spec, inputs) = (&regressor.spec, self.encode(regressor, rows));
+        let spec = &regressor.spec;
+        let inputs = self.encode(regressor, rows);
         let width = spec.inputs();
         spec.prepare_onto(Rows { inputs: &inputs, targets: &rest, width, ..rows }, &mut table);
         self.fingerprint = self.fingerprint.map(|before| given.fingerprint(before));
@@ -227,8 +229,8 @@ impl Backlog {
     fn answer(&mut self, regressor: &mut Regressor, keep: &mut dyn FnMut(Answered)) -> Result<()> {
         let audited = self.audit_oldest(regressor)?;
         let (_, lanes) = regressor.learner.confirm(&mut self.pipeline)?;
-        let (mut batch, is_audited) =
-            (self.pending.pop_front().unwrap_or_default(), regressor.is_audited());
+        let mut batch = self.pending.pop_front().unwrap_or_default();
+        let is_audited = regressor.is_audited();
         let Regressor { spec, live, .. } = regressor;
         let restore = |predictions| {
             let mut predictions = spec.restore(predictions);
@@ -265,7 +267,8 @@ impl Backlog {
             ..
         } = batch;
         let answers = regressor.history.scorer.record(&targets, &predictions);
-        let (samples, outputs) = (regressor.samples(), regressor.layout().targets());
+        let samples = regressor.samples();
+        let outputs = regressor.layout().targets();
         if let Some(predictions) = audited.as_ref().or((!is_audited).then_some(&answers)) {
             let answers = ScoredRows {
                 targets: &targets,
@@ -305,8 +308,8 @@ impl Backlog {
         regressor: &Regressor,
     ) -> RowBuffer {
         let count = targets / given.outputs;
-        let (learned, mut rest) =
-            (given.slice(0..count), given.slice(count..given.len()).to_buffer());
+        let learned = given.slice(0..count);
+        let mut rest = given.slice(count..given.len()).to_buffer();
         self.pending
             .iter()
             .flat_map(|later| &later.given)
@@ -353,7 +356,8 @@ impl Regressor {
                 .and_then(|(now, earlier)| now.notice_since(&earlier)),
         );
         self.pending_notices.drain(..self.pending_notices.len().saturating_sub(MOST_NOTICES));
-        (self.model, self.predictor) = Default::default();
+        self.model.take();
+        self.predictor.take();
     }
 
     /// Gives way to a model that has been tuned on its latest rows.
@@ -366,8 +370,10 @@ impl Regressor {
         }
         successor.spec.guard = self.spec.guard.take();
         std::mem::swap(self, &mut successor);
-        (self.history, self.pending_notices) = (successor.history, successor.pending_notices);
+        self.history = successor.history;
+        self.pending_notices = successor.pending_notices;
         // The folds that showed these were the old model's.
-        (self.history.held_out, self.history.diagnostics) = Default::default();
+        self.history.held_out.clear();
+        self.history.diagnostics = Default::default();
     }
 }

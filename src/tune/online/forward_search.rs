@@ -56,7 +56,8 @@ pub(crate) fn refine_in_order(
         trials: 0,
         clock,
     };
-    let (mut timeless, mut searches) = (from(&tuned), [from(&tuned), from(&plain)]);
+    let mut timeless = from(&tuned);
+    let mut searches = [from(&tuned), from(&plain)];
     timeless.attempt(|spec| {
         if let Some(adaptation) = &mut spec.adaptation {
             adaptation.clock = None;
@@ -107,7 +108,9 @@ impl ForwardSearch<'_> {
     }
 
     fn try_spans(&mut self) -> Result<bool> {
-        let (length, clock, mut has_moved) = (self.length().unwrap_or(f64::NAN), self.clock, false);
+        let length = self.length().unwrap_or(f64::NAN);
+        let clock = self.clock;
+        let mut has_moved = false;
         for slope in
             SPANS.map(|span| clock.slope * length / span).into_iter().filter(|it| it.is_finite())
         {
@@ -144,7 +147,8 @@ impl ForwardSearch<'_> {
         let error = Scaler::of(late_squares(self.rows, &answers).map(f64::sqrt)).mean;
         let is_better = error < (1.0 - GAIN) * self.error;
         if is_better {
-            (self.best, self.error) = (spec, error);
+            self.best = spec;
+            self.error = error;
         }
         self.trials += 1;
         Ok(is_better)
@@ -160,7 +164,8 @@ impl ForwardSearch<'_> {
 fn groups(spec: &ModelSpec) -> Vec<Range<usize>> {
     let mut groups = Vec::from_iter(std::iter::once(0..spec.inputs()));
     for (column, kind) in spec.layout.kinds().into_iter().enumerate() {
-        let (first, end) = (spec.first_input(column), spec.first_input(column + 1));
+        let first = spec.first_input(column);
+        let end = spec.first_input(column + 1);
         match kind {
             ColumnKind::Time => {
                 groups.extend((first + 1..end).step_by(2).map(|it| it..end.min(it + 2)))

@@ -11,9 +11,11 @@ impl Regressor {
     /// A default fit of points becomes [live](Self::is_live); any other keeps every choice as it
     /// was. An error changes nothing.
     pub fn partial_fit(&mut self, rows: Rows<'_>) -> Result<Trace> {
-        let (rows, first) = (self.layout().admit(rows)?, self.samples() + 1);
+        let rows = self.layout().admit(rows)?;
+        let first = self.samples() + 1;
         let levels = |this: &Self| this.spec.encoding.as_ref().map(|it| it.levels.total());
-        let (before, predictions) = (levels(self), self.learn_live(rows, 0)?);
+        let before = levels(self);
+        let predictions = self.learn_live(rows, 0)?;
         if levels(self) != before {
             self.open_categories();
         }
@@ -34,8 +36,8 @@ impl Regressor {
 
     /// Returns the prediction that was made before each row. An error changes nothing.
     pub(crate) fn learn(&mut self, rows: Rows<'_>) -> Result<Vec<f64>> {
-        let (mut backlog, mut answers) =
-            (Backlog::new(None), Vec::with_capacity(rows.targets.len()));
+        let mut backlog = Backlog::new(None);
+        let mut answers = Vec::with_capacity(rows.targets.len());
         // One feed fails as a whole, so only more than one need a copy to return to. A second tuning
         // splits a feed, which matters only where the engine can fail.
         let may_split = self.is_live() && rows.len() > 1 && self.compute().device().is_some();

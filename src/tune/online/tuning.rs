@@ -70,8 +70,8 @@ impl FitPlan {
         } else {
             let follows =
                 self.may_adapt && !self.settings().raw && self.settings().landmarks.is_none();
-            (spec.memory, spec.adaptation) =
-                (if follows { Retention::Following } else { Retention::Fixed }, None);
+            spec.memory = if follows { Retention::Following } else { Retention::Fixed };
+            spec.adaptation = None;
         }
         spec
     }

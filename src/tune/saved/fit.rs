@@ -102,13 +102,14 @@ impl PassRunner {
     }
 
     fn restore(&mut self, archive: &Archive, compute: &Compute) -> Result<()> {
-        let (position, training): (PassPosition, _) =
-            (archive.get("position")?, &mut self.training);
+        let position: PassPosition = archive.get("position")?;
+        let training = &mut self.training;
         if let Some(winner) = position.winner {
             ensure(winner < training.spec.schedules.len(), "position")?;
             training.spec.keep_schedule(winner);
         }
-        let (spec, outputs) = (&training.spec, training.spec.layout.targets());
+        let spec = &training.spec;
+        let outputs = training.spec.layout.targets();
         ensure(
             position.samples <= training.len()
                 && position.scorer.fits(spec.schedules.len(), outputs),
@@ -121,7 +122,8 @@ impl PassRunner {
             .map(|best| read_learner(best, spec, 1, compute))
             .transpose()?;
         self.undecided = archive.array("undecided")?.to_vec();
-        (self.position, self.errors) = (position, read_errors(archive, outputs)?);
+        self.position = position;
+        self.errors = read_errors(archive, outputs)?;
         Ok(())
     }
 }

@@ -76,7 +76,8 @@ fn write_errors(archive: &mut Archive, errors: &Calibration) -> Result<()> {
 
 /// Format 1 has only the sizes.
 fn read_errors(archive: &Archive, outputs: usize) -> Result<Calibration> {
-    let (sizes, details) = (archive.array("errors")?, archive.array("error_details").ok());
+    let sizes = archive.array("errors")?;
+    let details = archive.array("error_details").ok();
     let spreads: Vec<_> = details.map_or(Ok(Vec::new()), |_| archive.get("spreads"))?;
     let is_whole = details.is_none_or(|details| details.len() == 3 * sizes.len());
     ensure(

@@ -79,8 +79,10 @@ impl Regressor {
     }
 
     pub(super) fn read_state(archive: &Archive, compute: &Compute) -> Result<Self> {
-        let (spec, history): (ModelSpec, History) = (read_spec(archive)?, archive.get("history")?);
-        let (schedules, outputs) = (spec.schedules.len(), spec.layout.targets());
+        let spec = read_spec(archive)?;
+        let history: History = archive.get("history")?;
+        let schedules = spec.schedules.len();
+        let outputs = spec.layout.targets();
         ensure(history.scorer.fits(schedules, outputs), "history")?;
         let learner = read_learner(archive.child("learner")?, &spec, 1, compute)?;
         let mut regressor = Self::new(spec, learner, history, read_errors(archive, outputs)?);
@@ -119,7 +121,8 @@ fn read_spec(archive: &Archive) -> Result<ModelSpec> {
     spec.transform.matrix = archive.array("matrix")?.to_vec();
     ensure(spec.encoding.is_some() == spec.layout.is_coded(), "recipe")?;
     if let Some(encoding) = &mut spec.encoding {
-        let (width, outputs) = (spec.layout.width(), spec.layout.targets());
+        let width = spec.layout.width();
+        let outputs = spec.layout.targets();
         ensure(encoding.restore(archive.array("levels")?, width, outputs).is_some(), "levels")?;
     }
     let ModelSpec { layout, chosen, transform, targets, relevance, .. } = &spec;

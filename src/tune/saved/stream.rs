@@ -41,7 +41,8 @@ impl Stream {
             archive.nest("gauge", own);
         }
         if let Some(DelayedRows { rows, scorer }) = &self.waiting {
-            let (mut own, mut table) = (Archive::default(), RowBuffer::new(0, 0));
+            let mut own = Archive::default();
+            let mut table = RowBuffer::new(0, 0);
             rows.iter().for_each(|row| table.extend(row.rows()));
             write_rows(&mut own, &table);
             own.put("tally", scorer)?;
@@ -68,7 +69,8 @@ impl Stream {
         FileKind::Stream.require(archive)?;
         let mut log: StreamRecord = archive.get("log")?;
         log.layout.check()?;
-        let (plan, outputs) = (log.plan()?, log.layout.targets());
+        let plan = log.plan()?;
+        let outputs = log.layout.targets();
         ensure(log.scorer.fits(1, outputs), "log")?;
         if let Some(interval) = &mut log.metrics.interval {
             interval.errors = read_errors(archive.child("gauge")?, outputs)?;
@@ -84,8 +86,8 @@ impl Stream {
         }
         if stream.log.delay > 0 {
             let own = archive.child("waiting")?;
-            let (rows, scorer) =
-                (read_rows(own, stream.layout())?, own.get::<PrequentialScorer>("tally")?);
+            let rows = read_rows(own, stream.layout())?;
+            let scorer = own.get::<PrequentialScorer>("tally")?;
             ensure(scorer.fits(1, outputs) && stream.log.delay <= MAX_DELAY, "waiting")?;
             let rows = (0..rows.len()).map(|row| rows.slice(row..row + 1).to_buffer()).collect();
             stream.waiting = Some(DelayedRows { rows, scorer });

@@ -31,12 +31,13 @@ pub(crate) struct TuningData<'a> {
 impl<'a> TuningData<'a> {
     /// A fit that is `like` another keeps that one's encoding.
     pub fn new(plan: &FitPlan, given: Rows<'a>, like: Option<&ModelSpec>) -> Result<Self> {
-        let (layout, settings) = (plan.layout(), plan.settings());
+        let layout = plan.layout();
+        let settings = plan.settings();
         let loss = settings.given_loss()?;
         let screens = !settings.raw && loss != Some(Loss::Squared);
         let outliers = if screens { find_outliers(layout, given) } else { Vec::new() };
-        let (mut targets, mut weights) =
-            (Cow::Borrowed(given.targets), given.weights.map(Cow::from));
+        let mut targets = Cow::Borrowed(given.targets);
+        let mut weights = given.weights.map(Cow::from);
         // A quantile asks only on which side a target lies. Otherwise a row is best left out, unless
         // it has other targets to give.
         let keeps_sides = matches!(loss, Some(Loss::Quantile { .. }));
@@ -90,7 +91,8 @@ impl<'a> TuningData<'a> {
 
     /// Makes that input constant, so that no choice rests on it.
     pub fn withhold(&mut self, column: usize) {
-        let (input, width) = (self.first_input(column), self.rows().width);
+        let input = self.first_input(column);
+        let width = self.rows().width;
         self.inputs.to_mut().iter_mut().skip(input).step_by(width).for_each(|value| *value = 0.0);
     }
 
@@ -110,7 +112,8 @@ impl<'a> TuningData<'a> {
 }
 
 fn design(plan: &FitPlan, data: Rows<'_>, sample: &TuningSample) -> FeatureEncoding {
-    let (layout, settings) = (plan.layout(), plan.settings());
+    let layout = plan.layout();
+    let settings = plan.settings();
     let plain = FeatureEncoding::plain(layout);
     if settings.raw || settings.needs_inputs_as_given() {
         return plain;

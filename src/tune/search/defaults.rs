@@ -20,7 +20,9 @@ const JUDGED_ROWS: usize = 4000;
 
 /// The papers' recursion, with the defaults that need no search.
 pub(crate) fn raw_spec(plan: &FitPlan, tuning_data: &TuningData<'_>) -> Result<ModelSpec> {
-    let (layout, settings, first) = (plan.layout(), plan.settings(), tuning_data.rows());
+    let layout = plan.layout();
+    let settings = plan.settings();
+    let first = tuning_data.rows();
     let name = settings.kernel.as_deref().unwrap_or("gaussian");
     let default_length = Kernel::named(name, None)?
         .length_scale()
@@ -41,9 +43,11 @@ pub(crate) fn plain_spec(
     tuning_data: &TuningData<'_>,
     kernel: Option<Kernel>,
 ) -> ModelSpec {
-    let (layout, mut chosen) = (plan.layout(), plan.settings().clone());
+    let layout = plan.layout();
+    let mut chosen = plan.settings().clone();
     if let Some(kernel) = &kernel {
-        (chosen.kernel, chosen.length_scale) = (Some(kernel.name().into()), kernel.length_scale());
+        chosen.kernel = Some(kernel.name().into());
+        chosen.length_scale = kernel.length_scale();
     }
     ModelSpec {
         layout: layout.clone(),
@@ -65,7 +69,8 @@ pub(crate) fn plain_spec(
 
 /// What a model needs in order to adapt, if the plan lets it.
 pub(crate) fn adaptation(plan: &FitPlan, tuning_data: &TuningData<'_>) -> Option<Adaptation> {
-    let (data, rows) = (tuning_data.rows(), tuning_data.sample.first(JUDGED_ROWS));
+    let data = tuning_data.rows();
+    let rows = tuning_data.sample.first(JUDGED_ROWS);
     let standardised = |value: &dyn Fn(usize) -> f64| {
         let scaler = Scaler::of(rows.iter().map(|&row| value(row)));
         (scaler, rows.iter().map(|&row| scaler.apply(value(row))).collect::<Vec<_>>())

@@ -54,7 +54,8 @@ impl TrainingSet {
 
     /// These of the `data` that it was made from, with every copy's targets.
     pub fn feed(&self, learner: &Learner, data: Rows<'_>, rows: &[usize]) -> Result<Feed<'static>> {
-        let (data, copies) = (self.view(data), self.copies());
+        let data = self.view(data);
+        let copies = self.copies();
         let mut table = RowBuffer::new(data.width, copies * data.outputs);
         table.inputs.reserve_exact(rows.len() * data.width);
         table.targets.reserve_exact(rows.len() * table.outputs);
@@ -102,7 +103,8 @@ impl TrainingSet {
 
     /// The same for prepared rows that stand in for the first of those.
     pub fn validate_on(&self, learner: &Learner, rows: RowBuffer) -> Result<Vec<Validation>> {
-        let (outputs, schedules) = (rows.outputs, learner.schedules().len());
+        let outputs = rows.outputs;
+        let schedules = learner.schedules().len();
         let predictions = if self.spec.chosen.averages() {
             learner.predict_averaged(&rows.inputs)?
         } else {

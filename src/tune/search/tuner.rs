@@ -45,7 +45,8 @@ pub(crate) enum InputMap {
 
 impl InputMap {
     fn distance(settings: &Settings, tuning_data: &TuningData<'_>) -> Self {
-        let (mut rows, width) = (tuning_data.sample.seen(), tuning_data.rows().width);
+        let mut rows = tuning_data.sample.seen();
+        let width = tuning_data.rows().width;
         rows.truncate(Pool::capacity(width));
         let scatterings =
             tuning_data.encoding.as_ref().map(FeatureEncoding::scatterings).unwrap_or_default();
@@ -79,7 +80,9 @@ pub(crate) struct Tuner {
 
 impl Tuner {
     pub fn new(plan: &FitPlan, tuning_data: &TuningData<'_>) -> Result<Self> {
-        let (layout, settings, horizon) = (plan.layout(), plan.settings(), plan.horizon());
+        let layout = plan.layout();
+        let settings = plan.settings();
+        let horizon = plan.horizon();
         settings.schedules(1.0, horizon)?;
         let data = tuning_data.rows();
         if tuning_data.sample.rows.is_empty() {
@@ -145,9 +148,11 @@ impl Tuner {
     /// Gives up the learned distance, and starts the search again.
     pub fn make_plain(&mut self, tuning_data: &TuningData<'_>) {
         let chosen = &mut self.template.chosen;
-        (chosen.warp, chosen.mix) = (Some(false), Some(false));
+        chosen.warp = Some(false);
+        chosen.mix = Some(false);
         chosen.input_scales = Some(vec![1.0; tuning_data.rows().width]);
-        (self.input_map, self.is_plain) = (InputMap::distance(chosen, tuning_data), true);
+        self.input_map = InputMap::distance(chosen, tuning_data);
+        self.is_plain = true;
         self.search.trials.clear();
     }
 
@@ -215,8 +220,9 @@ impl Tuner {
         point: SearchPoint,
         compute: &Compute,
     ) -> Result<TrialResult> {
-        let (data, chosen, steps) =
-            (tuning_data.rows(), &self.template.chosen, self.search.steps(rung, point));
+        let data = tuning_data.rows();
+        let chosen = &self.template.chosen;
+        let steps = self.search.steps(rung, point);
         let mut spec = self.spec(tuning_data, point, &steps)?;
         let targets: Vec<usize> =
             (0..data.outputs).step_by(data.outputs.div_ceil(TRIAL_TARGETS)).collect();
@@ -224,7 +230,8 @@ impl Tuner {
         spec.targets = targets.iter().map(|&target| spec.targets[target]).collect();
         let work =
             Work::new(&spec.layout, chosen, data.len(), self.has_fast_gpu).with_inputs(data.width);
-        let ((count, passes), loss) = (work.trial(rung), spec.loss()?);
+        let (count, passes) = work.trial(rung);
+        let loss = spec.loss()?;
         let rows: RowBuffer =
             data.gather(tuning_data.sample.first(count)).with_only_targets(&targets);
         let training =
@@ -252,8 +259,8 @@ impl Tuner {
                 let (error, lane) =
                     errors.zip(0..).fold((f64::MAX, 0), |a, b| if b.0 < a.0 { b } else { a });
                 if stopping.observe(error) {
-                    (trial.error, trial.step) =
-                        (error, steps.get(lane).copied().unwrap_or(trial.step));
+                    trial.error = error;
+                    trial.step = steps.get(lane).copied().unwrap_or(trial.step);
                     trial.beats_the_mean =
                         validations[lane].beats_the_mean(self.unseen_rows(), loss);
                     trial.typical = validations[lane].typical();
@@ -327,10 +334,11 @@ impl Tuner {
         match &self.input_map {
             InputMap::Distance(distance) => {
                 let (pool, descent) = &**distance;
-                let (form, mut metric) =
-                    (MetricParts::new(&spec.chosen, spec.inputs()), descent.metric(pool));
+                let form = MetricParts::new(&spec.chosen, spec.inputs());
+                let mut metric = descent.metric(pool);
                 metric.scales = spec.chosen.input_scales.get_or_insert(metric.scales).clone();
-                (spec.chosen.warp, spec.chosen.mix) = (Some(form.warp), Some(form.mix));
+                spec.chosen.warp = Some(form.warp);
+                spec.chosen.mix = Some(form.mix);
                 let shares = metric.relevance();
                 let by_column = |it: &FeatureEncoding| {
                     it.spans().map(|span| shares[span].iter().fold(0.0, |a, b| a + b)).collect()
@@ -357,8 +365,8 @@ impl Tuner {
         let family = self.search.kernel(point);
         let searched =
             family.length_scale().map(|_| tidy(typical_distance * point.length_factor()));
-        (chosen.kernel, chosen.length_scale) =
-            (Some(family.name().into()), chosen.length_scale.or(searched));
+        chosen.kernel = Some(family.name().into());
+        chosen.length_scale = chosen.length_scale.or(searched);
         Kernel::named(family.name(), chosen.length_scale)
     }
 }

@@ -102,17 +102,20 @@ impl Factor {
     /// The variances of `values`, whose weights have a mean of 1, and each cell's shrunken mean.
     pub fn analyse(&self, values: &[f64], weights: &[f64]) -> (Variances, Vec<f64>) {
         let mut sums = vec![[0.0; 2]; self.count];
-        let (mut total, mut sum, mut squares) = (0.0, 0.0, 0.0);
+        let mut total = 0.0;
+        let mut sum = 0.0;
+        let mut squares = 0.0;
         for ((&cell, value), weight) in self.cells.iter().zip(values).zip(weights) {
             sums[cell] = [sums[cell][0] + weight, sums[cell][1] + weight * value];
-            (total, sum) = (total + weight, sum + weight * value);
+            total += weight;
+            sum += weight * value;
             squares += weight * value * value;
         }
         let filled = || sums.iter().filter(|[weight, _]| *weight > 0.0);
         let explained: f64 = filled().map(|[weight, sum]| sum * sum / weight).sum();
         let cells = filled().count() as f64;
-        let (across, inside) =
-            (cells - 1.0, weights.iter().filter(|&&it| it > 0.0).count() as f64 - cells);
+        let across = cells - 1.0;
+        let inside = weights.iter().filter(|&&it| it > 0.0).count() as f64 - cells;
         if across < 1.0 || inside < 1.0 {
             let within = (squares / total).max(f64::EPSILON);
             return (Variances { between: 0.0, within, evidence: 0.0 }, vec![0.0; self.count]);
@@ -132,7 +135,8 @@ impl Factor {
         residuals: &mut [f64],
         weights: &[f64],
     ) -> (Vec<f64>, Option<Shape>, Variances) {
-        let (mut part, mut slope) = (vec![0.0; residuals.len()], 0.0);
+        let mut part = vec![0.0; residuals.len()];
+        let mut slope = 0.0;
         if let Some((_, along)) = &self.line {
             slope = shrunken_slope(along, residuals, weights);
             part = along.iter().map(|x| slope * x).collect();
@@ -140,7 +144,8 @@ impl Factor {
         }
         let (variances, steps) = self.analyse(residuals, weights);
         for ((residual, part), &cell) in residuals.iter_mut().zip(&mut part).zip(&self.cells) {
-            (*residual, *part) = (*residual - steps[cell], *part + steps[cell]);
+            *residual -= steps[cell];
+            *part += steps[cell];
         }
         let shape = self.line.as_ref().map(|(shape, _)| Shape { slope, steps, ..shape.clone() });
         (part, shape, variances)
@@ -170,9 +175,13 @@ impl Additive {
 
 /// The least-squares slope, drawn to 0 as far as chance could have given it.
 fn shrunken_slope(along: &[f64], values: &[f64], weights: &[f64]) -> f64 {
-    let (mut xx, mut xy, mut yy) = (0.0, 0.0, 0.0);
+    let mut xx = 0.0;
+    let mut xy = 0.0;
+    let mut yy = 0.0;
     for ((x, y), weight) in along.iter().zip(values).zip(weights) {
-        (xx, xy, yy) = (xx + weight * x * x, xy + weight * x * y, yy + weight * y * y);
+        xx += weight * x * x;
+        xy += weight * x * y;
+        yy += weight * y * y;
     }
     let t_squared = coarsen(xy / xx * xy / yy * values.len() as f64, 14);
     if t_squared > 2.0 { xy / xx * (1.0 - 2.0 / t_squared) } else { 0.0 }

@@ -69,7 +69,8 @@ impl Validation {
     pub fn errors(&self, scalers: &[Scaler], rows: usize) -> Calibration {
         let outputs = self.outputs();
         let restore = |index: usize| {
-            let (scaler, residual) = (scalers[index % outputs], self.residuals[index]);
+            let scaler = scalers[index % outputs];
+            let residual = self.residuals[index];
             Residual {
                 size: (residual * scaler.spread).abs(),
                 prediction: scaler.undo(self.targets[index] - residual),

@@ -53,7 +53,8 @@ pub(crate) fn near_duplicates(
     };
     for (place, duplicates) in duplicates_of(rows.len()).into_iter().enumerate() {
         for duplicate in duplicates {
-            let (a, b) = (root(&firsts, place), root(&firsts, duplicate));
+            let a = root(&firsts, place);
+            let b = root(&firsts, duplicate);
             firsts[a.max(b)] = a.min(b);
         }
     }

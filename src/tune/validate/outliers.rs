@@ -46,11 +46,13 @@ pub(crate) struct Outlier {
 /// The outlying targets, in order.
 pub(crate) fn find_outliers(layout: &Layout, data: Rows<'_>) -> Vec<Outlier> {
     let rows: Vec<usize> = (0..data.len()).filter(|&row| data.weight(row) > 0.0).collect();
-    let (mut factors, mut found) = (None, Vec::new());
+    let mut factors = None;
+    let mut found = Vec::new();
     for target in (0..data.outputs).filter(|_| rows.len() >= MIN_ROWS) {
         let mut values: Vec<f64> = rows.iter().map(|&row| data.target(row)[target]).collect();
         for _ in 0..ROUNDS {
-            let ((centre, unit), before) = (centre_and_unit(&values), found.len());
+            let (centre, unit) = centre_and_unit(&values);
+            let before = found.len();
             if unit == 0.0 || values.iter().all(|value| (value - centre).abs() < FAR * unit) {
                 break;
             }
@@ -121,7 +123,8 @@ fn fold_of(place: usize) -> usize {
 
 /// The outliers among values that are listed in the order of their predictions.
 fn among_neighbours(values: &[f64], centre: f64, unit: f64) -> Vec<Outlier> {
-    let (len, neighbours) = (values.len(), NEIGHBOURS.min(values.len()));
+    let len = values.len();
+    let neighbours = NEIGHBOURS.min(values.len());
     let judge = |index: usize| {
         let first = index.saturating_sub(neighbours / 2).min(len - neighbours);
         let (typical, own_unit) = centre_and_unit(&values[first..][..neighbours]);

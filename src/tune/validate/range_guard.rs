@@ -70,7 +70,8 @@ impl ValueRange {
 impl RangeGuard {
     /// The ranges of these rows, without their outliers.
     pub fn around(layout: &Layout, rows: Rows<'_>, guards_targets: bool) -> Self {
-        let (kinds, stride) = (layout.kinds(), rows.len().div_ceil(FIRST_ROWS).max(1));
+        let kinds = layout.kinds();
+        let stride = rows.len().div_ceil(FIRST_ROWS).max(1);
         let range = |column: usize| {
             let value = |row| match column.checked_sub(rows.width) {
                 Some(target) => rows.target(row)[target],
@@ -103,7 +104,9 @@ impl RangeGuard {
                 self.widen(rows, row, true);
                 continue;
             }
-            (self.count, self.latest, self.strikes) = (self.count + 1, (sample, value), strikes);
+            self.count += 1;
+            self.latest = (sample, value);
+            self.strikes = strikes;
             let clipped = clipped.get_or_insert_with(|| rows.to_buffer());
             let (inputs, targets) = self.ranges.split_at(rows.width);
             clip_values(&mut clipped.inputs[row * rows.width..], inputs, FAR_INPUT);
@@ -124,7 +127,8 @@ impl RangeGuard {
 
     /// What there is to say since it was `earlier`. It speaks whenever the count has doubled.
     pub fn notice_since(&self, earlier: &Self) -> Option<Notice> {
-        let (count, (sample, value)) = (self.count, self.latest);
+        let count = self.count;
+        let (sample, value) = self.latest;
         (count.checked_ilog2() > earlier.count.checked_ilog2()).then_some(Notice::OutlierRows {
             count,
             sample,
@@ -135,7 +139,8 @@ impl RangeGuard {
     /// Widens the ranges over a row's values, and returns an outlier that it left out.
     #[inline]
     fn widen(&mut self, rows: Rows<'_>, row: usize, takes_all: bool) -> Option<f64> {
-        let ((inputs, targets), mut outlier) = (self.ranges.split_at_mut(rows.width), None);
+        let (inputs, targets) = self.ranges.split_at_mut(rows.width);
+        let mut outlier = None;
         for (ranges, values, far) in
             [(inputs, rows.input(row), FAR_INPUT), (targets, rows.target(row), FAR_TARGET)]
         {

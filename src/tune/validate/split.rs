@@ -49,7 +49,8 @@ struct Groups {
 impl Groups {
     /// Each group in turn joins the part with the fewest rows.
     fn new(labels: &[u64], order: &[usize]) -> Result<Self> {
-        let (mut numbers, mut sizes) = (HashMap::new(), Vec::new());
+        let mut numbers = HashMap::new();
+        let mut sizes = Vec::new();
         for &row in order {
             let number = *numbers.entry(labels[row]).or_insert(sizes.len());
             sizes.resize(sizes.len().max(number + 1), 0);
@@ -82,7 +83,8 @@ impl TuningSample {
             let groups = Some(Groups::new(labels, &order)?);
             return Ok(Self { rows: order, groups, ..Self::default() });
         }
-        let (mut inputs, mut firsts) = (HashSet::new(), HashMap::new());
+        let mut inputs = HashSet::new();
+        let mut firsts = HashMap::new();
         let first_alike = |(place, &row): (usize, &usize)| {
             let input = hash(0, data.input(row));
             inputs.insert(input);
@@ -104,7 +106,8 @@ impl TuningSample {
 
     /// `firsts` has, for each row, the place in `order` of the first that is like it.
     fn without_copies(order: &[usize], firsts: &[usize]) -> Self {
-        let (mut sample, mut places) = (Self::default(), vec![0; order.len()]);
+        let mut sample = Self::default();
+        let mut places = vec![0; order.len()];
         for (index, (&row, &first)) in order.iter().zip(firsts).enumerate() {
             if first == index {
                 places[index] = sample.rows.len();
@@ -214,7 +217,8 @@ impl Folds {
 
     /// Folds at the start of `len` rows that are already in a random order.
     fn leading(len: usize) -> Self {
-        let (size, count) = (Self::size(len), Self::count(len));
+        let size = Self::size(len);
+        let count = Self::count(len);
         let held_out = (0..count).map(|fold| (fold * size..len.min((fold + 1) * size)).collect());
         let of_row = (0..len).map(|row| (row / size < count).then_some((row / size) as u8));
         Self { held_out: held_out.collect(), of_row: of_row.collect() }

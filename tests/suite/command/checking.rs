@@ -20,7 +20,8 @@ fn a_spot_check_covers_the_whole_of_a_file_and_of_a_pipe() {
 
 #[test]
 fn an_adapter_is_chosen_by_index_by_name_or_by_the_environment() {
-    let (folder, fit) = (Folder::new(), "fit sim:friedman,samples=99 --raw");
+    let folder = Folder::new();
+    let fit = "fit sim:friedman,samples=99 --raw";
     let name = folder.json("devices ")["adapters"][0]["name"].as_str().unwrap().to_owned();
     assert!(folder.run(&format!("{fit} --engine gpu --adapter 0")).out.contains(&name));
     assert!(

@@ -42,10 +42,8 @@ fn a_default_fit_predicts_explains_itself_and_can_be_repeated() {
     let report = folder.json("fit train.csv --test test.csv --model m");
     assert!(number(&report, "test_rmse") < 0.4 * number(&report, "mean_rmse"), "{report}");
 
-    let (targets, out) = (
-        column(&folder.text("test.csv"), "y"),
-        folder.run("predict m test.csv --interval 0.9").out,
-    );
+    let targets = column(&folder.text("test.csv"), "y");
+    let out = folder.run("predict m test.csv --interval 0.9").out;
     let [predictions, lower, upper] =
         ["prediction", "lower", "upper"].map(|name| column(&out, name));
     assert_relative_eq!(
@@ -74,7 +72,8 @@ fn the_units_of_the_inputs_do_not_matter() {
     let folder = Folder::new();
     let errors = [1.0, 1e6].map(|unit| {
         let row = |t: u32| {
-            let (a, b) = ((f64::from(t) * 0.618).fract(), (f64::from(t) * 0.414).fract());
+            let a = (f64::from(t) * 0.618).fract();
+            let b = (f64::from(t) * 0.414).fract();
             format!("{},{b},{}\n", a * unit, (5.0 * a).sin() + b + 0.1 * f64::from(t * t).sin())
         };
         folder.write("d.csv", (0..150).map(row).collect::<String>());
@@ -90,7 +89,8 @@ fn the_slope_and_intercept_give_the_predictions() {
     folder.run("fit d.csv --curves --model m --precision f64");
     let intercept = folder.json("inspect m --slope-plot s.svg")["intercept"][0].as_f64().unwrap();
     let table = folder.run("inspect m --slope -").out;
-    let (slope, weights) = (column(&table, "slope"), column(&table, "weight"));
+    let slope = column(&table, "slope");
+    let weights = column(&table, "weight");
     let data = folder.text("d.csv");
     let curve = data.lines().nth(1).unwrap().split(',').map(|cell| cell.parse::<f64>().unwrap());
     let integral: f64 = curve.zip(slope).zip(weights).map(|((x, slope), w)| x * slope * w).sum();
@@ -107,8 +107,9 @@ fn lanes_match_separate_runs_and_the_best_is_kept() {
             .json(&format!("fit sim:friedman,samples=500 --raw --step {steps} --trace t.csv"));
         (report, column(&folder.text("t.csv"), "prediction"))
     };
-    let ((slow, _), (best, best_trace), (lanes, trace)) =
-        (fit("0.01"), fit("0.9"), fit("0.01,0.9,80"));
+    let (slow, _) = fit("0.01");
+    let (best, best_trace) = fit("0.9");
+    let (lanes, trace) = fit("0.01,0.9,80");
     for (ours, theirs) in
         [(&lanes["lanes"][0], &slow), (&lanes["lanes"][1], &best), (&lanes, &best)]
     {
@@ -183,7 +184,8 @@ fn a_budget_is_approximate_unless_the_inputs_are_its_landmarks() {
             folder.json(&format!("fit d.csv --raw --step 0.2 --trace t.csv --model m {flags}"));
         (report, column(&folder.text("t.csv"), "prediction"))
     };
-    let ((_, exact), (report, on_grid)) = (fit(""), fit("--landmarks grid.csv"));
+    let (_, exact) = fit("");
+    let (report, on_grid) = fit("--landmarks grid.csv");
     assert_close(&on_grid, &exact, 1e-4, "the grid form");
     assert_eq!((&report["support"], &report["approximate"]), (&5.into(), &false.into()));
     assert_eq!(fit("--budget 3").0["approximate"], true);
@@ -193,7 +195,8 @@ fn a_budget_is_approximate_unless_the_inputs_are_its_landmarks() {
 
 #[test]
 fn a_model_of_bare_arrays_reads_columns_by_position() {
-    let (folder, mut settings) = (Folder::new(), Settings::default());
+    let folder = Folder::new();
+    let mut settings = Settings::default();
     settings.raw = true;
     let rows = Rows::new(&[1.0, 2.0], &[3.0]);
     Regressor::fit(Layout::points(2), rows, &settings, &Compute::cpu())

@@ -4,7 +4,8 @@ use super::{streams::Live, *};
 
 #[test]
 fn no_output_replaces_an_input_under_any_name() {
-    let (folder, text) = (Folder::new(), "x,z,y\n1,2,3\n2,3,5\n");
+    let folder = Folder::new();
+    let text = "x,z,y\n1,2,3\n2,3,5\n";
     folder.write("d.csv", text);
     folder.write("marks.csv", text);
     folder.write("grid.csv", "0\n1\n");
@@ -36,7 +37,8 @@ fn paths_may_have_spaces_accents_and_folders_and_lines_may_end_in_crlf() {
     folder.run("fit lf.csv --raw --model plain");
     let inner = PathBuf::from("my données");
     fs::create_dir(folder.0.path().join(&inner)).unwrap();
-    let (data, model) = (folder.0.path().join(&inner).join("測定 1.csv"), inner.join("é.model"));
+    let data = folder.0.path().join(&inner).join("測定 1.csv");
+    let model = inner.join("é.model");
     fs::write(&data, "x,y\r\n1,2\r\n2,3\r\n").unwrap();
     for source in [data.as_os_str(), "-".as_ref()] {
         let mut fit = folder.command("fit --raw --model");
@@ -51,7 +53,8 @@ fn paths_may_have_spaces_accents_and_folders_and_lines_may_end_in_crlf() {
 fn a_model_that_is_being_read_is_replaced_whole_or_saved_beside_it() {
     let folder = Folder::new();
     folder.run("fit sim:friedman,samples=5 --raw --model m");
-    let (old, mut reader) = (folder.bytes("m"), fs::File::open(folder.path("m")).unwrap());
+    let old = folder.bytes("m");
+    let mut reader = fs::File::open(folder.path("m")).unwrap();
     let output = folder.command("fit sim:friedman,samples=9 --raw --model m").output().unwrap();
     let mut read = Vec::new();
     std::io::Read::read_to_end(&mut reader, &mut read).unwrap();
@@ -179,7 +182,8 @@ fn a_budgeted_stream_stays_the_same_size() {
             let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
             line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() << 10
         };
-        let (early, late) = (peak_after(500_000), peak_after(2_000_000));
+        let early = peak_after(500_000);
+        let late = peak_after(2_000_000);
         // Keeping one number for each row would add 16 MB.
         assert!(late - early < 12 << 20, "{flags}: {early} bytes, then {late}");
         fit.child.kill().and_then(|()| fit.child.wait()).unwrap();

@@ -80,10 +80,12 @@ fn a_killed_study_resumes_to_the_same_bytes() {
         "--sizes 500 --passes 20 --engine cpu",
         "--sizes 9000 --engine gpu --generator counter",
     ] {
-        let (folder, line) = (Folder::new(), format!("{study} {flags}"));
+        let folder = Folder::new();
+        let line = format!("{study} {flags}");
         let resumable = format!("{line} --resume c --checkpoint-every 10000");
         // Each run is killed once it has saved a checkpoint, or has got to its end.
-        let (mut kills, mut saved) = (0, None);
+        let mut kills = 0;
+        let mut saved = None;
         while kills < 6 {
             let mut run =
                 folder.command(&resumable).stdout(std::process::Stdio::null()).spawn().unwrap();
@@ -92,7 +94,8 @@ fn a_killed_study_resumes_to_the_same_bytes() {
                 std::thread::yield_now();
             }
             run.kill().and_then(|()| run.wait()).unwrap();
-            (kills, saved) = (kills + 1, std::fs::read(folder.path("c")).ok());
+            kills += 1;
+            saved = std::fs::read(folder.path("c")).ok();
         }
         assert!(folder.run(&resumable).out == folder.run(&line).out, "{flags}");
         folder.fails(&format!("{resumable} --seed 1"), 2, &["--resume", "other cases"]);

@@ -82,7 +82,8 @@ fn unlabelled_rows_and_resuming_change_neither_the_answers_nor_the_model() {
 
 #[test]
 fn a_question_gets_the_answer_of_a_row_with_a_target() {
-    let (folder, start) = (Folder::new(), log(500, 7));
+    let folder = Folder::new();
+    let start = log(500, 7);
     let answers = ["", "1"].map(|target| {
         folder.write("log", format!("{start}last,0.5,{target}\n"));
         folder.run("fit - --warm-up 200 --id name --interval 0.8 --answers - < log").out
@@ -111,8 +112,8 @@ fn a_piped_check_follows_the_live_lanes() {
 /// These files are never regenerated. Beside each stands what it predicted when it was written.
 #[test]
 fn files_of_format_2_predict_as_they_did_and_learn_on() {
-    let (folder, fixtures) =
-        (Folder::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-2"));
+    let folder = Folder::new();
+    let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-2");
     let fixture = |name: &str| fs::read(format!("{fixtures}/{name}")).unwrap();
     folder.write("rows", fixture("rows.csv"));
     for name in ["table", "live", "delayed-checkpoint"] {

@@ -25,7 +25,8 @@ impl Live {
 
     pub fn of(command: &mut Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
-        let (input, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        let input = child.stdin.take().unwrap();
+        let output = child.stdout.take().unwrap();
         Self { child, input, output: BufReader::new(output).lines() }
     }
 
@@ -81,9 +82,11 @@ fn a_raw_pipe_whose_step_is_left_open_gives_the_trace_of_a_file() {
 fn the_pace_of_a_pipe_changes_no_byte() {
     let folder = Folder::new();
     folder.simulate("d.csv", "friedman,samples=1000,dim=3");
-    let (text, flags) = (folder.text("d.csv"), "--warm-up 100 --budget 80 --trace - --model m");
+    let text = folder.text("d.csv");
+    let flags = "--warm-up 100 --budget 80 --trace - --model m";
     let trace = folder.run(&format!("fit - {flags} < d.csv")).out;
-    let (model, lines) = (folder.bytes("m"), text.lines().collect::<Vec<_>>());
+    let model = folder.bytes("m");
+    let lines = text.lines().collect::<Vec<_>>();
     for chunk in [2, 7, 65] {
         let mut fit = Live::start(&folder, &format!("fit - {flags}"));
         let answers: Vec<_> = lines
@@ -141,11 +144,13 @@ fn assert_survives_kills(folder: &Folder, line: &str, seed: u64) {
     folder.run(&with("--model whole --trace whole.csv"));
     let resumable =
         with("--model m --trace t.csv --resume c --checkpoint-every 97 --checkpoint-seconds 0");
-    let (mut rng, mut kills) = (ChaCha8Rng::seed_from_u64(seed), 0);
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    let mut kills = 0;
     let checkpoint = || fs::read(folder.path("c")).ok();
     let _ = fs::remove_file(folder.path("c"));
     for _attempt in 0..30 {
-        let (before, mut child) = (checkpoint(), folder.command(&resumable).spawn().unwrap());
+        let before = checkpoint();
+        let mut child = folder.command(&resumable).spawn().unwrap();
         while checkpoint() == before && child.try_wait().unwrap().is_none() {
             sleep(Duration::from_millis(1));
         }

@@ -51,7 +51,8 @@ fn described(folder: &Folder, name: &str) -> Value {
 /// Predicting the mean misses by 3.3, and leaving out the postcode by 3.2.
 fn postcodes(len: usize, levels: u64) -> Folder {
     folder("postcode,x,y", len, |rng, _| {
-        let (level, x) = (rng.random_range(0..levels), normal(rng));
+        let level = rng.random_range(0..levels);
+        let x = normal(rng);
         format!("N{level},{x},{}", 3.0 * effect(level) + x + normal(rng))
     })
 }
@@ -60,7 +61,8 @@ fn postcodes(len: usize, levels: u64) -> Folder {
 fn a_postcode_of_a_thousand_levels_is_used() {
     let folder = postcodes(5000, 1000);
     let report = folder.json("fit train.csv --test test.csv --engine cpu --model m");
-    let (held_out, test) = (number(&report, "held_out_rmse"), number(&report, "test_rmse"));
+    let held_out = number(&report, "held_out_rmse");
+    let test = number(&report, "test_rmse");
     assert_below(test, 1.3);
     // A row that saw its own target would flatter the held-out error.
     assert_below((held_out / test - 1.0).abs(), 0.12);
@@ -89,7 +91,9 @@ fn an_outlying_target_cannot_hide_in_a_small_level() {
 #[test]
 fn identifiers_change_nothing() {
     let folder = folder("batch,name,x,z,y", 1500, |rng, row| {
-        let (batch, x, z) = (rng.random_range(0..300), normal(rng), normal(rng));
+        let batch = rng.random_range(0..300);
+        let x = normal(rng);
+        let z = normal(rng);
         format!("b{batch},row{row},{x},{z},{}", x.sin() + z + 0.3 * normal(rng))
     });
     let without = test_error(&folder, "train.csv --ignore batch,name");
@@ -101,7 +105,8 @@ fn identifiers_change_nothing() {
 #[test]
 fn each_level_may_have_a_curve_of_its_own() {
     let folder = folder("city,x,y", 2500, |rng, _| {
-        let (city, x) = (rng.random_range(0..25), rng.random::<f64>());
+        let city = rng.random_range(0..25);
+        let x = rng.random::<f64>();
         format!("c{city},{x},{}", (TAU * x + 3.0 * effect(city)).sin() + 0.1 * normal(rng))
     });
     assert_below(test_error(&folder, "train.csv"), 0.14);
@@ -110,7 +115,8 @@ fn each_level_may_have_a_curve_of_its_own() {
 #[test]
 fn a_stream_learns_levels_that_come_after_its_warm_up() {
     let folder = folder("shop,kind,x,y", 4000, |rng, row| {
-        let (shop, x) = (rng.random_range(0..50) + if row < 1500 { 0 } else { 50 }, normal(rng));
+        let shop = rng.random_range(0..50) + if row < 1500 { 0 } else { 50 };
+        let x = normal(rng);
         let (kind, by) = [("a", 0.0), ("b", 2.0), ("c", -2.0)]
             [rng.random_range(0..2 + usize::from(row >= 1500))];
         format!("s{shop},{kind},{x},{}", 2.0 * effect(shop) + by + x + 0.5 * normal(rng))
@@ -119,7 +125,8 @@ fn a_stream_learns_levels_that_come_after_its_warm_up() {
     assert_below(test_error(&folder, &format!("{flags} < train.csv")), 0.8);
 
     // Neither a checkpoint's cuts nor resuming from it changes a byte.
-    let (whole, text) = (folder.bytes("m"), folder.text("train.csv"));
+    let whole = folder.bytes("m");
+    let text = folder.text("train.csv");
     folder.write("head.csv", text.split_inclusive('\n').take(2222).collect::<String>());
     test_error(&folder, &format!("{flags} --resume c --checkpoint-every 333 < head.csv"));
     test_error(&folder, &format!("{flags} --resume c < train.csv"));
@@ -145,7 +152,8 @@ fn shards_pool_what_they_know_of_the_levels() {
 #[test]
 fn a_date_gives_its_weekday_and_its_season() {
     let folder = folder("date,y", 1400, |rng, row| {
-        let (year, day) = (2019 + row / 365, row % 365);
+        let year = 2019 + row / 365;
+        let day = row % 365;
         let leap_days = (2019..year).filter(|year| year % 4 == 0).count();
         let weekday = (365 * (year - 2019) + leap_days + day) % 7;
         let y = 8.0 * effect(weekday as u64) + 5.0 * (TAU * day as f64 / 365.0).sin() + normal(rng);
@@ -167,7 +175,9 @@ fn a_gap_is_a_fact_about_its_row() {
 #[test]
 fn a_column_that_halves_the_error_shows_its_worth() {
     let folder = folder("weekday,x,idle,y", 1500, |rng, _| {
-        let (day, x, idle) = (rng.random_range(0..7), normal(rng), normal(rng));
+        let day = rng.random_range(0..7);
+        let x = normal(rng);
+        let idle = normal(rng);
         format!(
             "d{day},{x},{idle},{}",
             20.0 * (2.0 * x).sin() + 0.866 * f64::from(day) + normal(rng)

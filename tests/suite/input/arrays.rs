@@ -50,8 +50,8 @@ fn blocks_give_the_samples_notices_and_errors_that_rows_do() {
             // A sample's id is text, which only a single row can give.
             let mut by_row = in_blocks.clone();
             by_row.id = Some("1".into());
-            let ((rows, said), (mut expected, expected_said)) =
-                (drain(open(&in_blocks)), drain(open(&by_row)));
+            let (rows, said) = drain(open(&in_blocks));
+            let (mut expected, expected_said) = drain(open(&by_row));
             expected.ids.clear();
             assert!(rows == expected && rows.rows >= 11_000, "{odd} in {column}: {in_blocks:?}");
             assert_eq!(said, expected_said);

@@ -18,7 +18,8 @@ fn assert_skipped(clean: &str, bad: &[u8], places: &[usize], options: &Options, 
     for place in places {
         let mut lines: Vec<_> = clean.lines().map(str::as_bytes).collect();
         lines.insert(place - 1, bad);
-        let (dirty, shown) = (lines.join(&b'\n'), String::from_utf8_lossy(bad));
+        let dirty = lines.join(&b'\n');
+        let shown = String::from_utf8_lossy(bad);
         type Read = fn(&[u8], &Options) -> Result<Reading>;
         let readers: [Read; 2] =
             [|bytes, options| read(bytes, options), |bytes, options| read_stream(bytes, options)];

@@ -148,8 +148,10 @@ fn labels_and_ids_keep_their_spelling() {
 
 #[test]
 fn any_other_type_is_left_out_or_refused_by_name() {
-    let (bytes, one) = (Bytes(&[&[1; 12]]), Integers(&[1]));
-    let (listed, mapped) = (Nested(&bytes, &[1], &[0]), Nested(&one, &[1], &[0]));
+    let bytes = Bytes(&[&[1; 12]]);
+    let one = Integers(&[1]);
+    let listed = Nested(&bytes, &[1], &[0]);
+    let mapped = Nested(&one, &[1], &[0]);
     let cases: [(&str, &[Stored<'_>], &str); 12] = [
         ("required fixed_len_byte_array(12) x (INTERVAL);", &[bytes], "intervals"),
         ("required fixed_len_byte_array(12) x;", &[bytes], "raw bytes"),
@@ -319,7 +321,8 @@ fn a_folder_is_read_in_the_order_of_its_parts_names() {
     put(".part-0.crc", b"crc");
     assert_refused(open().and_then(finish), &["no Parquet files"]);
 
-    let (millis, micros) = ("required int32 x (TIME_MILLIS);", "required int64 x (TIME_MICROS);");
+    let millis = "required int32 x (TIME_MILLIS);";
+    let micros = "required int64 x (TIME_MICROS);";
     let y = "required float y;";
     put("part-2", &file(&format!("{y} {micros}"), &[Floats(&[8.]), Integers(&[2_000_000])]));
     put("part-0", &file(&format!("{millis} {y}"), &[Integers(&[1000]), Floats(&[7.])]));

@@ -123,12 +123,14 @@ proptest! {
         chunk in 1..9_usize,
     ) {
         let options = options(|o| {
-            (o.curves, o.header) = (shape == 1, header);
+            o.curves = shape == 1;
+            o.header = header;
             o.bad_rows = if skip { BadRows::Skip } else { BadRows::Stop };
             o.long = (shape == 2).then(|| ["1", "2", "3"].map(String::from));
         });
         let trickle = Source::stream("pipe", Trickle(Cursor::new(bytes.clone()), chunk));
-        let (slow, fast) = (Reader::new(trickle, &options).and_then(finish), read_stream(&bytes, &options));
+        let slow = Reader::new(trickle, &options).and_then(finish);
+        let fast = read_stream(&bytes, &options);
         prop_assert_eq!(format!("{slow:?}"), format!("{fast:?}"));
         for Reading { rows, schema, .. } in [fast, read(&bytes, &options)].into_iter().flatten() {
             let matched = from_file(&other, |source| Reader::inputs(source, &options, &schema));

@@ -142,7 +142,8 @@ fn columns_are_chosen_by_name_or_position() {
     let chosen = options(|o| {
         o.target = vec!["Y,-1".into()];
         o.ignore = vec!["3".into()];
-        (o.weight, o.id) = (Some("w".into()), Some("id".into()));
+        o.weight = Some("w".into());
+        o.id = Some("id".into());
     });
     let Batch { inputs, targets, weights, ids, .. } = read(text, &chosen).unwrap().rows;
     assert_eq!((inputs, targets, weights), (vec![1.0, 3.0], vec![4.0, 5.0], vec![0.5]));

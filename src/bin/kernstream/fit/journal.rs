@@ -36,7 +36,8 @@ impl Journal {
         write_header(&mut header).map_err(|error| Error::io(path, error))?;
         if is_resumed && !files::is_stdout(path) {
             if path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
-                let (output, overrun) = (Output::append(path)?, Some(path.into()));
+                let output = Output::append(path)?;
+                let overrun = Some(path.into());
                 return Ok(Self { output, header, row_of, overrun });
             }
             console.note(format_args!("{} is new, so it starts at the checkpoint", path.display()));
@@ -85,8 +86,10 @@ impl Journal {
     /// left: 0 for the header alone, and `None` for nothing at all.
     fn cut_before(&self, path: &Path, first: u64) -> io::Result<Option<u64>> {
         let file = File::options().read(true).write(true).open(path)?;
-        let (mut lines, mut record) = (BufReader::new(&file), Vec::new());
-        let (mut kept, mut last) = (0, None);
+        let mut lines = BufReader::new(&file);
+        let mut record = Vec::new();
+        let mut kept = 0;
+        let mut last = None;
         while lines.read_until(b'\n', &mut record)? > 0 && record.ends_with(b"\n") {
             // Text in quotes may span lines.
             if record.iter().filter(|&&byte| byte == b'"').count() % 2 == 1 {
@@ -96,7 +99,8 @@ impl Journal {
             if row >= first {
                 break;
             }
-            (kept, last) = (kept + record.len() as u64, Some(row));
+            kept += record.len() as u64;
+            last = Some(row);
             record.clear();
         }
         file.set_len(kept).map(|()| last)

@@ -127,16 +127,19 @@ pub fn run(args: &Args) -> Outcome {
     let mut options = args.columns.options(&args.format)?;
     options.id.clone_from(&args.beside.id);
     let mut job = args.settings.job(args.data.data(&options))?;
-    (job.compute, job.checkpoints) = (args.engine.compute()?, args.checkpoint.checkpoints());
-    (job.replies, job.interval, job.delay) =
-        (args.answers.is_some(), args.beside.interval, args.delay);
+    job.compute = args.engine.compute()?;
+    job.checkpoints = args.checkpoint.checkpoints();
+    job.replies = args.answers.is_some();
+    job.interval = args.beside.interval;
+    job.delay = args.delay;
     if let Some(path) = args.from.as_ref().or(args.like.as_ref()) {
         let model = files::load_model(path)?.0.into();
         job.start = if args.from.is_some() { Start::From(model) } else { Start::Like(model) };
     }
 
     // From here on they read the test samples, whose groups and ids do not matter.
-    (options.group, options.id) = (None, None);
+    options.group = None;
+    options.id = None;
     let mut observer = FitObserver::new(args, &options, job.data.is_stream());
     let fitted = match job.run(&mut observer)? {
         Ending::Finished(fitted) => fitted,
@@ -181,7 +184,8 @@ fn leave(args: &Args, stopped: Stopped, observer: &FitObserver<'_>) -> Outcome<F
 }
 
 fn test(regressor: &Regressor, mut samples: Samples) -> Outcome<Test> {
-    let (mut squares, mut count) = (vec![0.0; regressor.layout().targets()], 0);
+    let mut squares = vec![0.0; regressor.layout().targets()];
+    let mut count = 0;
     for batch in &mut samples {
         let batch = batch?;
         let predictions = regressor.predict(&batch.inputs)?;
@@ -227,7 +231,8 @@ fn report(args: &Args, fitted: &Fitted, schema: &Schema, test: Option<Test>) -> 
         }
         report.summary.write(out)?;
         if let Some(Headline { rmse_after_warm_up, last_target_rmse, .. }) = report.headline {
-            let (ours, last) = (figure(rmse_after_warm_up), figure(last_target_rmse));
+            let ours = figure(rmse_after_warm_up);
+            let last = figure(last_target_rmse);
             fact(out, "after warm-up", format_args!("{ours} (repeating the last target: {last})"))?;
         }
         if let Some(Test { test_samples, test_rmse, .. }) = &report.test {
@@ -269,8 +274,8 @@ impl Args {
         inputs.extend(self.settings.files().chain(&self.format.grid).map(PathBuf::as_path));
         // A model may replace the one that it came from, and a checkpoint likewise.
         let checkpoints = self.checkpoint.checkpoints();
-        let (base, destination) =
-            (self.from.as_deref().or(self.like.as_deref()), checkpoints.destination());
+        let base = self.from.as_deref().or(self.like.as_deref());
+        let destination = checkpoints.destination();
         for (old, new) in
             [(base, self.model.as_deref()), (checkpoints.resume.as_deref(), destination)]
         {

@@ -49,8 +49,8 @@ impl<'a> FitObserver<'a> {
 
 impl Observer for FitObserver<'_> {
     fn begin(&mut self, beginning: &Beginning<'_>) -> Result<()> {
-        let (args, &Beginning { layout, compute, is_resumed, is_streamed, .. }) =
-            (self.args, beginning);
+        let args = self.args;
+        let &Beginning { layout, compute, is_resumed, is_streamed, .. } = beginning;
         // A file is tried now, so that a wrong name costs no learning.
         if let Some(mut test) =
             args.test.as_ref().map(|it| it.data(self.options)).filter(|it| !it.is_stream())

@@ -22,7 +22,9 @@ const BAND: f64 = 2.0;
 type SlopeCurve<'a> = (&'a Grid, usize);
 
 pub fn write(args: &Args, regressor: &Regressor, schema: &Schema) -> Outcome {
-    let (slopes, mut curves, mut first) = (regressor.slope()?, Vec::new(), 0);
+    let slopes = regressor.slope()?;
+    let mut curves = Vec::new();
+    let mut first = 0;
     for grid in regressor.layout().grids() {
         curves.push((grid, first));
         first += grid.len();
@@ -45,7 +47,8 @@ fn chart((grid, first): SlopeCurve<'_>, curves: usize, slopes: &[Slope], schema:
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
     let series = |(slope, target): (&Slope, &String)| {
         let band = points.iter().filter_map(|&(at, index)| {
-            let (value, reach) = (slope.values[index], BAND * slope.standard_errors.get(index)?);
+            let value = slope.values[index];
+            let reach = BAND * slope.standard_errors.get(index)?;
             Some((at, value - reach, value + reach))
         });
         ChartSeries::line(target, points.iter().map(|&(at, index)| (at, slope.values[index])))

@@ -62,18 +62,21 @@ impl AlgorithmArgs {
 
     /// The case with these changes, once for each average.
     pub fn apply(&self, mut case: Case) -> Vec<Case> {
-        let (before, spectrum) = (case.spectrum.clone(), &mut case.spectrum);
-        (spectrum.eigenvalues, spectrum.coefficients) =
-            (self.eigenvalues.clone(), self.coefficients.clone());
-        (spectrum.start, spectrum.drift, spectrum.course) =
-            (self.start.clone(), self.drift.clone(), self.course.clone());
+        let before = case.spectrum.clone();
+        let spectrum = &mut case.spectrum;
+        spectrum.eigenvalues = self.eigenvalues.clone();
+        spectrum.coefficients = self.coefficients.clone();
+        spectrum.start = self.start.clone();
+        spectrum.drift = self.drift.clone();
+        spectrum.course = self.course.clone();
         case.passes =
             self.passes.clone().map(|count| Passes::new(count, self.order.unwrap_or_default()));
         if case.spectrum != before {
             case.title += ", own spectrum";
         }
         if self.eigenvalues.is_some() || self.coefficients.is_some() || self.drift.is_some() {
-            (case.theorem, case.theory_exponent) = (None, None);
+            case.theorem = None;
+            case.theory_exponent = None;
         }
         let averaged =
             |&average: &Averaging| {

@@ -74,7 +74,8 @@ impl CaseArgs {
         }
         let under = |case: &Case, plan: &Plan| {
             let mut case = case.clone();
-            (case.label, case.plan) = (plan.to_string(), plan.clone());
+            case.label = plan.to_string();
+            case.plan = plan.clone();
             case
         };
         Ok(self

@@ -122,7 +122,8 @@ struct TopicOutput {
 
 impl TopicOutput {
     fn of_figures(figures: Vec<Figure>) -> Self {
-        let (text, rows) = (tables::curves(&figures), tables::points(&figures));
+        let text = tables::curves(&figures);
+        let rows = tables::points(&figures);
         Self { text, json: json!({ "figures": figures }), rows, figures }
     }
 }
@@ -171,7 +172,8 @@ pub fn run(args: &Args) -> Outcome {
 impl Args {
     fn check(&self) -> Outcome {
         use Topic::*;
-        let (topic, checkpoints) = (self.topic, self.checkpoint.checkpoints());
+        let topic = self.topic;
+        let checkpoints = self.checkpoint.checkpoints();
         let has_own_cases = matches!(topic, Saturation | DecayingReg | Phase | Published);
         let is_one_simulation =
             matches!(topic, Errors | Quantiles | Path | Saturation | DecayingReg)
@@ -282,7 +284,8 @@ impl Args {
     }
 
     fn published(&self) -> Outcome<TopicOutput> {
-        let (mut figures, mut reports) = (Vec::new(), serde_json::Map::new());
+        let mut figures = Vec::new();
+        let mut reports = serde_json::Map::new();
         for &paper in self.paper.as_ref().map_or(Paper::ALL, std::slice::from_ref) {
             let (report, json) = self.report(&self.scaled(paper.study()?))?;
             figures.extend(paper.figures(&report)?);
@@ -298,7 +301,8 @@ impl Args {
     }
 
     fn report(&self, study: &Study) -> Outcome<(Report, serde_json::Value)> {
-        let (compute, checkpoints) = (self.compute(study)?, self.checkpoint.checkpoints());
+        let compute = self.compute(study)?;
+        let checkpoints = self.checkpoint.checkpoints();
         if study.replicates > 0 {
             tell(format_args!("simulating {} replicates on {compute}", study.replicates));
         }

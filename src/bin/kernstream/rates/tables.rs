@@ -221,9 +221,11 @@ pub fn points(figures: &[Figure]) -> TextTable {
         curve.samples.iter().zip(&curve.values).enumerate().map(move |(k, (samples, &value))| {
             let [lower, upper] =
                 [0, 1].map(|edge| digits(curve.band.get(k).map(|band| band[edge])));
-            let (title, quantity, label) =
-                (figure.title.clone(), figure.quantity.clone(), curve.label.clone());
-            let (source, exponent) = (curve.evidence.to_string(), digits(curve.exponent));
+            let title = figure.title.clone();
+            let quantity = figure.quantity.clone();
+            let label = curve.label.clone();
+            let source = curve.evidence.to_string();
+            let exponent = digits(curve.exponent);
             [
                 title,
                 quantity,

@@ -41,8 +41,10 @@ impl PositionRange {
     }
 
     fn of_rows(table: &mut Table, mut gatherer: Gatherer) -> Result<Self> {
-        let (mut extent, is_stream) = (Self::default(), table.is_stream());
-        let (mut lengths, mut current) = (HashMap::<String, usize>::new(), String::new());
+        let mut extent = Self::default();
+        let is_stream = table.is_stream();
+        let mut lengths = HashMap::<String, usize>::new();
+        let mut current = String::new();
         table.preview(|record| {
             let id = record.text(gatherer.id);
             if gatherer.skips_bad_rows && (id.is_empty() || gatherer.point(record).is_err()) {
@@ -69,7 +71,8 @@ impl PositionRange {
 
     fn of_sound_curves(table: &mut Table, mut gatherer: Gatherer) -> Result<Self> {
         let mut extent = Self { is_interleaved: gatherer.is_interleaved, ..Self::default() };
-        let (strict, mut wanted) = (gatherer.strict, table.is_stream().then_some(STREAM_CURVES));
+        let strict = gatherer.strict;
+        let mut wanted = table.is_stream().then_some(STREAM_CURVES);
         table.preview(|record| {
             if gatherer.add(record).is_err() {
                 gatherer.retract(record.place);

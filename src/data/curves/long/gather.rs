@@ -133,7 +133,8 @@ impl Gatherer {
 
     /// The index in `open` of the curve that `record` belongs to.
     fn curve_of(&mut self, record: &Record) -> Result<usize> {
-        let (id, place) = (record.text(self.id), record.place);
+        let id = record.text(self.id);
+        let place = record.place;
         if self.open.back().is_some_and(|curve| curve.id == id) {
             return Ok(self.open.len() - 1);
         }

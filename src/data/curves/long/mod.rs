@@ -100,7 +100,8 @@ impl Long {
             return Ok(());
         };
         if !resample::lies_within(range, self.span) {
-            let ([first, last], [low, high]) = (range, self.span);
+            let [first, last] = range;
+            let [low, high] = self.span;
             return Err(curve.error(&format!(
                 "runs from {first} to {last}, outside the model's range of {low} to {high}: see `grid`"
             )));
@@ -140,7 +141,8 @@ impl Encoder for Long {
     }
 
     fn take_notices(&mut self) -> Vec<Notice> {
-        let (gaps, extended) = (std::mem::take(&mut self.gaps), std::mem::take(&mut self.extended));
+        let gaps = std::mem::take(&mut self.gaps);
+        let extended = std::mem::take(&mut self.extended);
         let notices = [
             self.bad_curves.take().map(|(count, first)| Notice::BadCurves { count, first }),
             self.gatherer.labels.take_notice(),

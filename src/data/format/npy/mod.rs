@@ -53,7 +53,8 @@ pub fn open(mut bytes: Bytes, file: Option<&Path>) -> Result<Opened> {
         _ if width == 0 => return Err(invalid("the array has no columns")),
         (Order::C, ..) | (_, 0, _) => bytes,
         (_, 1, Some(path)) => {
-            let (file, band) = (File::open(path).map_err(unreadable)?, Cursor::default());
+            let file = File::open(path).map_err(unreadable)?;
+            let band = Cursor::default();
             Box::new(Transposed { file, start, rows, width, item_size, fetched: 0, band })
         }
         _ => return Err(invalid("an array in Fortran order must be a matrix in a plain file")),

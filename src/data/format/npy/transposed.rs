@@ -22,9 +22,11 @@ pub struct Transposed {
 
 impl Transposed {
     fn fetch(&mut self) -> io::Result<()> {
-        let (size, row_size) = (self.item_size, self.width * self.item_size);
+        let size = self.item_size;
+        let row_size = self.width * self.item_size;
         let height = (self.rows - self.fetched).min((BAND_VALUES / self.width) as u64) as usize;
-        let (mut band, mut piece) = (vec![0; height * row_size], vec![0; height * size]);
+        let mut band = vec![0; height * row_size];
+        let mut piece = vec![0; height * size];
         for column in 0..self.width {
             let index = (column as u64).saturating_mul(self.rows).saturating_add(self.fetched);
             let offset = index.saturating_mul(size as u64).saturating_add(self.start);

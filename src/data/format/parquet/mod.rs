@@ -73,9 +73,12 @@ pub fn open_folder(folder: &Path, schema: Option<&Schema>) -> Result<Opened> {
 }
 
 fn open(mut part: ParquetFile, later: Vec<PathBuf>) -> Result<Opened> {
-    let (mut header, mut declared, mut columns) = (Vec::new(), Vec::new(), Vec::new());
+    let mut header = Vec::new();
+    let mut declared = Vec::new();
+    let mut columns = Vec::new();
     for (index, field) in part.columns.iter().enumerate() {
-        let (name, start) = (field.name.clone(), header.len());
+        let name = field.name.clone();
+        let start = header.len();
         let length = match field.declared {
             Declared::ListItem => list_length(&part, &later, index).map(Some),
             _ => Ok(None),
@@ -100,7 +103,8 @@ fn open(mut part: ParquetFile, later: Vec<PathBuf>) -> Result<Opened> {
         stated_rows =
             stated_rows.zip(part.sibling(path)?.rows()).and_then(|(a, b)| a.checked_add(b));
     }
-    let (parts, width) = (later.into_iter(), header.len());
+    let parts = later.into_iter();
+    let width = header.len();
     let rows = Box::new(Parquet {
         parts,
         notices: Vec::from_iter(part.notice.take()),
@@ -153,7 +157,8 @@ impl Parquet {
                 let open = || self.part.decoder(index, &column.name, self.next_group, batch_rows);
                 column.decoder = (column.is_used && rows > 0).then(open).transpose()?;
             }
-            (self.rows_left_in_group, self.next_group) = (rows, self.next_group + 1);
+            self.rows_left_in_group = rows;
+            self.next_group += 1;
         }
         Ok(true)
     }
@@ -164,7 +169,8 @@ impl Format for Parquet {
         if !self.reach_row()? {
             return Ok(ReadStep::End);
         }
-        (self.done, self.rows_left_in_group) = (self.done + 1, self.rows_left_in_group - 1);
+        self.done += 1;
+        self.rows_left_in_group -= 1;
         record.place = Place { number: self.done, medium: Medium::Typed };
         record.values.resize(self.width, Value::Missing);
         let mut step = ReadStep::Row;

@@ -52,7 +52,8 @@ pub fn best_split(sample: &SampledLines, given: Option<u8>, spelling: &Spelling)
         let split = Split::new(sample, delimiter, spelling)?;
         let score = split.score(spelling);
         if if delimiter == BLANKS { score.0 > 0 } else { score >= best_score } {
-            (best, best_score) = (split, score);
+            best = split;
+            best_score = score;
         }
     }
     Ok(best)
@@ -60,8 +61,9 @@ pub fn best_split(sample: &SampledLines, given: Option<u8>, spelling: &Spelling)
 
 impl Split {
     fn new(sample: &SampledLines, delimiter: u8, spelling: &Spelling) -> Result<Self> {
-        let (mut splitter, mut record, mut rows) =
-            (Splitter::new(delimiter), Record::default(), Vec::new());
+        let mut splitter = Splitter::new(delimiter);
+        let mut record = Record::default();
+        let mut rows = Vec::new();
         for (number, line) in sample {
             let skip =
                 splitter.open_quote().is_none() && is_comment(line, delimiter, None, spelling);
@@ -102,7 +104,8 @@ pub fn is_value(sense: Sense) -> bool {
 pub fn ragged(record: &Record, width: usize, delimiter: u8) -> Error {
     let separator =
         if delimiter == BLANKS { "blanks".into() } else { format!("{:?}", delimiter as char) };
-    let (place, cells) = (record.place, record.len());
+    let place = record.place;
+    let cells = record.len();
     let noun = if cells == 1 { "cell" } else { "cells" };
     invalid(format!(
         "{place} has {cells} {noun} where the table, split at {separator}, has {width}: \

@@ -45,26 +45,32 @@ pub fn find(
     spelling: &Spelling,
 ) -> Result<Heading> {
     let top = SampledRows::new(split, expected, spelling);
-    let (rows, width, delimiter) = (top.rows, top.width, split.delimiter);
+    let rows = top.rows;
+    let width = top.width;
+    let delimiter = split.delimiter;
     let Some(first) = rows.iter().position(|row| row.fits(width)) else {
         return Err(invalid("there is no data"));
     };
     let mut notices = Vec::new();
     let mut assume = |text: String| notices.push(Notice::Assumed(text));
     let mut header = None;
-    let (mut start, mut body) = (first, first);
+    let mut start = first;
+    let mut body = first;
     if expected.options.header != Some(false) {
         if let Some(row) = top.header_row(first)? {
             if top.numbers(row).next().is_some() && !top.may_hold_numbers(row) {
                 let place = rows[row].place;
                 assume(format!("took {place} as the header; if it is data, give `header=false`"));
             }
-            (header, start, body) = (Some(top.names(row, 0)), row, row + 1);
+            header = Some(top.names(row, 0));
+            start = row;
+            body = row + 1;
         } else if first > 0 && top.lacks_row_names(first - 1, sample, delimiter) {
             assume(
                 "took each row's first cell as its name, as the header has one cell fewer".into(),
             );
-            (header, start) = (Some(top.names(first - 1, 1)), first - 1);
+            header = Some(top.names(first - 1, 1));
+            start = first - 1;
         } else {
             header = commented_header(sample, &rows[first], split, spelling)?;
             if header.is_none() && top.may_be_codes(first) {
@@ -85,7 +91,8 @@ pub fn find(
         if !(is_data && expected.options.skips_bad_rows()) {
             return Err(ragged(&rows[row], width, delimiter));
         }
-        (start, body) = (row, row);
+        start = row;
+        body = row;
     }
     if start > 0 {
         assume(format!("skipped the text above {} as a title", rows[start].place));
@@ -108,7 +115,8 @@ fn line_breaks(record: &Record) -> u64 {
 
 impl<'a> SampledRows<'a> {
     fn new(split: &'a Split, expected: Expectations<'a>, spelling: &Spelling) -> Self {
-        let (rows, width) = (&split.rows[..], split.width);
+        let rows = &split.rows[..];
+        let width = split.width;
         let senses = |row: &Record| row.texts().map(|text| spelling.sense(text)).collect();
         let senses: Vec<Vec<Sense>> = rows.iter().map(senses).collect();
         // The later half is data, whatever stands above the table.

@@ -123,7 +123,8 @@ impl Splitter {
     /// Drops the record under way.
     pub fn reset(&mut self) {
         self.csv.reset();
-        (self.filled, self.first_line) = ((0, 0), None);
+        self.filled = (0, 0);
+        self.first_line = None;
     }
 
     /// Takes a line, and says whether it completed `record`.
@@ -167,7 +168,8 @@ impl Splitter {
         if piece.is_empty() {
             return Ok(false);
         }
-        let (text, ends) = (&mut self.text[self.filled.0..], &mut self.ends[self.filled.1..]);
+        let text = &mut self.text[self.filled.0..];
+        let ends = &mut self.ends[self.filled.1..];
         let (outcome, _, bytes, cells) = self.csv.read_record(piece.as_bytes(), text, ends);
         self.filled = (self.filled.0 + bytes, self.filled.1 + cells);
         if self.filled.1 > MAX_COLUMNS {

@@ -52,7 +52,9 @@ fn sample(
 ) -> Result<(SampledLines, Heading)> {
     let spelling = Spelling::new(expected.options);
     let mut delimiter = expected.options.delimiter;
-    let (mut sample, mut counted, mut bytes) = (SampledLines::new(), 0, 0);
+    let mut sample = SampledLines::new();
+    let mut counted = 0;
+    let mut bytes = 0;
     while counted < SAMPLE_LINES && (bytes < SAMPLE_BYTES || sample.len() < 3) {
         let (number, line) = match lines.next() {
             Ok(Some(line)) => line,

@@ -50,11 +50,13 @@ impl<T: Real> Replicate<T> {
 
     /// Moves the lanes that hold means towards the first schedule's iterates of this interval.
     fn blend(&mut self, job: &EngineSpec, Compaction { shares, leading_scale, .. }: &Compaction) {
-        let (targets, len) = (job.channels.targets, self.recent.len());
+        let targets = job.channels.targets;
+        let len = self.recent.len();
         let first = job.channels.lanes() - shares.len() * targets;
         let (leaders, means) = self.compacted_in_full.split_at_mut(first);
         for (index, mean) in means.iter_mut().enumerate() {
-            let (share, leader) = (shares[index / targets], index % targets);
+            let share = shares[index / targets];
+            let leader = index % targets;
             for (mean, leader) in mean.iter_mut().zip(&leaders[leader]) {
                 *mean += share * (leading_scale * leader - *mean);
             }
@@ -99,8 +101,9 @@ impl<T: Real> Replicate<T> {
         EngineSpec { encoding, .. }: &EngineSpec,
         factor: &InverseFactor,
     ) -> Mat<f64> {
-        let (len, depth, columns) =
-            (factor.len(), encoding.depth(), self.recent.coefficients.depth());
+        let len = factor.len();
+        let depth = encoding.depth();
+        let columns = self.recent.coefficients.depth();
         let task = task_size(len, self.recent.len(), depth);
         let mut values = vec![0.0; len * columns];
         values.par_chunks_mut(task * columns).enumerate().for_each(|(index, values)| {

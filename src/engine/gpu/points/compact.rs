@@ -22,8 +22,8 @@ const PAIRS_AT_ONCE: usize = 1 << 14;
 
 impl<T: Real> GpuPoints<T> {
     pub(super) fn compact(&mut self, compaction: &Compaction) -> Result<()> {
-        let (width, channels) =
-            (self.walker.job.encoding.width(), self.walker.job.channels.count());
+        let width = self.walker.job.encoding.width();
+        let channels = self.walker.job.channels.count();
         self.blend(compaction)?;
         self.swap(compaction)?;
         let added = self.compacted.len..self.compacted.len + compaction.new_points.len() / width;
@@ -58,7 +58,8 @@ impl<T: Real> GpuPoints<T> {
     /// Moves the lanes that hold means towards the first schedule's iterates of this interval.
     fn blend(&mut self, Compaction { shares, leading_scale, .. }: &Compaction) -> Result<()> {
         let Self { walker: Walker { job, recorder, .. }, compacted, recent, .. } = self;
-        let (targets, means) = (job.channels.targets, shares.len() * job.channels.targets);
+        let targets = job.channels.targets;
+        let means = shares.len() * job.channels.targets;
         for (terms, interval) in [(&*compacted, 0), (&*recent, recent.len)] {
             for run in terms.coefficients.runs(0..terms.len, usize::MAX).filter(|_| means > 0) {
                 let quads = run.len().div_ceil(4);
@@ -92,8 +93,8 @@ impl<T: Real> GpuPoints<T> {
 
     /// Moves each of these recent terms to its compacted point.
     fn fold(&mut self, folds: &[(usize, usize)]) -> Result<()> {
-        let (channels, recent_columns) =
-            (self.walker.job.channels.count(), self.recent.coefficients.width);
+        let channels = self.walker.job.channels.count();
+        let recent_columns = self.recent.coefficients.width;
         self.between_pairs(folds, |listed, count| {
             counts!(Fold { listed, count, channels, recent_columns, one: 1 })
         })
@@ -107,7 +108,8 @@ impl<T: Real> GpuPoints<T> {
         params: impl Fn(usize, usize) -> P,
     ) -> Result<()> {
         let Self { walker: Walker { job, geometry, recorder, .. }, compacted, recent, .. } = self;
-        let (page, mut by_pages) = (geometry.page, BTreeMap::<_, Vec<_>>::new());
+        let page = geometry.page;
+        let mut by_pages = BTreeMap::<_, Vec<_>>::new();
         for &(place, term) in pairs {
             let pair = [place, term].map(|it| (it % page) as f64);
             by_pages.entry((place / page, term / page)).or_default().push(pair);

@@ -55,8 +55,9 @@ fn modules(precision: Precision, path: GpuPath) -> BTreeMap<String, String> {
     let mut add =
         |shader: Shader, encoding: &Encoding, channels: Channels, options: ShaderOptions| {
             let limits = DeviceLimits { buffer_bytes: 128 << 20, submission_work: 1 << 34 };
-            let (kernel, formula, depth) =
-                (encoding.kernel.name(), encoding.formula.name(), encoding.depth());
+            let kernel = encoding.kernel.name();
+            let formula = encoding.formula.name();
+            let depth = encoding.depth();
             let extent = Extent { channels, depth, precision, budget: 0 };
             let is_product = matches!(encoding.formula, Formula::Dot | Formula::Expansion);
             let side = (path == GpuPath::Matrix && is_product && depth > 24).then_some(16);
@@ -143,7 +144,8 @@ fn workgroup_bytes(module: &naga::Module) -> u32 {
 }
 
 fn direct_x(source: &str) -> String {
-    let ((module, info), mut text) = (validate(source, Capabilities::all()), String::new());
+    let (module, info) = validate(source, Capabilities::all());
+    let mut text = String::new();
     let options = hlsl::Options { shader_model: hlsl::ShaderModel::V6_0, ..Default::default() };
     hlsl::Writer::new(&mut text, &options, &Default::default())
         .write(&module, &info, None)

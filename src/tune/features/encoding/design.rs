@@ -89,7 +89,8 @@ impl FeatureEncoding {
         self.weight_unit = Scaler::of((0..rows.len()).map(|row| rows.weight(row))).mean;
         let weights: Vec<f64> =
             (0..rows.len()).map(|row| rows.weight(row) / self.weight_unit).collect();
-        let (inputs, width) = (self.apply(rows.inputs), self.width());
+        let inputs = self.apply(rows.inputs);
+        let width = self.width();
         let column_of = |values: &[f64], width: usize, index: usize| -> Vec<f64> {
             values.iter().skip(index).step_by(width).copied().collect()
         };
@@ -102,7 +103,8 @@ impl FeatureEncoding {
         );
 
         let mut summaries = summarise(rows);
-        let (mut shapes, mut diagnostics) = (Vec::new(), vec![Vec::new(); columns.len()]);
+        let mut shapes = Vec::new();
+        let mut diagnostics = vec![Vec::new(); columns.len()];
         for summary in &mut summaries {
             let values: Vec<f64> =
                 (0..rows.len()).map(|row| summary.of(rows.target(row))).collect();
@@ -155,7 +157,8 @@ impl FeatureEncoding {
 
 /// A column's keys and the rows of each, the commonest first, and otherwise as they first came.
 pub(super) fn census(data: Rows<'_>, column: usize) -> Vec<(u64, usize)> {
-    let (mut counts, mut places) = (Vec::new(), HashMap::new());
+    let mut counts = Vec::new();
+    let mut places = HashMap::new();
     for key in (0..data.len()).map(|row| key_of(data.input(row)[column])) {
         let place = *places.entry(key).or_insert(counts.len());
         if place == counts.len() {

@@ -19,7 +19,8 @@ pub(super) struct Posterior {
 
 impl Posterior {
     pub fn observe(&mut self, value: f64, precision: f64) {
-        (self.precision, self.sum) = (self.precision + precision, self.sum + precision * value);
+        self.precision += precision;
+        self.sum += precision * value;
     }
 
     /// The posterior mean, under a prior of this variance.
@@ -100,7 +101,8 @@ impl LevelTable {
 
     /// `None` unless the array is one of [`LevelTable::to_array`] for this many columns.
     pub(super) fn from_array(array: &[f64], columns: usize, summaries: usize) -> Option<Self> {
-        let (mut levels, rows) = (Self::default(), array.chunks_exact(3 + 4 * summaries));
+        let mut levels = Self::default();
+        let rows = array.chunks_exact(3 + 4 * summaries);
         (rows.remainder().is_empty() && array.iter().all(|it| it.is_finite())).then_some(())?;
         let mut draft = Draft { earlier: Vec::new(), changes: &mut levels };
         for row in rows {
@@ -166,7 +168,8 @@ mod tests {
 
     #[test]
     fn levels_past_the_limit_share_one_statistic() {
-        let (mut levels, mut changes) = (LevelTable::default(), LevelTable::default());
+        let mut levels = LevelTable::default();
+        let mut changes = LevelTable::default();
         levels.add(0, MAX_LEVELS - 1);
         let mut draft = Draft { earlier: vec![&levels], changes: &mut changes };
         for (key, value) in [(1, 5.0), (2, 1.0), (3, 2.0), (1, 5.0)] {

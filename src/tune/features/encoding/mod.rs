@@ -150,10 +150,12 @@ impl FeatureEncoding {
         if self.categories().next().is_none() {
             return self.apply(rows.inputs);
         }
-        let (width, mut changes) = (self.width(), LevelTable::default());
+        let width = self.width();
+        let mut changes = LevelTable::default();
         let mut draft = Draft { earlier: vec![&self.levels], changes: &mut changes };
         self.admit_the_commonest(rows, &mut draft);
-        let (mut inputs, mut own) = (vec![0.0; rows.len() * width], Vec::new());
+        let mut inputs = vec![0.0; rows.len() * width];
+        let mut own = Vec::new();
         for family in families() {
             own.clear();
             self.learn_together(rows, &family, &mut draft, &mut own);
@@ -229,7 +231,8 @@ impl FeatureEncoding {
         draft: &mut Draft<'_>,
         inputs: &mut Vec<f64>,
     ) {
-        let (first, width) = (inputs.len(), self.width());
+        let first = inputs.len();
+        let width = self.width();
         family.iter().for_each(|&row| self.encode(rows.input(row), draft, true, inputs));
         for (index, &row) in family.iter().enumerate().filter(|&(_, &row)| rows.weight(row) > 0.0) {
             let weight = rows.weight(row) / self.weight_unit;
@@ -256,7 +259,8 @@ impl FeatureEncoding {
         for (column, category) in self.categories().filter(|(_, it)| !it.priors.is_empty()) {
             let level = draft.admit(column, key_of(row[column]));
             for (k, (prior, summary)) in category.priors.iter().zip(&self.summaries).enumerate() {
-                let ((value, unexplained, variance), effect) = (totals[k], &mut level.effects[k]);
+                let (value, unexplained, variance) = totals[k];
+                let effect = &mut level.effects[k];
                 let noise = summary.noise / weight + (variance - effect.variance(prior.of_effects));
                 effect.observe(unexplained + effect.estimate(prior.of_effects), 1.0 / noise);
                 level.means[k].observe(value, weight / prior.noise);

@@ -30,7 +30,8 @@ impl Scalar {
 
     pub fn new(values: impl Iterator<Item = f64> + Clone, is_time: bool) -> Self {
         let known = values.clone().filter(|value| !value.is_nan());
-        let (all, count) = (values.count(), known.clone().count());
+        let all = values.count();
+        let count = known.clone().count();
         let varies = |&period: &f64| {
             let points = known.clone().map(|time| on_circle(time, period));
             let [sines, cosines] =

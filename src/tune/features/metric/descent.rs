@@ -42,8 +42,8 @@ impl ParameterGroup {
 
     /// Takes step number `step`, from 1, with a penalty of `prior` · value² / 2 on each value.
     fn descend(&mut self, gradient: impl Fn(usize) -> f64, prior: f64, rate: f64, step: usize) {
-        let (settled, settled_square) =
-            (1.0 - 0.9f64.powi(step as i32), 1.0 - 0.99f64.powi(step as i32));
+        let settled = 1.0 - 0.9f64.powi(step as i32);
+        let settled_square = 1.0 - 0.99f64.powi(step as i32);
         for (index, (value, [mean, square])) in
             self.values.iter_mut().zip(&mut self.moments).enumerate()
         {
@@ -82,7 +82,9 @@ struct Gradient {
 
 impl Descent {
     pub fn new(pool: &Pool) -> Self {
-        let (rows, width, form) = (pool.len(), pool.inputs.len(), pool.form);
+        let rows = pool.len();
+        let width = pool.inputs.len();
+        let form = pool.form;
         let mixed = if form.mix { width } else { 0 };
         let step_work = BATCH * width * (rows + 2 * NEIGHBOURS * (NEIGHBOURS + 2 * mixed));
         let steps = (rows / 4).clamp(5 * ROUND, MAX_STEPS).min(MAX_WORK / step_work);
@@ -141,10 +143,12 @@ impl Descent {
 
     /// The distance as it stands.
     pub fn metric(&self, pool: &Pool) -> Metric {
-        let (rises, width) = (self.rises(pool), pool.inputs.len());
+        let rises = self.rises(pool);
+        let width = pool.inputs.len();
         let everyone: Vec<usize> = (0..pool.len()).collect();
         let warped = pool.warped(&everyone, &rises);
-        let (mut warps, mut scales) = (Vec::new(), Vec::new());
+        let mut warps = Vec::new();
+        let mut scales = Vec::new();
         for (index, input) in pool.inputs.iter().enumerate() {
             let scaler = Scaler::of(warped.col_as_slice(index).iter().copied());
             warps.push(input.warp.with_rises(&rises[input.knots.clone()]).map(|v| scaler.apply(v)));
@@ -175,7 +179,8 @@ impl Descent {
     }
 
     fn mixing(&self) -> Option<MatRef<'_, f64>> {
-        let (entries, width) = (&self.mixing.values, self.scales.values.len());
+        let entries = &self.mixing.values;
+        let width = self.scales.values.len();
         (!entries.is_empty()).then(|| MatRef::from_row_major_slice(entries, width, width))
     }
 
@@ -212,7 +217,8 @@ impl Descent {
     }
 
     fn descend(&mut self, pool: &Pool, gradients: &[Gradient]) {
-        let (step, width) = (self.steps_taken, pool.inputs.len());
+        let step = self.steps_taken;
+        let width = pool.inputs.len();
         let count = gradients.len().max(1) as f64;
         let loss = gradients.iter().map(|gradient| gradient.loss).sum::<f64>() / count;
         self.loss += (loss.max(1e-12) - self.loss) * (1.0 / step as f64).max(0.1);
@@ -239,7 +245,8 @@ impl Descent {
         // An input gathers an entry from every other, so entries move less the more there are.
         let reach = 1.0 / (width as f64).sqrt();
         let by_entry = |entry: usize| {
-            let (from, to) = (entry / width, entry % width);
+            let from = entry / width;
+            let to = entry % width;
             let is_free = pool.inputs[from].is_free() && pool.inputs[to].is_free();
             if is_free { mean(&|g| g.by_mixing[(from, to)]) } else { 0.0 }
         };

@@ -61,7 +61,8 @@ impl Neighbourhood {
             self.points[(i, j)] - self.points[(0, j)]
         });
         let dots = &centred * centred.transpose();
-        let (mut gram, mut slopes) = (Mat::zeros(len, len), Mat::zeros(len, len));
+        let mut gram = Mat::zeros(len, len);
+        let mut slopes = Mat::zeros(len, len);
         for j in 0..len {
             gram[(j, j)] = 2.0 + ridge;
             for i in j + 1..len {
@@ -92,7 +93,8 @@ mod tests {
     #[test]
     fn the_gradient_matches_differences() {
         let loss = |nudge, ridge| neighbourhood(nudge).loss(ridge, f64::INFINITY).unwrap();
-        let (h, exact) = (1e-6, loss(0.0, 0.1));
+        let h = 1e-6;
+        let exact = loss(0.0, 0.1);
         let by_point = (loss(h, 0.1).value - loss(-h, 0.1).value) / (4.0 * h);
         let by_ridge = (loss(0.0, 0.1 + h).value - loss(0.0, 0.1 - h).value) / (4.0 * h);
         assert_relative_eq!(exact.by_point[(4, 1)], by_point, max_relative = 1e-5);

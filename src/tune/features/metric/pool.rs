@@ -72,10 +72,12 @@ impl Pool {
         for input in 0..data.width {
             let column: Vec<f64> = rows.iter().map(|&row| data.input(row)[input]).collect();
             let tied = scatterings.iter().find(|it| it.contains(&input)).cloned();
-            let (bends, tied) = (form.warp && tied.is_none(), tied.unwrap_or(input..input + 1));
+            let bends = form.warp && tied.is_none();
+            let tied = tied.unwrap_or(input..input + 1);
             let warp = if bends { Warp::taming(&column) } else { Warp::standardising(&column) };
             // Tied inputs together start out as large as one that is free.
-            let (first, share) = (rises.len(), (tied.len() as f64).sqrt().recip());
+            let first = rises.len();
+            let share = (tied.len() as f64).sqrt().recip();
             rises.extend(
                 warp.rises().map(|rise| coarsen((share * rise).ln(), 10).exp()).chain([0.0]),
             );
@@ -117,8 +119,8 @@ impl Pool {
 
     /// The transpose of [`Pool::warped`]: turns a gradient by warped input into one by rise.
     pub(super) fn by_rise(&self, rows: &[usize], by_warped: &Mat<f64>) -> Vec<f64> {
-        let (mut by_rise, mut by_height) =
-            (vec![0.0; self.rises.len()], vec![0.0; self.rises.len()]);
+        let mut by_rise = vec![0.0; self.rises.len()];
+        let mut by_height = vec![0.0; self.rises.len()];
         for (input, gradients) in self.inputs.iter().zip(by_warped.col_iter()) {
             for (&row, gradient) in rows.iter().zip(gradients.iter()) {
                 let (knot, along) = input.place(row);

@@ -22,7 +22,8 @@ pub(crate) struct Whitening {
 impl Whitening {
     /// `sample` lists the rows to learn from, in a random order.
     pub fn new(layout: &Layout, data: Rows<'_>, sample: &[usize]) -> Result<Self> {
-        let (mut curves, mut first) = (Vec::new(), 0);
+        let mut curves = Vec::new();
+        let mut first = 0;
         for grid in layout.grids() {
             let stretch = layout.grid().map_or(1.0, grid_length) / grid_length(grid);
             let points: Vec<f64> = grid.points().iter().map(|at| at * stretch).collect();
@@ -45,7 +46,8 @@ impl Whitening {
     /// about 1. With a kernel, their linear functions are slopes in its space.
     pub fn transform(&self, kernel: Option<&Gram>, share: f64) -> Result<Transform> {
         // A block has a row for each of its inputs.
-        let (mut centre, mut blocks) = (Vec::new(), Vec::new());
+        let mut centre = Vec::new();
+        let mut blocks = Vec::new();
         for (grid, components) in &self.curves {
             let entries = components.whitened(grid, kernel, share)?;
             centre.extend(&components.mean);
@@ -59,7 +61,8 @@ impl Whitening {
         }
         let features: usize = blocks.iter().map(|(width, _)| width).sum();
         let mut matrix = vec![0.0; centre.len() * features];
-        let (mut rows, mut first) = (matrix.chunks_mut(features), 0);
+        let mut rows = matrix.chunks_mut(features);
+        let mut first = 0;
         for (width, entries) in blocks {
             for (entries, row) in entries.chunks(width).zip(&mut rows) {
                 row[first..][..width].copy_from_slice(entries);

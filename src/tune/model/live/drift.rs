@@ -84,7 +84,8 @@ impl DriftDetector {
         self.usual = self.recent.min(self.usual * (1.0 + 1.0 / RISE_ROWS));
         self.credit = MOST_CREDIT.min(self.credit + EARNING);
 
-        let (stride, is_calm) = (row.width + row.outputs + 2, self.sums == [0.0; 2]);
+        let stride = row.width + row.outputs + 2;
+        let is_calm = self.sums == [0.0; 2];
         if is_calm && !self.refines {
             self.start_afresh();
             return false;
@@ -97,7 +98,8 @@ impl DriftDetector {
             self.calm = self.rows.len() / stride;
         } else if is_alarmed && self.refines {
             self.forget(self.calm, stride);
-            (self.wanted, self.refines) = (FIRST_ROWS, false);
+            self.wanted = FIRST_ROWS;
+            self.refines = false;
         }
         if self.rows.len() > MOST_ROWS * stride {
             self.forget(MOST_ROWS / 2, stride);
@@ -127,7 +129,8 @@ impl DriftDetector {
     ) -> bool {
         let stride = rows.width + rows.outputs + 2;
         let errors: Vec<f64> = self.rows.chunks_exact(stride).map(|row| row[stride - 1]).collect();
-        let (len, later) = (errors.len(), &errors[errors.len() / 2..]);
+        let len = errors.len();
+        let later = &errors[errors.len() / 2..];
         let error = later.iter().sum::<f64>() / later.len() as f64;
         // The new one has seen these rows in its tuning, which flatters it the more the fewer they are.
         let margin = if self.refines { MARGIN / 2.0 } else { MARGIN } / (len as f64).sqrt();
@@ -140,8 +143,11 @@ impl DriftDetector {
         if challenger.is_some() || is_last {
             let (spec, usual) = challenger.unwrap_or((spec, error));
             let ranges = watched_ranges(spec);
-            (self.recent, self.usual, self.sums, self.calm, self.refines) =
-                (usual, usual, [0.0; 2], len, true);
+            self.recent = usual;
+            self.usual = usual;
+            self.sums = [0.0; 2];
+            self.calm = len;
+            self.refines = true;
             // Inputs that have strayed to no harm are watched no more, since they may go on doing so.
             for (column, (range, new)) in self.ranges.iter_mut().zip(ranges).enumerate() {
                 let has_strayed = |it: &ValueRange| {
@@ -159,7 +165,9 @@ impl DriftDetector {
 
     fn start_afresh(&mut self) {
         self.rows.clear();
-        (self.calm, self.wanted, self.refines) = (0, FIRST_ROWS, false);
+        self.calm = 0;
+        self.wanted = FIRST_ROWS;
+        self.refines = false;
     }
 
     fn forget(&mut self, rows: usize, stride: usize) {

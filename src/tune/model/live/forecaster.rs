@@ -65,8 +65,8 @@ impl Forecaster {
     /// It starts out as the last lane, which `age` rows have borne out.
     pub fn new(linear_terms: usize, lanes: usize, has_clock: bool, age: u64) -> Self {
         let mixer = |levels| Mixer::new(lanes + FURTHER_TERMS + levels, age as f64);
-        let (linear, timely) =
-            (Mixer::new(linear_terms, 0.0), has_clock.then(|| mixer(LEVELS.len())));
+        let linear = Mixer::new(linear_terms, 0.0);
+        let timely = has_clock.then(|| mixer(LEVELS.len()));
         Self {
             linear,
             tilt: vec![0.0; linear_terms],
@@ -84,7 +84,8 @@ impl Forecaster {
         fading: &Fading,
         into: &mut Forecast,
     ) {
-        let (anchor, terms) = (lanes.next_back().unwrap_or(0.0), &mut into.terms);
+        let anchor = lanes.next_back().unwrap_or(0.0);
+        let terms = &mut into.terms;
         terms.clear();
         terms.extend([
             1.0,
@@ -94,7 +95,9 @@ impl Forecaster {
         ]);
         terms.extend(lanes.map(|lane| lane - anchor));
         let timeless = anchor + self.timeless.predict(terms);
-        (into.anchor, into.timeless, into.value) = (anchor, timeless, timeless);
+        into.anchor = anchor;
+        into.timeless = timeless;
+        into.value = timeless;
         if let Some(timely) = &self.timely {
             // A level of the target itself draws the answer towards it.
             let term = |((origin, ..), level): ((LevelBaseline, f64, f64), f64)| {

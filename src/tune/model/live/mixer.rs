@@ -49,7 +49,8 @@ impl Mixer {
             weights: vec![0.0; terms],
             error: 0.0,
         };
-        let (block, memories) = (vec![0.0; (terms + 1) * BLOCK], HORIZONS.map(memory));
+        let block = vec![0.0; (terms + 1) * BLOCK];
+        let memories = HORIZONS.map(memory);
         Self { block, block_weight: 0.0, rows: 0, memories, leader: 0 }
     }
 
@@ -66,12 +67,14 @@ impl Mixer {
 
     #[inline]
     pub fn learn(&mut self, terms: &[f64], target: f64, weight: f64) {
-        let (place, root) = (self.rows as usize % BLOCK, weight.sqrt());
+        let place = self.rows as usize % BLOCK;
+        let root = weight.sqrt();
         if let [columns @ .., targets] = self.block.as_chunks_mut::<BLOCK>().0 {
             columns.iter_mut().zip(terms).for_each(|(column, term)| column[place] = root * term);
             targets[place] = root * target;
         }
-        (self.rows, self.block_weight) = (self.rows + 1, self.block_weight + weight);
+        self.rows += 1;
+        self.block_weight += weight;
         if place + 1 == BLOCK {
             self.fit();
         }
@@ -88,21 +91,22 @@ impl Mixer {
     }
 
     fn fit(&mut self) {
-        let (columns, rows) = (self.block.as_chunks::<BLOCK>().0, self.rows as f64);
+        let columns = self.block.as_chunks::<BLOCK>().0;
+        let rows = self.rows as f64;
         let mut moments = Vec::with_capacity(triangle(columns.len()));
         for (index, column) in columns.iter().enumerate() {
             moments.extend(columns[..=index].iter().map(|other| product(column, other)));
         }
         let kept = |horizon: f64| 1.0 / (1.0 + BLOCK as f64 / horizon);
-        let (weight, judged) =
-            (std::mem::take(&mut self.block_weight), kept((LONGEST * rows).min(JUDGED)));
+        let weight = std::mem::take(&mut self.block_weight);
+        let judged = kept((LONGEST * rows).min(JUDGED));
         for ((memory, horizon), index) in self.memories.iter_mut().zip(HORIZONS).zip(0..) {
-            let (kept, squares) =
-                (kept(horizon.min(HORIZONS[0].max(LONGEST * rows))), memory.squares(&moments));
+            let kept = kept(horizon.min(HORIZONS[0].max(LONGEST * rows)));
+            let squares = memory.squares(&moments);
             memory.error = judged * memory.error + squares;
             memory.moments.iter_mut().zip(&moments).for_each(|(sum, new)| *sum = kept * *sum + new);
-            (memory.weight, memory.inertia) =
-                (kept * memory.weight + weight, kept * memory.inertia);
+            memory.weight = kept * memory.weight + weight;
+            memory.inertia *= kept;
             // A long memory's weights move slowly, so they are solved for less often.
             if rows <= JUDGED || (self.rows / BLOCK as u64).is_multiple_of(1 << (2 * index)) {
                 memory.solve();
@@ -129,11 +133,10 @@ impl Window {
     /// Factorises the moments in place, where the targets' row comes out half solved. The weights
     /// stay if rounding leaves no solution.
     fn solve(&mut self) {
-        let (terms, mut factor) = (self.weights.len(), self.moments.clone());
-        let (ridge, stiffening) = (
-            PRECISION * (self.squares(&self.moments) / self.weight).min(MOST_NOISE),
-            1.0 + 1e-12 + self.inertia / self.weight,
-        );
+        let terms = self.weights.len();
+        let mut factor = self.moments.clone();
+        let ridge = PRECISION * (self.squares(&self.moments) / self.weight).min(MOST_NOISE);
+        let stiffening = 1.0 + 1e-12 + self.inertia / self.weight;
         for i in 0..=terms {
             let (above, row) = factor[..triangle(i + 1)].split_at_mut(triangle(i));
             for j in 0..i {

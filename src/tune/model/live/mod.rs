@@ -98,7 +98,8 @@ impl Live {
 
     /// The standardised predictions for encoded rows, from those of the lanes.
     pub fn predict(&self, inputs: &[f64], width: usize, lanes: &[f64]) -> Vec<f64> {
-        let (mut scratch, mut predictions) = (Scratch::default(), Vec::new());
+        let mut scratch = Scratch::default();
+        let mut predictions = Vec::new();
         for (inputs, lanes) in by_row(inputs, width, lanes) {
             self.forecast(inputs, lanes, &mut scratch);
             predictions.extend(scratch.forecasts.iter().map(|forecast| forecast.value));
@@ -108,7 +109,8 @@ impl Live {
 
     /// Predicts one row, which it will learn after `ahead` others, and is then judged by this answer.
     pub fn predict_delayed(&mut self, inputs: &[f64], lanes: &[f64], ahead: usize) -> Vec<f64> {
-        let (mut scratch, before) = (Scratch::default(), self.learned + ahead as u64);
+        let mut scratch = Scratch::default();
+        let before = self.learned + ahead as u64;
         self.forecast(inputs, lanes, &mut scratch);
         let values = scratch.forecasts.iter().map(|forecast| forecast.value).collect();
         self.delayed.truncate(self.delayed.partition_point(|it| it.0 < before));
@@ -126,8 +128,8 @@ impl Live {
         tune_again: impl Fn(&mut DriftDetector, usize) -> Option<M>,
     ) -> (Vec<f64>, Option<M>) {
         let ConfirmedRows { given, inputs, lanes, weights } = confirmed;
-        let (mut scratch, mut answers) =
-            (Scratch::default(), Vec::with_capacity(given.targets.len()));
+        let mut scratch = Scratch::default();
+        let mut answers = Vec::with_capacity(given.targets.len());
         for (row, (inputs, lanes)) in by_row(inputs, spec.inputs(), lanes).enumerate() {
             self.forecast(inputs, lanes, &mut scratch);
             match self.delayed.front().filter(|it| it.0 == self.learned) {
@@ -155,7 +157,8 @@ impl Live {
 
     /// Whether a deserialised one suits the spec.
     pub fn fits(&self, spec: &ModelSpec) -> bool {
-        let (mut inputs, outputs) = (self.linear.iter().map(|it| it.0), spec.targets.len());
+        let mut inputs = self.linear.iter().map(|it| it.0);
+        let outputs = spec.targets.len();
         inputs.all(|input| input < spec.inputs())
             && self.clock.as_ref().is_none_or(|clock| clock.input < spec.inputs())
             && self.forecasters.len() == outputs

@@ -15,8 +15,8 @@ impl Stream {
     /// widths follow the recent errors, so that the coverage holds as the data change.
     pub fn set_interval(&mut self, level: f64) -> Result<()> {
         check_level(level)?;
-        let (earlier, outputs) =
-            (self.regressor.as_ref().map(|it| &it.errors), self.layout().targets());
+        let earlier = self.regressor.as_ref().map(|it| &it.errors);
+        let outputs = self.layout().targets();
         let StreamRecord { metrics, delay, .. } = &mut self.log;
         let interval = metrics.interval.take().filter(|interval| interval.level == level);
         metrics.interval = Some(
@@ -34,7 +34,8 @@ impl Stream {
             Some(regressor) => regressor.answer(inputs)?,
             None => self.first_guess(rows),
         };
-        let (interval, outputs) = (self.log.metrics.interval.as_ref(), self.layout().targets());
+        let interval = self.log.metrics.interval.as_ref();
+        let outputs = self.layout().targets();
         let widths = interval.map(|interval| interval.half_widths(&answers, outputs));
         Ok(Interval::all(&answers, &widths.unwrap_or_default()))
     }

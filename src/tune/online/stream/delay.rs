@@ -38,8 +38,8 @@ impl Stream {
             return refuse("needs `step` here, since the first answers cannot wait for it".into());
         }
         let scorer = PrequentialScorer::new(1, self.layout().targets());
-        (self.log.delay, self.waiting) =
-            (rows, (rows > 0).then(|| DelayedRows { rows: VecDeque::new(), scorer }));
+        self.log.delay = rows;
+        self.waiting = (rows > 0).then(|| DelayedRows { rows: VecDeque::new(), scorer });
         self.log
             .metrics
             .interval
@@ -49,8 +49,8 @@ impl Stream {
 
     /// Answers one row, and learns the one whose time has come.
     pub(super) fn learn_late(&mut self, row: Rows<'_>) -> Result<Trace> {
-        let (first, ahead) =
-            (self.samples() + 1, self.waiting.as_ref().map_or(0, |it| it.rows.len()));
+        let first = self.samples() + 1;
+        let ahead = self.waiting.as_ref().map_or(0, |it| it.rows.len());
         let predictions = match &mut self.regressor {
             Some(regressor) => regressor.predict_delayed(row.inputs, ahead)?,
             None => self.first_guess(1),

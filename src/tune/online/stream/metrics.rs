@@ -124,9 +124,10 @@ impl AdaptiveInterval {
     ) -> Self {
         let mut errors = Calibration::pooled(earlier.into_iter());
         errors.adapt(outputs, delay);
-        let (rows, quantiles) =
-            (2 * (errors.residuals.len() / outputs) as u64, errors.quantiles(level, outputs));
-        let (quantiles, widenings) = (quantiles.unwrap_or_default(), vec![0.0; outputs]);
+        let rows = 2 * (errors.residuals.len() / outputs) as u64;
+        let quantiles = errors.quantiles(level, outputs);
+        let quantiles = quantiles.unwrap_or_default();
+        let widenings = vec![0.0; outputs];
         Self { level, errors, rows, quantiles, widenings, given: VecDeque::new() }
     }
 

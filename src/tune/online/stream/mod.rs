@@ -101,7 +101,8 @@ impl Stream {
     /// A stream that has learned nothing.
     pub fn new(layout: Layout, settings: &Settings, compute: &Compute) -> Result<Self> {
         let plan = FitPlan::resolve(layout.clone(), settings, RowAccess::Streamed(None))?;
-        let (log, notice) = (StreamRecord::new(layout, Some(settings.clone())), plan.notice());
+        let log = StreamRecord::new(layout, Some(settings.clone()));
+        let notice = plan.notice();
         let mut stream = Self::with(log, Some(plan), None, compute.clone());
         stream.notices.extend(notice);
         if let rows @ 1.. = stream.warm_up() {
@@ -113,8 +114,8 @@ impl Stream {
 
     /// A stream that teaches a fitted model further rows, with no warm-up.
     pub fn continuing(regressor: Regressor) -> Self {
-        let (log, compute) =
-            (StreamRecord::new(regressor.layout().clone(), None), regressor.compute());
+        let log = StreamRecord::new(regressor.layout().clone(), None);
+        let compute = regressor.compute();
         Self::with(log, None, Some(regressor), compute)
     }
 
@@ -129,7 +130,8 @@ impl Stream {
         self.log.has_fast_gpu = self.compute.has_fast_gpu();
         let plan = plan.with_fast_gpu(self.log.has_fast_gpu);
         self.notices.extend(plan.notice().filter(|notice| *notice != Notice::BudgetUnneeded));
-        (self.plan, self.log.expected_rows) = (Some(plan), Some(rows));
+        self.plan = Some(plan);
+        self.log.expected_rows = Some(rows);
     }
 
     /// Says that it will never be saved, which spares it a hash of every value.
@@ -153,7 +155,8 @@ impl Stream {
     pub fn learn(&mut self, rows: Rows<'_>) -> Result<Trace> {
         // Under a delay, rows are learned one by one.
         let may_end_midway = self.waiting.is_some() && rows.targets.len() > self.layout().targets();
-        let (mut trace, backup) = (Trace::default(), may_end_midway.then(|| self.clone()));
+        let mut trace = Trace::default();
+        let backup = may_end_midway.then(|| self.clone());
         let learned = self.take(rows, &mut trace);
         if let Some(backup) = backup.filter(|_| learned.is_err()) {
             *self = backup;
@@ -188,7 +191,8 @@ impl Stream {
     /// Learns any rows that a delay holds back, ends the warm-up with the rows that it has, and
     /// returns any predictions that were waiting.
     pub fn flush(&mut self) -> Result<Trace> {
-        let (stopwatch, mut trace) = (Stopwatch::start(&self.compute), Trace::default());
+        let stopwatch = Stopwatch::start(&self.compute);
+        let mut trace = Trace::default();
         while self.replay.is_none() && self.learn_oldest()? {}
         if self.regressor.is_none() && self.replay.is_none() && self.samples() > 0 {
             let none = RowBuffer::new(self.first_rows.width, self.first_rows.outputs);
@@ -314,7 +318,8 @@ impl Stream {
     /// Learns rows without a backlog. Under a delay, an error leaves those before it learned.
     fn take(&mut self, rows: Rows<'_>, trace: &mut Trace) -> Result<()> {
         let (rows, replay) = self.skip_learned(self.admit(rows)?)?;
-        let (first, stopwatch) = (self.samples() + 1, Stopwatch::start(&self.compute));
+        let first = self.samples() + 1;
+        let stopwatch = Stopwatch::start(&self.compute);
         let step = if self.waiting.is_some() { 1 } else { rows.len().max(1) };
         trace.append(Trace::of(first, Vec::new(), Vec::new()));
         for rows in (0..rows.len()).step_by(step).map(|row| rows.slice(row..row + step)) {
@@ -327,14 +332,15 @@ impl Stream {
             self.log.fingerprint = self.log.fingerprint.map(|before| rows.fingerprint(before));
             self.pass_on(answered, trace);
         }
-        (self.replay, self.seconds) = (replay, self.seconds + stopwatch.seconds());
+        self.replay = replay;
+        self.seconds += stopwatch.seconds();
         self.notice_growth(first);
         Ok(())
     }
 
     fn learn_now(&mut self, rows: Rows<'_>) -> Result<Trace> {
-        let (first, missing) =
-            (self.log.scorer.samples + 1, self.warm_up().saturating_sub(self.first_rows.len()));
+        let first = self.log.scorer.samples + 1;
+        let missing = self.warm_up().saturating_sub(self.first_rows.len());
         match &mut self.regressor {
             Some(regressor) => {
                 let answers = regressor.learn_live(rows, self.log.delay)?;
@@ -371,15 +377,16 @@ impl Stream {
         trace: &mut Trace,
         work: impl FnOnce(&mut Backlog, &mut Regressor, &mut dyn FnMut(Answered)) -> Result<()>,
     ) -> Result<()> {
-        let (first, stopwatch) = (self.samples() + 1, Stopwatch::start(&self.compute));
+        let first = self.samples() + 1;
+        let stopwatch = Stopwatch::start(&self.compute);
         let warm_up = self.warm_up();
         let Self { log, regressor: Some(regressor), backlog, .. } = self else { return Ok(()) };
         if backlog.len() == 0 {
             *backlog = Backlog::new(log.fingerprint);
         }
         let worked = work(backlog, regressor, &mut |Answered { targets, answers, fingerprint }| {
-            let (first, predictions) =
-                (log.scorer.samples + 1, log.scorer.record(&targets, &answers));
+            let first = log.scorer.samples + 1;
+            let predictions = log.scorer.record(&targets, &answers);
             log.fingerprint = fingerprint;
             log.pass_on(Trace::of(first, targets, predictions), warm_up, trace);
         });
@@ -392,8 +399,8 @@ impl Stream {
     fn skip_learned<'a>(&self, rows: Rows<'a>) -> Result<(Rows<'a>, Option<(u64, u64)>)> {
         let Some((skipped, fingerprint)) = self.replay else { return Ok((rows, None)) };
         let count = (self.samples() - skipped).min(rows.len() as u64) as usize;
-        let (skipped, fingerprint) =
-            (skipped + count as u64, rows.slice(0..count).fingerprint(fingerprint));
+        let skipped = skipped + count as u64;
+        let fingerprint = rows.slice(0..count).fingerprint(fingerprint);
         if skipped == self.samples() && Some(fingerprint) != self.log.fingerprint {
             return Err(Error::Input(format!(
                 "the first {skipped} rows differ from those that the checkpoint learned"

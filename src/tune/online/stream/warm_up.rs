@@ -25,8 +25,8 @@ impl Stream {
     /// Keeps rows of the warm-up for later. A raw stream has no answer for them yet.
     pub(super) fn hold(&mut self, rows: Rows<'_>) -> Trace {
         self.first_rows.extend(rows);
-        let (first, targets) =
-            (self.log.scorer.samples + 1, if self.is_raw() { &[] } else { rows.targets });
+        let first = self.log.scorer.samples + 1;
+        let targets = if self.is_raw() { &[] } else { rows.targets };
         Trace::of(first, targets.to_vec(), self.log.scorer.record_means(targets))
     }
 
@@ -37,7 +37,8 @@ impl Stream {
 
     /// Tunes on the held rows and the `last` of the warm-up, then learns those and the `rest`.
     pub(super) fn end_warm_up(&mut self, last: Rows<'_>, rest: Rows<'_>) -> Result<Trace> {
-        let (mut first_rows, mut scorer) = (self.first_rows.clone(), self.log.scorer.clone());
+        let mut first_rows = self.first_rows.clone();
+        let mut scorer = self.log.scorer.clone();
         first_rows.extend(last);
         let mut regressor =
             Regressor::fresh(self.choose(first_rows.rows(), TuningEffort::Full)?, &self.compute)?;
@@ -62,14 +63,17 @@ impl Stream {
         predictions.extend(scorer.record(rest.targets, &regressor.learn(rest)?));
 
         self.notices.extend((constant > 0).then_some(Notice::ConstantInputs { count: constant }));
-        (self.first_rows, self.provisional) = (RowBuffer::new(rest.width, rest.outputs), None);
-        (self.regressor, self.log.scorer) = (Some(regressor), scorer);
+        self.first_rows = RowBuffer::new(rest.width, rest.outputs);
+        self.provisional = None;
+        self.regressor = Some(regressor);
+        self.log.scorer = scorer;
         Ok(Trace::of(first, targets, predictions))
     }
 
     /// A quick model of the rows so far, if there are enough. It depends on those rows alone.
     pub(super) fn provisional(&mut self) -> Result<Option<&Regressor>> {
-        let (rows, provisional) = (self.first_rows.rows(), self.provisional.take());
+        let rows = self.first_rows.rows();
+        let provisional = self.provisional.take();
         let tuned = rows
             .len()
             .checked_ilog(PROVISIONAL_ROWS)

@@ -118,10 +118,8 @@ impl Calibration {
         let first_kept = targets.len().saturating_sub(kept);
         for index in if self.recent.is_empty() { first_kept } else { 0 }..targets.len() {
             let prediction = predictions[index];
-            let (size, weight) = (
-                (targets[index] - prediction).abs(),
-                weights.get(index / outputs).copied().unwrap_or(1.0),
-            );
+            let size = (targets[index] - prediction).abs();
+            let weight = weights.get(index / outputs).copied().unwrap_or(1.0);
             let spread = self.spread(index, by_inputs, prediction);
             let spread = spread * self.follow((weight > 0.0).then_some(size / spread), outputs);
             self.residuals.extend((index >= first_kept).then_some(Residual {
@@ -151,7 +149,8 @@ impl Calibration {
         predictions: &[f64],
         by_inputs: &[f64],
     ) -> Vec<f64> {
-        let (outputs, now) = (quantiles.len(), self.recent.len().saturating_sub(quantiles.len()));
+        let outputs = quantiles.len();
+        let now = self.recent.len().saturating_sub(quantiles.len());
         let half_width = |(index, &prediction): (usize, &f64)| {
             polygon_at(&quantiles[index % outputs].0, prediction)
                 * self.spread(index, by_inputs, prediction)
