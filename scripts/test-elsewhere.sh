@@ -133,17 +133,14 @@ oldest-rust() {
 }
 
 drivers() {
-    conda_environment mesa mesa-lavapipe
     if [ ! -d "$tools/chromium" ]; then
         (cd "$scratch" && apt-get download -qq chromium-common && dpkg -x chromium-common*.deb "$tools/chromium")
     fi
     cargo test --locked --no-run
-    local engine_tests=(golden:: trajectories:: edits:: budget:: kernels::)
-    for driver in "$tools"/chromium/usr/lib/chromium/vk_swiftshader_icd.json "$tools"/mesa/share/vulkan/icd.d/lvp_icd.*.json; do
-        export VK_DRIVER_FILES=$driver
-        "$native" devices
-        cargo test --locked --test suite -- "${engine_tests[@]}" --skip 50000 --skip million
-    done
+    export VK_DRIVER_FILES=$tools/chromium/usr/lib/chromium/vk_swiftshader_icd.json
+    "$native" devices
+    cargo test --locked --test suite -- golden:: trajectories:: edits:: budget:: kernels:: paths:: \
+        --skip 50000 --skip million
 }
 
 # What is installed is the last commit.

@@ -71,3 +71,17 @@ def test_a_forked_process_does_not_wait_for_its_parents_threads(points):
     ours = predict_after_fitting(points.X, points.y)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_array_equal(pool.apply_async(predict_after_fitting, points[:2]).get(30), ours)
+
+
+def fit_on_the_gpu(X, y):
+    return OnlineKernelRegressor(raw=True, step=0.5, engine="gpu").fit(X, y).samples_
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_is_refused_its_parents_gpu(points):
+    fit_on_the_gpu(points.X, points.y)
+    with (
+        multiprocessing.get_context("fork").Pool(1) as pool,
+        pytest.raises(RuntimeError, match="before this process was forked"),
+    ):
+        pool.apply_async(fit_on_the_gpu, points[:2]).get(30)
