@@ -8,7 +8,11 @@ use std::{
 use faer::{Mat, Side, linalg::solvers::LltError};
 use rayon::prelude::*;
 
-use crate::{Error, Grid, Kernel, Result, kernel::Measure, simd::vectorized};
+use crate::{
+    Error, Grid, Kernel, Result,
+    kernel::Measure,
+    simd::{DotProduct, vectorized},
+};
 
 /// The most inputs that a point, or values that a curve, may have.
 pub(crate) const MAX_WIDTH: usize = 1 << 16;
@@ -184,7 +188,14 @@ impl Curves {
     /// Σ α_i K(s_i, ·) on the grid.
     pub fn combine(&self, coefficients: &[f64]) -> Vec<f64> {
         match self.matrix() {
-            Some(gram) => gram.chunks(self.grid.len()).map(|row| dot(row, coefficients)).collect(),
+            Some(gram) => {
+                let product = |row| {
+                    let mut sum = DotProduct::default();
+                    sum.add_products(row, coefficients);
+                    sum.total()
+                };
+                gram.chunks(self.grid.len()).map(product).collect()
+            }
             None => coefficients.to_vec(),
         }
     }

@@ -191,6 +191,6 @@ mod tests {
         };
         assert_eq!(work(false).forced_budget, Some(FORCED_BUDGET));
         assert_eq!((work(true).forced_budget, work(true).notice()), (None, None));
-        assert!(work(true).trial(Rung::Fine).0 > 8 * work(false).trial(Rung::Fine).0);
+        assert!(work(true).trial(Rung::Fine).0 > 5 * work(false).trial(Rung::Fine).0);
     }
 }

@@ -27,12 +27,12 @@ pub(crate) fn fault(
         let mut gpu = gpu.clone().with_path(path);
         gpu.shapes = None;
         let compute = Compute::on(gpu).with_precision(precision);
+        let width = if path == GpuPath::Matrix { LONG_INPUT } else { SHORT_INPUT };
         let space = if is_curves {
-            let positions = Vec::from_iter((0..LONG_INPUT).map(|it| it as f64 / LONG_INPUT as f64));
+            let positions = Vec::from_iter((0..width).map(|it| it as f64 / width as f64));
             Space::curves(Kernel::laplace(0.5)?, Grid::trapezoid(&positions)?)?
         } else {
-            let dim = if path == GpuPath::Matrix { LONG_INPUT } else { SHORT_INPUT };
-            Space::points(Kernel::gaussian((dim as f64).sqrt())?, dim)?
+            Space::points(Kernel::gaussian((width as f64).sqrt())?, width)?
         };
         compare(&compute, &space)
     })

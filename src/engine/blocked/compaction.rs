@@ -50,6 +50,8 @@ pub(crate) struct Compactor {
     /// The compacted points and those that will be, and their places by their hashes.
     distinct: Vec<f64>,
     places: HashMap<u64, usize, BuildHasherDefault<Hashed>>,
+    /// A Bloom filter of them. Under a budget nearly every point is new, and it soon says so.
+    filter: Filter,
     recent: usize,
     /// The recent points, if landmarks may make way for them.
     candidates: Vec<f64>,
@@ -75,6 +77,7 @@ impl Compactor {
             compacting,
             distinct: compacted.to_vec(),
             places: compacted.chunks(dim).map(hash).zip(0..).collect(),
+            filter: Filter::of(compacted.chunks(dim)),
             recent: 0,
             candidates: Vec::new(),
             folds: Vec::new(),
@@ -101,15 +104,21 @@ impl Compactor {
             self.candidates.extend_from_slice(points);
         }
         for point in points.chunks_exact(dim) {
+            let is_full = self.distinct.len() >= budget.saturating_mul(dim);
+            if is_full && !self.filter.may_hold(point) {
+                self.recent += 1;
+                continue;
+            }
             let key = hash(point);
             let twin =
                 self.places.get(&key).filter(|&&at| self.distinct[at * dim..][..dim] == *point);
             if let Some(&place) = twin {
                 self.folds.push((place, self.recent));
-            } else if self.distinct.len() < budget.saturating_mul(dim) {
+            } else if !is_full {
                 let place = self.distinct.len() / dim;
                 self.distinct.extend_from_slice(point);
                 self.places.insert(key, place);
+                self.filter.insert(point);
                 self.folds.push((place, self.recent));
             }
             self.recent += 1;
@@ -183,11 +192,35 @@ impl Compactor {
 
 /// A collision only leaves a repeated point unmerged, so the hash can be quick.
 fn hash(point: &[f64]) -> u64 {
-    // Adding zero makes −0 into 0, which it equals. The coordinates do not wait for each other.
-    let mixed = |(place, x): (u64, &f64)| {
-        mix(place.wrapping_mul(0xD6E8_FEB8_6659_FD93), (x + 0.0).to_bits())
-    };
-    (0..).zip(point).map(mixed).fold(0, u64::wrapping_add)
+    // Adding zero makes −0 into 0, which it equals.
+    point.iter().fold(0, |state, x| mix(state, (x + 0.0).to_bits()))
+}
+
+/// One bit for each of 2^16 classes of points.
+struct Filter(Box<[u64; 1 << 10]>);
+
+impl Filter {
+    fn of<'a>(points: impl Iterator<Item = &'a [f64]>) -> Self {
+        let mut filter = Self(Box::new([0; 1 << 10]));
+        points.for_each(|point| filter.insert(point));
+        filter
+    }
+
+    fn insert(&mut self, point: &[f64]) {
+        let class = Self::class(point);
+        self.0[class / 64] |= 1 << (class % 64);
+    }
+
+    fn may_hold(&self, point: &[f64]) -> bool {
+        let class = Self::class(point);
+        self.0[class / 64] >> (class % 64) & 1 == 1
+    }
+
+    fn class(point: &[f64]) -> usize {
+        // Shifting out the sign makes −0 into 0.
+        let sum = point.iter().map(|x| x.to_bits() << 1).fold(0, u64::wrapping_add);
+        usize::from(mix(0, sum) as u16)
+    }
 }
 
 /// Passes on a key that is a hash already.

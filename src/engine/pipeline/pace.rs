@@ -30,7 +30,8 @@ pub(crate) fn feed_len(state: &State, compute: &Compute, waiting: usize) -> usiz
         Basis::Curves(slopes) => (slopes.curves.grid.len(), slopes.open_len()),
     };
     let row_values = state.channels.replicates * width + 4 * state.channels.count();
-    let wanted = FEED_VALUES / row_values;
+    // Curves are long, so a feed needs more numbers to be worth its fixed costs.
+    let wanted = FEED_VALUES * if state.support().is_some() { 1 } else { 2 } / row_values;
     let wanted = match (compute.engine(), state.support()) {
         (Engine::Gpu, _) => wanted.max(2 * BLOCK).min(MOST_GPU_VALUES / row_values),
         (_, Some(_)) => {

@@ -18,8 +18,8 @@ use crate::{
 
 /// Replaying fewer values than this is not worth waking another thread for.
 const WORTH_A_THREAD: usize = 1 << 19;
-/// A thread takes whole multiples of this many points of a grid, which fill several cache lines.
-const GRID_PART: usize = 64;
+/// A thread takes whole multiples of this many points of a grid. Memory is slow to read in shorter runs.
+const GRID_PART: usize = 256;
 
 /// How an engine holds its numbers, which the host must round as it does.
 #[derive(Clone, Copy)]
@@ -159,8 +159,8 @@ fn replay(
         };
         // Each point of the grid has a sum of its own, so threads may share the grid as they like.
         let replicate = rows.channels.replicate_of(channel);
-        let part = (WORTH_A_THREAD / 2 / rows.len()).max(rows.width / rayon::current_num_threads());
-        let part = part.next_multiple_of(GRID_PART).max(GRID_PART);
+        let part = rows.width.div_ceil(rayon::current_num_threads()).next_multiple_of(GRID_PART);
+        let part = if rows.len() * rows.width < WORTH_A_THREAD / 2 { rows.width } else { part };
         let mut offsets = f.sum_offsets.chunks_mut(part);
         let with_offsets = |sums| (sums, offsets.next().unwrap_or_default());
         let parts: Vec<_> = f.coefficients.chunks_mut(part).map(with_offsets).collect();
@@ -227,16 +227,18 @@ fn add_directions<'a>(
 ) {
     for ((factors, increment), curve) in steps {
         if factors.rescale != 1.0 {
-            for (offset, coefficient) in offsets.iter_mut().zip(&*coefficients) {
-                *offset += factors.multiplier * coefficient;
-            }
+            add_multiple(offsets, factors.multiplier, coefficients.iter().copied());
             coefficients.iter_mut().for_each(|c| *c = Precision::F64.rescaled(*c, factors.rescale));
         }
-        let offset = factors.offset_factor() * increment;
-        for (sums, factor) in [(&mut *coefficients, increment), (&mut *offsets, offset)] {
-            for ((sum, value), weight) in sums.iter_mut().zip(curve).zip(weights) {
-                *sum += factor * (value * weight);
-            }
-        }
+        let direction = || curve.iter().zip(weights).map(|(value, weight)| value * weight);
+        add_multiple(coefficients, increment, direction());
+        add_multiple(offsets, factors.offset_factor() * increment, direction());
+    }
+}
+
+#[inline(always)]
+fn add_multiple(sums: &mut [f64], factor: f64, values: impl Iterator<Item = f64>) {
+    for (sum, value) in sums.iter_mut().zip(values) {
+        *sum += factor * value;
     }
 }

@@ -105,9 +105,13 @@ impl Worker {
 
     /// Waits for the oldest feed alone.
     pub fn collect(&mut self) -> Result<Collected> {
-        let mut predictions = Vec::new();
-        let mut entries = Vec::new();
-        for entry in self.tickets.pop_front().unwrap_or_default() {
+        let ticket = self.tickets.pop_front().unwrap_or_default();
+        let rows = ticket
+            .iter()
+            .map(|entry| if let Entry::Learn { rows, .. } = entry { rows.len() } else { 0 });
+        let mut predictions = Vec::with_capacity(rows.sum());
+        let mut entries = Vec::with_capacity(ticket.len());
+        for entry in ticket {
             let readback = match &entry {
                 Entry::Learn { .. } | Entry::Compact(_) => {
                     self.units.restore(self.engine.collect()?)

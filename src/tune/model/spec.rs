@@ -203,7 +203,8 @@ impl ModelSpec {
 
     /// Turns an engine's predictions, for any number of rows and lanes, into the user's units.
     pub fn restore(&self, mut predictions: Vec<f64>) -> Vec<f64> {
-        if self.chosen.raw {
+        if let [scaler] = &self.targets[..] {
+            predictions.iter_mut().for_each(|prediction| *prediction = scaler.undo(*prediction));
             return predictions;
         }
         for (prediction, scaler) in predictions.iter_mut().zip(self.targets.iter().cycle()) {

@@ -156,7 +156,10 @@ impl Backlog {
             let width = regressor.spec.transform.features();
             let mut table = RowBuffer::new(width, rows.outputs);
             // A row that arrives alone should not pay for a whole feed.
-            table.inputs.reserve(room.min(64 * rows.len()) * width);
+            let expected = room.min(64 * rows.len());
+            table.inputs.reserve(expected * width);
+            table.targets.reserve(expected * rows.outputs);
+            table.weights.reserve(expected);
             self.pending.push_back(PendingBatch {
                 guard: self
                     .pending
@@ -166,6 +169,7 @@ impl Backlog {
                 given: regressor
                     .is_live()
                     .then(|| (RowBuffer::new(rows.width, rows.outputs), Vec::new())),
+                targets: Vec::with_capacity(expected * rows.outputs),
                 fingerprints: [self.fingerprint; 2],
                 ..PendingBatch::default()
             });

@@ -15,6 +15,7 @@ use super::backlog::{Answered, Backlog};
 use crate::{
     Compute, Error, Notice, Result,
     engine::Stopwatch,
+    space::check_values,
     tune::{
         layout::Layout,
         model::Regressor,
@@ -168,12 +169,14 @@ impl Stream {
     /// feeds, which a GPU works on while the caller reads. `trace` gains the answers that are ready,
     /// and [`Stream::catch_up`] must give the rest before any other call that learns.
     ///
-    /// After an error the stream has learned just the rows that it has answered.
+    /// The inputs and weights must have been checked, as a reader's are. After an error the stream has
+    /// learned just the rows that it has answered.
     pub(crate) fn offer(&mut self, rows: Rows<'_>, trace: &mut Trace) -> Result<()> {
         if self.regressor.is_none() || self.replay.is_some() || self.waiting.is_some() {
             return self.take(rows, trace);
         }
-        let rows = self.admit(rows)?;
+        let rows = self.layout().shape(rows);
+        check_values(rows.targets, rows.outputs, rows.width, false)?;
         self.go_live(rows)?;
         self.work_off(trace, |backlog, regressor, keep| backlog.offer(regressor, rows, keep))
     }
@@ -344,11 +347,7 @@ impl Stream {
         match &mut self.regressor {
             Some(regressor) => {
                 let answers = regressor.learn_live(rows, self.log.delay)?;
-                Ok(Trace::of(
-                    first,
-                    rows.targets.to_vec(),
-                    self.log.scorer.record(rows.targets, &answers),
-                ))
+                Ok(Trace::of(first, rows.targets.to_vec(), self.log.score(rows.targets, answers)))
             }
             None if rows.len() < missing => Ok(self.hold(rows)),
             None => self.end_warm_up(rows.slice(0..missing), rows.slice(missing..rows.len())),
@@ -386,7 +385,7 @@ impl Stream {
         }
         let worked = work(backlog, regressor, &mut |Answered { targets, answers, fingerprint }| {
             let first = log.scorer.samples + 1;
-            let predictions = log.scorer.record(&targets, &answers);
+            let predictions = log.score(&targets, answers);
             log.fingerprint = fingerprint;
             log.pass_on(Trace::of(first, targets, predictions), warm_up, trace);
         });
@@ -439,6 +438,16 @@ impl StreamRecord {
                 .map(|plan| plan.with_fast_gpu(self.has_fast_gpu))
         };
         self.settings.as_ref().map(resolve).transpose()
+    }
+
+    /// Scores a regressor's answers, and hands them back. A fresh stream's are the regressor's whole
+    /// history, which that scores itself, so they are only counted.
+    fn score(&mut self, targets: &[f64], answers: Vec<f64>) -> Vec<f64> {
+        if self.settings.is_none() {
+            return self.scorer.record(targets, &answers);
+        }
+        self.scorer.samples += (targets.len() / self.layout.targets()) as u64;
+        answers
     }
 
     /// Enters answers in the metrics, and adds them to a trace.
