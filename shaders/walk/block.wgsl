@@ -6,7 +6,7 @@
 // a block gives the same bits on either, however it is fed.
 
 struct Walk {
-    // The committed function at the block's rows.
+    // The function before the block at the block's rows.
     sums: Partials,
     first_row: u32,
     end_row: u32,
@@ -38,7 +38,7 @@ struct Samples {
     scale: Quad,
     gain: Quad,
     bounds: vec2<real>,
-    // The committed function at them, and the coefficients of any that are old.
+    // The function before the block at them, and the coefficients of any that are old.
     known: Found,
     // Their first tile of `gram`, and how far it is to the next.
     tiles: u32,
@@ -83,11 +83,15 @@ fn fetch(samples: Samples, first: u32) -> array<Tile, TURNS> {
     return tiles;
 }
 
-// Adds the terms that these turns have published.
+// Adds the terms that these turns have published. Four turns wait for memory together.
 fn add_published(samples: Samples, earlier: Quad, first: u32, end: u32) -> Quad {
     var own = earlier;
-    for (var turn = first; turn < end; turn++) {
-        own = add_product(own, gram[samples.tiles + turn * samples.apart], published[turn]);
+    for (var start = first; start < end; start += 4u) {
+        for (var i = 0u; i < 4u; i++) {
+            let turn = min(start + i, end - 1u);
+            let c = select(Quad(), published[turn], start + i < end);
+            own = add_product(own, gram[samples.tiles + turn * samples.apart], c);
+        }
     }
     return own;
 }

@@ -12,7 +12,7 @@ use super::state::encoding::Encoding;
 /// A step of the blocked algorithm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ProfiledStep {
-    /// The committed function at a block's samples; for curves also L_K X.
+    /// The function before the block at a block's samples; for curves also L_K X.
     Evaluate,
     /// A block's own kernel values, and the walk through it.
     Resolve,

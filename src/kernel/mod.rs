@@ -1,8 +1,8 @@
 //! The kernels: each one's literal formula, and its SIMD and WGSL forms.
 //!
 //! The fast engines compute a kernel as a *profile* of one *measure* of two scaled inputs. To add a
-//! kernel, add a [`Family`], follow the compiler through this file, and write its profile in
-//! `shaders/kernels/`.
+//! kernel, add a [`Family`] and list it in `BUILT_IN`, follow the compiler through this file, and write
+//! its profile in `shaders/kernels/`.
 
 mod written;
 

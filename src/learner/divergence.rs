@@ -13,7 +13,7 @@ const OVERSHOOT: f64 = 1e4;
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct DivergenceMonitor {
     /// The largest size of any target so far, or of the starting function.
-    #[serde(rename = "reach")]
+    #[serde(rename = "reach")] // Its name in saved files.
     pub largest_target: f64,
     /// For each schedule, the sample at which it diverged.
     pub diverged: Vec<Option<u64>>,

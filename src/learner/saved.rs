@@ -27,7 +27,7 @@ struct Header {
     averaged_weight: Option<f64>,
     #[serde(rename = "compactor")]
     compacting: Option<CompactionState>,
-    #[serde(rename = "watch")]
+    #[serde(rename = "watch")] // Its name in saved files.
     monitor: DivergenceMonitor,
     starts_approximate: bool,
     frame: Frame,

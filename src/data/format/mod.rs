@@ -1,7 +1,7 @@
 //! File formats. Each turns bytes into records of cells, and knows nothing of regression.
 //!
 //! A new format is a module beside [`text`], `npy` and `parquet`. It implements [`Format`], and
-//! [`open`] recognises it by its first bytes.
+//! [`open`] recognises it by its first bytes. One that needs a new dependency gets a feature in `Cargo.toml`.
 
 mod block;
 mod frame;

@@ -10,6 +10,7 @@ mod self_test;
 
 use std::time::{Duration, Instant};
 
+use self::self_test::Problem;
 use super::{
     Basis, Channels, Compute, Gpu, GpuPath, Precision, Profiler, Shapes, State, Step,
     blocked::EngineSpec, worker::Worker,
@@ -74,15 +75,13 @@ impl Autotuner<'_> {
         if best < GpuPath::Matrix || recorded.is_some() || self.gpu.adapter().is_software {
             return Ok(best);
         }
+        let rival = next_sound()?;
         let job = format!("path for {}", self.kind_of_job());
         let winner = match self.gpu.choice(&job) {
             Some(winner) => winner,
-            None => {
-                let rival = next_sound()?;
-                self.gpu.choose(job, || Ok(self.race(best, rival)?.to_string()))?
-            }
+            None => self.gpu.choose(job, || Ok(self.race(best, rival)?.to_string()))?,
         };
-        if winner == best.to_string() { Ok(best) } else { next_sound() }
+        Ok(if winner == best.to_string() { best } else { rival })
     }
 
     /// The device on that path, with the best shapes that it knows. For a job that `is_long`, it
@@ -133,7 +132,7 @@ impl Autotuner<'_> {
     }
 
     fn fault(&self, path: GpuPath) -> Result<Option<String>> {
-        self_test::fault(self.gpu, path, self.precision, self.space.grid().is_some())
+        self_test::fault(self.gpu, path, self.precision, Problem::like(self.space))
     }
 
     /// Jobs that are this much alike share their choices.
@@ -157,7 +156,9 @@ impl Autotuner<'_> {
     fn race(&self, first: GpuPath, second: GpuPath) -> Result<GpuPath> {
         let [ours, theirs] = [first, second].map(|path| self.gpu.clone().with_path(path));
         // Some drivers emulate matrix units a thousand times slower, so those set the trial's size.
-        let (trial, _, seconds) = self.size_trial(&ours, 0.0)?;
+        let Ok((trial, _, seconds)) = self.gpu.unless_refused(self.size_trial(&ours, 0.0))? else {
+            return Ok(second);
+        };
         let (_, rival_seconds) = self.time(&theirs, trial, 0.0)?;
         Ok(if seconds < CLEAR_WIN * rival_seconds { first } else { second })
     }
@@ -173,8 +174,11 @@ impl Autotuner<'_> {
         while Instant::now() < deadline {
             let is_new = |gpu: &Gpu| !tried.iter().any(|old| old.works_as(gpu, &job));
             let Some(candidate) = self.neighbours(&best).find(is_new) else { break };
-            let (predictions, seconds) = self.time(&candidate, trial, radius_sq)?;
-            if predictions == expected && seconds < WIN * least {
+            if let Ok((predictions, seconds)) =
+                self.gpu.unless_refused(self.time(&candidate, trial, radius_sq))?
+                && predictions == expected
+                && seconds < WIN * least
+            {
                 best = candidate.clone();
                 least = seconds;
             }

@@ -3,38 +3,67 @@
 use crate::{
     Grid, Kernel, Result, Space,
     engine::{
-        Channels, Compute, Feed, Gpu, GpuPath, Precision, State, Step, reference::Reference,
-        worker::Worker,
+        Channels, Compute, Feed, Gpu, GpuPath, Precision, State, Step, gpu::RESIDENT_DEPTH,
+        reference::Reference, worker::Worker,
     },
 };
 
-/// Enough for the turns of the largest subgroups. They shrink fast enough to be rescaled on the way.
-const SAMPLES: usize = 300;
-const STEP: Step = Step { size: 0.5, shrink: 0.9375 };
-const SHORT_INPUT: usize = 3;
-const LONG_INPUT: usize = 70;
 /// A test this short must leave most of the tolerance for the rounding of a long run.
 const SHARE_OF_TOLERANCE: f64 = 0.25;
+/// The terms of a sum that is long enough for every level of a tree, and the queries that it is taken at.
+const TERMS: usize = 8320;
+const QUERIES: usize = 5;
 
-/// What is wrong with a device on a path, if anything, for points or for curves.
-pub(crate) fn fault(
+/// The kinds of job that have shaders of their own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Problem {
+    ShortPoints,
+    LongPoints,
+    Curves,
+}
+
+impl Problem {
+    pub fn like(space: &Space) -> Self {
+        match space.grid() {
+            Some(_) => Self::Curves,
+            None if space.width() < RESIDENT_DEPTH => Self::ShortPoints,
+            None => Self::LongPoints,
+        }
+    }
+
+    fn space(self, path: GpuPath) -> Result<Space> {
+        // The rounding of matrix units shows more in a longer product.
+        let width = match (self, path) {
+            (Self::ShortPoints, _) => 3,
+            (_, GpuPath::Matrix) => 70,
+            _ => 30,
+        };
+        if self == Self::Curves {
+            let positions = Vec::from_iter((0..width).map(|it| it as f64 / width as f64));
+            return Space::curves(Kernel::laplace(0.5)?, Grid::trapezoid(&positions)?);
+        }
+        Space::points(Kernel::gaussian((width as f64).sqrt())?, width)
+    }
+}
+
+/// What is wrong with a device on a path, if anything.
+pub(super) fn fault(
     gpu: &Gpu,
     path: GpuPath,
     precision: Precision,
-    is_curves: bool,
+    problem: Problem,
 ) -> Result<Option<String>> {
-    gpu.self_test(format!("{path} {precision} {is_curves}"), || {
+    gpu.self_test(format!("{path} {precision} {problem:?}"), || {
         let mut gpu = gpu.clone().with_path(path);
         gpu.shapes = None;
-        let compute = Compute::on(gpu).with_precision(precision);
-        let width = if path == GpuPath::Matrix { LONG_INPUT } else { SHORT_INPUT };
-        let space = if is_curves {
-            let positions = Vec::from_iter((0..width).map(|it| it as f64 / width as f64));
-            Space::curves(Kernel::laplace(0.5)?, Grid::trapezoid(&positions)?)?
+        let found =
+            compare(&Compute::on(gpu.clone()).with_precision(precision), &problem.space(path)?);
+        // A driver may refuse to compile a path that it claims to have.
+        if path == GpuPath::Portable {
+            found
         } else {
-            Space::points(Kernel::gaussian((width as f64).sqrt())?, width)?
-        };
-        compare(&compute, &space)
+            Ok(gpu.unless_refused(found)?.unwrap_or_else(Some))
+        }
     })
 }
 
@@ -55,17 +84,23 @@ pub(crate) fn rows(len: usize, width: usize, channels: Channels, side: f64) -> F
 }
 
 fn compare(compute: &Compute, space: &Space) -> Result<Option<String>> {
-    let rows = rows(SAMPLES, space.width(), Channels::ONE, 1.0);
+    // Points fill several of the largest subgroups, and curves a whole block. Both are rescaled once.
+    let (len, shrink) = if space.grid().is_some() { (1030, 0.975) } else { (300, 0.9375) };
+    let step = Step { size: 0.5, shrink };
+    let samples = rows(len, space.width(), Channels::ONE, 1.0);
     let mut state = State::zero(space);
+    let mut expected =
+        Reference::default().learn(&mut state.clone(), &samples, &vec![step; len])?;
+    let mut found = Worker::start(&state, compute, None)?.learn(&mut state, &samples, step)?;
 
-    let mut literal = state.clone();
-    let mut expected = Reference::default().learn(&mut literal, &rows, &[STEP; SAMPLES])?;
-    let mut worker = Worker::start(&state, compute, None)?;
-    let mut found = worker.learn(&mut state, &rows, STEP)?;
-    if let Some(support) = literal.support() {
-        expected.extend(Reference::predict(&literal, support, &rows.inputs));
-        found
-            .extend(worker.evaluate(&rows.inputs)?.iter().map(|sum| sum * state.iterates[0].scale));
+    if space.grid().is_none() {
+        let terms = rows(TERMS, space.width(), Channels::ONE, 1.0);
+        let coefficients = terms.targets.iter().map(|target| target / TERMS as f64).collect();
+        let state = State::new(space, Channels::ONE, terms.inputs.into_owned(), vec![coefficients]);
+        let queries = &samples.inputs[..QUERIES * space.width()];
+        expected
+            .extend(state.support().iter().flat_map(|it| Reference::predict(&state, it, queries)));
+        found.extend(Worker::start(&state, compute, None)?.evaluate(queries)?);
     }
 
     let most = SHARE_OF_TOLERANCE * compute.precision().tolerance();
@@ -83,7 +118,7 @@ mod tests {
         let compute = Compute::gpu().unwrap();
         let fault = |wgsl| {
             let kernel = Kernel::custom_radial("cauchy", 1.0, |s| 1.0 / (1.0 + s), wgsl).unwrap();
-            compare(&compute, &Space::points(kernel, SHORT_INPUT).unwrap()).unwrap()
+            compare(&compute, &Space::points(kernel, 3).unwrap()).unwrap()
         };
         assert_eq!(fault("return 1.0 / (1.0 + s);"), None);
         assert!(fault("return 1.0 / (1.001 + s);").unwrap().starts_with("its self-test gave"));
@@ -94,8 +129,8 @@ mod tests {
     fn every_path_of_this_adapter_passes() {
         let gpu = Gpu::shared().unwrap();
         for &path in &gpu.adapter().paths {
-            for is_curves in [false, true] {
-                assert_eq!(fault(&gpu, path, Precision::F32, is_curves).unwrap(), None, "{path}");
+            for problem in [Problem::LongPoints, Problem::Curves] {
+                assert_eq!(fault(&gpu, path, Precision::F32, problem).unwrap(), None, "{path}");
             }
         }
     }

@@ -13,8 +13,8 @@ use crate::Result;
 /// An engine that works a block at a time. It may do its work at any time until it is collected,
 /// and after an error it must be dropped.
 pub(super) trait Blocked: Send {
-    /// Queues the learning of as many of these rows as the plan has, which will have a readback. The
-    /// others come next, so it may get ready for them.
+    /// Queues the learning of the first `plan.len()` rows, which gives one readback. The other rows
+    /// come next, so it may prepare them.
     fn submit(&mut self, plan: &StepPlan, rows: &Feed<'_>) -> Result<()>;
 
     /// Queues a change of the state. Only a compaction has a readback.

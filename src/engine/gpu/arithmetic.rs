@@ -22,7 +22,7 @@ const MAX_RIPPLE: f64 = 4e-8;
 const MAX_ROUNDINGS: f64 = 32.0;
 const RESULTS: usize = 5;
 
-/// The options in which a device computes rightly in `T`, or an error if there is none.
+/// The shader options with which a device computes rightly in `T`, or an error if there is none.
 ///
 /// `KERNSTREAM_EXP2=builtin` or `polynomial` overrides the choice of exponential.
 pub(super) fn measure<T: Real>(gpu: &Gpu, precision: Precision) -> Result<ShaderOptions> {

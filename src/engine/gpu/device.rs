@@ -249,6 +249,19 @@ impl Gpu {
         Ok(known().entry(name).or_insert(fault).clone())
     }
 
+    /// Sets apart the driver's refusal of something optional, with its words, from a failure of the device.
+    pub(in crate::engine) fn unless_refused<R>(
+        &self,
+        result: Result<R>,
+    ) -> Result<Result<R, String>> {
+        match result {
+            Err(Error::Device(words)) if check_process().is_ok() && !self.is_lost() => {
+                Ok(Err(words))
+            }
+            result => result.map(Ok),
+        }
+    }
+
     /// What it has chosen for a kind of job, in this run or an earlier one.
     pub(in crate::engine) fn choice(&self, job: &str) -> Option<String> {
         self.shared.cache.choice(job)

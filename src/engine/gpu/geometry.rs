@@ -19,19 +19,20 @@ const MATRICES: usize = 8;
 /// How many operations one in `f64` counts for, since most cards are that much slower at it.
 const F64_COST: usize = 16;
 /// The longest input that a thread keeps in registers.
-const RESIDENT_DEPTH: usize = 24;
+pub(in crate::engine) const RESIDENT_DEPTH: usize = 24;
 /// The longest input on the matrix units, whose loops take more trips.
 const MATRIX_DEPTH: usize = 1024;
 const MAX_DEPTH: usize = 8192;
 /// The bytes of registers that a thread may fill with one row of queries, sums and its tiles.
-const REGISTER_BYTES: usize = 136;
+const REGISTER_BYTES: usize = 144;
+/// The most tiles of four by four values in a thread.
+const TILES: usize = 4;
 /// The workgroup memory that every device has, and the quads of it that the walk takes.
 const WORKGROUP_BYTES: usize = 16 << 10;
 const WALK_QUADS: usize = 256;
-/// The workgroup of `shaders/tile/matrix.wgsl`, the memory that it needs, and the tiles that fit there.
+/// The workgroup of `shaders/tile/matrix.wgsl`, and the memory that it needs.
 const MATRIX_WORKGROUP: usize = 128;
 pub(super) const MATRIX_BYTES: u32 = 32 << 10;
-const MATRIX_TILES: usize = 4;
 /// Some drivers end an invocation's loops after 65,535 trips in all.
 const LOOP_TRIPS: usize = 60_000;
 /// The slices that a page is cut into, which fill the largest cards, unless they would get too long.
@@ -201,10 +202,10 @@ impl Tiling {
                 queries * (inputs + extent.lane_group() + 4 * span) * size <= REGISTER_BYTES;
             let has_threads = queries * down <= if is_resident { block / 4 } else { workgroup };
             let has_memory = match matrix_side {
-                Some(_) => queries * span <= MATRIX_TILES && queries <= 2,
+                Some(_) => queries <= 2,
                 None => is_resident || staged_bytes(2, queries, span) <= WORKGROUP_BYTES,
             };
-            has_registers && has_threads && has_memory
+            queries * span <= TILES && has_registers && has_threads && has_memory
         };
         let largest = |most: usize, fits: &dyn Fn(usize) -> bool| {
             [4, 2].into_iter().find(|&it| it <= most && fits(it)).unwrap_or(1)

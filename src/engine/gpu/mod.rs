@@ -24,7 +24,7 @@ pub use adapter::{Adapter, AdapterKind};
 pub(super) use ceiling::ceiling;
 pub(super) use curves::GpuCurves;
 pub use device::Gpu;
-pub(super) use geometry::Extent;
+pub(super) use geometry::{Extent, RESIDENT_DEPTH};
 pub(super) use modal::GpuModal;
 pub(super) use points::GpuPoints;
 pub use shapes::Shapes;

@@ -108,7 +108,12 @@ impl<T: Real> Recorder<T> {
             .allocate(len * size_of::<T>(), Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST)
     }
 
-    pub fn has_room(&self, sent: usize, returned: usize) -> bool {
+    /// Whether so many more numbers fit each way, even if many more commands come first.
+    pub fn has_room_to_spare(&self, sent: usize, returned: usize) -> bool {
+        self.has_room(sent, returned) && self.commands.len() < BATCH_COMMANDS / 2
+    }
+
+    fn has_room(&self, sent: usize, returned: usize) -> bool {
         let most = self.items_at_once(1);
         self.sent + sent <= most
             && self.results + returned <= most

@@ -76,7 +76,7 @@ pub(super) struct Submitter {
     passes: u32,
     under_way: VecDeque<InFlight>,
     spare: Vec<Staging>,
-    /// Outcomes that have come back and not been taken.
+    /// Results that have come back and not been taken.
     arrived: VecDeque<u8>,
 }
 

@@ -184,7 +184,7 @@ impl<T: Real> Walker<T> {
     /// Whether this batch has room for a segment's walk, after this many other numbers.
     pub fn has_room(&self, segment: &Segment, others: usize) -> bool {
         let steps = segment.rows.len() * self.job.channels.count();
-        self.recorder.has_room(others + FACTORS * (steps + BOUNDS), 2 * steps)
+        self.recorder.has_room_to_spare(others + FACTORS * (steps + BOUNDS), 2 * steps)
     }
 
     /// Sends the factors of a segment of a block.
@@ -304,7 +304,7 @@ impl<T: Real> Walker<T> {
         self.gpu().guard(|| self.recorder.flush())
     }
 
-    /// Waits for the oldest readback.
+    /// Waits for the oldest results, and unpacks them.
     pub fn collect(&mut self) -> Result<Readback> {
         let awaited = self.awaited.pop_front().unwrap_or_default();
         let channels = self.job.channels.count();

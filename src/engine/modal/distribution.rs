@@ -109,7 +109,7 @@ impl Waves {
             }
             return;
         }
-        // On a line, each chunk of waves is the one before it, turned by the same angle.
+        // On a line, each group of waves is the one before it, turned by the same angle.
         let on_line = |k: usize| {
             f64::from(self.frequencies[k][0].wrapping_mul(position[0] as i32)) / (4.0 * Self::SIDE)
         };

@@ -182,6 +182,8 @@ impl Runner {
         let mut worker = self.unpark(Some(feed))?;
         worker.submit(&self.state, queue, self.queue_len(), steps)?;
         if worker.is_idle() {
+            // Its units do not suit these rows.
+            drop(worker);
             worker = self.start(Some(feed))?;
             worker.submit(&self.state, queue, self.queue_len(), steps)?;
         }
@@ -287,7 +289,7 @@ impl Runner {
     /// Compacts a support of points now, and keeps it compacted from here on.
     pub fn start_compacting(&mut self, compacting: CompactionState) -> Result<()> {
         let Basis::Points(support) = &mut self.state.basis else { return Ok(()) };
-        // These points are no interval of samples, to move landmarks or to be blended into means.
+        // These points are not an interval of samples, so they move no landmarks and join no means.
         support.compacting = Some(CompactionState::within(compacting.budget));
         self.abandon();
         if let Cow::Owned(state) = self.fully_compacted()? {
@@ -371,7 +373,7 @@ impl Runner {
         self.compute.engine() == Engine::Reference
     }
 
-    /// Calls in a GPU that stands by once it is due, settles its path, and closes a block that the
+    /// Moves to the standby GPU once it is due, chooses its path, and closes a block that the
     /// engine cannot carry on.
     fn make_ready(&mut self) -> Result<()> {
         let has_proved_long = !self.compute.is_long && pace::rows_until_gpu(&self.state) == 0;
@@ -415,9 +417,9 @@ impl Runner {
     fn gives_up_gpu(&self, error: &Error) -> bool {
         let blames_gpu = matches!(error, Error::Device(_) | Error::Setting { .. });
         let may_fall_back = self.compute.falls_back && self.compute.engine() == Engine::Gpu;
-        let gives_up =
-            blames_gpu && may_fall_back && self.gpu_failure.set(error.to_string()).is_ok();
+        let gives_up = blames_gpu && may_fall_back;
         if gives_up {
+            self.gpu_failure.get_or_init(|| error.to_string());
             self.lock().take();
         }
         gives_up

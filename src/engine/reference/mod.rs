@@ -65,7 +65,7 @@ impl Reference {
     /// Learns the rows, and returns the predictions by sample, then channel.
     pub fn learn(&self, state: &mut State, feed: &Feed<'_>, steps: &[Step]) -> Result<Vec<f64>> {
         let mut predictions = Vec::new();
-        self.by_stretches(state, feed, |state, first, rows| {
+        self.by_intervals(state, feed, |state, first, rows| {
             predictions.extend(learn_rows(state, rows, &steps[first * state.channels.schedules..]));
         })?;
         // It has no use for a frame, but the next engine may.
@@ -86,7 +86,7 @@ impl Reference {
     ) -> Result<()> {
         state.average = None;
         state.iterates.iter_mut().for_each(|f| f.sum_offsets.clear());
-        self.by_stretches(state, feed, |state, first, rows| {
+        self.by_intervals(state, feed, |state, first, rows| {
             let channels = state.channels;
             follow_rows(
                 state,
@@ -98,7 +98,7 @@ impl Reference {
     }
 
     /// Hands `learn` the rows between compactions, with the place of the first.
-    fn by_stretches(
+    fn by_intervals(
         &self,
         state: &mut State,
         feed: &Feed<'_>,

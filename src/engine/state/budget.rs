@@ -29,7 +29,7 @@ pub(crate) fn check_budget(budget: usize) -> Result<usize> {
 pub(crate) struct CompactionState {
     /// The most compacted points, which are then the landmarks.
     pub budget: Option<usize>,
-    #[serde(rename = "settled")]
+    #[serde(rename = "settled")] // Its name in saved files.
     pub compacted: usize,
     /// Whether any term has been projected, so that the function is no longer exact.
     pub has_projected: bool,

@@ -130,7 +130,7 @@ impl InverseFactor {
         parts
     }
 
-    /// L⁻ᵀ(L⁻¹v) for each column v: the twin of `solve.wgsl`.
+    /// L⁻ᵀ(L⁻¹v) for each column v: the twin of `whiten.wgsl` and `project.wgsl`.
     pub fn solve(&self, values: &Mat<f64>) -> Mat<f64> {
         let (len, columns) = values.shape();
         let parts = (len / TILE / 2).clamp(1, PARTS);

@@ -124,7 +124,7 @@ impl Planner {
         Ok(Entry::Learn { rows, plan, radius_sq })
     }
 
-    /// Compacts every recent term, if the support is one that is compacted.
+    /// Compacts every recent term, if this support has compactions.
     pub fn compact(&mut self) -> Result<Option<Compaction>> {
         let (Some(compactor), (precision, unit)) = (&mut self.compactor, &mut self.sums) else {
             return Ok(None);

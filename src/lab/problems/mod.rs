@@ -2,8 +2,8 @@
 //!
 //! To add a built-in problem:
 //!
-//! 1. In [`problem`], give it a name, a variant of `ProblemFamily`, and its settings. The compiler then
-//!    lists the matches that need it.
+//! 1. In [`problem`], give it a name in `Problem::NAMES` and `Problem::read`, a variant of
+//!    `ProblemFamily`, and its settings. The compiler then lists the matches that need it.
 //! 2. In [`population`], give its eigenvalues and draw its samples.
 //! 3. In [`measure`], give the space in which it is learned, and a model's coordinates.
 //! 4. In [`exact`](crate::lab::exact), give its fourth moments, or none if it can only be simulated.

@@ -1,4 +1,4 @@
-//! Compaction on the CPU: fold, project, and add_to_compacted.
+//! Compaction on the CPU: blend, swap, fold and project.
 
 use faer::Mat;
 use rayon::prelude::*;

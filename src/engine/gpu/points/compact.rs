@@ -1,4 +1,4 @@
-//! Compaction on the device: fold, project, and add_to_compacted.
+//! Compaction on the device: blend, swap, fold and project.
 
 use std::{collections::BTreeMap, sync::Arc};
 
