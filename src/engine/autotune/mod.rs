@@ -10,7 +10,7 @@ mod self_test;
 
 use std::time::{Duration, Instant};
 
-use self::self_test::Problem;
+use self::self_test::TestProblem;
 use super::{
     Basis, Channels, Compute, Gpu, GpuPath, Precision, Profiler, Shapes, State, Step,
     blocked::EngineSpec, worker::Worker,
@@ -132,7 +132,7 @@ impl Autotuner<'_> {
     }
 
     fn fault(&self, path: GpuPath) -> Result<Option<String>> {
-        self_test::fault(self.gpu, path, self.precision, Problem::like(self.space))
+        self_test::fault(self.gpu, path, self.precision, TestProblem::like(self.space))
     }
 
     /// Jobs that are this much alike share their choices.

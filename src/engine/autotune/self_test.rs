@@ -16,13 +16,13 @@ const QUERIES: usize = 5;
 
 /// The kinds of job that have shaders of their own.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Problem {
+pub(super) enum TestProblem {
     ShortPoints,
     LongPoints,
     Curves,
 }
 
-impl Problem {
+impl TestProblem {
     pub fn like(space: &Space) -> Self {
         match space.grid() {
             Some(_) => Self::Curves,
@@ -51,7 +51,7 @@ pub(super) fn fault(
     gpu: &Gpu,
     path: GpuPath,
     precision: Precision,
-    problem: Problem,
+    problem: TestProblem,
 ) -> Result<Option<String>> {
     gpu.self_test(format!("{path} {precision} {problem:?}"), || {
         let mut gpu = gpu.clone().with_path(path);
@@ -129,7 +129,7 @@ mod tests {
     fn every_path_of_this_adapter_passes() {
         let gpu = Gpu::shared().unwrap();
         for &path in &gpu.adapter().paths {
-            for problem in [Problem::LongPoints, Problem::Curves] {
+            for problem in [TestProblem::LongPoints, TestProblem::Curves] {
                 assert_eq!(fault(&gpu, path, Precision::F32, problem).unwrap(), None, "{path}");
             }
         }
