@@ -19,7 +19,8 @@ if [ -d "$mesa" ]; then
     export VK_DRIVER_FILES=$mesa/share/vulkan/icd.d/lvp_icd.x86_64.json
 fi
 
-# Lavapipe's subgroups are its vectors, of this many bits. Those in `paths::` take every path in turn.
+# Lavapipe's subgroups are its vectors, of this many bits, and it has matrices only at 256.
+# The tests in `paths::` take every path in turn.
 engine_tests() {
     local bits=$1 exp2=$2
     shift 2

@@ -198,7 +198,11 @@ fn matrix_side(adapter: &wgpu::Adapter) -> Option<usize> {
             [it.m_size, it.n_size, it.k_size] == [side; 3] && (it.ab_type, it.cr_type) == (F16, F32)
         })
     };
-    [16, 8].into_iter().find(multiplies).map(|side| side as usize)
+    // Lavapipe lists its matrices at every size of subgroup, but has them only at their own.
+    let info = adapter.get_info();
+    let fits =
+        |side: &u32| info.device_type != wgpu::DeviceType::Cpu || *side == info.subgroup_min_size;
+    [16, 8].into_iter().filter(fits).find(multiplies).map(|side| side as usize)
 }
 
 #[cfg(test)]

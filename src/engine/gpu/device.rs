@@ -163,8 +163,17 @@ impl Gpu {
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
-        let (device, queue) =
-            pollster::block_on(adapter.request_device(&descriptor)).map_err(device_failure)?;
+        // wgpu panics if a driver lists matrices, and then refuses to enable them.
+        let request = || pollster::block_on(adapter.request_device(&descriptor));
+        let (device, queue) = match catch_unwind(AssertUnwindSafe(request)) {
+            Ok(opened) => opened.map_err(device_failure)?,
+            Err(_) if description.matrix_side.is_some() => {
+                let plainer =
+                    Adapter::new(description.index, adapter.get_info(), adapter.features(), None);
+                return Self::open((plainer, adapter));
+            }
+            Err(_) => return Err(device_failure("its driver refused a feature that it lists")),
+        };
         let gpu = Self { path, ..Self::new(description, device, queue) };
         let loss = gpu.shared.loss.clone();
         gpu.device().set_device_lost_callback(move |_, words| drop(loss.set(words)));
