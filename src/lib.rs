@@ -60,6 +60,8 @@ mod loss;
 mod memory;
 mod model;
 mod notice;
+#[cfg(feature = "model-file")]
+pub mod output;
 mod pairs;
 #[cfg(feature = "plot")]
 #[doc(hidden)]

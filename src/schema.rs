@@ -3,7 +3,7 @@
 mod codes;
 mod column;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
@@ -57,13 +57,28 @@ pub(crate) struct FileShape {
     #[serde(default)]
     pub missing: Vec<String>,
     pub date_format: Option<String>,
-    /// Whether the user gave the decimal mark as a comma, or as a point.
+    /// For each column of dates such as 01/02/2024, the orders that fitted all of its values.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub date_orders: BTreeMap<String, Vec<DateOrder>>,
+    /// Whether a row of units stood under the header. Some models do not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub has_units: Option<bool>,
+    /// Whether the decimal mark was given or found to be a comma, or given as a point.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decimal_comma: Option<bool>,
     /// Whether durations and times of day are seconds. Models of format 1 took them as they
     /// were stored, and go on doing so.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_seconds: bool,
+}
+
+/// The order of a date's day, month and year.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum DateOrder {
+    Dmy,
+    Mdy,
+    Ymd,
 }
 
 /// The shape of a file that holds a point of a curve in each row.

@@ -1,23 +1,24 @@
 """What the estimators of points and of curves share."""
 
+import pickle
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass, fields
 from os import PathLike
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from kernstream import _rows
 from kernstream._core import Compute, Layout, Regressor, check, takes_codes
 from kernstream._forms import FORMS, SETTINGS
 from kernstream._settings import SharedSettings
-from kernstream._tables import as_table, read_columns, row_columns, target_names
+from kernstream._tables import as_frame, as_table, read_columns, row_columns, target_names
 from kernstream._types import Array, Batch, Column, Data, Engine, Precision, Record, Row
 
 # A longer list of lanes was more likely meant as a sequence in time.
@@ -34,6 +35,11 @@ class Interval(NamedTuple):
     prediction: Array
     lower: Array
     upper: Array
+
+
+def _names_of(y: Data) -> list[str]:
+    table = as_frame(y)
+    return [] if table is None else [str(label) for label in table.columns]
 
 
 class _RiverRegressor:
@@ -82,6 +88,7 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         numbers = _rows.groups(groups, len(batch[0]))
         model, answers = Regressor.fit(layout, batch, settings, compute, model, checkpoint, numbers)
         self._adopt(model, is_flat=_rows.is_vector(y))
+        self._target_names = _names_of(y)
         self._record(*answers)
         return self
 
@@ -114,12 +121,21 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         follows the data as they change, and warns if it tunes again. An error or Ctrl-C leaves
         the estimator as it was.
         """
-        if self.__sklearn_is_fitted__():
-            self._record(*self._fitted().partial_fit(self._next_batch(X, y, sample_weight)))
-        else:
-            layout, batch = self._first_batch(X, y, sample_weight, continues=True)
-            self._begin(layout, batch, is_flat=_rows.is_vector(y))
-        self._model.give_notices()
+        before = vars(self).copy()
+        try:
+            if self.__sklearn_is_fitted__():
+                self._record(*self._fitted().partial_fit(self._next_batch(X, y, sample_weight)))
+            else:
+                layout, batch = self._first_batch(X, y, sample_weight, continues=True)
+                self._begin(layout, batch, is_flat=_rows.is_vector(y))
+                self._target_names = _names_of(y)
+            self._model.give_notices()
+            self._model.settle(keeps=True)
+        except BaseException:
+            self.__dict__ = before
+            if self.__sklearn_is_fitted__():
+                self._model.settle(keeps=False)
+            raise
         return self
 
     def learn_one(self, x: Row, y: float | Sequence[float], w: float = 1.0) -> None:
@@ -127,14 +143,14 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
 
         The first row settles the columns. One that a later row lacks is a missing value.
         """
-        targets, weights = np.array(y, dtype=np.float64).reshape(1, -1), np.full((1, 1), float(w))
+        targets, weights = _rows.one_target(y), np.full((1, 1), float(w))
         if self.__sklearn_is_fitted__():
             model = self._fitted()
-            self._record(*model.partial_fit((_rows.one(x, model.layout), targets, weights)))
+            self._record(*model.partial_fit((self._one(x, model), targets, weights)))
         else:
             layout, notices = self._describe(row_columns(x), None, targets.size, continues=True)
             _rows.tell(notices)
-            self._begin(layout, (_rows.one(x, layout), targets, weights), is_flat=np.ndim(y) == 0)
+            self._begin(layout, (_rows.one(x, layout, []), targets, weights), is_flat=np.ndim(y) == 0)
         self._model.give_notices()
 
     def predict_one(self, x: Row) -> Any:
@@ -145,13 +161,17 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         if not self.__sklearn_is_fitted__():
             return 0.0
         model = self._fitted()
-        values = model.predict_next(_rows.one(x, model.layout))
+        values = model.predict_next(self._one(x, model))
         return values[0] if self._is_flat else values
 
     def predict(self, X: Data) -> Array:
         """Predict each row: a vector if `y` was one, and otherwise a column for each target."""
         model = self._fitted()
         return self._shaped(model.predict(_rows.inputs(X, model.layout, type(self).__name__)))
+
+    def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
+        """The R² of the predictions. A table of targets is matched by name."""
+        return float(super().score(X, self._targets(y), sample_weight))
 
     def predict_interval(self, X: Data, level: float = 0.9) -> Interval:
         """Predict each row, with bounds that hold its target with probability `level`.
@@ -257,8 +277,22 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
-    # River asks these two of a model. The second is how it tells what a wrapper amounts to.
+    def clone(self, new_params: Record | None = None, include_attributes: bool = False) -> Self:
+        """A copy as river makes them: unfitted unless `include_attributes`, with `new_params`."""
+        copied: Self = deepcopy(self) if include_attributes else clone(self)
+        copied.set_params(**(new_params or {}))
+        return copied
+
+    # River asks these of a model. `_last_step` is how it tells what a wrapper amounts to.
     _supervised = True
+
+    def _get_params(self) -> Record:
+        params: Record = self.get_params()
+        return params
+
+    @property
+    def _raw_memory_usage(self) -> int:
+        return len(pickle.dumps(self))
 
     @property
     def _last_step(self) -> object:
@@ -314,10 +348,20 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
 
     def _next_batch(self, X: Data, y: Data, sample_weight: Data | None) -> Batch:
         owner, layout = type(self).__name__, self._model.layout
-        inputs, targets = _rows.inputs(X, layout, owner, is_learned=True), _rows.targets(y, owner)
+        inputs, targets = _rows.inputs(X, layout, owner, is_learned=True), self._targets(y)
         if targets.shape[1] != layout.targets:
             raise ValueError(f"y has {targets.shape[1]} targets, but {owner} has {layout.targets}")
         return inputs, targets, _rows.weights(sample_weight, len(inputs))
+
+    def _targets(self, y: Data) -> Array:
+        """Further targets, in the order of the first."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        names = vars(self).get("_target_names") or self._model.layout.target_names or []
+        return _rows.in_order(_rows.targets(y, type(self).__name__), y, names)
+
+    def _one(self, x: Row, model: Regressor) -> Array:
+        return _rows.one(x, model.layout, vars(self).setdefault("_keys", []))
 
     def _tuned_for_stream(self, X: Data, y: Data, sample_weight: Data | None, rows: int) -> Self:
         """An unlearned copy, tuned on a sample to learn a stream of about `rows` rows."""
@@ -377,6 +421,7 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
 
     def _adopt(self, model: Regressor, *, is_flat: bool) -> None:
         self._model, self._is_flat = model, is_flat
+        self._keys: list[object] = []
         self._record(np.empty(0), np.empty(0))
 
     def _holding(self, model: Regressor) -> Self:

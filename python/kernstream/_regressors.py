@@ -37,7 +37,8 @@ class OnlineKernelRegressor(PointSettings, OnlineRegressor):
         The type of the engine's arithmetic. "auto" is f32, and f64 from where f32 would miss its
         tolerance. Inputs and results are always float64.
     threads : int, optional
-        How many threads the CPU uses, by default all cores. Results do not depend on it.
+        How many threads the CPU uses, by default OMP_NUM_THREADS or else all cores.
+        Results do not depend on it.
     adapter : int or str, optional
         The GPU to use, by its index or a part of its name. By default it is the one that the
         process has as KERNSTREAM_ADAPTER in its environment, or else the fastest.

@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.utils import check_array
 
 from kernstream._core import Layout, Notice, grid_positions
-from kernstream._tables import Table, as_table, read_columns, row_columns
+from kernstream._tables import Table, as_frame, as_table, is_null, order_of, read_columns, row_columns
 from kernstream._types import Array, Column, Data, Row
 
 
 def matrix(data: Data, name: str, *, ensure_2d: bool = True) -> Array:
     """An array that already has this form is not copied. The extension checks its values."""
     array: Array = check_array(
-        data,
+        _plain(data, name),
         dtype=np.float64,
         ensure_all_finite=False,
         ensure_2d=ensure_2d,
@@ -26,15 +26,18 @@ def matrix(data: Data, name: str, *, ensure_2d: bool = True) -> Array:
 
 def inputs(X: Data, layout: Layout, owner: str, *, is_learned: bool = False) -> Array:
     """A table is matched to the layout's columns by name, and anything else by position."""
-    table, columns = as_table(X), layout.columns
+    table, columns = as_frame(X), layout.columns
     if table is not None and columns is not None:
-        return _encode(table, layout, "X", is_learned=is_learned)
-    if columns is not None and any(kind == "category" for _, kind in columns):
-        names = ", ".join(repr(name) for name, _ in columns)
-        raise ValueError(f"{owner} reads categories, so X must be a DataFrame with {names}")
+        labels = {str(label) for label in table.columns}
+        if as_table(X) is not None or labels.issuperset(name for name, _ in columns):
+            return _encode(table, layout, "X", is_learned=is_learned)
+    for kind, plural in (("category", "categories"), ("time", "dates")):
+        if columns is not None and any(found == kind for _, found in columns):
+            names = ", ".join(repr(name) for name, _ in columns)
+            raise ValueError(f"{owner} reads {plural}, so X must be a DataFrame with {names}")
     if layout.grid is not None and len(layout.grid["weights"]) < layout.width:
         raise ValueError(f"{owner} reads more than one curve's columns, so X must be a DataFrame")
-    array = matrix(X, "X")
+    array = in_order(matrix(X, "X"), X, range(layout.width))
     if array.shape[1] != layout.width:
         raise ValueError(
             f"X has {array.shape[1]} features, but {owner} is expecting {layout.width} features"
@@ -50,11 +53,25 @@ def inputs(X: Data, layout: Layout, owner: str, *, is_learned: bool = False) -> 
     return array
 
 
-def one(x: Row, layout: Layout) -> Array:
-    """One row of a stream. A model whose columns have no names takes the values in order."""
-    given, expected = {column[0]: column for column in row_columns(x)}, layout.columns
+def in_order(array: Array, data: Data, names: Sequence[object]) -> Array:
+    """The matrix of `data`, with its columns in the order of `names` if it has those very ones."""
+    table = as_frame(data)
+    order = None if table is None else order_of(table.columns, names)
+    if order is None or order == list(range(array.shape[1])):
+        return array
+    return np.ascontiguousarray(array[:, order])
+
+
+def one(x: Row, layout: Layout, keys: list[object]) -> Array:
+    """One row of a stream.
+
+    Where the model's columns have no names, keys that count from 0 are positions. Any others stand
+    as they did in the first such row, whose keys are left in `keys`.
+    """
+    columns, expected = row_columns(x), layout.columns
     if expected is None:
-        return inputs([list(x.values())], layout, "the model")
+        return inputs([_by_position(x, keys, layout.width)], layout, "the model")
+    given = {column[0]: column for column in columns}
     count, gaps = len(given), row_columns({name: None for name, _ in expected if name not in given})
     columns = [given.pop(name) for name, _ in expected if name in given] + gaps
     if len(given) == count > 0:
@@ -80,6 +97,10 @@ def targets(y: Data, owner: str) -> Array:
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None")
     return matrix(y, "y", ensure_2d=False)
+
+
+def one_target(y: Data) -> Array:
+    return np.array(_plain(y, "y"), dtype=np.float64).reshape(1, -1)
 
 
 def is_vector(y: Data) -> bool:
@@ -126,6 +147,34 @@ def tell(notices: Iterable[str]) -> None:
         frame, level = frame.f_back, level + 1
     for notice in notices:
         warnings.warn(notice, Notice, stacklevel=level)
+
+
+def _by_position(x: Row, keys: list[object], width: int) -> list[object]:
+    if len(x) == width and not keys:
+        keys[:] = x
+    order = order_of(x, range(width)) or order_of(x, keys)
+    if order is None and len(x) == width:
+        raise ValueError(f"x has the keys {list(x)}, but an earlier row had {keys}")
+    values = [np.nan if is_null(value) else value for value in x.values()]
+    return [values[place] for place in order or range(len(values))]
+
+
+def _plain(data: Data, name: str) -> Data:
+    """Turns masked values into missing ones, and refuses times, whose unit would be lost."""
+    is_nested = isinstance(data, list | tuple)
+    if np.ma.isMaskedArray(data) or (is_nested and any(map(np.ma.isMaskedArray, data))):
+        masked = np.ma.asarray(data)
+        return np.where(np.ma.getmaskarray(masked), np.nan, _plain(masked.data, name))
+    array = np.asarray(data)
+    times = (np.datetime64, np.timedelta64)
+    if array.dtype.kind in "mM" or (
+        array.dtype == object and any(isinstance(value, times) for value in array.flat)
+    ):
+        raise ValueError(
+            f"{name} holds dates or durations: give them as named columns of a DataFrame X,"
+            " or convert them to numbers"
+        )
+    return data
 
 
 def _with_lone_values_spread(curves: Array) -> Array:

@@ -1,6 +1,7 @@
 """Hands pandas, Polars and PyArrow tables to the crate's reader, as typed columns."""
 
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from numbers import Number
 from typing import Any, TypeAlias
@@ -13,15 +14,26 @@ from kernstream._types import Array, Column, Data, Row
 Table: TypeAlias = nw.DataFrame[Any]
 
 
-def as_table(data: Data) -> Table | None:
-    """`data` as a table, or None unless its columns have names."""
+def as_frame(data: Data) -> Table | None:
+    """`data` as a table, or None if it is none."""
     if isinstance(data, np.ndarray):
         return None
     table = nw.from_native(data, eager_only=True, pass_through=True)
-    if not isinstance(table, nw.DataFrame):
-        return None
-    labels: Sequence[object] = table.columns
+    return table if isinstance(table, nw.DataFrame) else None
+
+
+def as_table(data: Data) -> Table | None:
+    """`data` as a table, or None unless its columns have names."""
+    table = as_frame(data)
+    labels: Sequence[object] = [] if table is None else table.columns
     return None if labels == list(range(len(labels))) else table
+
+
+def order_of(labels: Iterable[object], names: Sequence[object]) -> list[int] | None:
+    """Where each of `names` stands among `labels`, or None unless those are the same names."""
+    places = {str(label).strip().lower(): place for place, label in enumerate(labels)}
+    order = [places.pop(str(name).strip().lower(), None) for name in names]
+    return None if places or None in order else [place for place in order if place is not None]
 
 
 def read_columns(table: Table, expected: Sequence[str] = ()) -> list[Column]:
@@ -71,6 +83,8 @@ def _typed(name: str, series: nw.Series[Any]) -> list[Column]:
 
 
 def _cell(name: str, value: Any) -> list[Column]:
+    if is_null(value):
+        value = None
     if isinstance(value, float) or value is None:
         return [(name, "numbers", np.array([value], dtype=np.float64))]
     if isinstance(value, datetime) and value.tzinfo is not None:
@@ -82,6 +96,11 @@ def _cell(name: str, value: Any) -> list[Column]:
     return _objects(name, [value])
 
 
+def is_null(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return value is np.ma.masked or (pandas is not None and value is pandas.NA)
+
+
 def _objects(name: str, values: Sequence[Any]) -> list[Column]:
     """Goes by the values' classes, as pandas has no type of its own for most of these."""
     classes = {type(value) for value in values if value is not None}
@@ -91,10 +110,11 @@ def _objects(name: str, values: Sequence[Any]) -> list[Column]:
 
     if are(bool, np.bool_):
         return [(name, "flags", np.array(values, dtype=np.float64))]
+    # NumPy's durations count as numbers too, each in a unit of its own.
+    if are(time, timedelta, np.timedelta64):
+        return [(name, "numbers", np.array([_seconds(value) for value in values]))]
     if are(Number):
         return [(name, "numbers", np.array(values, dtype=np.float64))]
-    if are(time, timedelta):
-        return [(name, "numbers", np.array([_seconds(value) for value in values]))]
     if are(list, tuple, np.ndarray) and (items := _list_items(values)) is not None:
         return [(f"{name}[{place}]", "numbers", item) for place, item in enumerate(items.T)]
     if are(list, tuple, np.ndarray, dict, bytes):
@@ -116,7 +136,9 @@ def _list_items(lists: Sequence[Any]) -> Array | None:
     return rows
 
 
-def _seconds(value: time | timedelta | None) -> float:
+def _seconds(value: time | timedelta | np.timedelta64 | None) -> float:
+    if isinstance(value, np.timedelta64):
+        return float(value / np.timedelta64(1, "s"))
     if isinstance(value, time):
         return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
     return np.nan if value is None else value.total_seconds()

@@ -146,6 +146,12 @@ impl Layout {
         Ok(pythonize(py, &self.0.schema().map(named))?)
     }
 
+    /// The names of the targets, if they were recorded.
+    #[getter]
+    fn target_names(&self) -> Option<&[String]> {
+        self.0.schema().map(Schema::targets)
+    }
+
     /// For each encoded input, the source column that it came from.
     #[getter]
     fn input_sources(&self) -> Vec<usize> {

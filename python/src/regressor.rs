@@ -23,8 +23,11 @@ use crate::{
     error::{Result, warn},
     job::{self, read_settings},
     layout::Layout,
-    steps::{FIRST_ROWS, over_rows},
+    steps::over_rows,
 };
+
+/// This many rows are learned in place, all or none, since copying the model would cost more.
+const UNDIVIDED_ROWS: usize = 256;
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
 /// Targets in learning order, and the prediction that was made before each.
@@ -34,6 +37,8 @@ type Answers<'py> = (Vector<'py>, Vector<'py>);
 #[pyclass(module = "kernstream._core")]
 pub struct Regressor {
     state: State,
+    /// What it was before the last `partial_fit`, until that has been kept or undone.
+    previous: Option<State>,
     #[pyo3(get)]
     compute: Compute,
     /// How many of the engine's notices the user has had.
@@ -81,7 +86,7 @@ impl Regressor {
         job.checkpoints.resume = checkpoint;
         let (fitted, traces) = job::run(py, &compute, job)?;
         let told = fitted.regressor.engine_notices().len();
-        Ok((Self { state: fitted.regressor.into(), compute, told }, answers(py, &traces)))
+        Ok((Self { told, ..Self::new(fitted.regressor.into(), compute) }, answers(py, &traces)))
     }
 
     /// A stream that has learned nothing. `rows` is its least length or, if it `is_for_shards`,
@@ -136,18 +141,22 @@ impl Regressor {
         Ok(Self::new(self.read(py, tune::Regressor::unlearned)?.into(), self.compute.clone()))
     }
 
-    /// An error or Ctrl-C changes nothing.
+    /// An error changes nothing. Ctrl-C may be heard after it, so the caller must `settle` it.
     fn partial_fit<'py>(&mut self, py: Python<'py>, arrays: Arrays<'py>) -> Result<Answers<'py>> {
         let batch = arrays.matrices()?;
-        // One step fails as a whole, so only more than one needs a copy to work on.
-        let mut copy = (batch.len() > FIRST_ROWS).then(|| self.state.clone());
+        let mut copy = (batch.len() > UNDIVIDED_ROWS).then(|| self.state.clone());
         let state = copy.as_mut().unwrap_or(&mut self.state);
         let learn = |rows| Ok(vec![state.learn(batch.rows(rows))?]);
         let traces = over_rows(py, &self.compute, batch.len(), learn)?;
-        if let Some(copy) = copy {
-            self.state = copy;
-        }
+        self.previous = copy.map(|copy| std::mem::replace(&mut self.state, copy));
         Ok(answers(py, &traces))
+    }
+
+    /// Keeps the last `partial_fit`, or undoes it.
+    fn settle(&mut self, keeps: bool) {
+        if let Some(previous) = self.previous.take().filter(|_| !keeps) {
+            self.state = previous;
+        }
     }
 
     /// Warns of whatever has come up since the last call.
@@ -172,7 +181,7 @@ impl Regressor {
     }
 
     /// What a stream expects of the row that comes next.
-    fn predict_next(&mut self, py: Python<'_>, row: PyReadonlyArray2<'_, f64>) -> Result<Vec<f64>> {
+    fn predict_next(&self, py: Python<'_>, row: PyReadonlyArray2<'_, f64>) -> Result<Vec<f64>> {
         let row = Matrix::new(&row)?;
         self.compute.run(py, || self.state.predict_next(row.rows(0..row.len)))
     }
@@ -278,7 +287,7 @@ impl Regressor {
 
 impl Regressor {
     fn new(state: State, compute: Compute) -> Self {
-        Self { state, compute, told: 0 }
+        Self { state, previous: None, compute, told: 0 }
     }
 
     /// Without the GIL, since a stream in its warm-up is tuned when its model is asked for.

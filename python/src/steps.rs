@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use crate::{compute::Compute, error::Result};
 
 /// The rows of the first step.
-pub const FIRST_ROWS: usize = 2048;
+const FIRST_ROWS: usize = 2048;
 /// Steps double until one takes this long. How rows are cut changes no result.
 const LONG_ENOUGH: Duration = Duration::from_millis(100);
 

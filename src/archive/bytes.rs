@@ -3,17 +3,17 @@
 use std::{
     collections::{BTreeMap, HashMap},
     fs::File,
-    io::Read,
+    io::{self, Read},
     path::Path,
 };
 
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use serde::{Deserialize, Serialize};
 
-use super::{Archive, atomic::write_atomically};
+use super::Archive;
 use crate::{Error, Result};
 
-/// The newest format that this release reads. It writes the oldest that will do.
+/// The format that this release writes, and the newest that it reads.
 const VERSION: u32 = 2;
 /// The one key of the safetensors metadata. With more, their order would vary from run to run.
 const KEY: &str = "kernstream";
@@ -33,11 +33,17 @@ struct Metadata {
 }
 
 impl Archive {
-    /// Replaces the file only once the new one is whole and on the disk.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let bytes = self.to_bytes()?;
-        write_atomically(path, &bytes).map_err(|error| Error::io(path, error))
+    /// Whether a file begins as an archive does.
+    pub fn is_at(path: &Path) -> io::Result<bool> {
+        let mut start = Vec::new();
+        File::open(path)?.take(PREAMBLE as u64).read_to_end(&mut start)?;
+        Ok(start.ends_with(SIGNATURE))
+    }
+
+    /// Whether a file holds a checkpoint and not a model; `None` if it cannot be read.
+    pub fn is_checkpoint_at(path: &Path) -> Option<bool> {
+        let kind = Self::load(path).ok()?.get::<String>("kind");
+        Some(matches!(kind.as_deref(), Ok("fit" | "stream" | "study")))
     }
 
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {

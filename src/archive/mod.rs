@@ -2,7 +2,6 @@
 //!
 //! `docs/model-format.md` describes the bytes.
 
-mod atomic;
 mod bytes;
 mod parts;
 

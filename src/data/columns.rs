@@ -22,6 +22,8 @@ struct ColumnReader {
     field: Field,
     /// The codes of a coded category's levels, if it has no others.
     known: Option<HashSet<u64>>,
+    /// Whether its levels are true and false, for which 1 and 0 also stand.
+    is_flag: bool,
     /// Its cell of the row under way, which counts only once the whole row has been read.
     cell: CellValue,
     averaged: u32,
@@ -53,6 +55,9 @@ pub fn describe(
             remedy: "correct it, or see `missing`, `categorical` and `ignore`",
             ..survey.field(table, index)
         };
+        if survey.has_compact_dates(index) {
+            table.assume(format!("read the numbers in {} as dates", quote(&field.name)));
+        }
         match survey.describe(&field)? {
             Ok(column) => {
                 announce_levels(table, &column);
@@ -78,7 +83,6 @@ fn announce_levels(table: &mut Table, column: &Column) {
     } else if !levels.is_empty() {
         table.notices.push(Notice::Categories { column: name.into(), levels: levels.into() });
     }
-    // The genotypes Aa and AA differ, but North and north seldom do.
     if let Some(pair) = levels.windows(2).find(|pair| fold(&pair[0]) == fold(&pair[1])) {
         let [first, second, name] = [&pair[0], &pair[1], name].map(quote);
         table.assume(format!("kept {first} and {second} apart in {name}, alike as they are"));
@@ -90,9 +94,11 @@ impl Columns {
         let input = |(field, column): (Field, &Column)| {
             let is_closed = column.coding.as_ref().is_some_and(|coding| !coding.is_open);
             let known = is_closed.then(|| column.codes().map(f64::to_bits).collect());
+            let is_truth = |level: &String| ["true", "false"].contains(&&*fold(level));
             ColumnReader {
                 field,
                 known,
+                is_flag: !column.levels().is_empty() && column.levels().iter().all(is_truth),
                 cell: CellValue::Missing,
                 averaged: 0,
                 imputed: 0,
@@ -161,6 +167,11 @@ impl ColumnReader {
 
     fn level(&self, record: &Record, column: &Column) -> Result<CellValue> {
         let Some(label) = self.field.label(record)? else { return Ok(CellValue::Missing) };
+        let label = match self.is_flag.then(|| label.parse()) {
+            Some(Ok(0.0)) => "false".into(),
+            Some(Ok(1.0)) => "true".into(),
+            _ => label,
+        };
         let is_known =
             |code: f64| self.known.as_ref().is_none_or(|it| it.contains(&code.to_bits()));
         let cell = match column.coding.as_ref().map(|coding| coding.code(&label)) {

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, fmt::Display};
 
 use super::{
-    DecimalMark,
+    DecimalMark, dates,
     format::{Cell, Medium, Place, Record},
     invalid, quote,
     spelling::{Sense, Spelling, number},
@@ -57,9 +57,13 @@ impl Field {
             _ => {}
         }
         let text = record.text(self.index);
-        match self.spelling.time(&text) {
+        let number = text.parse().ok();
+        match self.spelling.time(&text).or_else(|| dates::compact(number?)) {
             Some(seconds) => Ok(Some(seconds)),
             None if self.spelling.is_missing_value(&text) => self.missing(record),
+            None if number.is_some_and(|it| self.spelling.is_missing_number(it)) => {
+                self.missing(record)
+            }
             None => Err(self.not_a_date(record.place, &text)),
         }
     }
@@ -155,11 +159,18 @@ impl Field {
 
     #[cold]
     pub fn not_a_date(&self, place: Place, text: &str) -> Error {
-        if place.medium == Medium::Frame {
-            return self.mistyped(place, text, "times, or text such as 2024-01-31");
-        }
-        let problem = "is not a date such as 2024-01-31: describe it with `date_format`, as in \
-                       '%d/%m/%Y' or '%d/%m/%y', or leave the column out with `ignore`";
+        let formats: Vec<_> =
+            self.spelling.date_readings(text).map(|(it, _)| format!("'{it}'")).collect();
+        let either = formats.join(" or ");
+        let problem = match (formats.len(), place.medium) {
+            (2.., Medium::Frame) => format!("may be {either}: convert the column to dates"),
+            (2.., _) => format!("may be {either}: say which with `date_format`"),
+            (_, Medium::Frame) => {
+                return self.mistyped(place, text, "times, or text such as 2024-01-31");
+            }
+            _ => "is not a date like the column's others: correct it, describe it with `date_format` \
+                  as in '%d/%m/%Y' or '%d/%m/%y', or leave the column out with `ignore`".into(),
+        };
         self.error_at(place, format!("{} {problem}", quote(text)))
     }
 

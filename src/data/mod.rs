@@ -22,9 +22,9 @@
 mod batch;
 mod columns;
 mod curves;
+mod dates;
 mod field;
 mod format;
-
 mod options;
 mod points;
 mod reader;

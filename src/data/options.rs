@@ -61,6 +61,8 @@ pub struct Options {
     /// Whether a row that lacks a target or its weight is kept, with NaN for all its targets.
     #[doc(hidden)]
     pub keeps_unlabelled: bool,
+    /// Whether the rows are to be predicted, so that none may be taken for a total or a comment.
+    pub(crate) answers_every_row: bool,
 }
 
 impl Options {

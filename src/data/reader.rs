@@ -36,6 +36,8 @@ pub struct Reader {
     /// The rows still to be read one by one, because their block holds something unusual.
     unusual_rows: usize,
     bad_rows: Rejects,
+    /// Whether a stream's last line has given a sample, though it has no line end.
+    is_cut: bool,
     state: ReaderState,
 }
 
@@ -80,7 +82,8 @@ impl Reader {
     /// # Errors
     /// If the source cannot be read, or lacks an input of the schema.
     pub fn inputs(source: Source, options: &Options, schema: &Schema) -> Result<Self> {
-        let options = Options { bad_rows: BadRows::Stop, ..options.clone() };
+        let options =
+            Options { bad_rows: BadRows::Stop, answers_every_row: true, ..options.clone() };
         Self::open(source, &options, Some(schema), |table| match_schema(table, schema, false))
     }
 
@@ -108,6 +111,7 @@ impl Reader {
             record: Record::default(),
             unusual_rows: 0,
             bad_rows: Rejects::new(&options),
+            is_cut: false,
             state: ReaderState::Reading,
         })
     }
@@ -150,6 +154,12 @@ impl Reader {
     pub fn take_notices(&mut self) -> Vec<Notice> {
         let bad_rows = self.bad_rows.take().map(|(count, first)| Notice::BadRows { count, first });
         [self.table.take_notices(), Vec::from_iter(bad_rows), self.encoder.take_notices()].concat()
+    }
+
+    /// Whether the last sample may have been cut short by its writer's death.
+    #[cfg(all(feature = "lab", feature = "tune"))]
+    pub(crate) fn is_cut(&self) -> bool {
+        self.is_cut
     }
 
     /// A batch with room for all its samples, unless they may come one at a time.
@@ -216,10 +226,12 @@ impl Reader {
         self.unusual_rows = self.unusual_rows.saturating_sub(1);
         match self.table.step(&mut self.record)? {
             ReadStep::Row => {
+                let rows = batch.rows;
                 if let Err(cause) = self.encoder.push(&self.record, batch) {
                     self.encoder.retract(self.record.place);
                     self.bad_rows.add(cause)?;
                 }
+                self.is_cut = batch.rows > rows && self.table.is_cut(&self.record);
             }
             ReadStep::Bad(cause) => self.bad_rows.add(invalid(cause))?,
             ReadStep::Nothing => {}
@@ -249,6 +261,7 @@ fn match_schema(
     with_targets: bool,
 ) -> Result<Box<dyn Encoder>> {
     roles::check_list_lengths(table, schema)?;
+    roles::check_repeated_names(table, schema, with_targets)?;
     match schema.grid() {
         Some(grid) => curves::matching(table, schema, grid, with_targets),
         None => Ok(Box::new(PointEncoder::matching(table, schema, with_targets)?)),

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     Error, Result, Schema,
     hash::mix,
-    schema::{Column, FileShape},
+    schema::{Column, FileShape, fold},
 };
 
 /// The columns of a table by their part in learning.
@@ -93,12 +93,15 @@ impl Roles {
         }
         let mut schema = Schema::new(columns, &table.names_of(&self.targets))?;
         schema.weight = self.weight.map(|column| table.names[column].clone());
+        let is_given_comma = table.options.decimal.map(|mark| mark == DecimalMark::Comma);
         schema.origin = FileShape {
             names: table.names.clone(),
             unnamed: table.header.is_none(),
             missing: table.options.missing.clone(),
             date_format: table.options.date_format.clone(),
-            decimal_comma: table.options.decimal.map(|mark| mark == DecimalMark::Comma),
+            date_orders: table.found.date_orders.clone(),
+            has_units: Some(table.found.has_units),
+            decimal_comma: is_given_comma.or(table.found.has_decimal_comma.then_some(true)),
             ..schema.origin
         };
         Ok(schema)
@@ -142,6 +145,21 @@ pub fn check_list_lengths(table: &Table, schema: &Schema) -> Result<()> {
         }
         None => Ok(()),
     }
+}
+
+/// Refuses a second column under the name of one that the model reads, unless training had it too.
+pub fn check_repeated_names(table: &Table, schema: &Schema, with_targets: bool) -> Result<()> {
+    let is_read = |name: &str| {
+        let targets = schema.targets().iter().filter(|_| with_targets).map(String::as_str);
+        schema.columns().iter().map(Column::name).chain(targets).any(|it| fold(it) == fold(name))
+    };
+    for (written, name) in table.header.iter().flatten().zip(&table.names) {
+        if written != name && !schema.origin.names.contains(name) && is_read(written) {
+            let problem = "so it is not clear which the model is to read";
+            return Err(invalid(format!("two columns are called {}, {problem}", quote(written))));
+        }
+    }
+    Ok(())
 }
 
 /// The columns in which R and pandas save the names of rows.

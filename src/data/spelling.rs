@@ -1,13 +1,12 @@
-//! How people spell numbers, dates and missing values.
+//! How people spell numbers and missing values, and what a cell holds.
 
 use std::borrow::Cow;
 
-use jiff::{Timestamp, civil::DateTime, fmt::strtime, tz::Offset};
-
 use super::{
-    DecimalMark, Options,
+    DecimalMark, Options, dates,
     format::record::{Cell, Medium, Record},
 };
+use crate::schema::DateOrder;
 
 /// What a cell holds, judged on its own.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,7 +19,7 @@ pub enum Sense {
     },
     /// Seconds since 1970.
     Time(f64),
-    /// A date whose order of day and month only the user knows.
+    /// A date whose order of day and month only the rest of its column can tell.
     OtherDate,
     Word,
 }
@@ -31,6 +30,8 @@ pub struct Spelling {
     missing: Vec<String>,
     missing_numbers: Vec<f64>,
     date_format: Option<String>,
+    /// The orders that a date such as 01/02/2024 may be in.
+    pub date_orders: Vec<DateOrder>,
     /// A typed table has nulls, so none of its text is missing unless the user says so.
     has_nulls: bool,
 }
@@ -41,23 +42,38 @@ impl Spelling {
             missing: options.missing.clone(),
             missing_numbers: options.missing.iter().filter_map(|text| text.parse().ok()).collect(),
             date_format: options.date_format.clone(),
+            date_orders: DateOrder::ALL
+                .into_iter()
+                .filter(|_| options.date_format.is_none())
+                .collect(),
             has_nulls: false,
         }
     }
 
     pub fn of(options: &Options, medium: Medium) -> Self {
-        Self { has_nulls: medium != Medium::Text, ..Self::new(options) }
+        let mut spelling = Self { has_nulls: medium != Medium::Text, ..Self::new(options) };
+        // A column of `f32` holds the nearest that it can to -999.9, and prints that as -999.9.
+        let stored = |&number: &f64| {
+            let single = number as f32;
+            (f64::from(single) != number && single.to_string().parse() == Ok(number))
+                .then_some(f64::from(single))
+        };
+        let singles: Vec<_> = spelling.missing_numbers.iter().filter_map(stored).collect();
+        spelling.missing_numbers.extend(singles);
+        spelling
     }
 
     pub fn sense(&self, text: &str) -> Sense {
         if self.is_missing_value(text) {
             return Sense::Missing;
         }
-        if let Some(seconds) = self.time(text) {
+        if let Some(seconds) = self.standard_time(text) {
             return Sense::Time(seconds);
         }
         match (number(text, DecimalMark::Point), number(text, DecimalMark::Comma)) {
-            (None, None) if resembles_date(text) => Sense::OtherDate,
+            (None, None) if dates::resembles_date(text) => {
+                dates::unambiguous(text).map_or(Sense::OtherDate, Sense::Time)
+            }
             (None, None) => Sense::Word,
             (Some(value), _) if value.is_nan() && self.has_nulls => Sense::Word,
             (point, comma) => Sense::Number { point, comma },
@@ -96,55 +112,26 @@ impl Spelling {
             || (!self.missing_numbers.is_empty() && self.missing_numbers.contains(&value))
     }
 
-    /// Seconds since 1970. A time without an offset is taken as UTC.
+    /// Seconds since 1970, if `text` is a date that has one reading.
     pub fn time(&self, text: &str) -> Option<f64> {
-        let custom = self.date_format.as_ref().and_then(|format| {
-            let parts = strtime::parse(format, text).ok()?;
-            // %Y would read 06/02/22 as the year 22.
-            parts.year().is_none_or(|year| year >= 100).then_some(())?;
-            parts.to_timestamp().ok().or_else(|| in_utc(parts.to_datetime().ok()?))
-        });
-        let instant = custom.or_else(|| {
-            // Without its hyphens, 20240131 is a number.
-            matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', ..]).then_some(())?;
-            let text = text.strip_suffix(" UTC").unwrap_or(text);
-            text.parse().ok().or_else(|| in_utc(text.parse().ok()?))
-        })?;
-        Some(instant.as_duration().as_secs_f64())
+        self.standard_time(text).or_else(|| {
+            let mut readings = self.date_readings(text).map(|(_, seconds)| seconds);
+            match readings.next() {
+                Some(first) => readings.all(|other| other == first).then_some(first),
+                None => dates::unambiguous(text),
+            }
+        })
     }
-}
 
-fn in_utc(time: DateTime) -> Option<Timestamp> {
-    Offset::UTC.to_timestamp(time).ok()
-}
+    /// The format and the seconds of `text` in each order that fits it.
+    pub fn date_readings(&self, text: &str) -> impl Iterator<Item = (&'static str, f64)> {
+        self.date_orders.iter().filter_map(|order| order.read(text))
+    }
 
-/// Whether `text` starts like 31/01/2024, 31.1.24, 31 Jan 2024 or January 31, 2024.
-fn resembles_date(text: &str) -> bool {
-    const MONTHS: &str =
-        "january february march april may june july august september october november december";
-    let is_month = |part: &str| {
-        part.len() >= 3 && MONTHS.split(' ').any(|month| month.starts_with(&part.to_lowercase()))
-    };
-    let shape = |part: &str| match part.len() {
-        1 if part.parse::<u8>().is_ok() => '1',
-        2 if part.parse::<u8>().is_ok() => '2',
-        4 if part.parse().is_ok_and(|year: u16| (1600..2400).contains(&year)) => 'Y',
-        _ if is_month(part) => 'M',
-        _ => '?',
-    };
-    let shapes = |text: &str, separators: &[char]| -> Vec<char> {
-        text.split(separators).filter(|part| !part.is_empty()).take(3).map(shape).collect()
-    };
-    let first_word = text.split(' ').next().unwrap_or(text);
-    let in_digits = |separator| {
-        let shapes = shapes(first_word, &[separator]);
-        matches!(shapes[..], ['1' | '2', '1' | '2', '2' | 'Y'] | ['Y', '1' | '2', '1' | '2'])
-    };
-    ['/', '-', '.'].into_iter().any(in_digits)
-        || matches!(
-            shapes(text, &['/', '-', '.', ' ', ','])[..],
-            ['1' | '2', 'M', '2' | 'Y'] | ['M', '1' | '2', '2' | 'Y'] | ['Y', 'M', '1' | '2']
-        )
+    fn standard_time(&self, text: &str) -> Option<f64> {
+        let custom = self.date_format.as_ref().and_then(|format| dates::in_format(format, text));
+        custom.or_else(|| dates::iso(text))
+    }
 }
 
 /// Reads a number, plain or as a spreadsheet displays it. Infinities and NaN are passed on.

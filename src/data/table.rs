@@ -1,7 +1,7 @@
 //! A file as named columns, whose first rows can be looked at before they are read.
 
 use std::{
-    collections::{HashSet, VecDeque},
+    collections::{BTreeMap, HashSet, VecDeque},
     ops::ControlFlow,
 };
 
@@ -12,10 +12,21 @@ use super::{
     invalid, list, quote,
     spelling::Spelling,
 };
-use crate::{Error, Result, Schema, schema::Names};
+use crate::{
+    Error, Result, Schema,
+    schema::{DateOrder, Names, fold},
+};
 
 /// The most memory that a stream's rows may take while they wait for a survey to end.
 const MAX_HELD: usize = 32 << 20;
+
+/// What reading has found out about how a table is written, for a model to remember.
+#[derive(Default)]
+pub struct Conventions {
+    pub has_units: bool,
+    pub has_decimal_comma: bool,
+    pub date_orders: BTreeMap<String, Vec<DateOrder>>,
+}
 
 pub struct Table {
     /// A distinct name for each column.
@@ -27,6 +38,9 @@ pub struct Table {
     pub declared: Vec<Declared>,
     /// The mark that the model was trained with, for numbers that leave it in doubt.
     pub remembered_mark: Option<DecimalMark>,
+    /// The orders of its dates, by folded name. They hold whatever this table shows.
+    remembered_orders: BTreeMap<String, Vec<DateOrder>>,
+    pub found: Conventions,
     pub options: Options,
     pub notices: Vec<Notice>,
     rows: Box<dyn Format>,
@@ -44,7 +58,10 @@ impl Table {
         let mut opened = format::open(source, Expectations { options, schema })?;
         let comma = schema.and_then(|schema| schema.origin.decimal_comma);
         let mark = |comma| if comma { DecimalMark::Comma } else { DecimalMark::Point };
+        let orders = schema.iter().flat_map(|schema| &schema.origin.date_orders);
         Ok(Self {
+            remembered_orders: orders.map(|(name, orders)| (fold(name), orders.clone())).collect(),
+            found: Conventions { has_units: opened.has_units, ..Conventions::default() },
             names: distinct_names(opened.header.as_deref(), opened.width),
             header: opened.header,
             semicolons: opened.semicolons,
@@ -170,6 +187,11 @@ impl Table {
         !self.is_stream() || !self.held.is_empty() || self.ended || self.rows.is_ready()
     }
 
+    /// Whether this record is a stream's last, and has no line end.
+    pub fn is_cut(&self, record: &Record) -> bool {
+        record.is_unterminated && self.is_stream()
+    }
+
     pub fn rows_hint(&self) -> Option<u64> {
         self.rows.rows_hint()
     }
@@ -213,12 +235,18 @@ impl Table {
 
     /// A reader of one column, which learns its decimal mark as it goes.
     pub fn field(&self, index: usize) -> Field {
+        let name = &self.names[index];
+        let mut spelling = self.spelling();
+        let orders = self.remembered_orders.get(&fold(name)).or(self.found.date_orders.get(name));
+        if let Some(orders) = orders.filter(|_| self.options.date_format.is_none()) {
+            spelling.date_orders.clone_from(orders);
+        }
         Field {
             index,
-            name: self.names[index].clone(),
+            name: name.clone(),
             mark: self.options.decimal,
             mark_shown_at: None,
-            spelling: self.spelling(),
+            spelling,
             strict: self.options.strict,
             remedy: "correct it, or mark it as missing with `missing`",
         }

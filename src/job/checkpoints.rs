@@ -1,18 +1,17 @@
-//! When a job saves itself, and its sole claim to the file.
+//! When a job saves itself.
 
 use std::{
-    fs::{self, File},
-    io,
     num::NonZeroU64,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
-use fs4::{FileExt, TryLockError};
-use same_file::Handle;
-
 use super::observer::Reporter;
-use crate::{Error, Notice, Result};
+use crate::{
+    Error, Notice, Result,
+    archive::Archive,
+    output::{OutputFile, OutputKind, are_one_file},
+};
 
 /// Where and when a job saves itself. It always does so at its end, early or not.
 #[derive(Clone, Debug)]
@@ -20,7 +19,8 @@ use crate::{Error, Notice, Result};
 pub struct Checkpoints {
     /// The checkpoint to carry on from, if it exists.
     pub resume: Option<PathBuf>,
-    /// Where to save, if not to `resume`. No other job may use that file meanwhile.
+    /// Where to save, if not to `resume`. It must not hold a checkpoint yet, and no other job may use
+    /// it meanwhile.
     pub save: Option<PathBuf>,
     /// The time between checkpoints; a minute by default.
     pub period: Duration,
@@ -46,26 +46,29 @@ pub(super) struct Checkpointer {
     settings: Checkpoints,
     saved_at: Instant,
     saved_samples: u64,
-    _lock: Option<Lock>,
+    /// `None` if it saves none, or no more.
+    file: Option<OutputFile>,
 }
 
 impl Checkpointer {
     pub fn claim(settings: &Checkpoints) -> Result<Self> {
-        let is_file = |path: &&Path| path.metadata().map_or(true, |found| found.is_file());
-        let lock = |path: &Path| {
-            Lock::beside(path).map_err(|error| Error::io(path, error))?.ok_or_else(|| {
-                let name = if settings.save.is_some() { "checkpoint" } else { "resume" };
-                Error::setting(name, format!("another run is saving to {}", path.display()))
-            })
-        };
-        let _lock = settings.destination().filter(is_file).map(lock).transpose()?;
-        Ok(Self { settings: settings.clone(), saved_at: Instant::now(), saved_samples: 0, _lock })
+        let name = if settings.save.is_some() { "checkpoint" } else { "resume" };
+        let claim = |path| OutputFile::claim_for(name, path, OutputKind::CHECKPOINT);
+        let file = settings.destination().map(claim).transpose()?;
+        let is_resumed = |path| settings.resume.as_deref().is_some_and(|it| are_one_file(it, path));
+        if let Some(file) = file.as_ref().filter(|it| it.has_contents() && !is_resumed(it.path())) {
+            let path = file.path().display();
+            let remedy = "carry on from it with `resume`, or remove it to start afresh";
+            return Err(Error::setting(name, format!("{path} holds a checkpoint: {remedy}")));
+        }
+        Ok(Self { settings: settings.clone(), saved_at: Instant::now(), saved_samples: 0, file })
     }
 
     /// Opens the checkpoint to carry on from, if one was asked for and is there.
     pub fn to_resume(&self, reporter: &mut Reporter<'_>) -> Option<PathBuf> {
         let path = self.settings.resume.as_deref()?;
-        if path.try_exists().is_ok_and(|exists| !exists) {
+        let is_empty = path.metadata().is_ok_and(|found| found.is_file() && found.len() == 0);
+        if is_empty || path.try_exists().is_ok_and(|exists| !exists) {
             reporter.notices([Notice::NoCheckpoint { path: path.into() }]);
             return None;
         }
@@ -86,7 +89,7 @@ impl Checkpointer {
     }
 
     pub fn saves(&self) -> bool {
-        self.settings.destination().is_some()
+        self.file.is_some()
     }
 
     pub fn has_saved(&self, samples: u64) -> bool {
@@ -98,52 +101,23 @@ impl Checkpointer {
         left.and_then(|left| left.try_into().ok()).unwrap_or(usize::MAX)
     }
 
-    pub fn save(&mut self, samples: u64, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-        if let Some(path) = self.settings.destination() {
-            write(path)?;
+    /// Has the observer put its answers on the disk first, so that no checkpoint is ahead of them.
+    pub fn save(
+        &mut self,
+        samples: u64,
+        reporter: &mut Reporter<'_>,
+        state: impl FnOnce() -> Result<Archive>,
+    ) -> Result<()> {
+        if let Some(file) = &self.file {
+            reporter.observer.sync()?;
+            file.replace(&state()?.to_bytes()?)?;
         }
         self.start_at(samples);
         Ok(())
     }
-}
 
-/// A locked file beside a checkpoint, since each save replaces the checkpoint itself. The system
-/// releases the lock however its process ends.
-struct Lock {
-    path: PathBuf,
-    _file: Handle,
-}
-
-impl Lock {
-    /// `None` if another has it.
-    fn beside(checkpoint: &Path) -> io::Result<Option<Self>> {
-        let mut path =
-            checkpoint.canonicalize().unwrap_or_else(|_| checkpoint.into()).into_os_string();
-        path.push(".lock");
-        let mut tries = 0;
-        loop {
-            // Windows will not lock a file that is open only for appending.
-            let file = File::options().read(true).append(true).create(true).open(&path)?;
-            // On a file system that has no locks, a run is better unguarded than refused.
-            if matches!(FileExt::try_lock(&file), Err(TryLockError::WouldBlock)) {
-                return Ok(None);
-            }
-            // The last owner may have removed the file just after it was opened here. Some file
-            // systems never know a file again.
-            let file = Handle::from_file(file)?;
-            tries += 1;
-            if tries == 10 || Handle::from_path(&path).is_ok_and(|named| named == file) {
-                return Ok(Some(Self { path: path.into(), _file: file }));
-            }
-        }
-    }
-}
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // One that has contents is somebody's own file of that name.
-        if self.path.metadata().is_ok_and(|found| found.len() == 0) {
-            let _ = fs::remove_file(&self.path);
-        }
+    /// Leaves the checkpoint as it is from here on.
+    pub fn close(&mut self) {
+        self.file = None;
     }
 }

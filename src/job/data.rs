@@ -165,6 +165,10 @@ impl Samples {
         }
     }
 
+    pub(super) fn is_cut(&self) -> bool {
+        matches!(&self.0, Open::Read(reader) if reader.is_cut())
+    }
+
     pub(super) fn layout(&self) -> Layout {
         Layout::of_schema(self.schema())
     }

@@ -37,7 +37,8 @@ pub(super) fn learn(layout: Layout, rows: Rows<'_>, context: Context<'_>) -> Res
         if !fit.is_done() && reporter.observer.wants_to_stop() {
             break None;
         } else if (fit.is_done() || checkpointer.is_due(progress.samples))
-            && let Err(error) = checkpointer.save(progress.samples, |path| fit.save(path))
+            && let Err(error) =
+                checkpointer.save(progress.samples, &mut reporter, || fit.to_archive())
         {
             return stop(fit, Some(error), true);
         }
@@ -60,7 +61,7 @@ pub(super) fn learn(layout: Layout, rows: Rows<'_>, context: Context<'_>) -> Res
     let saved = if reporter.is_behind {
         Ok(())
     } else {
-        checkpointer.save(fit.progress().samples, |path| fit.save(path))
+        checkpointer.save(fit.progress().samples, &mut reporter, || fit.to_archive())
     };
     let salvages = saved.is_err() || matches!(cause, Some(Error::Device(_)));
     stop(fit, saved.err().or(cause), salvages)

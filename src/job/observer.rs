@@ -34,6 +34,12 @@ pub trait Observer {
         Ok(())
     }
 
+    /// A checkpoint is about to be saved, so the answers so far must reach the disk. An error stops
+    /// the job.
+    fn sync(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Asked about once a second or more often. The job then saves its checkpoint, and stops.
     fn wants_to_stop(&mut self) -> bool {
         false

@@ -32,6 +32,8 @@ pub struct Prefetched {
     pub notices: Vec<Notice>,
     /// Set when no more will come: whether the input ended or failed after these samples.
     pub end: Option<Result<()>>,
+    /// Whether the last sample comes from a stream's last line, and that has no line end.
+    pub(super) is_cut: bool,
 }
 
 /// Samples that are being read ahead.
@@ -61,7 +63,9 @@ impl Prefetch {
                     reported = Instant::now();
                 }
                 let schema = Some(samples.schema().clone());
-                if sender.send(Prefetched { batch, schema, notices, end }).is_err() || is_last {
+                let is_cut = batch.rows > 0 && samples.is_cut();
+                let prefetched = Prefetched { batch, schema, notices, end, is_cut };
+                if sender.send(prefetched).is_err() || is_last {
                     break;
                 }
             }
@@ -88,6 +92,7 @@ impl Prefetch {
             all.notices.extend(next.notices);
             all.schema = next.schema;
             all.end = next.end;
+            all.is_cut |= next.is_cut;
         }
         Ok(all)
     }

@@ -66,6 +66,11 @@ impl<'a> StreamRun<'a> {
         let continuing = |mut model: crate::tune::Regressor| {
             model.set_compute(compute.clone()).map(|()| Stream::continuing(model))
         };
+        let base = match &start {
+            Start::Fresh(_) => None,
+            Start::Like(model) => Some(("like", model.fingerprint())),
+            Start::From(model) => Some(("from", model.fingerprint())),
+        };
         let mut stream = match (&saved, start) {
             (Some(path), start) => {
                 let settings =
@@ -79,6 +84,11 @@ impl<'a> StreamRun<'a> {
         let columns = |it: &Layout| (it.schema().map(names), it.grid().cloned());
         if saved.is_some() && columns(layout) != columns(stream.layout()) {
             return Err(Error::setting("resume", "the columns differ from the checkpoint's"));
+        }
+        if let Some((setting, fingerprint)) = base
+            && !stream.admit_base(fingerprint)
+        {
+            return Err(Error::setting(setting, "the checkpoint did not start from this model"));
         }
         if let Some(count) = count {
             stream.expect_rows(count);
@@ -101,30 +111,46 @@ impl<'a> StreamRun<'a> {
             is_resumed,
         })?;
         reporter.notices(stream.take_notices());
+        // Without this, a run killed before its first checkpoint would give its replies twice.
+        if serving.replies && !is_resumed {
+            checkpointer.save(0, &mut reporter, || stream.to_archive())?;
+        }
         checkpointer.start_at(stream.samples());
         Ok(Self { stream, checkpointer, reporter, reply_queue, count, growth, read: 0 })
     }
 
     fn take_all(&mut self, mut samples: Prefetch, mut validator: RowValidator) -> Result<(), Halt> {
         loop {
-            let Prefetched { mut batch, schema, notices, end } = samples.receive()?;
+            let Prefetched { mut batch, schema, notices, end, is_cut } = samples.receive()?;
             // Ctrl-C ends the pipe's writer too, perhaps in mid-line, so what came last is not learned.
             self.stop_if_asked()?;
             if let Some(schema) = schema {
                 self.stream.set_schema(schema)?;
             }
             let end = validator.validate(&mut batch).err().map(Err).or(end);
-            self.serve(
-                rows_of(&batch, self.stream.layout()),
-                &batch.ids,
-                end.is_some() || (self.count.is_none() && !samples.has_more()),
-            )?;
+            let rows = rows_of(&batch, self.stream.layout());
+            if is_cut && batch.rows > 0 {
+                self.serve_cut(rows, &batch.ids)?;
+            } else {
+                let pauses = end.is_some() || (self.count.is_none() && !samples.has_more());
+                self.serve(rows, &batch.ids, pauses)?;
+            }
             self.reporter.notices(validator.take_notices(end.is_some() || !notices.is_empty()));
             self.reporter.notices(notices);
             if let Some(end) = end {
                 return Ok(end?);
             }
         }
+    }
+
+    /// Serves rows of which the last has no line end. Its writer may have died within a number, so
+    /// the checkpoint stops before it, and the true stream can still be resumed.
+    fn serve_cut(&mut self, rows: Rows<'_>, ids: &[String]) -> Result<()> {
+        let last = rows.len() - 1;
+        self.serve(rows.slice(0..last), ids, true)?;
+        self.save()?;
+        self.checkpointer.close();
+        self.serve(rows.slice(last..last + 1), ids.get(last..).unwrap_or_default(), true)
     }
 
     /// Halts, with every row answered, if the observer asks for it.
@@ -220,7 +246,7 @@ impl<'a> StreamRun<'a> {
         if self.reporter.is_behind || self.checkpointer.has_saved(samples) {
             return Ok(());
         }
-        self.checkpointer.save(samples, |path| stream.save(path))
+        self.checkpointer.save(samples, &mut self.reporter, || stream.to_archive())
     }
 
     fn end(mut self, taken: Result<(), Halt>) -> Result<Ending> {

@@ -32,7 +32,7 @@ pub fn simulate(
         reporter.observer.progress(&"simulating", samples, Some(fraction));
         let ends = simulation.is_done() || reporter.observer.wants_to_stop();
         if ends || checkpointer.is_due(samples) {
-            checkpointer.save(samples, |path| simulation.save(path))?;
+            checkpointer.save(samples, &mut reporter, || simulation.checkpoint())?;
         }
         if ends {
             return simulation.is_done().then(|| simulation.finish()).transpose();

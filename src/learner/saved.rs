@@ -12,6 +12,7 @@ use crate::{
         Average, Basis, Channels, CompactionState, Frame, GpuPath, Iterate, Means, Rounding,
         Runner, Slopes, State, Support, check_budget,
     },
+    output,
     space::Kind,
 };
 
@@ -46,7 +47,7 @@ struct StoredAverage {
 impl Learner {
     /// Writes the learner to a file, atomically. The same learner always gives the same bytes.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.to_archive()?.save(path)
+        output::save(&self.to_archive()?, path)
     }
 
     /// Reads a file that [`Learner::save`] wrote, to predict or carry on with any engine. On the

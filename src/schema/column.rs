@@ -166,16 +166,41 @@ impl LevelCounts {
     /// A coded column, which lists the commonest levels.
     #[cfg(feature = "data")]
     pub fn into_coded_column(mut self, name: &str, may_grow: bool) -> Column {
-        let coding = Coding::of(self.counts.keys(), may_grow || self.overflowed());
+        let is_open = may_grow || self.overflowed();
+        self.join_spellings();
+        let coding = Coding::of(self.counts.keys(), is_open);
         let mut counts: Vec<_> = self.counts.into_iter().collect();
         counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         self.counts = counts.into_iter().take(Column::MAX_LEVELS).collect();
         Column { coding: Some(coding), ..self.into_column(name) }
     }
 
+    /// Counts `LYON` as `Lyon`, under the commoner spelling. Short codes whose capitals may mean
+    /// something, such as the genotypes `Aa` and `AaBb`, stay apart.
+    fn join_spellings(&mut self) {
+        let is_code = |label: &str| match label.chars().count() {
+            ..=2 => true,
+            3..=4 => label.trim_start_matches(char::is_uppercase).contains(char::is_uppercase),
+            _ => false,
+        };
+        let mut words = BTreeMap::<_, Vec<_>>::new();
+        for (label, count) in std::mem::take(&mut self.counts) {
+            words.entry(fold(&label)).or_default().push((label, count));
+        }
+        for mut spellings in words.into_values() {
+            if !spellings.iter().any(|(label, _)| is_code(label)) {
+                spellings.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+                spellings[0].1 = spellings.iter().map(|(_, count)| count).sum();
+                spellings.truncate(1);
+            }
+            self.counts.extend(spellings);
+        }
+    }
+
     /// The levels are sorted without regard to case, so that neither the order of the rows nor
     /// their capitals move an input.
-    pub fn into_column(self, name: &str) -> Column {
+    pub fn into_column(mut self, name: &str) -> Column {
+        self.join_spellings();
         let mut counts: Vec<_> = self.counts.into_iter().collect();
         counts.sort_by_cached_key(|(level, _)| fold(level));
         let imputed = counts.iter().map(|(_, count)| *count as f64 / self.total as f64).collect();

@@ -56,7 +56,7 @@ impl State {
     }
 
     /// Predicts without finishing a stream, and so at the cost of a row.
-    pub fn predict_next(&mut self, inputs: &[f64]) -> Result<Vec<f64>> {
+    pub fn predict_next(&self, inputs: &[f64]) -> Result<Vec<f64>> {
         match self {
             Self::Fitted(regressor) => regressor.predict(inputs),
             Self::Streaming(stream, _) => stream.predict(inputs),

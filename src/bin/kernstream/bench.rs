@@ -9,6 +9,7 @@ use kernstream::{
     Compute, Engine, Error,
     bench::{Bench, BenchCase, CardReport, Measurement, StudyMeasurement},
     count,
+    output::FilesInUse,
 };
 use serde_json::json;
 
@@ -16,7 +17,7 @@ use crate::{
     console::write_json,
     engine::{EngineArgs, EngineChoice},
     failure::{Failure, Outcome, tell},
-    files::{self, Output},
+    outputs,
 };
 
 /// Cross-check, then time, each engine on points, curves and studies
@@ -147,10 +148,12 @@ fn sweep(args: &Args) -> Outcome {
 }
 
 fn report(args: &Args, path: &Path) -> Outcome {
-    files::check_outputs(&[], &[("report", Some(path))])?;
+    outputs::check(&mut FilesInUse::of_inputs([]), "report", Some(path), outputs::REPORT)?;
     let compute = args.engine.compute_with(EngineChoice::Gpu)?;
     let report = CardReport::new(&compute, tell)?;
-    Output::create(path)?.write(|out| write_json(out, &report))?;
+    let mut json = Vec::new();
+    write_json(&mut json, &report)?;
+    outputs::write(path, outputs::REPORT, &json)?;
     tell(format_args!("wrote {}, which holds none of your data and no path", path.display()));
     match report.problems() {
         [] => Ok(()),

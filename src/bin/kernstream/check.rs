@@ -58,7 +58,7 @@ pub fn run(args: &Args) -> Outcome {
     let mut job = args.settings.job(args.data.data(&args.columns.options(&args.format)?))?;
     job.compute = args.engine.compute()?;
     let check = job.check(args.samples, args.spot, &mut Console::new())?;
-    let written = files::stdout()?
+    let written = files::stdout()
         .write(|out| if args.json { write_json(out, &check) } else { write(out, &check) });
     let Some(Verdict { engine, precision, .. }) = check.engines.iter().find(|it| !it.passed) else {
         return written;

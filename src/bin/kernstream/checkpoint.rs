@@ -2,14 +2,16 @@
 
 use std::{num::NonZeroU64, path::PathBuf, time::Duration};
 
-use kernstream::{count, job::Checkpoints};
+use kernstream::{Result, count, job::Checkpoints, output::FilesInUse};
+
+use crate::{files, outputs};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Checkpoints")]
 #[command(group = clap::ArgGroup::new("saved").args(["checkpoint", "resume"]).multiple(true))]
 #[group(skip)]
 pub struct Args {
-    /// Save the run here every minute, and on Ctrl-C, SIGTERM or SIGHUP
+    /// Save the run to this new file every minute, and on Ctrl-C, SIGTERM or SIGHUP
     #[arg(long, value_name = "FILE")]
     checkpoint: Option<PathBuf>,
 
@@ -33,6 +35,19 @@ pub struct Args {
 }
 
 impl Args {
+    /// Refuses a checkpoint that is another of the run's files. The job itself claims it.
+    pub fn add_to(&self, in_use: &mut FilesInUse) -> Result<()> {
+        let (setting, path) = match (&self.checkpoint, &self.resume) {
+            (Some(path), _) => ("checkpoint", path),
+            (None, Some(path)) => ("resume", path),
+            (None, None) => return Ok(()),
+        };
+        if files::is_stdout(path) {
+            return Err(outputs::needs_a_file(setting, path));
+        }
+        in_use.add(setting, path)
+    }
+
     pub fn checkpoints(&self) -> Checkpoints {
         let mut checkpoints = Checkpoints::default();
         checkpoints.save = self.checkpoint.clone();

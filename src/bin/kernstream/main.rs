@@ -14,6 +14,7 @@ mod input;
 mod inspect;
 mod manual;
 mod merge;
+mod outputs;
 mod predict;
 mod rates;
 mod settings;
@@ -74,5 +75,7 @@ fn main() -> ExitCode {
         Command::Completions(args) => manual::completions(&args, Cli::command()),
         Command::Man(args) => manual::man(&args, Cli::command()),
     };
-    result.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+    let status = result.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS);
+    signals::die_of_any();
+    status
 }

@@ -33,12 +33,12 @@ pub fn completions(args: &CompletionsArgs, mut command: Command) -> Outcome {
     // The generator panics if a write fails, which one to memory cannot.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "kernstream", &mut script);
-    files::stdout()?.write(|out| out.write_all(&script))
+    files::stdout().write(|out| out.write_all(&script))
 }
 
 pub fn man(args: &ManArgs, command: Command) -> Outcome {
     let Some(folder) = &args.folder else {
-        return files::stdout()?.write(|out| clap_mangen::Man::new(command).render(out));
+        return files::stdout().write(|out| clap_mangen::Man::new(command).render(out));
     };
     let written =
         fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command, folder));

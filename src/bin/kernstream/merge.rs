@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use kernstream::{count, tune::Regressor};
+use kernstream::{count, output::FilesInUse, tune::Regressor};
 
-use crate::{console::write_json, failure::Outcome, files, summary::Summary};
+use crate::{console::write_json, failure::Outcome, files, outputs, summary::Summary};
 
 /// Average models that learned separate shards, each weighted by its samples
 #[derive(clap::Args)]
@@ -35,12 +35,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    files::check_outputs(&[], &[("model", Some(&args.model))])?;
+    // The average may replace one of its shards.
+    let output = outputs::claim_model(&mut FilesInUse::of_inputs([]), &args.model)?;
     let loaded = args.shards.iter().map(|path| files::load_model(path));
     let (shards, schemas): (Vec<_>, Vec<_>) = loaded.collect::<Outcome<_>>()?;
     let merged = Regressor::merge(&shards, args.budget)?;
-    merged.save(&args.model)?;
+    output.replace(&merged.to_bytes()?)?;
     let summary = Summary::new(&merged, &schemas[0], &merged.score());
-    files::stdout()?
+    files::stdout()
         .write(|out| if args.json { write_json(out, &summary) } else { summary.write(out) })
 }

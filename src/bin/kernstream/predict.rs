@@ -85,7 +85,7 @@ pub fn run(args: &Args) -> Outcome {
     if regressor.is_approximate() {
         console.note("the model is approximate, as it was learned within a budget");
     }
-    let mut out = files::stdout()?;
+    let mut out = files::stdout();
     out.write(|out| args.answers.write_header(out, schema.targets()))?;
 
     let mut feed = Prefetch::start(samples)?;

@@ -9,7 +9,7 @@ use crate::{
     Result,
     data::{
         DecimalMark, Notice, Options, invalid, quote,
-        spelling::{Spelling, number},
+        spelling::{Sense, Spelling, number},
     },
     schema::fold,
 };
@@ -17,9 +17,13 @@ use crate::{
 /// The position in each name of the largest family that are dates, or that differ only in a number
 /// as `nm850` and `nm852` do; `None` for the other names.
 pub fn from_names(names: &[&str], options: &Options) -> Vec<Option<f64>> {
-    let spelling = Spelling::new(options);
+    let mut spelling = Spelling::new(options);
+    let dates: Vec<_> =
+        names.iter().filter(|name| spelling.sense(name) == Sense::OtherDate).collect();
+    spelling.date_orders.retain(|order| dates.iter().all(|date| order.read(date).is_some()));
     let times: Vec<_> = names.iter().map(|name| spelling.time(name)).collect();
-    if 2 * times.iter().flatten().count() > names.len() {
+    let has_one_reading = dates.iter().all(|date| spelling.time(date).is_some());
+    if has_one_reading && 2 * times.iter().flatten().count() > names.len() {
         return times;
     }
     let restored: Vec<_> = with_r_signs(names).into_iter().map(with_leading_minus).collect();

@@ -60,6 +60,8 @@ pub struct Opened {
     pub header: Option<Vec<String>>,
     /// Whether the separator suggests a country that writes 1.234 for a thousand and more.
     pub semicolons: bool,
+    /// Whether a row of units was passed over.
+    pub has_units: bool,
     pub medium: Medium,
     /// What is said of each column.
     pub declared: Vec<Declared>,
@@ -68,7 +70,7 @@ pub struct Opened {
 impl Opened {
     pub(super) fn new(rows: Box<dyn Format>, width: usize, medium: Medium) -> Self {
         let declared = vec![Declared::Plain; width];
-        Self { rows, width, header: None, semicolons: false, medium, declared }
+        Self { rows, width, header: None, semicolons: false, has_units: false, medium, declared }
     }
 }
 

@@ -8,6 +8,8 @@ use jiff::Timestamp;
 #[derive(Clone, Debug, Default)]
 pub struct Record {
     pub place: Place,
+    /// Whether it ends where its text does, with no line end.
+    pub is_unterminated: bool,
     /// The cells' text, end to end.
     pub(super) text: String,
     /// Where each cell ends in `text`.

@@ -1,5 +1,6 @@
 //! Looks at a table's first rows, to settle what each column holds.
 
+mod date_readings;
 mod profile;
 
 use std::ops::ControlFlow;
@@ -51,11 +52,11 @@ impl Survey {
     pub fn take(table: &mut Table, roles: &Roles, aim: Aim<'_>) -> Result<Self> {
         let columns = roles.columns();
         table.use_only(&columns)?;
-        let mut survey = Self::of_rows(table, &columns, aim, |_| Ok(()))?;
+        let mut survey = Self::of_rows(table, roles, aim, |_| Ok(()))?;
         if table.options.skips_bad_rows() {
             // The kinds tell which rows are bad, and nothing that is settled may depend on those.
             let screen = survey.screen(table, roles, aim)?;
-            survey = Self::of_rows(table, &columns, aim, screen)?;
+            survey = Self::of_rows(table, roles, aim, screen)?;
         }
         let ambiguous = columns.iter().find(|&&column| survey.profiles[column].ambiguous[0]);
         if let (Some(&column), None, true) =
@@ -72,10 +73,11 @@ impl Survey {
     /// Surveys the rows that pass `check`.
     fn of_rows(
         table: &mut Table,
-        columns: &[usize],
+        roles: &Roles,
         aim: Aim<'_>,
         mut check: impl FnMut(&Record) -> Result<()>,
     ) -> Result<Self> {
+        let columns = roles.columns();
         let profile = |column| Profile::new(table, column, aim);
         let mut profiles: Vec<_> = (0..table.names.len()).map(profile).collect();
         let spelling = table.spelling();
@@ -88,6 +90,7 @@ impl Survey {
         let mark_is_given = table.options.decimal.or(table.remembered_mark).is_some();
         let mut rows = 0;
         let mut categories = Vec::new();
+        let mut unsettled = Vec::new();
         let mut first_fault = None;
         table.preview(|record| {
             if let Err(fault) = check(record) {
@@ -102,11 +105,20 @@ impl Survey {
                 categories
                     .iter()
                     .for_each(|&c: &usize| profiles[c].add_label(record, c, &spelling));
+                unsettled.iter().for_each(|&c: &usize| profiles[c].add(record, c, &spelling));
             }
             if rows == limit && !is_stream {
                 categories =
                     columns.iter().copied().filter(|&c| profiles[c].is_category()).collect();
+                // A column may start late, or show late which of its numbers is the month.
+                let is_unsettled =
+                    |&c: &usize| !profiles[c].is_category() && !profiles[c].is_clear(aim);
+                unsettled = roles.inputs.iter().copied().filter(is_unsettled).collect();
             }
+            unsettled.retain(|&c| {
+                let profile = &profiles[c];
+                profile.values() < limit as u64 || !profile.is_clear(aim)
+            });
             categories.retain(|&column| profiles[column].has_room());
             let all = || columns.iter().map(|&column| &profiles[column]);
             let is_settled = is_hasty
@@ -114,7 +126,8 @@ impl Survey {
                 && (mark_is_given
                     || all().all(|profile| !profile.ambiguous[1])
                     || all().any(|profile| profile.mark().is_some()));
-            let is_done = is_settled || (rows >= limit && categories.is_empty());
+            let is_done =
+                is_settled || (rows >= limit && categories.is_empty() && unsettled.is_empty());
             Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         let mut marks = profiles
@@ -122,6 +135,13 @@ impl Survey {
             .filter(|p| p.kind() == Some(ColumnKind::Number))
             .filter_map(Profile::mark);
         let mark = marks.next().filter(|&first| marks.all(|mark| mark == first));
+        table.found.has_decimal_comma = mark == Some(DecimalMark::Comma);
+        for &column in &columns {
+            let orders = profiles[column].date_readings.orders();
+            if !orders.is_empty() {
+                table.found.date_orders.insert(table.names[column].clone(), orders);
+            }
+        }
         Ok(Self { profiles, mark: mark.or(table.remembered_mark), rows, first_fault })
     }
 
@@ -136,6 +156,7 @@ impl Survey {
         let checked = |&column: &usize| match self.kind(column)? {
             ColumnKind::Category if self.profiles[column].names_rows() => None,
             ColumnKind::Time if !settles_kinds => None,
+            ColumnKind::Time if self.profiles[column].date_readings.doubt().is_some() => None,
             kind => Some((self.field(table, column), kind)),
         };
         let mut inputs: Vec<_> = roles.inputs.iter().filter_map(checked).collect();
@@ -166,6 +187,11 @@ impl Survey {
     /// What a column holds, or `None` if it has no values.
     pub fn kind(&self, column: usize) -> Option<ColumnKind> {
         self.profiles[column].kind()
+    }
+
+    /// Whether a column's dates are numbers such as 20240131.
+    pub fn has_compact_dates(&self, column: usize) -> bool {
+        self.kind(column) == Some(ColumnKind::Time) && self.profiles[column].has_compact_dates()
     }
 
     /// A column as an input, or why it is none.

@@ -1,10 +1,10 @@
 //! What the surveyed cells of one column hold.
 
-use super::Aim;
+use super::{Aim, date_readings::DateReadings};
 use crate::{
     Error, Result,
     data::{
-        DecimalMark,
+        DecimalMark, dates,
         field::Field,
         format::{Cell, Declared, Medium, Place, Record},
         quote,
@@ -27,7 +27,14 @@ pub struct Profile {
     /// The sum of the numbers under each mark.
     sums: [f64; 2],
     time_sum: f64,
-    first_other_date: Option<(Place, String)>,
+    pub date_readings: DateReadings,
+    /// The numbers such as 20240131, until another comes, and the sum of their seconds.
+    compact_dates: u64,
+    compact_sum: f64,
+    /// The numbers that are just digits, three or more and all as many, until another comes.
+    fixed_width: u64,
+    digits: usize,
+    has_leading_zero: bool,
     /// Up to a few distinct words.
     vocabulary: Vec<String>,
     /// Counted only where they may be needed.
@@ -91,13 +98,14 @@ impl Profile {
                     _ if point != comma => self.ambiguous[usize::from(text.contains(','))] = true,
                     _ => {}
                 }
+                self.add_digits(text);
                 let values = [point.or(comma), comma.or(point)];
                 self.add_number(values.map(|value| value.unwrap_or(f64::NAN)), spelling);
             }
             Sense::Time(seconds) => self.add_time(seconds),
             Sense::OtherDate => {
                 self.other_dates += 1;
-                self.first_other_date.get_or_insert_with(|| (place, text.into()));
+                self.date_readings.add(text, place, &spelling.date_orders);
             }
             Sense::Word => {
                 self.words += 1;
@@ -113,9 +121,41 @@ impl Profile {
     #[inline]
     fn add_number(&mut self, values: [f64; 2], spelling: &Spelling) {
         if !values.iter().any(|&value| spelling.is_missing_number(value)) {
+            if self.compact_dates == self.numbers
+                && let Some(seconds) = dates::compact(values[0])
+            {
+                self.compact_dates += 1;
+                self.compact_sum += seconds;
+            }
             self.numbers += 1;
             self.sums = [self.sums[0] + values[0], self.sums[1] + values[1]];
         }
+    }
+
+    fn add_digits(&mut self, text: &str) {
+        let is_as_wide = text.len() >= 3 && (self.numbers == 0 || text.len() == self.digits);
+        if self.fixed_width == self.numbers
+            && is_as_wide
+            && text.bytes().all(|it| it.is_ascii_digit())
+        {
+            self.fixed_width += 1;
+            self.digits = text.len();
+            self.has_leading_zero |= text.starts_with('0');
+        }
+    }
+
+    /// Whether its numbers may be codes such as 01234, which are padded with zeros to one width.
+    fn may_be_codes(&self) -> bool {
+        self.numbers > 0 && self.fixed_width == self.numbers
+    }
+
+    /// Whether its numbers are dates, where kinds are being settled.
+    pub fn has_compact_dates(&self) -> bool {
+        self.levels.is_some() && self.numbers > 0 && self.compact_dates == self.numbers
+    }
+
+    pub fn values(&self) -> u64 {
+        self.numbers + self.times + self.other_dates + self.words
     }
 
     fn add_time(&mut self, seconds: f64) {
@@ -125,7 +165,8 @@ impl Profile {
 
     pub fn add_label(&mut self, record: &Record, column: usize, spelling: &Spelling) {
         // Whether labels ever repeat shows only if all are counted, which numbers are spared.
-        let counts_all = self.is_coded && (self.is_categorical || self.words > self.numbers);
+        let counts_all = self.is_coded
+            && (self.is_categorical || self.words > self.numbers || self.may_be_codes());
         if let Some(levels) = self.levels.as_mut().filter(|it| counts_all || !it.overflowed())
             && let Some(label) = spelling.label(record, column)
         {
@@ -142,10 +183,11 @@ impl Profile {
         if self.is_categorical {
             (distinct > 0).then_some(ColumnKind::Category)
         } else if (self.words > self.numbers + dates && !words_are_strays)
+            || (self.levels.is_some() && self.may_be_codes() && self.has_leading_zero)
             || (self.is_typed && self.words > 0 && !self.is_too_varied())
         {
             Some(ColumnKind::Category)
-        } else if dates > self.numbers {
+        } else if dates > self.numbers || self.has_compact_dates() {
             Some(ColumnKind::Time)
         } else {
             (self.numbers > 0).then_some(ColumnKind::Number)
@@ -187,14 +229,14 @@ impl Profile {
                 let sum = self.sums[usize::from(field.mark == Some(DecimalMark::Comma))];
                 Ok(coded(Column::number(name, mean(sum, self.numbers))))
             }
-            Some(ColumnKind::Time) => match &self.first_other_date {
-                Some((place, text)) => return Err(field.not_a_date(*place, text)),
-                None => Ok(coded(Column::scalar(
-                    name,
-                    ColumnKind::Time,
-                    mean(self.time_sum, self.times),
-                ))),
-            },
+            Some(ColumnKind::Time) => {
+                if let Some((place, text)) = self.date_readings.doubt() {
+                    return Err(field.not_a_date(place, text));
+                }
+                let sum = self.time_sum + self.date_readings.sum() + self.compact_sum;
+                let count = self.times + self.other_dates + self.compact_dates;
+                Ok(coded(Column::scalar(name, ColumnKind::Time, mean(sum, count))))
+            }
             Some(ColumnKind::Category) if !self.is_requested && self.names_rows() => {
                 Err(LevelCounts::TOO_VARIED)
             }
@@ -215,6 +257,7 @@ impl Profile {
     /// Whether further rows of a stream would tell little that is needed.
     pub fn is_clear(&self, aim: Aim<'_>) -> bool {
         match aim {
+            _ if self.date_readings.doubt().is_some() => matches!(aim, Aim::Marks),
             Aim::Kinds(_) if self.is_category() => !self.has_room(),
             Aim::Kinds(_) | Aim::Numbers => self.kind().is_some(),
             Aim::Marks => true,

@@ -22,7 +22,7 @@ struct SavedProgress {
 }
 
 impl Simulation {
-    pub fn save(&mut self, path: &Path) -> Result<()> {
+    pub fn checkpoint(&mut self) -> Result<Archive> {
         let mut archive = Archive::default();
         if let Some(task) = self.tasks.get(self.finished).cloned() {
             let written = self.collect(&task).and_then(|()| match &mut self.runner {
@@ -46,7 +46,7 @@ impl Simulation {
             },
         )?;
         archive.put_array("readings", &self.readings);
-        archive.save(path)
+        Ok(archive)
     }
 
     /// Moves a new simulation on to its checkpoint.

@@ -7,6 +7,7 @@ use super::regressor::{History, Regressor};
 use crate::{
     Error, Model, Result, Schema,
     engine::check_budget,
+    schema::fold,
     tune::{
         layout::Layout,
         stats::Scaler,
@@ -54,6 +55,11 @@ fn grouped(shards: &[Regressor]) -> Result<Vec<Vec<WeightedPart<'_>>>> {
         let first = &shards[0].spec;
         if !spec.layout.takes_rows_of(&first.layout) {
             return Err(other_columns(number, &spec.layout, &first.layout));
+        } else if let (Some(ours), Some(theirs)) = (targets(&spec.layout), targets(&first.layout))
+            && !ours.iter().map(|it| fold(it)).eq(theirs.iter().map(|it| fold(it)))
+        {
+            let problem = format!("model {number} predicts {ours:?}, and the first {theirs:?}");
+            return Err(Error::Input(problem));
         } else if spec.chosen.nonlinear != first.chosen.nonlinear
             || (spec.chosen.raw || first.chosen.raw) && !spec.agrees_with(first)
         {
@@ -72,6 +78,10 @@ fn grouped(shards: &[Regressor]) -> Result<Vec<Vec<WeightedPart<'_>>>> {
         return Err(Error::Input("there is no model with learned rows to merge".into()));
     }
     Ok(groups)
+}
+
+fn targets(layout: &Layout) -> Option<&[String]> {
+    layout.schema().map(crate::Schema::targets)
 }
 
 /// Shards of one table differ most often in a category's levels, so this names an input that does.

@@ -6,6 +6,7 @@ use super::{FileKind, read_errors, read_learner, write_errors};
 use crate::{
     Compute, Error, Result,
     archive::{Archive, ensure},
+    output,
     tune::{
         features::Descent,
         fit::{Fit, PassPosition, PassRunner},
@@ -17,6 +18,10 @@ use crate::{
 impl Fit<'_> {
     /// Writes a checkpoint, atomically. It does not hold the rows.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        output::save(&self.to_archive()?, path)
+    }
+
+    pub(crate) fn to_archive(&self) -> Result<Archive> {
         let mut archive = FileKind::Fit.archive()?;
         archive.put("settings", self.plan.request())?;
         archive.put("data", &(self.plan.layout(), self.fingerprint()))?;
@@ -29,7 +34,7 @@ impl Fit<'_> {
         if let Some(passes) = &self.passes {
             archive.nest("passes", passes.to_archive()?);
         }
-        archive.save(path)
+        Ok(archive)
     }
 
     /// Moves a new fit on to its checkpoint, and refuses one that had other rows or settings.

@@ -6,6 +6,7 @@ use super::{FileKind, read_errors, read_learner, write_errors};
 use crate::{
     Compute, Error, Model, Result,
     archive::{Archive, ensure},
+    output,
     tune::{
         model::{History, ModelSpec, Regressor},
         online::Stream,
@@ -17,7 +18,7 @@ use crate::{
 impl Regressor {
     /// Writes the model to a file, atomically. The same model always gives the same bytes.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.to_archive()?.save(path)
+        output::save(&self.to_archive()?, path)
     }
 
     /// Reads a model, to predict or go on learning with any engine. A [`Stream`]'s checkpoint gives
@@ -37,6 +38,12 @@ impl Regressor {
     }
 
     /// The model stands beside the learner, so that a reader can predict without knowing learners.
+    /// Tells it from models that learned anything else, on whatever engine it is loaded.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let error = self.score().progressive_rmse.to_bits();
+        [self.samples(), self.support_size() as u64].into_iter().fold(error, crate::hash::mix)
+    }
+
     fn to_archive(&self) -> Result<Archive> {
         let mut archive = FileKind::Regressor.archive()?;
         self.write_state(&mut archive)?;

@@ -6,6 +6,7 @@ use super::{FileKind, read_errors, write_errors};
 use crate::{
     Compute, Result,
     archive::{Archive, ensure},
+    output,
     tune::{
         layout::Layout,
         model::{MAX_DELAY, Regressor},
@@ -19,7 +20,7 @@ use crate::{
 impl Stream {
     /// Writes a checkpoint, atomically.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.to_archive()?.save(path)
+        output::save(&self.to_archive()?, path)
     }
 
     /// The bytes that [`Stream::save`] writes.
@@ -32,7 +33,7 @@ impl Stream {
         Self::from_archive(&Archive::from_bytes(bytes)?, compute)
     }
 
-    fn to_archive(&self) -> Result<Archive> {
+    pub(crate) fn to_archive(&self) -> Result<Archive> {
         let mut archive = FileKind::Stream.archive()?;
         archive.put("log", &self.log)?;
         if let Some(interval) = &self.log.metrics.interval {

@@ -123,6 +123,7 @@ fn a_bad_row_of_a_pipe_is_named_and_the_rows_before_it_are_saved() {
             let said = folder.run(&format!("{fit} --bad-rows skip --model m < d.csv")).err;
             assert!(said.contains("skipped 1 bad row") && said.contains(place), "{said}");
             assert!(answers("m") == answers("more"), "{row}");
+            fs::remove_file(folder.path("m")).unwrap();
         }
     }
 }

@@ -4,6 +4,7 @@ mod checking;
 mod failures;
 mod fitting;
 mod losses;
+mod outputs;
 mod research;
 mod service;
 mod streams;
@@ -14,7 +15,10 @@ mod unix;
 use std::{
     fs,
     path::PathBuf,
-    process::{Command, Output, Stdio},
+    process::{Child, Command, Output, Stdio},
+    sync::mpsc::{self, RecvTimeoutError, Sender},
+    thread,
+    time::Duration,
 };
 
 use serde_json::Value;
@@ -27,6 +31,29 @@ struct Folder(TempDir);
 struct Printed {
     out: String,
     err: String,
+}
+
+/// Kills a command that is still running after five minutes, so that no test waits for ever.
+struct Deadline {
+    _is_waiting: Sender<()>,
+}
+
+impl Deadline {
+    fn of(child: &Child) -> Self {
+        let id = child.id().to_string();
+        let (_is_waiting, receiver) = mpsc::channel();
+        thread::spawn(move || {
+            if receiver.recv_timeout(Duration::from_secs(300)) == Err(RecvTimeoutError::Timeout) {
+                let (program, flags): (_, &[_]) = if cfg!(windows) {
+                    ("taskkill", &["/F", "/PID"])
+                } else {
+                    ("sh", &["-c", "kill -KILL $0"])
+                };
+                Command::new(program).args(flags).arg(id).status().unwrap();
+            }
+        });
+        Self { _is_waiting }
+    }
 }
 
 impl Folder {
@@ -63,12 +90,20 @@ impl Folder {
         let mut command = Command::new(env!("CARGO_BIN_EXE_kernstream"));
         command.args(words.split_whitespace()).current_dir(&self.0);
         command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
+        #[cfg(unix)]
+        unix::hear_hangups(&mut command);
         command
+    }
+
+    fn output(&self, line: &str) -> Output {
+        let child = self.command(line).spawn().unwrap();
+        let _deadline = Deadline::of(&child);
+        child.wait_with_output().unwrap()
     }
 
     #[track_caller]
     fn run(&self, line: &str) -> Printed {
-        Printed::expect(self.command(line).output().unwrap(), 0)
+        Printed::expect(self.output(line), 0)
     }
 
     #[track_caller]
@@ -78,7 +113,7 @@ impl Folder {
 
     #[track_caller]
     fn fails(&self, line: &str, status: i32, words: &[&str]) {
-        Printed::expect(self.command(line).output().unwrap(), status).assert_error(words);
+        Printed::expect(self.output(line), status).assert_error(words);
     }
 }
 

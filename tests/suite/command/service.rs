@@ -77,6 +77,9 @@ fn unlabelled_rows_and_resuming_change_neither_the_answers_nor_the_model() {
         );
         folder.run(&unasked);
         assert_eq!(folder.run("predict unasked start").out, folder.run("predict whole start").out);
+        for name in ["whole.csv", "parts.csv"] {
+            fs::remove_file(folder.path(name)).unwrap();
+        }
     }
 }
 

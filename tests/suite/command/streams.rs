@@ -2,9 +2,8 @@
 
 use std::{
     io::{BufRead, BufReader, Lines, Write},
-    process::{Child, ChildStdin, ChildStdout},
+    process::{ChildStdin, ChildStdout},
     thread::sleep,
-    time::Duration,
 };
 
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
@@ -16,6 +15,7 @@ pub struct Live {
     pub child: Child,
     pub input: ChildStdin,
     pub output: Lines<BufReader<ChildStdout>>,
+    _deadline: Deadline,
 }
 
 impl Live {
@@ -27,7 +27,12 @@ impl Live {
         let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
         let input = child.stdin.take().unwrap();
         let output = child.stdout.take().unwrap();
-        Self { child, input, output: BufReader::new(output).lines() }
+        Self {
+            _deadline: Deadline::of(&child),
+            child,
+            input,
+            output: BufReader::new(output).lines(),
+        }
     }
 
     /// Writes `text`, and waits for this many lines in answer.

@@ -109,7 +109,7 @@ fn any_other_type_is_refused_by_name() {
         ("'<m8[s]'", "durations"),
         ("'<U4'", "text"),
         ("'|O'", "objects"),
-        ("[('a', '<f8'), ('b', '<f8')]", "no plain array"),
+        ("[('a', '<f8'), ('b', '<f8')]", "records"),
     ] {
         assert_refused(read(npy(descr, [1, 2], &[0; 32]), &Options::default()), &[name]);
     }

@@ -3,7 +3,9 @@
 mod arrays;
 mod bad_rows;
 mod binary;
+mod containers;
 mod curves;
+mod meaning;
 mod parquet;
 mod robustness;
 mod tables;

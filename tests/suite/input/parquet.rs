@@ -333,6 +333,25 @@ fn a_folder_is_read_in_the_order_of_its_parts_names() {
 
     put("part-3", &file(y, &[Floats(&[9.])]));
     assert_refused(open().and_then(finish), &["\"part-3\"", "\"x\"", "not there"]);
-    fs::create_dir(folder.path().join("year=2024")).unwrap();
-    assert_refused(open().and_then(finish), &["\"year=2024\"", "partitioned"]);
+    fs::create_dir(folder.path().join("_delta_log")).unwrap();
+    assert_refused(open().and_then(finish), &["Delta"]);
+}
+
+#[test]
+fn a_partitioned_folder_is_read_in_natural_order_with_its_keys_as_columns() {
+    let folder = tempfile::tempdir().unwrap();
+    let put = |name: &str, y: f64| {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, file("required float y;", &[Floats(&[y])])).unwrap();
+    };
+    let open = || Reader::new(Source::path(folder.path()), &Options::default()).and_then(finish);
+    put("month=9/town=Le%20Mans/part-2", 1.0);
+    put("month=9/town=Le%20Mans/part-10", 2.0);
+    put("month=10/town=__HIVE_DEFAULT_PARTITION__/part-0", 3.0);
+    let Reading { rows, schema, .. } = open().unwrap();
+    assert_eq!(schema.input_names(), ["month", "town=Le Mans"]);
+    assert_eq!((rows.inputs, rows.targets), (vec![9., 1., 9., 1., 10., 1.], vec![1., 2., 3.]));
+    put("month=11/part-0", 4.0);
+    assert_refused(open(), &["month=11", "other keys"]);
 }

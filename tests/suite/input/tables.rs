@@ -84,7 +84,7 @@ fn doubt_is_an_error_that_names_the_place_and_the_setting() {
         (b"a;y\n1,234;2\n5,678;3\n", &["line 2", "1234 or 1.234", "`decimal=comma`"]),
         (b"a;y\n1,5;2\n2,5;3\n0.5;4\n", &["line 4", "`decimal`"]),
         (b"when,y\n01/02/2024,1\n03/04/2024,2\n", &["\"when\"", "`date_format`"]),
-        (b"when,y\n31 Jan 2024,1\n1 Feb 2024,2\n", &["\"when\"", "`date_format`"]),
+        (b"when,y\n31 Jan 2024,1\n31 Feb 2024,2\n", &["\"when\"", "`date_format`"]),
         (b"a,b,y\n1,2,3\n4,5\n6,7,8\n", &["line 3 has 2 cells"]),
         (b"a,y\n1,5,2,5\n3,5,4,5\n", &["line 1 has 2 cells"]),
         (b"a,y\n1,2\n\"3,4\n5,6\n", &["line 3", "quote"]),
@@ -129,7 +129,6 @@ fn what_is_assumed_is_said() {
     assert_eq!(level.rows.targets, [2.0, 4.0, 5.0, 6.0]);
     assert_says(&plain("2019,2020\n1.5,2.5\n3.5,4.5\n").unwrap().notices, &["`header=true`"]);
     let one_input = plain("a,y\n1,2\n").unwrap().schema;
-    assert_says(&read_inputs("a\n5\n\n7\n", &one_input).unwrap().notices, &["empty lines", ": 1"]);
     assert_eq!(read_inputs("a\n5\n7\n\n", &one_input).unwrap().notices, "");
     assert_says(&plain("a;y\n1.234;2\n").unwrap().notices, &["`decimal=comma`"]);
     assert_says(&plain("1,x,3\n4,5,6\n7,8,9\n").unwrap().notices, &["`header=false`"]);

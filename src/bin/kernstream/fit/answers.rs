@@ -1,33 +1,32 @@
 //! A line for each row of the input as it arrives, with the columns of `predict`.
 
-use std::{io::Write, path::Path};
+use std::io::Write;
 
-use kernstream::{Result, job::Replies, tune::Layout};
+use kernstream::{Result, job::Replies, output::OutputFile, tune::Layout};
 
-use super::journal::Journal;
+use super::journal::{EarlierRows, Journal, Numbering};
 use crate::{
     console::Console,
     predict::{AnswerArgs, numbers},
 };
 
 pub struct AnswersFile<'a> {
-    journal: Journal,
+    pub journal: Journal<'a>,
     args: &'a AnswerArgs,
     targets: usize,
 }
 
 impl<'a> AnswersFile<'a> {
     pub fn open(
-        path: &Path,
+        file: Option<&'a OutputFile>,
         args: &'a AnswerArgs,
         layout: &Layout,
-        is_resumed: bool,
-        console: &Console,
+        earlier: EarlierRows,
+        is_resumable: bool,
     ) -> Result<Self> {
         let columns = layout.columns()?;
         let header = |out: &mut dyn Write| args.write_header(out, columns.targets());
-        let journal = Journal::open(path, header, |_, before| before + 1, is_resumed, console)?;
-        journal.require_own_header()?;
+        let journal = Journal::open(file, header, Numbering::Counted { is_resumable }, earlier)?;
         Ok(Self { journal, args, targets: layout.targets() })
     }
 

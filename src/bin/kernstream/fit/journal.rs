@@ -1,108 +1,214 @@
 //! A CSV file that grows as a fit goes on. After a resume it ends as an unbroken run's would.
 
 use std::{
-    fs::File,
-    io::{self, BufRead, BufReader, Read, Write},
-    path::{Path, PathBuf},
+    fs::{self, File},
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write},
+    path::Path,
 };
 
-use kernstream::{Error, Result};
-
-use crate::{
-    console::Console,
-    files::{self, Output},
+use kernstream::{
+    Error, Result,
+    output::{self, OutputFile, OutputKind},
 };
+use serde::{Deserialize, Serialize};
 
-/// The row, counted from 1, that a record is about, given the row of the record before it.
-pub type RowOf = fn(record: &[u8], before: u64) -> u64;
+use crate::{console::Console, files::Output, signals::Interruptible};
 
-pub struct Journal {
-    output: Output,
-    header: Vec<u8>,
-    row_of: RowOf,
-    /// After resuming: a file that may run ahead of the checkpoint, until it has been cut back.
-    overrun: Option<PathBuf>,
+/// What becomes of the rows that the file has already.
+#[derive(Clone, Copy, PartialEq)]
+pub enum EarlierRows {
+    Dropped,
+    Kept,
+    /// They are this run's own, and those past its checkpoint are dropped.
+    Resumed,
 }
 
-impl Journal {
+/// How to tell which row of the input a record is about.
+#[derive(Clone, Copy)]
+pub enum Numbering {
+    FirstCell,
+    /// By counting from the [`Origin`], which a resumable run must therefore record.
+    Counted {
+        is_resumable: bool,
+    },
+}
+
+/// A place in the file, and the rows of the input that come before the record there. Unless that is
+/// the header's end and none, it is recorded beside the file.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Origin {
+    offset: u64,
+    rows_before: u64,
+}
+
+pub struct Journal<'a> {
+    output: Output,
+    /// `None` for a pipe or a device.
+    stored: Option<StoredJournal<'a>>,
+    /// After resuming: whether the file may run ahead of the checkpoint.
+    may_overrun: bool,
+}
+
+/// A journal on a disk.
+struct StoredJournal<'a> {
+    path: &'a Path,
+    /// It shares its position with the one that is written to.
+    file: File,
+    header_end: Origin,
+    numbering: Numbering,
+}
+
+impl<'a> Journal<'a> {
+    /// With no `claim` it goes to standard output.
     pub fn open(
-        path: &Path,
+        claim: Option<&'a OutputFile>,
         write_header: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-        row_of: RowOf,
-        is_resumed: bool,
-        console: &Console,
+        numbering: Numbering,
+        earlier: EarlierRows,
     ) -> Result<Self> {
+        let path = claim.map_or(Path::new("-"), OutputFile::path);
+        let failed = |error| Error::io(path, error);
         let mut header = Vec::new();
-        write_header(&mut header).map_err(|error| Error::io(path, error))?;
-        if is_resumed && !files::is_stdout(path) {
-            if path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
-                let output = Output::append(path)?;
-                let overrun = Some(path.into());
-                return Ok(Self { output, header, row_of, overrun });
+        write_header(&mut header).map_err(failed)?;
+        let pipe = match claim {
+            Some(claim) if claim.is_plain() => {
+                let stored = StoredJournal::open(claim, &header, numbering, earlier)?;
+                let output = Output::new(path, stored.file.try_clone().map_err(failed)?);
+                let may_overrun = earlier == EarlierRows::Resumed;
+                return Ok(Self { output, stored: Some(stored), may_overrun });
             }
-            console.note(format_args!("{} is new, so it starts at the checkpoint", path.display()));
-        }
-        let mut output = Output::create(path)?;
+            Some(claim) => Interruptible::new(claim.open()?),
+            None => Interruptible::new(io::stdout()),
+        };
+        let mut output = Output::new(path, pipe.map_err(failed)?);
         match output.try_write(|out| out.write_all(&header)) {
             // The first row finds it closed again, and by then there is a model to save.
             Err(error) if !error.is_broken_pipe() => Err(error),
-            _ => Ok(Self { output, header, row_of, overrun: None }),
+            _ => Ok(Self { output, stored: None, may_overrun: false }),
         }
     }
 
-    /// Refuses to add to a file that began with other columns.
-    pub fn require_own_header(&self) -> Result<()> {
-        let Some(path) = &self.overrun else { return Ok(()) };
-        let mut start = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(self.header.len() as u64).read_to_end(&mut start))
-            .map_err(|error| Error::io(path, error))?;
-        let problem = format!("{} has other columns than this run writes", path.display());
-        self.header.starts_with(&start).then_some(()).ok_or(Error::Input(problem))
-    }
-
-    /// Writes the rows from `first` on, and flushes, so that a live reader sees each of them and no
-    /// checkpoint is ahead of the file.
+    /// Writes the rows from `first` on, and flushes, so that a live reader sees each of them.
     pub fn write(
         &mut self,
         first: u64,
         console: &Console,
         write_rows: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<()> {
-        if let Some(path) = self.overrun.take() {
-            let last = self.cut_before(&path, first).map_err(|error| Error::io(&path, error))?;
-            if last.is_none() {
-                self.output.try_write(|out| out.write_all(&self.header))?;
-            }
-            if let lacking @ 1.. = first.saturating_sub(last.unwrap_or(0) + 1) {
-                let path = path.display();
+        if let Some(stored) = self.stored.as_ref().filter(|_| self.may_overrun) {
+            self.may_overrun = false;
+            if let lacking @ 1.. = stored.resume_at(first)? {
+                let path = stored.path.display();
                 console.note(format_args!("{path} lacks {lacking} of the checkpoint's rows"));
             }
         }
         self.output.try_write(write_rows)
     }
 
-    /// Drops the rows from `first` on, and a last one that was cut off. Returns the last row that is
-    /// left: 0 for the header alone, and `None` for nothing at all.
-    fn cut_before(&self, path: &Path, first: u64) -> io::Result<Option<u64>> {
-        let file = File::options().read(true).write(true).open(path)?;
-        let mut lines = BufReader::new(&file);
+    pub fn sync(&self) -> Result<()> {
+        let Some(stored) = &self.stored else { return Ok(()) };
+        output::sync(&stored.file).map_err(|error| stored.failed(error))
+    }
+}
+
+impl<'a> StoredJournal<'a> {
+    fn open(
+        claim: &'a OutputFile,
+        header: &[u8],
+        numbering: Numbering,
+        earlier: EarlierRows,
+    ) -> Result<Self> {
+        let header_end = Origin { offset: header.len() as u64, rows_before: 0 };
+        let stored = Self { path: claim.path(), file: claim.open()?, header_end, numbering };
+        let failed = |error| stored.failed(error);
+        let mut start = Vec::new();
+        if earlier != EarlierRows::Dropped {
+            (&stored.file).take(header_end.offset).read_to_end(&mut start).map_err(failed)?;
+        }
+        if !header.starts_with(&start) {
+            let path = stored.path.display();
+            return Err(Error::Input(format!("{path} has other columns than this run writes")));
+        }
+        if start != header {
+            stored.cut_at(0).and_then(|()| (&stored.file).write_all(header)).map_err(failed)?;
+            stored.record(header_end)?;
+        } else if earlier == EarlierRows::Kept {
+            let end = stored.cut_before(header_end, u64::MAX).map_err(failed)?;
+            stored.record(Origin { rows_before: 0, ..end })?;
+        }
+        Ok(stored)
+    }
+
+    /// Readies the file for the rows from `first` on, and returns how many before those it lacks.
+    fn resume_at(&self, first: u64) -> Result<u64> {
+        let end = self.cut_before(self.origin(), first).map_err(|error| self.failed(error))?;
+        let rows_before = first - 1;
+        if end.rows_before != rows_before {
+            self.record(Origin { rows_before, ..end })?;
+        }
+        Ok(rows_before.saturating_sub(end.rows_before))
+    }
+
+    /// Drops the rows from `first` on, and a last one that was cut off. Returns the new end.
+    fn cut_before(&self, mut end: Origin, first: u64) -> io::Result<Origin> {
+        let mut lines = BufReader::new(&self.file);
+        lines.seek(SeekFrom::Start(end.offset))?;
         let mut record = Vec::new();
-        let mut kept = 0;
-        let mut last = None;
         while lines.read_until(b'\n', &mut record)? > 0 && record.ends_with(b"\n") {
             // Text in quotes may span lines.
             if record.iter().filter(|&&byte| byte == b'"').count() % 2 == 1 {
                 continue;
             }
-            let row = last.map_or(0, |before| (self.row_of)(&record, before));
+            let row = match self.numbering {
+                Numbering::FirstCell => first_cell(&record).unwrap_or(end.rows_before),
+                Numbering::Counted { .. } => end.rows_before + 1,
+            };
             if row >= first {
                 break;
             }
-            kept += record.len() as u64;
-            last = Some(row);
+            end = Origin { offset: end.offset + record.len() as u64, rows_before: row };
             record.clear();
         }
-        file.set_len(kept).map(|()| last)
+        self.cut_at(end.offset).map(|()| end)
     }
+
+    fn cut_at(&self, length: u64) -> io::Result<()> {
+        self.file.set_len(length)?;
+        (&self.file).seek(SeekFrom::End(0)).map(drop)
+    }
+
+    fn origin(&self) -> Origin {
+        let length = self.file.metadata().map_or(0, |found| found.len());
+        let recorded = read_origin(&output::beside(self.path, "start"));
+        recorded.filter(|origin| origin.offset <= length).unwrap_or(self.header_end)
+    }
+
+    fn record(&self, origin: Origin) -> Result<()> {
+        const KIND: OutputKind = OutputKind {
+            name: "a note of where answers start",
+            recognizes: |path| Ok(read_origin(path).is_some()),
+        };
+        let path = output::beside(self.path, "start");
+        let failed = |error| Error::io(&path, error);
+        if origin == self.header_end {
+            read_origin(&path).map_or(Ok(()), |_| fs::remove_file(&path).map_err(failed))
+        } else if let Numbering::Counted { is_resumable: true } = self.numbering {
+            let json = serde_json::to_vec(&origin).map_err(|error| failed(error.into()))?;
+            OutputFile::claim(&path, KIND)?.replace(&json)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn failed(&self, error: io::Error) -> Error {
+        Error::io(self.path, error)
+    }
+}
+
+fn read_origin(path: &Path) -> Option<Origin> {
+    serde_json::from_reader(BufReader::new(File::open(path).ok()?)).ok()
+}
+
+fn first_cell(record: &[u8]) -> Option<u64> {
+    String::from_utf8_lossy(record).split(',').next()?.parse().ok()
 }

@@ -11,8 +11,9 @@ use std::{
 };
 
 use kernstream::{
-    Schema,
+    Error, Schema,
     job::{Ending, Fitted, Purpose, Samples, Start, Stopped},
+    output::{FilesInUse, OutputFile, OutputKind, are_one_file},
     tune::Regressor,
 };
 use serde::Serialize;
@@ -25,6 +26,7 @@ use crate::{
     failure::{Failure, Outcome},
     files,
     input::{ColumnArgs, DataArg, FormatArgs},
+    outputs,
     predict::AnswerArgs,
     settings::SettingsArgs,
     summary::Summary,
@@ -92,6 +94,13 @@ pub struct Args {
     format: FormatArgs,
 }
 
+/// The files that a fit writes, but for its checkpoint. Standard output needs no claim.
+struct Claims {
+    model: Option<OutputFile>,
+    trace: Option<OutputFile>,
+    answers: Option<OutputFile>,
+}
+
 #[derive(Serialize)]
 struct FitReport {
     #[serde(flatten)]
@@ -123,6 +132,7 @@ struct Test {
 
 pub fn run(args: &Args) -> Outcome {
     args.check()?;
+    let claims = args.claim()?;
     args.engine.start_threads()?;
     let mut options = args.columns.options(&args.format)?;
     options.id.clone_from(&args.beside.id);
@@ -140,15 +150,16 @@ pub fn run(args: &Args) -> Outcome {
     // From here on they read the test samples, whose groups and ids do not matter.
     options.group = None;
     options.id = None;
-    let mut observer = FitObserver::new(args, &options, job.data.is_stream());
+    let mut observer = FitObserver::new(args, &claims, &options, job.data.is_stream());
     let fitted = match job.run(&mut observer)? {
         Ending::Finished(fitted) => fitted,
-        Ending::Stopped(stopped) => return Err(leave(args, stopped, &observer)?),
+        Ending::Stopped(stopped) => return Err(leave(stopped, &observer)?),
     };
-    if let Some(path) = &args.model {
-        fitted.regressor.save(path)?;
+    if let Some(file) = &claims.model {
+        file.replace(&fitted.regressor.to_bytes()?)?;
     }
     drop(observer);
+    drop(claims);
     let schema = fitted.regressor.layout().columns()?;
     let score = |data: &DataArg| {
         test(&fitted.regressor, data.data(&options).open(Purpose::Matching(&schema))?)
@@ -157,17 +168,18 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 /// Saves the model of a run that ended early, and says where all that it learned is.
-fn leave(args: &Args, stopped: Stopped, observer: &FitObserver<'_>) -> Outcome<Failure> {
+fn leave(stopped: Stopped, observer: &FitObserver<'_>) -> Outcome<Failure> {
+    let FitObserver { args, claims, is_endless, .. } = *observer;
+    let is_closed = stopped.cause.as_ref().is_some_and(Error::is_broken_pipe);
     // A file can be learned again, so an interruption leaves its model as it was.
-    let path = args.model.as_deref().filter(|_| stopped.cause.is_some() || observer.is_endless);
-    let save = |path: &Path| stopped.model()?.map(|model| model.save(path)).transpose();
+    let file = claims.model.as_ref().filter(|_| stopped.cause.is_some() || is_endless);
+    let has_failed = !is_endless || (stopped.cause.is_some() && !is_closed);
+    let save = |file| save_so_far(&stopped, file, has_failed, args.from.as_deref());
     let mut fate = format!(" after {} samples", stopped.samples);
-    match path.map(|path| (path.display(), save(path))) {
-        Some((path, Ok(Some(())))) => fate += &format!("; the model so far is in {path}"),
-        Some((_, Err(error))) if stopped.cause.as_ref().is_some_and(|it| it.is_broken_pipe()) => {
-            return Err(error.into());
-        }
-        Some((_, Err(error))) => fate += &format!("; the model could not be saved: {error}"),
+    match file.map(save) {
+        Some(Ok(Some(path))) => fate += &format!("; the model so far is in {}", path.display()),
+        Some(Err(error)) if is_closed => return Err(error.into()),
+        Some(Err(error)) => fate += &format!("; the model could not be saved: {error}"),
         _ => {}
     }
     if let Some(path) = args.checkpoint.checkpoints().destination().filter(|path| path.exists()) {
@@ -176,11 +188,27 @@ fn leave(args: &Args, stopped: Stopped, observer: &FitObserver<'_>) -> Outcome<F
     Ok(match stopped.cause.map(Failure::from) {
         None => Failure::Run(format!("interrupted{fate}")),
         Some(Failure::ClosedPipe) => {
-            observer.console.notes(path.map(|_| format!("the output closed{fate}")));
+            observer.console.notes(file.map(|_| format!("the output closed{fate}")));
             Failure::ClosedPipe
         }
         Some(failure) => failure.and(&format!("; stopped{fate}")),
     })
+}
+
+/// Returns where it went, if there is one. A failed run spares a model that it did not start from.
+fn save_so_far(
+    stopped: &Stopped,
+    file: &OutputFile,
+    has_failed: bool,
+    base: Option<&Path>,
+) -> kernstream::Result<Option<PathBuf>> {
+    let Some(model) = stopped.model()? else { return Ok(None) };
+    let is_base = base.is_some_and(|base| are_one_file(base, file.path()));
+    let spares = has_failed && file.has_contents() && !is_base;
+    let spare = spares.then(|| file.spare(OutputKind::MODEL)).transpose()?;
+    let file = spare.as_ref().unwrap_or(file);
+    file.replace(&model.to_bytes()?)?;
+    Ok(Some(file.path().into()))
 }
 
 fn test(regressor: &Regressor, mut samples: Samples) -> Outcome<Test> {
@@ -247,7 +275,7 @@ fn report(args: &Args, fitted: &Fitted, schema: &Schema, test: Option<Test>) -> 
     if args.traces_to_stdout() {
         Ok(write(&mut io::stderr())?)
     } else {
-        files::stdout()?.write(write)
+        files::stdout().write(write)
     }
 }
 
@@ -269,25 +297,30 @@ impl Args {
         {
             return Err(Failure::Usage("--answers: stdout already holds the trace".into()));
         }
+        Ok(())
+    }
+
+    fn claim(&self) -> Outcome<Claims> {
         let mut inputs: Vec<&Path> =
             std::iter::once(&self.data).chain(&self.test).map(DataArg::path).collect();
         inputs.extend(self.settings.files().chain(&self.format.grid).map(PathBuf::as_path));
         // A model may replace the one that it came from, and a checkpoint likewise.
         let checkpoints = self.checkpoint.checkpoints();
         let base = self.from.as_deref().or(self.like.as_deref());
-        let destination = checkpoints.destination();
-        for (old, new) in
-            [(base, self.model.as_deref()), (checkpoints.resume.as_deref(), destination)]
-        {
-            inputs.extend(old.filter(|old| !new.is_some_and(|new| files::are_one_file(old, new))));
+        let resumed = checkpoints.resume.as_deref();
+        for (old, new) in [(base, self.model.as_deref()), (resumed, checkpoints.destination())] {
+            inputs.extend(old.filter(|old| !new.is_some_and(|new| are_one_file(old, new))));
         }
-        let outputs = [
-            ("model", self.model.as_deref()),
-            ("trace", self.trace.as_deref()),
-            ("answers", self.answers.as_deref()),
-            (if checkpoints.save.is_some() { "checkpoint" } else { "resume" }, destination),
-        ];
-        files::check_outputs(&inputs, &outputs)
+        let in_use = &mut FilesInUse::of_inputs(inputs);
+        let model =
+            self.model.as_ref().map(|path| outputs::claim_model(in_use, path)).transpose()?;
+        let mut claim = |setting, path: &Option<PathBuf>, kind| {
+            path.as_ref().map_or(Ok(None), |path| outputs::claim(in_use, setting, path, kind))
+        };
+        let trace = claim("trace", &self.trace, outputs::TRACE)?;
+        let answers = claim("answers", &self.answers, outputs::ANSWERS)?;
+        self.checkpoint.add_to(in_use)?;
+        Ok(Claims { model, trace, answers })
     }
 
     fn traces_to_stdout(&self) -> bool {

@@ -12,16 +12,21 @@ use kernstream::{
     tune::Trace,
 };
 
-use super::{Args, answers::AnswersFile, trace::TraceFile};
-use crate::{console::Console, engine::EngineChoice, signals::Signals};
+use super::{Args, Claims, answers::AnswersFile, journal::EarlierRows, trace::TraceFile};
+use crate::{
+    console::Console,
+    engine::EngineChoice,
+    signals::{self, Signals},
+};
 
-pub struct FitObserver<'a> {
+pub(super) struct FitObserver<'a> {
     pub console: Console,
     /// Whether the data is a stream, which has no other way to end with a model than a signal.
     pub is_endless: bool,
-    args: &'a Args,
+    pub args: &'a Args,
+    pub claims: &'a Claims,
     options: &'a Options,
-    trace: Option<TraceFile>,
+    trace: Option<TraceFile<'a>>,
     answers: Option<AnswersFile<'a>>,
     /// Whether learning goes on for the model's sake when nobody reads the trace any more.
     outlives_trace: bool,
@@ -29,7 +34,7 @@ pub struct FitObserver<'a> {
 }
 
 impl<'a> FitObserver<'a> {
-    pub fn new(args: &'a Args, options: &'a Options, is_endless: bool) -> Self {
+    pub fn new(args: &'a Args, claims: &'a Claims, options: &'a Options, is_endless: bool) -> Self {
         let mut console = Console::new();
         if args.traces_to_stdout() && io::stdout().is_terminal() {
             console.hide_bar();
@@ -38,6 +43,7 @@ impl<'a> FitObserver<'a> {
             console,
             is_endless,
             args,
+            claims,
             options,
             trace: None,
             answers: None,
@@ -60,14 +66,21 @@ impl Observer for FitObserver<'_> {
         if args.engine.engine == EngineChoice::Auto {
             self.console.note(format_args!("using the engine {compute}"));
         }
-        let open = |path| TraceFile::open(path, layout, is_resumed, &self.console);
-        self.trace = args.trace.as_deref().map(open).transpose()?;
-        let open = |path| AnswersFile::open(path, &args.beside, layout, is_resumed, &self.console);
-        self.answers = args.answers.as_deref().map(open).transpose()?;
+        let Claims { model, trace, answers } = self.claims;
+        let saves = args.checkpoint.checkpoints().destination().is_some();
+        let earlier = if is_resumed { EarlierRows::Resumed } else { EarlierRows::Dropped };
+        if args.trace.is_some() {
+            self.trace = Some(TraceFile::open(trace.as_ref(), layout, earlier)?);
+        }
+        if args.answers.is_some() {
+            // Neither a pipe's rows nor a model that has learned on can be had again.
+            let keeps = !is_resumed && (self.is_endless || args.from.is_some());
+            let earlier = if keeps { EarlierRows::Kept } else { earlier };
+            let file = AnswersFile::open(answers.as_ref(), &args.beside, layout, earlier, saves)?;
+            self.answers = Some(file);
+        }
         self.outlives_trace = args.model.is_some() && !is_streamed;
-        if args.checkpoint.checkpoints().destination().is_some()
-            || (args.model.is_some() && self.is_endless)
-        {
+        if saves || [model, trace, answers].into_iter().any(Option::is_some) {
             self.signals =
                 Some(Signals::catch().map_err(|error| Error::io("the signal handlers", error))?);
         }
@@ -95,7 +108,12 @@ impl Observer for FitObserver<'_> {
         self.answers.as_mut().map_or(Ok(()), |file| file.write(replies, &self.console))
     }
 
+    fn sync(&mut self) -> Result<()> {
+        self.trace.iter().try_for_each(|file| file.journal.sync())?;
+        self.answers.iter().try_for_each(|file| file.journal.sync())
+    }
+
     fn wants_to_stop(&mut self) -> bool {
-        self.signals.as_ref().is_some_and(Signals::any_came)
+        signals::any_came()
     }
 }

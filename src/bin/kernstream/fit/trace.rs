@@ -1,23 +1,28 @@
 //! The prediction made before each sample, as CSV.
 
-use std::{io::Write, path::Path};
+use std::io::Write;
 
 use kernstream::{
     Result,
     data::CsvWriter,
+    output::OutputFile,
     tune::{Layout, Trace},
 };
 
-use super::journal::Journal;
+use super::journal::{EarlierRows, Journal, Numbering};
 use crate::{console::Console, files};
 
-pub struct TraceFile {
-    journal: Journal,
+pub struct TraceFile<'a> {
+    pub journal: Journal<'a>,
     targets: usize,
 }
 
-impl TraceFile {
-    pub fn open(path: &Path, layout: &Layout, is_resumed: bool, console: &Console) -> Result<Self> {
+impl<'a> TraceFile<'a> {
+    pub fn open(
+        file: Option<&'a OutputFile>,
+        layout: &Layout,
+        earlier: EarlierRows,
+    ) -> Result<Self> {
         let columns = files::per_target(&["target", "prediction"], layout.columns()?.targets());
         let header = |out: &mut dyn Write| {
             let mut csv = CsvWriter::new(out);
@@ -25,7 +30,7 @@ impl TraceFile {
             columns.iter().try_for_each(|name| csv.text(name).map(drop))?;
             csv.end_row()
         };
-        let journal = Journal::open(path, header, sample_of, is_resumed, console)?;
+        let journal = Journal::open(file, header, Numbering::FirstCell, earlier)?;
         Ok(Self { journal, targets: layout.targets() })
     }
 
@@ -43,9 +48,4 @@ impl TraceFile {
             Ok(())
         })
     }
-}
-
-fn sample_of(record: &[u8], before: u64) -> u64 {
-    let text = String::from_utf8_lossy(record);
-    text.split(',').next().and_then(|t| t.parse().ok()).unwrap_or(before)
 }

@@ -9,6 +9,7 @@ use std::{
 
 use kernstream::{
     Grid, Schema,
+    output::FilesInUse,
     plot::{Chart, ChartSeries},
     schema::{Column, ColumnKind},
     tune::{CurvePoint, Regressor},
@@ -18,7 +19,7 @@ use serde::Serialize;
 use crate::{
     console::{fact, figure, printable, write_json},
     failure::Outcome,
-    files::{self, Output},
+    files, outputs,
     summary::Summary,
 };
 
@@ -85,17 +86,10 @@ struct InputColumn<'a> {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let outputs = [
-        ("slope", args.slope.as_deref()),
-        ("slope-plot", args.slope_plot.as_deref()),
-        ("learning-curve", args.learning_curve.as_deref()),
-    ];
-    files::check_outputs(&[&args.model], &outputs)?;
-    for (flag, path) in &outputs[1..] {
-        if let Some(path) = path {
-            files::check_plot(flag, path)?;
-        }
-    }
+    let in_use = &mut FilesInUse::of_inputs([args.model.as_path()]);
+    outputs::check(in_use, "slope", args.slope.as_deref(), outputs::SLOPE)?;
+    outputs::check_plot(in_use, "slope_plot", args.slope_plot.as_deref())?;
+    outputs::check_plot(in_use, "learning_curve", args.learning_curve.as_deref())?;
     let (regressor, schema) = files::load_model(&args.model)?;
     if args.slope.is_some() || args.slope_plot.is_some() {
         slope::write(args, &regressor, &schema)?;
@@ -103,11 +97,12 @@ pub fn run(args: &Args) -> Outcome {
     if let Some(path) = &args.learning_curve {
         save_svg(path, &learning_chart(&regressor).to_svg()?)?;
     }
-    if outputs.iter().any(|(_, path)| path.is_some_and(files::is_stdout)) {
+    let paths = [&args.slope, &args.slope_plot, &args.learning_curve];
+    if paths.into_iter().flatten().any(|path| files::is_stdout(path)) {
         return Ok(());
     }
     let description = ModelDescription::new(&regressor, &schema)?;
-    files::stdout()?
+    files::stdout()
         .write(|out| if args.json { write_json(out, &description) } else { description.write(out) })
 }
 
@@ -229,5 +224,5 @@ fn learning_chart(regressor: &Regressor) -> Chart {
 }
 
 fn save_svg(path: &Path, svg: &str) -> Outcome {
-    Output::create(path)?.write(|out| out.write_all(svg.as_bytes()))
+    Ok(outputs::write(path, outputs::PLOT, svg.as_bytes())?)
 }

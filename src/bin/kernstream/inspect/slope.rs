@@ -12,7 +12,7 @@ use kernstream::{
 use super::{Args, save_svg};
 use crate::{
     failure::{Failure, Outcome},
-    files::{self, Output},
+    files, outputs,
 };
 
 /// The standard errors on either side of a slope that its band covers.
@@ -39,7 +39,9 @@ pub fn write(args: &Args, regressor: &Regressor, schema: &Schema) -> Outcome {
         save_svg(path, &plot::panels(&charts.collect::<Vec<_>>(), 1)?)?;
     }
     let Some(path) = &args.slope else { return Ok(()) };
-    Output::create(path)?.write(|out| table(CsvWriter::new(out), &curves, &slopes, schema))
+    let mut csv = Vec::new();
+    table(CsvWriter::new(&mut csv), &curves, &slopes, schema)?;
+    Ok(outputs::write(path, outputs::SLOPE, &csv)?)
 }
 
 fn chart((grid, first): SlopeCurve<'_>, curves: usize, slopes: &[Slope], schema: &Schema) -> Chart {

@@ -17,6 +17,7 @@ use kernstream::{
     Compute, Error,
     job::{self, Observer},
     lab::{Case, Figure, Paper, Report, Study, Theorem},
+    output::FilesInUse,
     plot,
 };
 use serde_json::json;
@@ -27,8 +28,8 @@ use crate::{
     console::Console,
     engine::{EngineArgs, EngineChoice},
     failure::{Failure, Outcome, tell},
-    files::{self, Output},
-    signals::Signals,
+    outputs,
+    signals::{self, Signals},
 };
 
 /// Measure the theorems' rates of convergence, or run a study of your own
@@ -131,7 +132,6 @@ impl TopicOutput {
 /// Shows a simulation's progress, and stops it on a signal.
 struct StudyObserver {
     console: Console,
-    signals: Option<Signals>,
 }
 
 impl Observer for StudyObserver {
@@ -144,21 +144,24 @@ impl Observer for StudyObserver {
     }
 
     fn wants_to_stop(&mut self) -> bool {
-        self.signals.as_ref().is_some_and(Signals::any_came)
+        signals::any_came()
     }
 }
 
 pub fn run(args: &Args) -> Outcome {
     args.check()?;
     args.engine.start_threads()?;
+    let mut trajectories = Vec::new();
     let mut output = if args.topic == Topic::Published {
-        args.published()?
+        args.published(&mut trajectories)?
     } else {
-        args.run_topic(&args.study()?)?
+        args.run_topic(&args.study()?, &mut trajectories)?
     };
     output.json["version"] = kernstream::VERSION.into();
-    // Neither a bad path nor a closed pipe should cost the other output of a long run.
+    // Neither a full disk nor a closed pipe should cost the other outputs of a long run.
     let drawn = args.plot.as_deref().map(|path| draw(&output.figures, path));
+    let write = |path| outputs::write(path, outputs::TRAJECTORIES, &trajectories);
+    let written = args.trajectories.as_deref().map(write);
     let text = match (args.json, args.csv) {
         (true, _) => format!("{}\n", output.json),
         (_, true) => output.rows.csv()?,
@@ -166,6 +169,7 @@ pub fn run(args: &Args) -> Outcome {
     };
     let printed = io::stdout().write_all(text.as_bytes());
     drawn.transpose()?;
+    written.transpose()?;
     Ok(printed?)
 }
 
@@ -198,12 +202,15 @@ impl Args {
         if let Some((_, problem)) = faults.into_iter().find(|(is_at_fault, _)| *is_at_fault) {
             return Err(Failure::Usage(problem.into()));
         }
-        if let Some(path) = &self.plot {
-            files::check_plot("plot", path)?;
-        }
-        let outputs =
-            [("trajectories", self.trajectories.as_deref()), ("resume", checkpoints.destination())];
-        files::check_outputs(&Vec::from_iter(self.study.as_deref()), &outputs)
+        let in_use = &mut FilesInUse::of_inputs(self.study.as_deref());
+        outputs::check_plot(in_use, "plot", self.plot.as_deref())?;
+        outputs::check(
+            in_use,
+            "trajectories",
+            self.trajectories.as_deref(),
+            outputs::TRAJECTORIES,
+        )?;
+        Ok(self.checkpoint.add_to(in_use)?)
     }
 
     fn study(&self) -> Outcome<Study> {
@@ -237,7 +244,7 @@ impl Args {
         self.scale.apply(study)
     }
 
-    fn run_topic(&self, study: &Study) -> Outcome<TopicOutput> {
+    fn run_topic(&self, study: &Study, trajectories: &mut Vec<u8>) -> Outcome<TopicOutput> {
         let needs_no_engine =
             matches!(self.topic, Topic::Phase | Topic::Decomposition | Topic::Gain | Topic::Drift);
         if needs_no_engine && self.engine.engine == EngineChoice::Gpu {
@@ -246,7 +253,7 @@ impl Args {
         }
         let mut output = match self.topic {
             Topic::Errors | Topic::Saturation | Topic::DecayingReg | Topic::Published => {
-                let (report, json) = self.report(study)?;
+                let (report, json) = self.report(study, trajectories)?;
                 TopicOutput {
                     text: tables::rates(&report),
                     json,
@@ -254,7 +261,7 @@ impl Args {
                 }
             }
             Topic::Bounds => {
-                let (report, json) = self.report(study)?;
+                let (report, json) = self.report(study, trajectories)?;
                 TopicOutput {
                     text: tables::bounds(&report),
                     json,
@@ -262,8 +269,12 @@ impl Args {
                     figures: Vec::new(),
                 }
             }
-            Topic::Quantiles => TopicOutput::of_figures(self.report(study)?.0.quantile_figures()),
-            Topic::Path => TopicOutput::of_figures(self.report(study)?.0.path_figures()?),
+            Topic::Quantiles => {
+                TopicOutput::of_figures(self.report(study, trajectories)?.0.quantile_figures())
+            }
+            Topic::Path => {
+                TopicOutput::of_figures(self.report(study, trajectories)?.0.path_figures()?)
+            }
             Topic::Phase => TopicOutput::of_figures(study.phase_transition()?),
             Topic::Gain => TopicOutput::of_figures(study.gain_figures()?),
             Topic::Drift => TopicOutput::of_figures(study.drift_figures()?),
@@ -283,11 +294,11 @@ impl Args {
         Ok(output)
     }
 
-    fn published(&self) -> Outcome<TopicOutput> {
+    fn published(&self, trajectories: &mut Vec<u8>) -> Outcome<TopicOutput> {
         let mut figures = Vec::new();
         let mut reports = serde_json::Map::new();
         for &paper in self.paper.as_ref().map_or(Paper::ALL, std::slice::from_ref) {
-            let (report, json) = self.report(&self.scaled(paper.study()?))?;
+            let (report, json) = self.report(&self.scaled(paper.study()?), trajectories)?;
             figures.extend(paper.figures(&report)?);
             reports.insert(paper.to_string(), json);
         }
@@ -300,20 +311,26 @@ impl Args {
         Ok(self.engine.compute()?.expecting(study.kernel_pairs()))
     }
 
-    fn report(&self, study: &Study) -> Outcome<(Report, serde_json::Value)> {
+    /// Also leaves the CSV of `--trajectories`, if that is given.
+    fn report(
+        &self,
+        study: &Study,
+        trajectories: &mut Vec<u8>,
+    ) -> Outcome<(Report, serde_json::Value)> {
         let compute = self.compute(study)?;
         let checkpoints = self.checkpoint.checkpoints();
         if study.replicates > 0 {
             tell(format_args!("simulating {} replicates on {compute}", study.replicates));
         }
-        let signals = checkpoints.destination().map(|_| Signals::catch()).transpose()?;
+        let caught = checkpoints.destination().map(|_| Signals::catch()).transpose()?;
         let runs = job::simulate(
             study,
             0..study.replicates,
             &compute,
             &checkpoints,
-            &mut StudyObserver { console: Console::new(), signals },
+            &mut StudyObserver { console: Console::new() },
         )?;
+        drop(caught);
         let Some(runs) = runs else {
             let path = checkpoints.destination().unwrap_or(Path::new("FILE")).display();
             return Err(Failure::Run(format!(
@@ -326,8 +343,8 @@ impl Args {
                 found.notices.iter().map(|notice| format!("{}: {notice}", found.case.name())),
             );
         }
-        if let Some(path) = &self.trajectories {
-            Output::create(path)?.write(|out| tables::write_trajectories(out, &report))?;
+        if self.trajectories.is_some() {
+            tables::write_trajectories(trajectories, &report)?;
         }
         let mut json = serde_json::to_value(&report)?;
         json["engine"] = compute.engine().to_string().into();
@@ -356,5 +373,5 @@ fn draw(figures: &[Figure], path: &Path) -> Result<(), Error> {
     } else {
         4
     };
-    fs::write(path, plot::panels(&charts, columns)?).map_err(|error| Error::io(path, error))
+    outputs::write(path, outputs::PLOT, plot::panels(&charts, columns)?.as_bytes())
 }

@@ -4,35 +4,44 @@ use std::{
     ffi::c_int,
     io,
     sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
+        Arc, LazyLock,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
 };
 
 use signal_hook::{
     consts::{SIGINT, SIGTERM},
-    flag,
+    flag, low_level,
 };
+
+/// The last signal that was noted, or 0.
+static CAME: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
 /// While it lives, Ctrl-C, SIGTERM and SIGHUP are only noted.
 pub struct Signals {
-    came: Arc<AtomicBool>,
     /// Once set, they end the process again.
     released: Arc<AtomicBool>,
 }
 
 impl Signals {
     pub fn catch() -> io::Result<Self> {
-        let signals = Self { came: Arc::default(), released: Arc::default() };
+        let released = Arc::<AtomicBool>::default();
         for signal in [SIGINT, SIGTERM].into_iter().chain(hangup()) {
-            flag::register_conditional_default(signal, signals.released.clone())?;
-            flag::register(signal, signals.came.clone())?;
+            flag::register_conditional_default(signal, released.clone())?;
+            flag::register_usize(signal, CAME.clone(), signal as usize)?;
         }
-        Ok(signals)
+        Ok(Self { released })
     }
+}
 
-    pub fn any_came(&self) -> bool {
-        self.came.load(Ordering::Relaxed)
+pub fn any_came() -> bool {
+    CAME.load(Ordering::Relaxed) != 0
+}
+
+/// Ends the process as the noted signal would have, which tells a shell to leave its loop.
+pub fn die_of_any() {
+    if any_came() {
+        let _ = low_level::emulate_default_handler(CAME.load(Ordering::Relaxed) as c_int);
     }
 }
 

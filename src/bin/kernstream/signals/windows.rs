@@ -27,9 +27,17 @@ impl Signals {
             _ => Ok(Self(())),
         }
     }
+}
 
-    pub fn any_came(&self) -> bool {
-        CAME.load(Ordering::Relaxed)
+pub fn any_came() -> bool {
+    CAME.load(Ordering::Relaxed)
+}
+
+/// Ends the process with the status that Ctrl-C gives one that does not catch it.
+pub fn die_of_any() {
+    const STATUS_CONTROL_C_EXIT: u32 = 0xc000_013a;
+    if any_came() {
+        std::process::exit(STATUS_CONTROL_C_EXIT as i32);
     }
 }
 

@@ -9,6 +9,7 @@ use crate::{
         format::{Cell, Place, Record},
         invalid, quote,
         roles::{LabelValues, Labels, Roles, Tags},
+        spelling::Sense,
         survey::{Aim, Survey},
         table::Table,
     },
@@ -77,7 +78,8 @@ impl Gatherer {
 
     pub fn position(&mut self, record: &Record) -> Result<f64> {
         if let Cell::Text(text) = record.cell(self.position.index)
-            && let Some(seconds) = self.position.spelling.time(text)
+            && let Sense::Time(_) | Sense::OtherDate = self.position.spelling.sense(text)
+            && let Some(seconds) = self.position.time(record)?
         {
             return Ok(seconds);
         }

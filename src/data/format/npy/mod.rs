@@ -37,9 +37,10 @@ struct Npy {
     width: usize,
     rows: u64,
     done: u64,
+    is_compressed: bool,
 }
 
-pub fn open(mut bytes: Bytes, file: Option<&Path>) -> Result<Opened> {
+pub fn open(mut bytes: Bytes, file: Option<&Path>, is_compressed: bool) -> Result<Opened> {
     let (header, start) = read_header(&mut bytes)?;
     let Some((&rows, sides)) = header.shape().split_first() else {
         return Err(invalid("the array has no rows"));
@@ -49,7 +50,7 @@ pub fn open(mut bytes: Bytes, file: Option<&Path>) -> Result<Opened> {
     let width = width.filter(|&width| width <= MAX_COLUMNS).ok_or_else(too_many_columns)?;
     let element = element::of(&header.dtype())?;
     let item_size = element.size();
-    let bytes = match (header.order(), sides.len(), file) {
+    let bytes = match (header.order(), sides.len(), file.filter(|_| !is_compressed)) {
         _ if width == 0 => return Err(invalid("the array has no columns")),
         (Order::C, ..) | (_, 0, _) => bytes,
         (_, 1, Some(path)) => {
@@ -61,7 +62,7 @@ pub fn open(mut bytes: Bytes, file: Option<&Path>) -> Result<Opened> {
     };
     let row = vec![0; width * item_size];
     let bytes = BufReader::with_capacity(BUFFER.max(2 * row.len()), bytes);
-    let rows = Box::new(Npy { bytes, element, row, width, rows, done: 0 });
+    let rows = Box::new(Npy { bytes, element, row, width, rows, done: 0, is_compressed });
     Ok(Opened::new(rows, width, Medium::Typed))
 }
 
@@ -77,6 +78,15 @@ fn read_header(bytes: &mut impl Read) -> Result<(NpyHeader, u64)> {
     let mut text = preamble.to_vec();
     let rest = u64::from(size.min(MAX_HEADER)).saturating_sub(12);
     bytes.take(rest).read_to_end(&mut text).map_err(unreadable)?;
+    if memchr::memmem::find(&text, b"'descr': [").is_some() {
+        return Err(invalid("arrays of records are not read: save the table as Parquet or CSV"));
+    }
+    // Python 2 wrote a shape as (300L, 3L).
+    for at in 12..text.len() {
+        if text[at] == b'L' && text[at - 1].is_ascii_digit() {
+            text[at] = b' ';
+        }
+    }
     // The parser's time grows exponentially with nesting, which a plain array has none of.
     if size > MAX_HEADER || text.iter().skip(10).filter(|byte| b"([{".contains(byte)).count() > 3 {
         return Err(damaged());
@@ -87,6 +97,10 @@ fn read_header(bytes: &mut impl Read) -> Result<(NpyHeader, u64)> {
 impl Format for Npy {
     fn step(&mut self, record: &mut Record) -> Result<ReadStep> {
         if self.done == self.rows {
+            // The checksum comes last.
+            if self.is_compressed {
+                io::copy(&mut self.bytes, &mut io::sink()).map_err(unreadable)?;
+            }
             return Ok(ReadStep::End);
         }
         self.bytes.read_exact(&mut self.row).map_err(cut_short)?;

@@ -63,7 +63,7 @@ pub fn of_file(metadata: &FileMetaData, in_seconds: bool) -> (Vec<FileColumn>, b
             (Err(reason), _) => Declared::Unreadable(reason),
             (Ok((leaf, _)), _) if schema.column(leaf).max_rep_level() > 0 => Declared::ListItem,
             _ if row_names.iter().any(|name| name == root.name()) => Declared::RowNames,
-            (Ok((_, CellType::Text)), Some(DataType::Dictionary(..))) => Declared::Category,
+            (Ok(_), Some(DataType::Dictionary(..))) => Declared::Category,
             _ => Declared::Plain,
         };
         FileColumn { name: root.name().trim().to_owned(), declared, leaf }

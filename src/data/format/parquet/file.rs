@@ -51,8 +51,7 @@ impl ParquetFile {
         let prefix =
             if options.is_folder { format!("the part {}: ", quote(&name)) } else { "".into() };
         if !path.is_file() {
-            let problem =
-                "is no plain file; a data set that is partitioned into folders is not read";
+            let problem = "is no plain file, nor a partition such as year=2024";
             return Err(invalid(format!("{} {problem}", quote(&name))));
         }
         let file = File::open(path).map_err(|error| invalid(format!("{prefix}{error}")))?;

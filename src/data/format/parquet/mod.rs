@@ -4,20 +4,18 @@
 mod columns;
 mod decoder;
 mod file;
+mod folder;
 mod types;
 
-use std::{
-    fs, io,
-    ops::Range,
-    path::{Path, PathBuf},
-};
+use std::{ops::Range, path::Path};
 
 use self::{
     decoder::ColumnDecoder,
     file::{FileOptions, ParquetFile},
+    folder::DataSetPart,
 };
 use super::{
-    interface::{Declared, Format, Opened, ReadStep, list_item, too_many_columns, unreadable},
+    interface::{Declared, Format, Opened, ReadStep, list_item, too_many_columns},
     record::{Medium, Place, Record, Value},
 };
 use crate::{
@@ -32,8 +30,11 @@ const PROBED_LISTS: usize = 256;
 
 struct Parquet {
     /// The parts that have not been started.
-    parts: std::vec::IntoIter<PathBuf>,
+    parts: std::vec::IntoIter<DataSetPart>,
     part: ParquetFile,
+    /// The partition keys that are no column of the parts, and their values in the part under way.
+    key_names: Vec<String>,
+    key_values: Vec<Value>,
     next_group: usize,
     rows_left_in_group: u64,
     columns: Vec<RecordColumn>,
@@ -55,26 +56,28 @@ struct RecordColumn {
 
 pub fn open_file(file: Option<&Path>, schema: Option<&Schema>) -> Result<Opened> {
     let path = file.ok_or_else(|| invalid("Parquet is read from a plain file, not a stream"))?;
-    open(ParquetFile::open(path, FileOptions::new(false, schema))?, Vec::new())
+    open(ParquetFile::open(path, FileOptions::new(false, schema))?, Vec::new(), Vec::new())
 }
 
-/// Reads the parts in the order of their names, and passes over `_SUCCESS` and hidden files.
 pub fn open_folder(folder: &Path, schema: Option<&Schema>) -> Result<Opened> {
-    let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-    let is_part =
-        |entry: &&fs::DirEntry| !matches!(entry.file_name().as_encoded_bytes(), [b'_' | b'.', ..]);
-    let mut paths: Vec<_> =
-        entries.map_err(unreadable)?.iter().filter(is_part).map(fs::DirEntry::path).collect();
-    paths.sort();
-    if paths.is_empty() {
+    let mut parts = folder::parts(folder)?;
+    if parts.is_empty() {
         return Err(invalid("the folder holds no Parquet files"));
     }
-    open(ParquetFile::open(&paths.remove(0), FileOptions::new(true, schema))?, paths)
+    let first = parts.remove(0);
+    open(ParquetFile::open(&first.path, FileOptions::new(true, schema))?, first.keys, parts)
 }
 
-fn open(mut part: ParquetFile, later: Vec<PathBuf>) -> Result<Opened> {
-    let mut header = Vec::new();
-    let mut declared = Vec::new();
+fn open(
+    mut part: ParquetFile,
+    keys: Vec<(String, Option<String>)>,
+    later: Vec<DataSetPart>,
+) -> Result<Opened> {
+    // The keys come first, so that the default target is the same as in any one part.
+    let is_new = |name: &String| part.columns.iter().all(|column| column.name != *name);
+    let key_names: Vec<_> = keys.iter().map(|(name, _)| name.clone()).filter(is_new).collect();
+    let mut header = key_names.clone();
+    let mut declared = vec![Declared::Plain; header.len()];
     let mut columns = Vec::new();
     for (index, field) in part.columns.iter().enumerate() {
         let name = field.name.clone();
@@ -99,7 +102,7 @@ fn open(mut part: ParquetFile, later: Vec<PathBuf>) -> Result<Opened> {
         }
     }
     let mut stated_rows = part.rows();
-    for path in &later {
+    for DataSetPart { path, .. } in &later {
         stated_rows =
             stated_rows.zip(part.sibling(path)?.rows()).and_then(|(a, b)| a.checked_add(b));
     }
@@ -107,6 +110,8 @@ fn open(mut part: ParquetFile, later: Vec<PathBuf>) -> Result<Opened> {
     let width = header.len();
     let rows = Box::new(Parquet {
         parts,
+        key_values: key_values(&key_names, keys),
+        key_names,
         notices: Vec::from_iter(part.notice.take()),
         part,
         next_group: 0,
@@ -119,16 +124,21 @@ fn open(mut part: ParquetFile, later: Vec<PathBuf>) -> Result<Opened> {
     Ok(Opened { declared, header: Some(header), ..Opened::new(rows, width, Medium::Typed) })
 }
 
+fn key_values(names: &[String], keys: Vec<(String, Option<String>)>) -> Vec<Value> {
+    let used = keys.into_iter().filter(|(name, _)| names.contains(name));
+    used.map(|(_, value)| value.map_or(Value::Missing, Value::Text)).collect()
+}
+
 /// The one length of a column's first lists, or why they have none.
 fn list_length(
     first: &ParquetFile,
-    later: &[PathBuf],
+    later: &[DataSetPart],
     index: usize,
 ) -> Result<usize, &'static str> {
     let name = &first.columns[index].name;
     let mut later = later.iter();
     let mut lengths = first.list_lengths(index, name, PROBED_LISTS);
-    while let (Ok([]), Some(path)) = (lengths.as_deref(), later.next()) {
+    while let (Ok([]), Some(DataSetPart { path, .. })) = (lengths.as_deref(), later.next()) {
         lengths = first.sibling(path).and_then(|it| it.list_lengths(index, name, PROBED_LISTS));
     }
     match lengths.as_deref() {
@@ -146,8 +156,9 @@ impl Parquet {
     fn reach_row(&mut self) -> Result<bool> {
         while self.rows_left_in_group == 0 {
             let Some(rows) = self.part.rows_in_group(self.next_group) else {
-                let Some(path) = self.parts.next() else { return Ok(false) };
+                let Some(DataSetPart { path, keys }) = self.parts.next() else { return Ok(false) };
                 self.part = self.part.sibling(&path)?;
+                self.key_values = key_values(&self.key_names, keys);
                 self.next_group = 0;
                 self.notices.extend(self.part.notice.take());
                 continue;
@@ -173,6 +184,7 @@ impl Format for Parquet {
         self.rows_left_in_group -= 1;
         record.place = Place { number: self.done, medium: Medium::Typed };
         record.values.resize(self.width, Value::Missing);
+        record.values[..self.key_values.len()].clone_from_slice(&self.key_values);
         let mut step = ReadStep::Row;
         for RecordColumn { name, cells, decoder, .. } in &mut self.columns {
             let Some(decoder) = decoder else { continue };

@@ -27,11 +27,15 @@ pub struct Split {
 #[inline]
 pub fn is_comment(line: &str, delimiter: u8, width: Option<usize>, spelling: &Spelling) -> bool {
     let Some(rest) = line.strip_prefix('#') else { return false };
-    let cells = || rest.split(delimiter as char).map(|cell| cell.trim().trim_matches('"'));
-    let is_row = !rest.starts_with([' ', '\t', '#'])
-        && width.is_none_or(|width| cells().count() >= width)
-        && cells().skip(1).any(|cell| matches!(spelling.sense(cell), Sense::Number { .. }));
+    let is_row = !rest.starts_with([' ', '\t', '#']) && has_cells(rest, delimiter, width, spelling);
     !is_row && !rest.starts_with("N/A")
+}
+
+/// Whether a line has a row's cells, with a number after the first.
+pub fn has_cells(line: &str, delimiter: u8, width: Option<usize>, spelling: &Spelling) -> bool {
+    let cells = || line.split(delimiter as char).map(|cell| cell.trim().trim_matches('"'));
+    width.is_none_or(|width| cells().count() >= width)
+        && cells().skip(1).any(|cell| matches!(spelling.sense(cell), Sense::Number { .. }))
 }
 
 /// The split that finds the most values. Blanks are the last resort: text is full of them.

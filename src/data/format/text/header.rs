@@ -23,6 +23,7 @@ pub struct Heading {
     pub width: usize,
     pub header: Option<Vec<String>>,
     pub first_line: u64,
+    pub has_units: bool,
     /// Whether further lines are unlikely to change any of this.
     pub is_certain: bool,
     pub notices: Vec<Notice>,
@@ -97,7 +98,11 @@ pub fn find(
     if start > 0 {
         assume(format!("skipped the text above {} as a title", rows[start].place));
     }
-    if body > start && body < rows.len() && top.is_units(body) {
+    // A damaged first row looks like units, and would go unanswered.
+    let may_have_units = !expected.options.answers_every_row
+        || expected.schema.is_none_or(|schema| schema.origin.has_units != Some(false));
+    let has_units = may_have_units && body > start && body < rows.len() && top.is_units(body);
+    if has_units {
         assume(format!("skipped {} as the columns' units", rows[body].place));
         body += 1;
     }
@@ -106,7 +111,7 @@ pub fn find(
         Some(above) if body > start => rows[above].place.number + 1 + line_breaks(&rows[above]),
         _ => rows[body].place.number,
     };
-    Ok(Heading { delimiter, width, header, first_line, is_certain, notices })
+    Ok(Heading { delimiter, width, header, first_line, has_units, is_certain, notices })
 }
 
 fn line_breaks(record: &Record) -> u64 {

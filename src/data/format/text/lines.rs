@@ -30,6 +30,8 @@ pub struct Lines {
     after_cr: bool,
     /// Whether the last line was refused for its length before its end had come.
     is_cut: bool,
+    /// The number of the last line, if the text has ended within it.
+    pub unterminated: Option<u64>,
 }
 
 impl Lines {
@@ -43,10 +45,19 @@ impl Lines {
         // The decoder waits for three bytes, which a live first line need not have.
         if encoding.is_some() || !magic.is_ascii() {
             let mut decoder = DecodeReaderBytesBuilder::new();
-            bytes = Box::new(decoder.encoding(encoding).bom_override(true).build(bytes));
+            // Decoding UTF-8 would hide its bad bytes.
+            decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
+            bytes = Box::new(decoder.build(bytes));
         }
         let bytes = BufReader::with_capacity(1 << 20, bytes);
-        Ok(Self { bytes, line: Vec::new(), count: 0, after_cr: false, is_cut: false })
+        Ok(Self {
+            bytes,
+            line: Vec::new(),
+            count: 0,
+            after_cr: false,
+            is_cut: false,
+            unterminated: None,
+        })
     }
 
     /// The number of the last line.
@@ -69,7 +80,10 @@ impl Lines {
         loop {
             let buffer = match self.bytes.fill_buf() {
                 Ok([]) if self.line.is_empty() => return Ok(None),
-                Ok([]) => break,
+                Ok([]) => {
+                    self.unterminated = Some(self.count);
+                    break;
+                }
                 Ok(buffer) => buffer,
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 Err(error) => return Err(unreadable(error)),

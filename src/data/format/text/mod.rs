@@ -11,7 +11,7 @@ mod sniff;
 use std::collections::VecDeque;
 
 use self::{
-    delimiter::{is_comment, ragged},
+    delimiter::{has_cells, is_comment, ragged},
     lines::{Lines, Splitter},
     sniff::Line,
 };
@@ -22,6 +22,7 @@ use super::{
 use crate::{
     Error, Result,
     data::{Notice, invalid, spelling::Spelling},
+    schema::{ColumnKind, fold},
 };
 
 /// Where bad rows are skipped, a quote that stays open for more lines than this is a stray one.
@@ -40,6 +41,9 @@ struct Text {
     spelling: Spelling,
     totals: Totals,
     comments: u64,
+    /// Whether every row must be answered, and whether one may then start with a label such as `# 5`.
+    answers_every_row: bool,
+    starts_with_label: bool,
     /// Empty lines in a table of one column, where they may stand for missing values.
     empty_since_row: u64,
     empty_between_rows: u64,
@@ -59,7 +63,17 @@ enum Totals {
 pub fn open(bytes: Bytes, magic: &[u8], expected: Expectations<'_>, live: bool) -> Result<Opened> {
     let mut lines = Lines::new(bytes, magic, expected.options.encoding.as_deref())?;
     let (waiting, heading) = sniff::find_table(&mut lines, expected, live)?;
+    let answers_every_row = expected.options.answers_every_row;
+    let first_name = heading.header.as_ref().and_then(|names| names.first());
+    let is_value = |name: &String| {
+        let columns = expected.schema.iter().flat_map(|schema| schema.columns());
+        columns
+            .filter(|it| it.kind() != ColumnKind::Category)
+            .any(|it| fold(it.name()) == fold(name))
+    };
     let text = Text {
+        answers_every_row,
+        starts_with_label: answers_every_row && first_name.is_some_and(|name| !is_value(name)),
         waiting: waiting.into(),
         quoted: expected.options.skips_bad_rows().then(Vec::new),
         lines,
@@ -68,7 +82,7 @@ pub fn open(bytes: Bytes, magic: &[u8], expected: Expectations<'_>, live: bool) 
         width: heading.width,
         spelling: Spelling::new(expected.options),
         // Looking ahead would keep a live row waiting.
-        totals: if live { Totals::Ordinary } else { Totals::Unseen },
+        totals: if live || answers_every_row { Totals::Ordinary } else { Totals::Unseen },
         comments: 0,
         empty_since_row: 0,
         empty_between_rows: 0,
@@ -76,7 +90,7 @@ pub fn open(bytes: Bytes, magic: &[u8], expected: Expectations<'_>, live: bool) 
     };
     let semicolons = heading.delimiter == b';';
     let opened = Opened::new(Box::new(text), heading.width, Medium::Text);
-    Ok(Opened { header: heading.header, semicolons, ..opened })
+    Ok(Opened { header: heading.header, semicolons, has_units: heading.has_units, ..opened })
 }
 
 impl Text {
@@ -115,6 +129,8 @@ impl Text {
         }
         if self.splitter.open_quote().is_none()
             && is_comment(line, self.delimiter, Some(self.width), &self.spelling)
+            && !(self.starts_with_label
+                && has_cells(line, self.delimiter, Some(self.width), &self.spelling))
         {
             self.comments += 1;
             return Ok(ReadStep::Nothing);
@@ -123,6 +139,14 @@ impl Text {
             self.empty_since_row +=
                 u64::from(self.width == 1 && self.splitter.open_quote().is_none());
             return Ok(ReadStep::Nothing);
+        }
+        record.is_unterminated = self.lines.unterminated == Some(number);
+        if self.answers_every_row && self.empty_since_row > 0 {
+            let remedy = "write NA for a missing value, or remove the line";
+            return Err(invalid(format!(
+                "an empty line above {} may be a row: {remedy}",
+                record.place
+            )));
         }
         self.empty_between_rows += std::mem::take(&mut self.empty_since_row);
         if !record.fits(self.width) && !record.is_blank() {

@@ -42,11 +42,9 @@ impl Stream {
 
     /// The predictions of [`Stream::answer`], except that during the warm-up they come from a quick,
     /// untuned model of the rows so far. Asking never changes what the stream goes on to learn.
-    pub fn predict(&mut self, inputs: &[f64]) -> Result<Vec<f64>> {
-        match self.provisional()? {
-            Some(provisional) => {
-                provisional.layout().count_inputs(inputs).and_then(|_| provisional.answer(inputs))
-            }
+    pub fn predict(&self, inputs: &[f64]) -> Result<Vec<f64>> {
+        match self.answer_provisionally(inputs)? {
+            Some(answers) => Ok(answers),
             None => Ok(self.answer(inputs)?.iter().map(|answer| answer.prediction).collect()),
         }
     }

@@ -10,7 +10,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::delay::DelayedRows;
-use self::metrics::StreamMetrics;
+use self::{metrics::StreamMetrics, warm_up::Provisional};
 use super::backlog::{Answered, Backlog};
 use crate::{
     Compute, Error, Notice, Result,
@@ -65,7 +65,7 @@ pub struct Stream {
     /// `None` unless there is a delay.
     pub(crate) waiting: Option<DelayedRows>,
     /// During the warm-up, once one has been asked for.
-    provisional: Option<Box<Regressor>>,
+    provisional: Provisional,
     /// After resuming: the rows that have been skipped so far, and their fingerprint.
     pub(crate) replay: Option<(u64, u64)>,
     /// The rows that have been offered and not yet answered.
@@ -89,6 +89,9 @@ pub(crate) struct StreamRecord {
     pub scorer: PrequentialScorer,
     /// Of its rows, by which a resumed stream knows them again; `None` if it will never be saved.
     fingerprint: Option<u64>,
+    /// The fingerprints of the model that it continues, and of those that it was saved as since.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    bases: Vec<u64>,
     /// Whether it was planned with the caps on work of a fast GPU.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     has_fast_gpu: bool,
@@ -138,6 +141,20 @@ impl Stream {
     /// Says that it will never be saved, which spares it a hash of every value.
     pub(crate) fn forgo_checkpoints(&mut self) {
         self.log.fingerprint = None;
+    }
+
+    /// Records the [fingerprint](Regressor::fingerprint) of the model that it is said to continue,
+    /// unless it does not. A stopped run may have replaced that model by what it had learned.
+    pub(crate) fn admit_base(&mut self, fingerprint: u64) -> bool {
+        if self.log.bases.contains(&fingerprint) {
+            return true;
+        }
+        let as_it_stands = || Self { replay: None, ..self.clone() }.finish();
+        let is_base = self.log.settings.is_none()
+            && (self.log.bases.is_empty()
+                || as_it_stands().is_ok_and(|model| model.fingerprint() == fingerprint));
+        self.log.bases.extend(is_base.then_some(fingerprint));
+        is_base
     }
 
     /// Has it make its choices once, for [unlearned](Regressor::unlearned) copies to share.
@@ -308,7 +325,7 @@ impl Stream {
             first_rows,
             regressor,
             waiting: None,
-            provisional: None,
+            provisional: Provisional::default(),
             replay: None,
             backlog: Backlog::new(None),
             compute,
@@ -464,6 +481,7 @@ impl StreamRecord {
             settings,
             expected_rows: None,
             fingerprint: Some(0),
+            bases: Vec::new(),
             has_fast_gpu: false,
             delay: 0,
             metrics: StreamMetrics::default(),

@@ -1,5 +1,7 @@
 //! A stream's first rows, which it holds until it can be tuned on them.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use super::Stream;
 use crate::{
     Compute, Error, Notice, Result,
@@ -13,6 +15,22 @@ use crate::{
 
 /// A provisional model is made of this many rows, or of this times a power of it.
 const PROVISIONAL_ROWS: usize = 4;
+
+/// A stream's provisional model, which is brought up to date by whichever thread asks.
+#[derive(Default)]
+pub(super) struct Provisional(Mutex<Option<Box<Regressor>>>);
+
+impl Provisional {
+    fn lock(&self) -> MutexGuard<'_, Option<Box<Regressor>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Clone for Provisional {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(self.lock().clone()))
+    }
+}
 
 impl Stream {
     /// The rows whose targets must be known before learning starts. Those that a delay holds back
@@ -60,20 +78,22 @@ impl Stream {
             (last.targets.to_vec(), means)
         };
         targets.extend(rest.targets);
-        predictions.extend(scorer.record(rest.targets, &regressor.learn(rest)?));
+        predictions.extend(regressor.learn(rest)?);
+        // From here on the regressor scores its own answers.
+        scorer.samples += rest.len() as u64;
 
         self.notices.extend((constant > 0).then_some(Notice::ConstantInputs { count: constant }));
         self.first_rows = RowBuffer::new(rest.width, rest.outputs);
-        self.provisional = None;
+        self.provisional = Provisional::default();
         self.regressor = Some(regressor);
         self.log.scorer = scorer;
         Ok(Trace::of(first, targets, predictions))
     }
 
-    /// A quick model of the rows so far, if there are enough. It depends on those rows alone.
-    pub(super) fn provisional(&mut self) -> Result<Option<&Regressor>> {
+    /// The answers of a quick model of the rows so far, if there are enough. It depends on those
+    /// rows alone.
+    pub(super) fn answer_provisionally(&self, inputs: &[f64]) -> Result<Option<Vec<f64>>> {
         let rows = self.first_rows.rows();
-        let provisional = self.provisional.take();
         let tuned = rows
             .len()
             .checked_ilog(PROVISIONAL_ROWS)
@@ -81,8 +101,9 @@ impl Stream {
         if tuned < PROVISIONAL_ROWS || (0..tuned).all(|row| rows.weight(row) == 0.0) {
             return Ok(None);
         }
+        let mut kept = self.provisional.lock();
         let mut provisional =
-            match provisional.filter(|provisional| provisional.samples() >= tuned as u64) {
+            match kept.take().filter(|provisional| provisional.samples() >= tuned as u64) {
                 Some(provisional) => provisional,
                 None => Regressor::fresh(
                     self.choose(rows.slice(0..tuned), TuningEffort::Provisional)?,
@@ -91,7 +112,9 @@ impl Stream {
                 .into(),
             };
         provisional.learn(rows.slice(provisional.samples() as usize..rows.len()))?;
-        Ok(Some(self.provisional.insert(provisional)))
+        let provisional = kept.insert(provisional);
+        provisional.layout().count_inputs(inputs)?;
+        provisional.answer(inputs).map(Some)
     }
 
     fn choose(&self, rows: Rows<'_>, effort: TuningEffort) -> Result<ModelSpec> {
