@@ -3,6 +3,7 @@
 from kernstream._core import VERSION, Notice, devices
 from kernstream._estimator import Interval
 from kernstream._regressors import OnlineFunctionalRegressor, OnlineKernelRegressor, load, merge
+from kernstream._threads import follow_joblib
 
 __all__ = [
     "Interval",
@@ -14,3 +15,5 @@ __all__ = [
     "merge",
 ]
 __version__ = VERSION
+
+follow_joblib()

@@ -150,7 +150,9 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         else:
             layout, notices = self._describe(row_columns(x), None, targets.size, continues=True)
             _rows.tell(notices)
-            self._begin(layout, (_rows.one(x, layout, []), targets, weights), is_flat=np.ndim(y) == 0)
+            self._begin(
+                layout, (_rows.one(x, layout, []), targets, weights), is_flat=np.ndim(y) == 0
+            )
         self._model.give_notices()
 
     def predict_one(self, x: Row) -> Any:
@@ -361,7 +363,7 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         return _rows.in_order(_rows.targets(y, type(self).__name__), y, names)
 
     def _one(self, x: Row, model: Regressor) -> Array:
-        return _rows.one(x, model.layout, vars(self).setdefault("_keys", []))
+        return _rows.one(x, model.layout, self.__dict__.setdefault("_keys", []))
 
     def _tuned_for_stream(self, X: Data, y: Data, sample_weight: Data | None, rows: int) -> Self:
         """An unlearned copy, tuned on a sample to learn a stream of about `rows` rows."""

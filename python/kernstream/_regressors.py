@@ -37,7 +37,7 @@ class OnlineKernelRegressor(PointSettings, OnlineRegressor):
         The type of the engine's arithmetic. "auto" is f32, and f64 from where f32 would miss its
         tolerance. Inputs and results are always float64.
     threads : int, optional
-        How many threads the CPU uses, by default OMP_NUM_THREADS or else all cores.
+        How many threads the CPU uses, by default all cores or a joblib worker's share of them.
         Results do not depend on it.
     adapter : int or str, optional
         The GPU to use, by its index or a part of its name. By default it is the one that the

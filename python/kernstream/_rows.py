@@ -3,12 +3,21 @@
 import inspect
 import warnings
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_array
 
 from kernstream._core import Layout, Notice, grid_positions
-from kernstream._tables import Table, as_frame, as_table, is_null, order_of, read_columns, row_columns
+from kernstream._tables import (
+    Table,
+    as_frame,
+    as_table,
+    is_null,
+    order_of,
+    read_columns,
+    row_columns,
+)
 from kernstream._types import Array, Column, Data, Row
 
 
@@ -161,9 +170,9 @@ def _by_position(x: Row, keys: list[object], width: int) -> list[object]:
 
 def _plain(data: Data, name: str) -> Data:
     """Turns masked values into missing ones, and refuses times, whose unit would be lost."""
-    is_nested = isinstance(data, list | tuple)
-    if np.ma.isMaskedArray(data) or (is_nested and any(map(np.ma.isMaskedArray, data))):
-        masked = np.ma.asarray(data)
+    parts = data if isinstance(data, list | tuple) else [data]
+    if any(isinstance(part, np.ma.MaskedArray) for part in parts):
+        masked: np.ma.MaskedArray[Any, Any] = np.ma.asarray(data)
         return np.where(np.ma.getmaskarray(masked), np.nan, _plain(masked.data, name))
     array = np.asarray(data)
     times = (np.datetime64, np.timedelta64)

@@ -2,7 +2,6 @@
 
 use std::{
     cell::RefCell,
-    env,
     num::NonZeroU16,
     process,
     sync::{
@@ -137,11 +136,7 @@ impl Compute {
     }
 
     fn new_pool(&self) -> PyResult<ThreadPool> {
-        // Joblib and Dask give each worker its share of the cores in OpenMP's variable.
-        let share =
-            ["RAYON_NUM_THREADS", "OMP_NUM_THREADS"].map(|name| env::var(name).ok()?.parse().ok());
-        let threads = self.threads.or(share.into_iter().flatten().next());
-        let threads = threads.map_or(0, |threads| threads.get().into());
+        let threads = self.threads.map_or(0, |threads| threads.get().into());
         let pool = ThreadPoolBuilder::new().num_threads(threads).build();
         pool.map_err(|error| PyRuntimeError::new_err(format!("cannot start threads: {error}")))
     }

@@ -26,7 +26,7 @@ use crate::{
     steps::over_rows,
 };
 
-/// This many rows are learned in place, all or none, since copying the model would cost more.
+/// This many rows fail as a whole, and are too few to be worth a copy of the model to return to.
 const UNDIVIDED_ROWS: usize = 256;
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
@@ -144,11 +144,10 @@ impl Regressor {
     /// An error changes nothing. Ctrl-C may be heard after it, so the caller must `settle` it.
     fn partial_fit<'py>(&mut self, py: Python<'py>, arrays: Arrays<'py>) -> Result<Answers<'py>> {
         let batch = arrays.matrices()?;
-        let mut copy = (batch.len() > UNDIVIDED_ROWS).then(|| self.state.clone());
-        let state = copy.as_mut().unwrap_or(&mut self.state);
-        let learn = |rows| Ok(vec![state.learn(batch.rows(rows))?]);
-        let traces = over_rows(py, &self.compute, batch.len(), learn)?;
-        self.previous = copy.map(|copy| std::mem::replace(&mut self.state, copy));
+        self.previous = (batch.len() > UNDIVIDED_ROWS).then(|| self.state.clone());
+        let learn = |rows| Ok(vec![self.state.learn(batch.rows(rows))?]);
+        let traces =
+            over_rows(py, &self.compute, batch.len(), learn).inspect_err(|_| self.settle(false))?;
         Ok(answers(py, &traces))
     }
 

@@ -70,7 +70,7 @@ def test_the_cross_check_is_the_commands(points, command, flags):
 
 def test_an_adapter_is_chosen_from_the_devices(points, command):
     adapters = kernstream.devices()
-    assert adapters == json.loads(command("devices", "--json"))["adapters"]
+    assert json.loads(json.dumps(adapters)) == json.loads(command("devices", "--json"))["adapters"]
     X, y, _ = points
     model = OnlineKernelRegressor(raw=True, engine="gpu", adapter=adapters[-1]["index"]).fit(X, y)
     assert adapters[-1]["name"] in model.engine_

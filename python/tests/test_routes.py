@@ -2,11 +2,12 @@
 
 import _thread
 import os
-import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -134,15 +135,14 @@ def test_threads_may_predict_single_rows_at_once(points):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
 def test_a_worker_keeps_to_its_share_of_the_cores():
-    script = """if True:
-        import os, time, kernstream
-        threads = len(os.listdir("/proc/self/task"))
-        kernstream.OnlineKernelRegressor(raw=True).fit([[1.0], [2.0]], [1.0, 2.0])
+    def new_threads(estimator):
+        before = len(os.listdir("/proc/self/task"))
+        estimator.fit([[1.0], [2.0]], [1.0, 2.0])
         time.sleep(0.2)
-        print(len(os.listdir("/proc/self/task")) - threads)
-    """
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
-    assert int(subprocess.check_output([sys.executable, "-c", script], env=environment)) == 1
+        return len(os.listdir("/proc/self/task")) - before
+
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        assert joblib.Parallel(2)([joblib.delayed(new_threads)(raw())]) == [1]
 
 
 def test_river_can_clone_bag_and_measure_it(points):

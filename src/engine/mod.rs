@@ -42,11 +42,12 @@ pub use precision::Precision;
 pub use profiler::Counts;
 pub(crate) use profiler::Profiler;
 pub use setup::Setup;
+#[cfg(feature = "tune")]
+pub(crate) use state::landmarks::factor_values;
 pub(crate) use state::{
     Average, Basis, Iterate, Slopes, State, Support,
     budget::{CompactionState, Means, check_budget},
     encoding::Frame,
-    landmarks::factor_values,
     rounding::Rounding,
 };
 pub(crate) use stopwatch::Stopwatch;

@@ -9,6 +9,7 @@ mod saved;
 use std::{fmt, ops::Range};
 
 pub use builder::LearnerBuilder;
+#[cfg(feature = "tune")]
 pub(crate) use builder::check_channels;
 use divergence::DivergenceMonitor;
 
