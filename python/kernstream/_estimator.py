@@ -18,7 +18,7 @@ from kernstream import _rows
 from kernstream._core import Compute, Layout, Regressor, check, takes_codes
 from kernstream._forms import FORMS, SETTINGS
 from kernstream._settings import SharedSettings
-from kernstream._tables import as_frame, as_table, read_columns, row_columns, target_names
+from kernstream._tables import as_frame, as_table, order_of, read_columns, row_columns, target_names
 from kernstream._types import Array, Batch, Column, Data, Engine, Precision, Record, Row
 
 # A longer list of lanes was more likely meant as a sequence in time.
@@ -88,7 +88,7 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         numbers = _rows.groups(groups, len(batch[0]))
         model, answers = Regressor.fit(layout, batch, settings, compute, model, checkpoint, numbers)
         self._adopt(model, is_flat=_rows.is_vector(y))
-        self._target_names = _names_of(y)
+        self._target_names = _names_of(y) if like is None else like._names_of_targets()
         self._record(*answers)
         return self
 
@@ -146,6 +146,8 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         targets, weights = _rows.one_target(y), np.full((1, 1), float(w))
         if self.__sklearn_is_fitted__():
             model = self._fitted()
+            if hasattr(y, "keys") and (order := order_of(y.keys(), self._names_of_targets())):
+                targets = np.ascontiguousarray(targets[:, order])
             self._record(*model.partial_fit((self._one(x, model), targets, weights)))
         else:
             layout, notices = self._describe(row_columns(x), None, targets.size, continues=True)
@@ -153,6 +155,7 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
             self._begin(
                 layout, (_rows.one(x, layout, []), targets, weights), is_flat=np.ndim(y) == 0
             )
+            self._target_names = list(map(str, y.keys())) if hasattr(y, "keys") else []
         self._model.give_notices()
 
     def predict_one(self, x: Row) -> Any:
@@ -359,8 +362,11 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         """Further targets, in the order of the first."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        names = vars(self).get("_target_names") or self._model.layout.target_names or []
-        return _rows.in_order(_rows.targets(y, type(self).__name__), y, names)
+        return _rows.in_order(_rows.targets(y, type(self).__name__), y, self._names_of_targets())
+
+    def _names_of_targets(self) -> list[str]:
+        names: list[str] = vars(self).get("_target_names") or self._model.layout.target_names or []
+        return names
 
     def _one(self, x: Row, model: Regressor) -> Array:
         return _rows.one(x, model.layout, self.__dict__.setdefault("_keys", []))

@@ -12,7 +12,7 @@ from kernstream._core import Compute, Layout, Regressor, grid_positions
 from kernstream._estimator import OnlineRegressor
 from kernstream._forms import documenting
 from kernstream._settings import CurveSettings, PointSettings
-from kernstream._tables import target_names
+from kernstream._tables import order_of, target_names
 from kernstream._types import Array, Column, Data, Engine, Precision
 
 Estimator = TypeVar("Estimator", bound=OnlineRegressor)
@@ -215,4 +215,7 @@ def merge(shards: Iterable[Estimator], budget: int | None = None) -> Estimator:
     if not shards:
         raise ValueError("there is no model to merge")
     models = [shard._fitted() for shard in shards]
+    named = [names for shard in shards if (names := shard._names_of_targets())]
+    if any(order_of(names, named[0]) != list(range(len(names))) for names in named):
+        raise ValueError(f"the models must all predict the targets {named[0]}, in that order")
     return shards[0]._holding(Regressor.merge(models, budget, models[0].compute))

@@ -126,7 +126,7 @@ def _list_items(lists: Sequence[Any]) -> Array | None:
     """A row for each list, unless their lengths differ or they hold anything but numbers."""
     filled = [row for row, items in enumerate(lists) if items is not None and len(items)]
     try:
-        known = np.array([lists[row] for row in filled], dtype=np.float64)
+        known = np.array([_item_numbers(lists[row]) for row in filled], dtype=np.float64)
     except (TypeError, ValueError):
         return None
     if known.ndim != 2:
@@ -134,6 +134,15 @@ def _list_items(lists: Sequence[Any]) -> Array | None:
     rows = np.full((len(lists), known.shape[1]), np.nan)
     rows[filled] = known
     return rows
+
+
+def _item_numbers(items: Any) -> Any:
+    if isinstance(items, np.ndarray) and items.dtype.kind == "m":
+        items = items / np.timedelta64(1, "s")
+    elif isinstance(items, np.ndarray) and items.dtype.kind == "M":
+        raise TypeError("a list of dates is no list of numbers")
+    is_masked = isinstance(items, np.ma.MaskedArray)
+    return items.astype(np.float64).filled(np.nan) if is_masked else items
 
 
 def _seconds(value: time | timedelta | np.timedelta64 | None) -> float:

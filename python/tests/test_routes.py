@@ -16,7 +16,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from river import ensemble, evaluate, metrics, preprocessing
 
-from kernstream import OnlineKernelRegressor, load
+from kernstream import OnlineKernelRegressor, load, merge
 
 pytestmark = pytest.mark.filterwarnings("ignore::kernstream.Notice")
 
@@ -111,6 +111,26 @@ def test_columns_targets_and_keys_are_matched_whatever_their_order(points, order
     for row in [{"a": 0.9, "b": 0.1, "c": 0.5}, {"c": 0.5, "a": 0.9, "b": 0.1}]:
         assert unnamed.predict_one(row) == expected
     assert unnamed.predict_one({2: 0.5, 0: 0.9, 1: 0.1}) == expected
+
+
+def test_targets_keep_their_names_through_like_merge_and_single_rows(points):
+    X, Y = points.X[:50], pd.DataFrame({"a": points.y[:50], "b": -points.y[:50]})
+    swapped, first = Y[["b", "a"]], raw().fit(X, Y)
+    assert raw().fit(X, swapped, like=first).score(X, Y) == first.score(X, Y)
+    with pytest.raises(ValueError, match="targets"):
+        merge([first, raw().fit(X, swapped)])
+    one, other, row = raw(), raw(), {"x": 0.5}
+    for model, second in [(one, Y), (other, swapped)]:
+        model.learn_one(row, Y.iloc[0])
+        model.learn_one(row, second.iloc[1])
+    assert one.predict_one(row) == other.predict_one(row)
+
+
+def test_a_list_in_a_cell_keeps_its_mask_and_its_unit():
+    model = raw().fit(pd.DataFrame({"l": [[0.1, 0.5], [0.9, 0.2]]}), [1.0, 2.0])
+    expected = model.predict_one({"l": [np.nan, 0.5]})
+    for items in [np.ma.masked_less([-999, 0.5], 0), np.array(["NaT", 500], "timedelta64[ms]")]:
+        assert model.predict_one({"l": items}) == expected
 
 
 def test_an_interrupted_partial_fit_keeps_no_row():

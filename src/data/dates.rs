@@ -10,7 +10,7 @@ use jiff::{
 use crate::schema::DateOrder;
 
 /// The formats that nobody could read in two ways.
-const UNAMBIGUOUS: [&str; 13] = [
+const UNAMBIGUOUS: [&str; 15] = [
     "%Y/%m/%d",
     "%Y.%m.%d",
     "%Y-%m-%d",
@@ -24,6 +24,8 @@ const UNAMBIGUOUS: [&str; 13] = [
     "%b %d %Y",
     "%B %d %Y",
     "%Y-%b-%d",
+    "%d/%b/%Y",
+    "%d/%b/%y",
 ];
 const TIMES_OF_DAY: [&str; 6] =
     ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f %z", "%H:%M:%S%.f%:z"];
@@ -66,10 +68,12 @@ pub fn unambiguous(text: &str) -> Option<f64> {
     UNAMBIGUOUS.iter().find_map(|format| with_time_of_day(format, text))
 }
 
-/// Reads the number 20240131 as that day, in the years 1900 to 2099.
+/// Reads the number 20240131 as that day, in the years 1900 to 2099, and 99991231 as the "never" that
+/// it stands for.
 #[inline]
 pub fn compact(number: f64) -> Option<f64> {
-    ((19e6..21e6).contains(&number) && number.fract() == 0.0).then_some(())?;
+    let is_in_range = (19e6..21e6).contains(&number) || number == 99_991_231.0;
+    (is_in_range && number.fract() == 0.0).then_some(())?;
     let digits = number as i32;
     let day = Date::new((digits / 10_000) as i16, (digits / 100 % 100) as i8, (digits % 100) as i8);
     Some(seconds(day.ok()?.into(), None))

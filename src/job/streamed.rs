@@ -68,8 +68,8 @@ impl<'a> StreamRun<'a> {
         };
         let base = match &start {
             Start::Fresh(_) => None,
-            Start::Like(model) => Some(("like", model.fingerprint())),
-            Start::From(model) => Some(("from", model.fingerprint())),
+            Start::Like(model) => Some(("like", model.fingerprint(), model.samples())),
+            Start::From(model) => Some(("from", model.fingerprint(), model.samples())),
         };
         let mut stream = match (&saved, start) {
             (Some(path), start) => {
@@ -85,8 +85,8 @@ impl<'a> StreamRun<'a> {
         if saved.is_some() && columns(layout) != columns(stream.layout()) {
             return Err(Error::setting("resume", "the columns differ from the checkpoint's"));
         }
-        if let Some((setting, fingerprint)) = base
-            && !stream.admit_base(fingerprint)
+        if let Some((setting, fingerprint, samples)) = base
+            && !stream.admit_base(fingerprint, samples)
         {
             return Err(Error::setting(setting, "the checkpoint did not start from this model"));
         }

@@ -13,7 +13,11 @@ pub fn gpu() -> Compute {
 /// Both blocked engines, in both precisions where the adapter allows.
 pub fn blocked_engines() -> Vec<Compute> {
     let mut engines = vec![Compute::cpu(), Compute::cpu().with_precision(Precision::F64), gpu()];
-    if gpu().device().unwrap().adapter().has_f64 {
+    let adapter = gpu().device().unwrap().adapter().clone();
+    // Told to use vectors of 512 bits, lavapipe overruns its own stack on a shader in `f64`.
+    let is_overstretched =
+        adapter.name.starts_with("llvmpipe") && adapter.subgroup_sizes == Some([16, 16]);
+    if adapter.has_f64 && !is_overstretched {
         engines.push(gpu().with_precision(Precision::F64));
     }
     engines

@@ -26,7 +26,8 @@ pub const ANSWERS: OutputKind = OutputKind {
         let kinds = ["prediction", "lower", "upper"];
         let names = header(path)?;
         let after_id = usize::from(names.len() > 1);
-        Ok(names.iter().skip(after_id).all(|name| is_of(name, &kinds)) && !names.is_empty())
+        let has_prediction = names.iter().any(|name| is_of(name, &kinds[..1]));
+        Ok(has_prediction && names.iter().skip(after_id).all(|name| is_of(name, &kinds)))
     },
 };
 pub const SLOPE: OutputKind = OutputKind {

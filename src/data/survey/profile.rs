@@ -149,6 +149,12 @@ impl Profile {
         self.numbers > 0 && self.fixed_width == self.numbers
     }
 
+    /// Padded numbers that seldom repeat are more likely a counter or a time of day.
+    fn has_codes(&self) -> bool {
+        let repeat = |levels: &LevelCounts| self.may_grow || !levels.name_rows();
+        self.may_be_codes() && self.has_leading_zero && self.levels.as_ref().is_some_and(repeat)
+    }
+
     /// Whether its numbers are dates, where kinds are being settled.
     pub fn has_compact_dates(&self) -> bool {
         self.levels.is_some() && self.numbers > 0 && self.compact_dates == self.numbers
@@ -183,7 +189,7 @@ impl Profile {
         if self.is_categorical {
             (distinct > 0).then_some(ColumnKind::Category)
         } else if (self.words > self.numbers + dates && !words_are_strays)
-            || (self.levels.is_some() && self.may_be_codes() && self.has_leading_zero)
+            || self.has_codes()
             || (self.is_typed && self.words > 0 && !self.is_too_varied())
         {
             Some(ColumnKind::Category)

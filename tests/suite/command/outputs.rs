@@ -44,6 +44,8 @@ fn an_output_replaces_only_an_empty_file_or_one_of_its_own_kind() {
             assert!(folder.bytes(other) == before, "{line} {other}");
         }
     }
+    folder.write("data", "city,upper_bound\nLyon,3\n");
+    folder.fails(&format!("{FIT} --answers data"), 2, &["not overwritten"]);
     folder.fails("bench --report data", 2, &["--report", "not overwritten"]);
     folder.fails(&format!("{FIT} --checkpoint data"), 2, &["--checkpoint", "not overwritten"]);
     assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 9, "no lock is left");
@@ -98,6 +100,21 @@ fn answers_that_begin_at_a_checkpoint_are_given_once() {
         folder.write("check", &checkpoint);
         folder.run(&format!("{fit} --answers log < all"));
         assert_eq!(ids(&folder.text("log")), Vec::from_iter(20..30));
+    }
+}
+
+#[test]
+fn a_resumed_run_drops_no_answer_that_another_gave() {
+    let folder = Folder::new();
+    for (name, first, count) in [("start", 0, 3), ("other", 100, 2), ("all", 0, 5)] {
+        folder.write(name, rows(first, count));
+    }
+    for (log, other_flags) in [("one", ""), ("two", "--resume other.check")] {
+        let fit = format!("fit - --raw --id id --answers {log}");
+        folder.run(&format!("{fit} --resume {log}.check < start"));
+        folder.run(&format!("{fit} {other_flags} < other"));
+        folder.run(&format!("{fit} --resume {log}.check < all"));
+        assert_eq!(ids(&folder.text(log)), [0, 1, 2, 100, 101, 3, 4]);
     }
 }
 
@@ -162,4 +179,9 @@ fn a_checkpoint_stops_before_a_row_with_no_line_end() {
     folder.run(&format!("{fit} < all"));
     assert!(folder.bytes("m") == folder.bytes("whole"));
     assert_eq!(folder.text("log"), folder.text("whole.csv"));
+
+    let more = "fit - --from m --model m --resume more";
+    folder.run(&format!("{more} < cut"));
+    folder.run(&format!("{more} < all"));
+    assert_eq!(folder.json("inspect m")["samples"], 40);
 }

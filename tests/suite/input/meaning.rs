@@ -42,7 +42,9 @@ fn dates_with_one_reading_are_read_in_any_spelling() {
             assert_eq!(read_inputs(&table(&[doubtful]), &saved).unwrap().rows.inputs, [DAYS[1]]);
         }
     }
-    assert_eq!(column(&["9999-12-31"]).unwrap().rows.inputs, [253_402_214_400.0]);
+    for never in ["9999-12-31", "99991231"] {
+        assert_eq!(column(&[never]).unwrap().rows.inputs, [253_402_214_400.0]);
+    }
     assert_eq!(column(&["20210331", "20210399"]).unwrap().rows.inputs, [20_210_331., 20_210_399.]);
 }
 
@@ -80,7 +82,12 @@ fn capitals_make_no_level_of_their_own_except_in_short_codes() {
 fn numbers_padded_with_zeros_to_one_width_are_codes() {
     let kind = |cells: &[&str]| column(cells).unwrap().schema.columns()[0].kind();
     assert_eq!(kind(&["75001", "01234", "75001"]), ColumnKind::Category);
-    for numbers in [["75001", "11234", "75001"], ["01", "12", "01"], ["012", "1.5", "012"]] {
+    for numbers in [
+        ["75001", "11234", "75001"],
+        ["01", "12", "01"],
+        ["008", "009", "010"],
+        ["012", "1.5", "012"],
+    ] {
         assert_eq!(kind(&numbers), ColumnKind::Number, "{numbers:?}");
     }
 }
@@ -99,6 +106,7 @@ fn predicting_answers_every_row_or_refuses() {
         assert_eq!(read_inputs(text, &one).unwrap().rows.inputs, [1.0, 2.0, 3.0], "{text}");
     }
     assert_refused(read_inputs("x\n1\n\n3\n", &one), &["empty line", "line 4", "NA"]);
+    assert_refused(read_inputs("x\n1\n#DIV/0!\n3\n", &one), &["line 3", "#DIV/0!"]);
     assert_refused(read_inputs("x,x\n1,2\n", &one), &["two columns", "\"x\""]);
 
     let trained = |text: &str| read(text, &Options::default()).unwrap().schema;

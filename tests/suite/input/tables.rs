@@ -129,7 +129,7 @@ fn what_is_assumed_is_said() {
     assert_eq!(level.rows.targets, [2.0, 4.0, 5.0, 6.0]);
     assert_says(&plain("2019,2020\n1.5,2.5\n3.5,4.5\n").unwrap().notices, &["`header=true`"]);
     let one_input = plain("a,y\n1,2\n").unwrap().schema;
-    assert_eq!(read_inputs("a\n5\n7\n\n", &one_input).unwrap().notices, "");
+    assert_says(&read_inputs("a\n5\n7\n\n", &one_input).unwrap().notices, &["empty lines", ": 1"]);
     assert_says(&plain("a;y\n1.234;2\n").unwrap().notices, &["`decimal=comma`"]);
     assert_says(&plain("1,x,3\n4,5,6\n7,8,9\n").unwrap().notices, &["`header=false`"]);
     assert_says(&plain("s,y\nup,1\nUp,2\nup,3\n").unwrap().notices, &["\"Up\" and \"up\" apart"]);

@@ -2,7 +2,12 @@
 
 use std::io::Write;
 
-use kernstream::{Result, job::Replies, output::OutputFile, tune::Layout};
+use kernstream::{
+    Result,
+    job::{Checkpoints, Replies},
+    output::OutputFile,
+    tune::Layout,
+};
 
 use super::journal::{EarlierRows, Journal, Numbering};
 use crate::{
@@ -22,11 +27,11 @@ impl<'a> AnswersFile<'a> {
         args: &'a AnswerArgs,
         layout: &Layout,
         earlier: EarlierRows,
-        is_resumable: bool,
+        checkpoints: &'a Checkpoints,
     ) -> Result<Self> {
         let columns = layout.columns()?;
         let header = |out: &mut dyn Write| args.write_header(out, columns.targets());
-        let journal = Journal::open(file, header, Numbering::Counted { is_resumable }, earlier)?;
+        let journal = Journal::open(file, header, Numbering::Counted(checkpoints), earlier)?;
         Ok(Self { journal, args, targets: layout.targets() })
     }
 

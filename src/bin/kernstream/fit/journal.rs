@@ -8,6 +8,7 @@ use std::{
 
 use kernstream::{
     Error, Result,
+    job::Checkpoints,
     output::{self, OutputFile, OutputKind},
 };
 use serde::{Deserialize, Serialize};
@@ -25,20 +26,24 @@ pub enum EarlierRows {
 
 /// How to tell which row of the input a record is about.
 #[derive(Clone, Copy)]
-pub enum Numbering {
+pub enum Numbering<'a> {
     FirstCell,
-    /// By counting from the [`Origin`], which a resumable run must therefore record.
-    Counted {
-        is_resumable: bool,
-    },
+    /// By counting from where the run began, which it notes if it has these checkpoints.
+    Counted(&'a Checkpoints),
 }
 
-/// A place in the file, and the rows of the input that come before the record there. Unless that is
-/// the header's end and none, it is recorded beside the file.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+/// A place in the file, and the rows of the input that come before the record there.
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Origin {
     offset: u64,
     rows_before: u64,
+}
+
+/// Says, beside a journal, that all after `origin` is from the run of one checkpoint.
+#[derive(Serialize, Deserialize)]
+struct OriginNote {
+    checkpoint: String,
+    origin: Origin,
 }
 
 pub struct Journal<'a> {
@@ -55,7 +60,7 @@ struct StoredJournal<'a> {
     /// It shares its position with the one that is written to.
     file: File,
     header_end: Origin,
-    numbering: Numbering,
+    numbering: Numbering<'a>,
 }
 
 impl<'a> Journal<'a> {
@@ -63,7 +68,7 @@ impl<'a> Journal<'a> {
     pub fn open(
         claim: Option<&'a OutputFile>,
         write_header: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-        numbering: Numbering,
+        numbering: Numbering<'a>,
         earlier: EarlierRows,
     ) -> Result<Self> {
         let path = claim.map_or(Path::new("-"), OutputFile::path);
@@ -115,7 +120,7 @@ impl<'a> StoredJournal<'a> {
     fn open(
         claim: &'a OutputFile,
         header: &[u8],
-        numbering: Numbering,
+        numbering: Numbering<'a>,
         earlier: EarlierRows,
     ) -> Result<Self> {
         let header_end = Origin { offset: header.len() as u64, rows_before: 0 };
@@ -131,21 +136,25 @@ impl<'a> StoredJournal<'a> {
         }
         if start != header {
             stored.cut_at(0).and_then(|()| (&stored.file).write_all(header)).map_err(failed)?;
-            stored.record(header_end)?;
+            stored.note(header_end)?;
         } else if earlier == EarlierRows::Kept {
             let end = stored.cut_before(header_end, u64::MAX).map_err(failed)?;
-            stored.record(Origin { rows_before: 0, ..end })?;
+            stored.note(Origin { rows_before: 0, ..end })?;
         }
         Ok(stored)
     }
 
     /// Readies the file for the rows from `first` on, and returns how many before those it lacks.
     fn resume_at(&self, first: u64) -> Result<u64> {
-        let end = self.cut_before(self.origin(), first).map_err(|error| self.failed(error))?;
+        let end = match self.own_origin() {
+            Some(origin) => self.cut_before(origin, first),
+            None => self.cut_before(self.header_end, u64::MAX),
+        };
+        let end = end.map_err(|error| self.failed(error))?;
         let rows_before = first - 1;
-        if end.rows_before != rows_before {
-            self.record(Origin { rows_before, ..end })?;
-        }
+        // An earlier checkpoint can still be resumed while the note stands.
+        let origin = self.own_origin().filter(|_| end.rows_before == rows_before);
+        self.note(origin.unwrap_or(Origin { rows_before, ..end }))?;
         Ok(rows_before.saturating_sub(end.rows_before))
     }
 
@@ -161,7 +170,7 @@ impl<'a> StoredJournal<'a> {
             }
             let row = match self.numbering {
                 Numbering::FirstCell => first_cell(&record).unwrap_or(end.rows_before),
-                Numbering::Counted { .. } => end.rows_before + 1,
+                Numbering::Counted(_) => end.rows_before + 1,
             };
             if row >= first {
                 break;
@@ -177,27 +186,27 @@ impl<'a> StoredJournal<'a> {
         (&self.file).seek(SeekFrom::End(0)).map(drop)
     }
 
-    fn origin(&self) -> Origin {
-        let length = self.file.metadata().map_or(0, |found| found.len());
-        let recorded = read_origin(&output::beside(self.path, "start"));
-        recorded.filter(|origin| origin.offset <= length).unwrap_or(self.header_end)
+    /// `None` if the file's last rows may be another run's, which are never dropped.
+    fn own_origin(&self) -> Option<Origin> {
+        let Numbering::Counted(checkpoints) = self.numbering else { return Some(self.header_end) };
+        let OriginNote { checkpoint, origin } = read_note(&output::beside(self.path, "start"))?;
+        let is_own = checkpoint == file_name(checkpoints.resume.as_deref()?);
+        (is_own && origin.offset <= self.file.metadata().ok()?.len()).then_some(origin)
     }
 
-    fn record(&self, origin: Origin) -> Result<()> {
+    fn note(&self, origin: Origin) -> Result<()> {
         const KIND: OutputKind = OutputKind {
             name: "a note of where answers start",
-            recognizes: |path| Ok(read_origin(path).is_some()),
+            recognizes: |path| Ok(read_note(path).is_some()),
         };
+        let Numbering::Counted(checkpoints) = self.numbering else { return Ok(()) };
         let path = output::beside(self.path, "start");
         let failed = |error| Error::io(&path, error);
-        if origin == self.header_end {
-            read_origin(&path).map_or(Ok(()), |_| fs::remove_file(&path).map_err(failed))
-        } else if let Numbering::Counted { is_resumable: true } = self.numbering {
-            let json = serde_json::to_vec(&origin).map_err(|error| failed(error.into()))?;
-            OutputFile::claim(&path, KIND)?.replace(&json)
-        } else {
-            Ok(())
-        }
+        let Some(checkpoint) = checkpoints.destination().map(file_name) else {
+            return read_note(&path).map_or(Ok(()), |_| fs::remove_file(&path).map_err(failed));
+        };
+        let json = serde_json::to_vec(&OriginNote { checkpoint, origin });
+        OutputFile::claim(&path, KIND)?.replace(&json.map_err(|error| failed(error.into()))?)
     }
 
     fn failed(&self, error: io::Error) -> Error {
@@ -205,7 +214,11 @@ impl<'a> StoredJournal<'a> {
     }
 }
 
-fn read_origin(path: &Path) -> Option<Origin> {
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn read_note(path: &Path) -> Option<OriginNote> {
     serde_json::from_reader(BufReader::new(File::open(path).ok()?)).ok()
 }
 

@@ -12,7 +12,7 @@ use std::{
 
 use kernstream::{
     Error, Schema,
-    job::{Ending, Fitted, Purpose, Samples, Start, Stopped},
+    job::{Checkpoints, Ending, Fitted, Purpose, Samples, Start, Stopped},
     output::{FilesInUse, OutputFile, OutputKind, are_one_file},
     tune::Regressor,
 };
@@ -94,11 +94,13 @@ pub struct Args {
     format: FormatArgs,
 }
 
-/// The files that a fit writes, but for its checkpoint. Standard output needs no claim.
+/// The files that a fit writes. Standard output needs no claim.
 struct Claims {
     model: Option<OutputFile>,
     trace: Option<OutputFile>,
     answers: Option<OutputFile>,
+    /// The job claims these itself.
+    checkpoints: Checkpoints,
 }
 
 #[derive(Serialize)]
@@ -173,8 +175,7 @@ fn leave(stopped: Stopped, observer: &FitObserver<'_>) -> Outcome<Failure> {
     let is_closed = stopped.cause.as_ref().is_some_and(Error::is_broken_pipe);
     // A file can be learned again, so an interruption leaves its model as it was.
     let file = claims.model.as_ref().filter(|_| stopped.cause.is_some() || is_endless);
-    let has_failed = !is_endless || (stopped.cause.is_some() && !is_closed);
-    let save = |file| save_so_far(&stopped, file, has_failed, args.from.as_deref());
+    let save = |file| save_so_far(&stopped, file, args.from.as_deref());
     let mut fate = format!(" after {} samples", stopped.samples);
     match file.map(save) {
         Some(Ok(Some(path))) => fate += &format!("; the model so far is in {}", path.display()),
@@ -199,12 +200,11 @@ fn leave(stopped: Stopped, observer: &FitObserver<'_>) -> Outcome<Failure> {
 fn save_so_far(
     stopped: &Stopped,
     file: &OutputFile,
-    has_failed: bool,
     base: Option<&Path>,
 ) -> kernstream::Result<Option<PathBuf>> {
     let Some(model) = stopped.model()? else { return Ok(None) };
     let is_base = base.is_some_and(|base| are_one_file(base, file.path()));
-    let spares = has_failed && file.has_contents() && !is_base;
+    let spares = stopped.cause.is_some() && file.has_contents() && !is_base;
     let spare = spares.then(|| file.spare(OutputKind::MODEL)).transpose()?;
     let file = spare.as_ref().unwrap_or(file);
     file.replace(&model.to_bytes()?)?;
@@ -320,7 +320,7 @@ impl Args {
         let trace = claim("trace", &self.trace, outputs::TRACE)?;
         let answers = claim("answers", &self.answers, outputs::ANSWERS)?;
         self.checkpoint.add_to(in_use)?;
-        Ok(Claims { model, trace, answers })
+        Ok(Claims { model, trace, answers, checkpoints })
     }
 
     fn traces_to_stdout(&self) -> bool {

@@ -66,8 +66,8 @@ impl Observer for FitObserver<'_> {
         if args.engine.engine == EngineChoice::Auto {
             self.console.note(format_args!("using the engine {compute}"));
         }
-        let Claims { model, trace, answers } = self.claims;
-        let saves = args.checkpoint.checkpoints().destination().is_some();
+        let Claims { model, trace, answers, checkpoints } = self.claims;
+        let saves = checkpoints.destination().is_some();
         let earlier = if is_resumed { EarlierRows::Resumed } else { EarlierRows::Dropped };
         if args.trace.is_some() {
             self.trace = Some(TraceFile::open(trace.as_ref(), layout, earlier)?);
@@ -76,7 +76,8 @@ impl Observer for FitObserver<'_> {
             // Neither a pipe's rows nor a model that has learned on can be had again.
             let keeps = !is_resumed && (self.is_endless || args.from.is_some());
             let earlier = if keeps { EarlierRows::Kept } else { earlier };
-            let file = AnswersFile::open(answers.as_ref(), &args.beside, layout, earlier, saves)?;
+            let file =
+                AnswersFile::open(answers.as_ref(), &args.beside, layout, earlier, checkpoints)?;
             self.answers = Some(file);
         }
         self.outlives_trace = args.model.is_some() && !is_streamed;

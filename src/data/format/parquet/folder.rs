@@ -60,7 +60,8 @@ fn gather(
                 }
                 gather(&path, &[keys, &[key]].concat(), parts)?;
             }
-            _ if name.starts_with(['_', '.']) => {}
+            // A lock is that of an output which is to be written here.
+            _ if name.starts_with(['_', '.']) || name.ends_with(".lock") => {}
             _ => parts.push(DataSetPart { path, keys: keys.to_vec() }),
         }
     }

@@ -116,6 +116,9 @@ impl Text {
             None => self.lines.next()?,
         };
         let Some((number, line)) = next else {
+            if self.answers_every_row {
+                self.empty_between_rows += std::mem::take(&mut self.empty_since_row);
+            }
             return self
                 .splitter
                 .open_quote()
@@ -127,7 +130,10 @@ impl Text {
                 return Err(unclosed(opening));
             }
         }
+        // Alone on its line, #DIV/0! is a spreadsheet's cell.
+        let is_lone_cell = self.answers_every_row && self.width == 1 && !line.starts_with("# ");
         if self.splitter.open_quote().is_none()
+            && !is_lone_cell
             && is_comment(line, self.delimiter, Some(self.width), &self.spelling)
             && !(self.starts_with_label
                 && has_cells(line, self.delimiter, Some(self.width), &self.spelling))

@@ -144,15 +144,18 @@ impl Stream {
     }
 
     /// Records the [fingerprint](Regressor::fingerprint) of the model that it is said to continue,
-    /// unless it does not. A stopped run may have replaced that model by what it had learned.
-    pub(crate) fn admit_base(&mut self, fingerprint: u64) -> bool {
+    /// unless it does not. A stopped run may have replaced that model by what it had learned,
+    /// with one more sample if its last row had no line end.
+    pub(crate) fn admit_base(&mut self, fingerprint: u64, samples: u64) -> bool {
         if self.log.bases.contains(&fingerprint) {
             return true;
         }
         let as_it_stands = || Self { replay: None, ..self.clone() }.finish();
         let is_base = self.log.settings.is_none()
             && (self.log.bases.is_empty()
-                || as_it_stands().is_ok_and(|model| model.fingerprint() == fingerprint));
+                || as_it_stands().is_ok_and(|model| {
+                    model.fingerprint() == fingerprint || model.samples() + 1 == samples
+                }));
         self.log.bases.extend(is_base.then_some(fingerprint));
         is_base
     }
