@@ -155,7 +155,8 @@ impl<'a> StoredJournal<'a> {
         // An earlier checkpoint can still be resumed while the note stands.
         let origin = self.own_origin().filter(|_| end.rows_before == rows_before);
         self.note(origin.unwrap_or(Origin { rows_before, ..end }))?;
-        Ok(rows_before.saturating_sub(end.rows_before))
+        let is_new = end.offset == self.header_end.offset;
+        Ok(if is_new { 0 } else { rows_before.saturating_sub(end.rows_before) })
     }
 
     /// Drops the rows from `first` on, and a last one that was cut off. Returns the new end.

@@ -68,6 +68,10 @@ impl Observer for FitObserver<'_> {
         }
         let Claims { model, trace, answers, checkpoints } = self.claims;
         let saves = checkpoints.destination().is_some();
+        for file in trace.iter().chain(answers).filter(|it| is_resumed && !it.has_contents()) {
+            let path = file.path().display();
+            self.console.note(format_args!("{path} is new, so it starts at the checkpoint"));
+        }
         let earlier = if is_resumed { EarlierRows::Resumed } else { EarlierRows::Dropped };
         if args.trace.is_some() {
             self.trace = Some(TraceFile::open(trace.as_ref(), layout, earlier)?);
