@@ -1,3 +1,4 @@
+import signal
 import subprocess
 from collections.abc import Callable
 
@@ -6,6 +7,12 @@ import pandas as pd
 import pytest
 
 from kernstream import lab
+
+
+@pytest.fixture(scope="session", autouse=True)
+def hear_ctrl_c() -> None:
+    """A shell starts a background job deaf to SIGINT, and a test would then wait in vain."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -138,7 +138,7 @@ def test_an_interrupted_partial_fit_keeps_no_row():
     model = raw().fit(X[:40_000], X[:40_000, 0])
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.02, _thread.interrupt_main).start()
-        for calls in range(1000):
+        for calls in range(20):
             assert model.samples_ == 40_000 + 2000 * calls
             model.partial_fit(X[40_000:], X[40_000:, 0])
     assert model.samples_ == 40_000 + 2000 * calls
