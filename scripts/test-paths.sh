@@ -30,7 +30,8 @@ engine_tests() {
 }
 engine_tests 128 polynomial edits:: curves_follow_the_reference
 engine_tests 256 builtin edits:: curves_follow_the_reference long_inputs
-engine_tests 512 polynomial edits:: curves_follow_the_reference
+# The skipped test needs f64, on which lavapipe crashes at this size.
+engine_tests 512 polynomial edits:: curves_follow_the_reference --skip one_wild_input
 
 cargo build --locked --quiet
 lacking=$("${CARGO_TARGET_DIR:-target}/debug/kernstream" devices | grep -B 1 chosen: | grep -oE 'no \w+' || true)
