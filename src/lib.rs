@@ -101,6 +101,6 @@ pub use wgpu;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Runs the guide's examples as tests.
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "cli"))]
 #[doc = include_str!("../docs/guide.md")]
 struct Guide;
