@@ -60,7 +60,15 @@ pub enum Notice {
         /// The columns that they were missing from.
         columns: Vec<String>,
     },
-    /// Categories that the schema lacks were treated as missing.
+    /// Inputs were missing, which a tuned model takes as such.
+    #[non_exhaustive]
+    Missing {
+        /// How many values.
+        count: u64,
+        /// The columns that they were missing from.
+        columns: Vec<String>,
+    },
+    /// Categories had levels that the model has not learned.
     #[non_exhaustive]
     Unseen {
         /// How many values.
@@ -104,11 +112,19 @@ pub enum Notice {
         /// The rows learned so far.
         rows: u64,
     },
-    /// A stream answers with the running mean until it has been tuned.
+    /// The cap on work left some rows unlearned, since a budget would have cost more accuracy.
     #[non_exhaustive]
-    WarmingUp {
-        /// The rows that it is tuned on.
-        rows: usize,
+    RowsCapped {
+        /// The rows that were learned, which are a random sample.
+        learned: u64,
+        /// All rows.
+        rows: u64,
+    },
+    /// A stream's rows were sorted by a target, so the model was fitted to them in a random order.
+    #[non_exhaustive]
+    SortedTarget {
+        /// The rows that it learned: all, or a random sample.
+        rows: u64,
     },
     /// A raw stream's step depends on its first rows, so their predictions come together.
     #[non_exhaustive]
@@ -116,13 +132,7 @@ pub enum Notice {
         /// The rows that set the step.
         rows: usize,
     },
-    /// Inputs that did not vary during a stream's warm-up, and so are not used for now.
-    #[non_exhaustive]
-    ConstantInputs {
-        /// How many there are.
-        count: usize,
-    },
-    /// Targets that lie so far from those of similar rows that they were taken for errors.
+    /// Only in models of format 2: targets that were taken for errors.
     #[non_exhaustive]
     #[serde(rename = "WildTargets")]
     OutlierTargets {
@@ -142,13 +152,13 @@ pub enum Notice {
     },
     /// A category has more levels than a model keeps.
     TooManyLevels,
-    /// Rows that were answered and not learned, since a value lay far beyond all before it.
+    /// A row was not learned, since one of its values is alone and far beyond all others.
     #[non_exhaustive]
     #[serde(rename = "HeldIn")]
     OutlierRows {
         /// How many there have been.
         count: u64,
-        /// The latest one's sample, counted from 1.
+        /// Its sample, counted from 1.
         sample: u64,
         /// Its value.
         value: f64,
@@ -175,7 +185,7 @@ pub enum Notice {
         /// The checkpoint.
         path: PathBuf,
     },
-    /// A file that would have been shuffled is learned in order, since it is too large to hold.
+    /// A file is learned a block at a time, since it is too large to hold.
     #[non_exhaustive]
     TooLargeToHold {
         /// Its samples.
@@ -185,7 +195,7 @@ pub enum Notice {
     },
     /// Groups were given for rows that are learned as they come, of which none are held out.
     GroupUnused,
-    /// A target was learned that is so large as to leave no digit of those before it.
+    /// A raw fit has learned a target so large as to leave no digit of those before it.
     #[non_exhaustive]
     HugeTarget {
         /// Where it is, and its size.
@@ -230,7 +240,10 @@ impl fmt::Display for Notice {
             }
             Self::Unseen { count, columns } => {
                 let values = counted(count, "value");
-                write!(f, "imputed {values} of an unseen category in {}", list(columns))
+                write!(f, "took {values} of an unseen category in {} as unknown", list(columns))
+            }
+            Self::Missing { count, columns } => {
+                write!(f, "kept the rows of {} in {}", counted(count, "missing value"), list(columns))
             }
             Self::Interpolated { count } => {
                 write!(f, "interpolated {} in the curves", counted(count, "missing value"))
@@ -254,17 +267,17 @@ impl fmt::Display for Notice {
                 f,
                 "after {rows} rows, time and memory keep growing with each one; `budget=1024` bounds both"
             ),
-            Self::WarmingUp { rows } => write!(
+            Self::RowsCapped { learned, rows } => write!(
                 f,
-                "the first {rows} rows settle the model, and are predicted by their running mean; `warm_up` changes their number"
+                "the cap on work limits the fit to {learned} of the {rows} rows, drawn at random; `uncapped` lifts the cap"
+            ),
+            Self::SortedTarget { rows } => write!(
+                f,
+                "the rows are sorted by their target, so {rows} of them were learned anew, in a random order"
             ),
             Self::AwaitingStep { rows } => write!(
                 f,
                 "the first {rows} rows set the step, so their predictions wait for the last of them; `step` has each answered at once"
-            ),
-            Self::ConstantInputs { count } => write!(
-                f,
-                "{count} of the inputs did not vary in the first rows, and are ignored unless the stream is tuned again; a longer `warm_up` may see them vary"
             ),
             Self::OutlierTargets { count, row, value } => write!(
                 f,
@@ -274,25 +287,28 @@ impl fmt::Display for Notice {
                 f,
                 "{count} rows are near-duplicates of others, and are held out together with them; `group` says which rows belong together"
             ),
-            Self::OutlierRows { count, sample, value } => write!(
+            Self::OutlierRows { sample, value, .. } => write!(
                 f,
-                "clipped the outlier {value:e} in sample {sample}, and did not learn that row ({count} so far); values that persist are learned"
+                "left out sample {sample} as an outlier: its {value:?} lies far beyond all other values of its column; values that recur are learned"
             ),
             Self::Retuned { sample, rows } => write!(
                 f,
-                "the data have changed: tuned again after sample {sample}, on the last {rows} rows"
+                "tuned again after sample {sample}, on the last {rows} rows, which now predicts better"
             ),
             Self::TooManyLevels => f.write_str("a category has more levels than a model keeps, so the rest share one statistic"),
-Self::NoCheckpoint { path } => write!(f, "{} does not exist yet, so the run starts afresh", path.display()),
-Self::Resuming { path } => write!(f, "resuming from {}", path.display()),
-Self::TooLargeToHold { count, can_load } => {
-let remedy = if *can_load { "; `shuffle=true` or `epochs=2` loads them" } else { "" };
-write!(f, "{count} samples are too many to hold, so they are learned in order, in one pass{remedy}")
-}
-Self::GroupUnused => f.write_str("`group` has no effect on rows that are learned as they come"),
-Self::HugeTarget { problem } => f.write_str(problem),
-Self::GpuFailed { cause } => write!(f, "{cause}; carrying on with the cpu engine"),
-}
+
+            Self::NoCheckpoint { path } => {
+                write!(f, "{} does not exist yet, so the run starts afresh", path.display())
+            }
+            Self::Resuming { path } => write!(f, "resuming from {}", path.display()),
+            Self::TooLargeToHold { count, can_load } => {
+                let remedy = if *can_load { "; `shuffle=true` or `epochs=2` loads them" } else { "" };
+                write!(f, "{count} samples are too many to hold, so they are learned a block at a time{remedy}")
+            }
+            Self::GroupUnused => f.write_str("`group` has no effect on rows that are learned as they come"),
+            Self::HugeTarget { problem } => f.write_str(problem),
+            Self::GpuFailed { cause } => write!(f, "{cause}; carrying on with the cpu engine"),
+        }
     }
 }
 

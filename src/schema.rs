@@ -70,6 +70,9 @@ pub(crate) struct FileShape {
     /// were stored, and go on doing so.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_seconds: bool,
+    /// Whether it was read with the option of this name, as the rows of its checkpoint must be.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_gaps: bool,
 }
 
 /// The order of a date's day, month and year.
@@ -177,6 +180,12 @@ impl Schema {
     pub fn open_categories(&mut self) {
         let categories = self.columns.iter_mut().filter(|it| it.kind() == ColumnKind::Category);
         categories.flat_map(|it| &mut it.coding).for_each(|coding| coding.is_open = true);
+    }
+
+    /// Whether any column has yet to show what it holds.
+    #[doc(hidden)]
+    pub fn is_unsettled(&self) -> bool {
+        self.columns.iter().any(Column::is_unsettled)
     }
 
     /// The number of inputs in an encoded row.

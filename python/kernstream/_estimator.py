@@ -50,6 +50,7 @@ class _RiverRegressor:
 class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """The parameters and methods of both estimators."""
 
+    delay: int = 0
     engine: Engine = "auto"
     precision: Precision = "auto"
     threads: int | None = None
@@ -113,18 +114,25 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         layout, batch = self._first_batch(X, y, sample_weight)
         return check(layout, batch, self._settings(layout), self._compute(), samples, spot)
 
-    def partial_fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
+    def partial_fit(
+        self, X: Data, y: Data, sample_weight: Data | None = None, *, ids: Data | None = None
+    ) -> Self:
         """Learn further rows, once and in order. How rows are split into calls changes nothing.
 
-        A fresh estimator makes its choices on its first `warm_up` rows; until it has that many,
-        `predict` tunes a provisional model on the rows so far. A default model of points then
-        follows the data as they change, and warns if it tunes again. An error or Ctrl-C leaves
-        the estimator as it was.
+        A fresh estimator is tuned on its first 32 rows, and again whenever they have doubled, until
+        it has `warm_up` of them. A default model of points then follows the data as they change,
+        and warns if it tunes again. An error or Ctrl-C leaves the estimator as it was.
+
+        A row that was predicted under one of the `ids` is judged by the answer that it had then.
         """
         before = vars(self).copy()
         try:
             if self.__sklearn_is_fitted__():
-                self._record(*self._fitted().partial_fit(self._next_batch(X, y, sample_weight)))
+                model = self._fitted()
+                if model.layout.is_unsettled and (table := as_table(X)) is not None:
+                    model.settle_columns(_rows.expected_columns(table, model.layout))
+                batch = self._next_batch(X, y, sample_weight)
+                self._learn(model, batch, _rows.ids(ids, len(batch[0])))
             else:
                 layout, batch = self._first_batch(X, y, sample_weight, continues=True)
                 self._begin(layout, batch, is_flat=_rows.is_vector(y))
@@ -138,7 +146,9 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
             raise
         return self
 
-    def learn_one(self, x: Row, y: float | Sequence[float], w: float = 1.0) -> None:
+    def learn_one(
+        self, x: Row, y: float | Sequence[float], w: float = 1.0, *, id: object = None
+    ) -> None:
         """Learn one row, as `partial_fit` would. `x` maps names to numbers, text or dates.
 
         The first row settles the columns. One that a later row lacks is a missing value.
@@ -148,7 +158,10 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
             model = self._fitted()
             if hasattr(y, "keys") and (order := order_of(y.keys(), self._names_of_targets())):
                 targets = np.ascontiguousarray(targets[:, order])
-            self._record(*model.partial_fit((self._one(x, model), targets, weights)))
+            if model.layout.is_unsettled:
+                model.settle_columns(_rows.columns_of_one(x, model.layout))
+            ids = None if id is None else [str(id)]
+            self._learn(model, (self._one(x, model), targets, weights), ids)
         else:
             layout, notices = self._describe(row_columns(x), None, targets.size, continues=True)
             _rows.tell(notices)
@@ -158,33 +171,48 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
             self._target_names = list(map(str, y.keys())) if hasattr(y, "keys") else []
         self._model.give_notices()
 
-    def predict_one(self, x: Row) -> Any:
+    def predict_one(self, x: Row, *, id: object = None) -> Any:
         """Predict one row: a float, or a list of them if `y` had several. It is 0 until then.
 
-        During the warm-up, a quick and untuned model answers.
+        With an `id`, the answer is remembered until `learn_one` brings that row's target.
         """
         if not self.__sklearn_is_fitted__():
             return 0.0
         model = self._fitted()
-        values = model.predict_next(self._one(x, model))
+        row = self._one(x, model)
+        if id is None:
+            values = model.predict_next(row)
+        else:
+            values = model.ask(row, [str(id)], None)[::3].tolist()
         return values[0] if self._is_flat else values
 
-    def predict(self, X: Data) -> Array:
-        """Predict each row: a vector if `y` was one, and otherwise a column for each target."""
+    def predict(self, X: Data, *, ids: Data | None = None) -> Array:
+        """Predict each row: a vector if `y` was one, and otherwise a column for each target.
+
+        With `ids`, each answer is remembered until `partial_fit` brings that row's target.
+        """
         model = self._fitted()
-        return self._shaped(model.predict(_rows.inputs(X, model.layout, type(self).__name__)))
+        inputs = _rows.inputs(X, model.layout, type(self).__name__)
+        if (names := _rows.ids(ids, len(inputs))) is not None:
+            return self._shaped(model.ask(inputs, names, None)[::3].copy())
+        return self._shaped(model.predict(inputs))
 
     def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
         """The R² of the predictions. A table of targets is matched by name."""
         return float(super().score(X, self._targets(y), sample_weight))
 
-    def predict_interval(self, X: Data, level: float = 0.9) -> Interval:
+    def predict_interval(self, X: Data, level: float = 0.9, *, ids: Data | None = None) -> Interval:
         """Predict each row, with bounds that hold its target with probability `level`.
 
-        The intervals are conformal, from errors on rows that the model had not learned.
+        The intervals are conformal, from errors on rows that the model had not learned. With
+        `ids`, they are remembered as by `predict`, and are NaN until enough errors are known.
         """
         model = self._fitted()
-        values = model.predict_interval(_rows.inputs(X, model.layout, type(self).__name__), level)
+        inputs = _rows.inputs(X, model.layout, type(self).__name__)
+        if (names := _rows.ids(ids, len(inputs))) is not None:
+            values = model.ask(inputs, names, level)
+        else:
+            values = model.predict_interval(inputs, level)
         return Interval(*(self._shaped(part.copy()) for part in values.reshape(-1, 3).T))
 
     def norm(self) -> Array | float:
@@ -228,8 +256,16 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
 
     @property
     def held_out_rmse_(self) -> float | None:
-        """The error on rows that `fit` held out, or None if it held out none."""
+        """The error on rows that `fit` held out, or None if it held out none.
+
+        If the rows came in the order of their dates, it is that on later dates.
+        """
         return self._fitted().held_out_rmse
+
+    @property
+    def dated_rmse_(self) -> Record | None:
+        """With dates: the `interpolation_rmse` among them, and the `forecast_rmse` after them."""
+        return self._fitted().dated_rmse
 
     @property
     def worth_(self) -> Array:
@@ -252,6 +288,19 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
     def support_size_(self) -> int:
         """The number of support points; 0 for a linear model of curves."""
         return self._fitted().support_size
+
+    @property
+    def support_(self) -> Array:
+        """The support points, a row each. Unless the fit was raw, they are transformed inputs."""
+        return self._expansion()[0]
+
+    @property
+    def coefficients_(self) -> Array:
+        """That of each support point, with a column for each target if `y` had several.
+
+        A raw model predicts ``K(X, support_) @ coefficients_``.
+        """
+        return self._shaped(self._expansion()[1])
 
     @property
     def is_approximate_(self) -> bool:
@@ -308,9 +357,24 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
     def _begin(self, layout: Layout, batch: Batch, *, is_flat: bool) -> None:
         settings, rows = self._settings(layout), len(batch[0])
         model = Regressor.stream(layout, settings, self._compute(), rows, is_for_shards=False)
-        answers = model.partial_fit(batch)
+        answers = model.partial_fit(batch, None, self._delay())
         self._adopt(model, is_flat=is_flat)
         self._record(*answers)
+
+    def _learn(self, model: Regressor, batch: Batch, ids: list[str] | None) -> None:
+        self._record(*model.partial_fit(batch, ids, self._delay()))
+
+    def _delay(self) -> int:
+        if not isinstance(self.delay, int | np.integer) or self.delay < 0:
+            raise ValueError(f"delay: must be a whole number of at least 0, not {self.delay!r}")
+        return int(self.delay)
+
+    def _expansion(self) -> tuple[Array, Array]:
+        model = self._fitted()
+        support, coefficients = model.expansion()
+        if len(support) == 0:
+            raise AttributeError("the model has no support points")
+        return support.reshape(len(coefficients) // model.layout.targets, -1), coefficients
 
     @abstractmethod
     def _layout(self, width: int, names: list[str] | None, targets: int) -> Layout:
@@ -376,7 +440,7 @@ class OnlineRegressor(SharedSettings, MultiOutputMixin, RegressorMixin, BaseEsti
         layout, batch = self._first_batch(X, y, sample_weight, continues=True)
         settings = self._settings(layout)
         stream = Regressor.stream(layout, settings, self._compute(), rows, is_for_shards=True)
-        stream.partial_fit(batch)
+        stream.partial_fit(batch, None, 0)
         stream.give_notices()
         tuned = copy(self)
         tuned._adopt(stream.unlearned(), is_flat=_rows.is_vector(y))

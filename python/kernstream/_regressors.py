@@ -26,10 +26,13 @@ class OnlineKernelRegressor(PointSettings, OnlineRegressor):
     Each parameter is the command's flag of the same name. One that is None is chosen from the
     training rows, and one that is given is never overridden. Sequences among the schedule's five
     numbers run every combination in one pass, and keep the one with the least progressive error.
-    NaN in X is a missing value, unless the fit is raw.
+    NaN in X is a missing value, unless the fit is raw. So it is in y, where a row has other targets.
 
     Parameters
     ----------
+    delay : int, default=0
+        How many rows after its prediction `partial_fit` gets each row's target. Tuning, errors and
+        intervals then rest on predictions from that far ahead.
     engine : {"auto", "gpu", "cpu", "reference"}, default="auto"
         Where to compute. "auto" takes a discrete GPU for a large job or a run that proves long,
         and otherwise the CPU.

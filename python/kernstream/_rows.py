@@ -77,18 +77,26 @@ def one(x: Row, layout: Layout, keys: list[object]) -> Array:
     Where the model's columns have no names, keys that count from 0 are positions. Any others stand
     as they did in the first such row, whose keys are left in `keys`.
     """
-    columns, expected = row_columns(x), layout.columns
-    if expected is None:
+    if layout.columns is None:
         return inputs([_by_position(x, keys, layout.width)], layout, "the model")
-    given = {column[0]: column for column in columns}
+    row, notices = layout.encode("x", columns_of_one(x, layout), is_learned=True)
+    tell(notices)
+    return row.reshape(1, -1)
+
+
+def columns_of_one(x: Row, layout: Layout) -> list[Column]:
+    """The layout's columns in one row. Those that it lacks are missing values."""
+    given, expected = {column[0]: column for column in row_columns(x)}, layout.columns or []
     count, gaps = len(given), row_columns({name: None for name, _ in expected if name not in given})
     columns = [given.pop(name) for name, _ in expected if name in given] + gaps
     if len(given) == count > 0:
         raise ValueError(f"x has none of the model's columns, such as {expected[0][0]!r}")
     tell(f'left out "{name}": the model has no such column' for name in given)
-    row, notices = layout.encode("x", columns, is_learned=True)
-    tell(notices)
-    return row.reshape(1, -1)
+    return columns
+
+
+def expected_columns(table: Table, layout: Layout) -> list[Column]:
+    return read_columns(table, [column for column, _ in layout.columns or []])
 
 
 def setting(rows: Data, layout: Layout, name: str) -> Array:
@@ -135,6 +143,15 @@ def groups(labels: Data | None, rows: int) -> list[int] | None:
     if array.shape not in ((rows,), (rows, 1)):
         raise ValueError(f"groups must hold one label for each of {rows} rows, not {array.shape}")
     return [numbers.setdefault(label, len(numbers)) for label in array.ravel()]
+
+
+def ids(labels: Data | None, rows: int) -> list[str] | None:
+    if labels is None:
+        return None
+    array = np.asarray(labels, dtype=object)
+    if array.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"ids must hold one label for each of {rows} rows, not {array.shape}")
+    return [str(label) for label in array.ravel()]
 
 
 def curve_points(columns: Sequence[Column]) -> list[Column]:
@@ -193,7 +210,6 @@ def _with_lone_values_spread(curves: Array) -> Array:
 
 
 def _encode(table: Table, layout: Layout, name: str, *, is_learned: bool = False) -> Array:
-    expected = [column for column, _ in layout.columns or []]
-    inputs, notices = layout.encode(name, read_columns(table, expected), is_learned)
+    inputs, notices = layout.encode(name, expected_columns(table, layout), is_learned)
     tell(notices)
     return matrix(inputs.reshape(-1, layout.width), name)

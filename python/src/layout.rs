@@ -89,8 +89,7 @@ impl Layout {
         table: Vec<Column<'py>>,
         is_learned: bool,
     ) -> Result<(Bound<'py, PyArray1<f64>>, Vec<String>)> {
-        let unnamed = || Error::Input("the columns have no names".into());
-        let mut schema = self.0.schema().ok_or_else(unnamed)?.clone();
+        let mut schema = self.0.columns()?;
         if is_learned {
             schema.open_categories();
         }
@@ -146,6 +145,12 @@ impl Layout {
         Ok(pythonize(py, &self.0.schema().map(named))?)
     }
 
+    /// Whether any column has yet to show what it holds.
+    #[getter]
+    fn is_unsettled(&self) -> bool {
+        self.0.schema().is_some_and(Schema::is_unsettled)
+    }
+
     /// The names of the targets, if they were recorded.
     #[getter]
     fn target_names(&self) -> Option<&[String]> {
@@ -156,6 +161,16 @@ impl Layout {
     #[getter]
     fn input_sources(&self) -> Vec<usize> {
         self.0.schema().map_or_else(|| (0..self.0.width()).collect(), Schema::input_sources)
+    }
+}
+
+impl Layout {
+    /// Its schema, once a reader has seen this table.
+    pub fn settled_by(&self, py: Python<'_>, table: Vec<Column<'_>>) -> Result<Schema> {
+        let source = Source::frame("X", series(table));
+        let mut reader = Reader::inputs(source, &Options::default(), &self.0.columns()?)?;
+        py.detach(|| reader.read_all())?;
+        Ok(reader.schema().clone())
     }
 }
 
@@ -170,7 +185,7 @@ pub fn grid_positions(names: Vec<PyBackedStr>) -> Vec<Option<f64>> {
 
 /// A column's name, type and values.
 #[derive(FromPyObject)]
-struct Column<'py>(String, PyBackedStr, Cells<'py>);
+pub struct Column<'py>(String, PyBackedStr, Cells<'py>);
 
 #[derive(FromPyObject)]
 enum Cells<'py> {
@@ -210,6 +225,7 @@ fn survey(
     let mut columns = series(table);
     columns.extend(targets.iter().map(|name| (name.clone(), unknown.clone())));
     options.target = targets;
+    options.keeps_gaps = true;
     let mut reader = py.detach(|| Reader::new(Source::frame("X", columns), &options))?;
     Ok((Layout(tune::Layout::of_schema(reader.schema())), notices(&mut reader)))
 }

@@ -2,12 +2,12 @@
 
 mod state;
 
-use std::path::PathBuf;
+use std::{ops::Range, path::PathBuf};
 
 use kernstream::{
     Error,
     job::{Data, Job, Start},
-    tune::{self, Notice, Stream, Trace},
+    tune::{self, Interval, Stream, Trace},
 };
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
 use pyo3::{
@@ -22,7 +22,7 @@ use crate::{
     compute::Compute,
     error::{Result, warn},
     job::{self, read_settings},
-    layout::Layout,
+    layout::{Column, Layout},
     steps::over_rows,
 };
 
@@ -142,10 +142,19 @@ impl Regressor {
     }
 
     /// An error changes nothing. Ctrl-C may be heard after it, so the caller must `settle` it.
-    fn partial_fit<'py>(&mut self, py: Python<'py>, arrays: Arrays<'py>) -> Result<Answers<'py>> {
+    fn partial_fit<'py>(
+        &mut self,
+        py: Python<'py>,
+        arrays: Arrays<'py>,
+        ids: Option<Vec<String>>,
+        delay: usize,
+    ) -> Result<Answers<'py>> {
         let batch = arrays.matrices()?;
         self.previous = (batch.len() > UNDIVIDED_ROWS).then(|| self.state.clone());
-        let learn = |rows| Ok(vec![self.state.learn(batch.rows(rows))?]);
+        let learn = |rows: Range<usize>| {
+            let ids = ids.as_ref().map(|ids| ids.get(rows.clone()).unwrap_or_default());
+            Ok(vec![self.state.learn(batch.rows(rows), ids, delay)?])
+        };
         let traces =
             over_rows(py, &self.compute, batch.len(), learn).inspect_err(|_| self.settle(false))?;
         Ok(answers(py, &traces))
@@ -160,9 +169,7 @@ impl Regressor {
 
     /// Warns of whatever has come up since the last call.
     fn give_notices(&mut self, py: Python<'_>) -> PyResult<()> {
-        // Every stream warms up, so that is for the manual to say.
-        let is_news = |notice: &Notice| !matches!(notice, Notice::WarmingUp { .. });
-        let notices = self.state.take_notices().into_iter().filter(is_news);
+        let notices = self.state.take_notices().into_iter();
         let from_engine = self.state.engine_notices();
         let told = std::mem::replace(&mut self.told, from_engine.len());
         let mut all = notices.chain(from_engine.into_iter().skip(told));
@@ -195,9 +202,28 @@ impl Regressor {
         let inputs = Matrix::new(&inputs)?;
         let predict = |rows| {
             let intervals = self.state.regressor()?.predict_interval(inputs.rows(rows), level)?;
-            Ok(intervals.iter().flat_map(|it| [it.prediction, it.lower, it.upper]).collect())
+            Ok(numbers(&intervals))
         };
         Ok(over_rows(py, &self.compute, inputs.len, predict)?.into_pyarray(py))
+    }
+
+    /// The same for rows whose targets will come under these ids. With no level the bounds are NaN.
+    fn ask<'py>(
+        &mut self,
+        inputs: PyReadonlyArray2<'py, f64>,
+        ids: Vec<String>,
+        level: Option<f64>,
+    ) -> Result<Vector<'py>> {
+        let py = inputs.py();
+        let inputs = Matrix::new(&inputs)?;
+        let intervals =
+            self.compute.run(py, || self.state.ask(inputs.rows(0..inputs.len), &ids, level))?;
+        Ok(numbers(&intervals).into_pyarray(py))
+    }
+
+    /// Lets columns that have had no value take their kinds from this table.
+    fn settle_columns(&mut self, py: Python<'_>, table: Vec<Column<'_>>) -> Result<()> {
+        Ok(self.state.set_schema(self.layout().settled_by(py, table)?)?)
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> Result<()> {
@@ -250,6 +276,20 @@ impl Regressor {
         self.read(py, |model| Ok(model.held_out_rmse()))
     }
 
+    #[getter]
+    fn dated_rmse<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.read(py, |model| Ok(model.dated_rmse()))?)?)
+    }
+
+    /// The support points as the engine sees them, and their coefficients by point, then target.
+    fn expansion<'py>(&self, py: Python<'py>) -> Result<(Vector<'py>, Vector<'py>)> {
+        let (support, coefficients) = self.read(py, |regressor| {
+            let model = regressor.model()?;
+            Ok((model.support().to_vec(), model.coefficients().to_vec()))
+        })?;
+        Ok((support.into_pyarray(py), coefficients.into_pyarray(py)))
+    }
+
     /// For each value of a row.
     #[getter]
     fn worth(&self, py: Python<'_>) -> Result<Vec<Option<f64>>> {
@@ -297,6 +337,10 @@ impl Regressor {
     ) -> Result<T> {
         self.compute.run(py, || read(self.state.regressor()?))
     }
+}
+
+fn numbers(intervals: &[Interval]) -> Vec<f64> {
+    intervals.iter().flat_map(|it| [it.prediction, it.lower, it.upper]).collect()
 }
 
 fn answers<'py>(py: Python<'py>, traces: &[Trace]) -> Answers<'py> {

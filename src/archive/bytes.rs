@@ -14,7 +14,7 @@ use super::Archive;
 use crate::{Error, Result};
 
 /// The format that this release writes, and the newest that it reads.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 /// The one key of the safetensors metadata. With more, their order would vary from run to run.
 const KEY: &str = "kernstream";
 /// What follows the length of the header in every model file.
@@ -33,29 +33,29 @@ struct Metadata {
 }
 
 impl Archive {
-    /// Whether a file begins as an archive does.
-    pub fn is_at(path: &Path) -> io::Result<bool> {
-        let mut start = Vec::new();
-        File::open(path)?.take(PREAMBLE as u64).read_to_end(&mut start)?;
-        Ok(start.ends_with(SIGNATURE))
-    }
-
-    /// Whether a file holds a checkpoint and not a model; `None` if it cannot be read.
-    pub fn is_checkpoint_at(path: &Path) -> Option<bool> {
-        let kind = Self::load(path).ok()?.get::<String>("kind");
-        Some(matches!(kind.as_deref(), Ok("fit" | "stream" | "study")))
+    /// Whether a file holds a checkpoint and not a model, by its header alone; `None` if it is no archive.
+    pub fn is_checkpoint_at(path: &Path) -> io::Result<Option<bool>> {
+        #[derive(Deserialize)]
+        struct Header {
+            __metadata__: HashMap<String, String>,
+        }
+        let Some((file, start)) = open(path)? else { return Ok(None) };
+        let header = start[8..].chain(io::BufReader::new(file));
+        let metadata = Header::deserialize(&mut serde_json::Deserializer::from_reader(header))
+            .and_then(|it| {
+                serde_json::from_str::<Metadata>(
+                    it.__metadata__.get(KEY).map_or("", String::as_str),
+                )
+            });
+        let kind = metadata.ok().and_then(|mut it| it.values.remove("kind"));
+        Ok(Some(kind.is_some_and(|kind| ["fit", "stream", "study"].iter().any(|it| kind == *it))))
     }
 
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let read = || {
-            let mut file = File::open(path)?;
-            let mut bytes = Vec::new();
-            (&mut file).take(PREAMBLE as u64).read_to_end(&mut bytes)?;
-            if bytes.ends_with(SIGNATURE) {
-                file.read_to_end(&mut bytes)?;
-            }
-            Ok(bytes)
+            let Some((mut file, mut bytes)) = open(path)? else { return Ok(Vec::new()) };
+            file.read_to_end(&mut bytes).map(|_| bytes)
         };
         Self::from_bytes(&read().map_err(|error| Error::io(path, error))?)
     }
@@ -142,6 +142,14 @@ impl Archive {
             name,
         ))
     }
+}
+
+/// The file and its preamble, if it begins as an archive does.
+fn open(path: &Path) -> io::Result<Option<(File, Vec<u8>)>> {
+    let mut file = File::open(path)?;
+    let mut start = Vec::new();
+    (&mut file).take(PREAMBLE as u64).read_to_end(&mut start)?;
+    Ok((start.len() == PREAMBLE && start.ends_with(SIGNATURE)).then_some((file, start)))
 }
 
 fn damaged(cause: impl ToString) -> Error {

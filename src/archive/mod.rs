@@ -40,6 +40,11 @@ impl Archive {
         T::deserialize(value).map_err(|error| Error::ModelFile(format!("{name}: {error}")))
     }
 
+    /// For a value that earlier formats lack.
+    pub fn get_or_default<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T> {
+        if self.values.contains_key(name) { self.get(name) } else { Ok(T::default()) }
+    }
+
     pub fn array(&self, name: &str) -> Result<&[f64]> {
         self.arrays.get(name).map(Vec::as_slice).ok_or_else(|| missing(name))
     }

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 use super::{
     Notice,
     field::Field,
-    format::{Place, Record},
-    quote,
+    format::{Cell, Place, Record},
+    list, quote,
+    spelling::Sense,
     survey::Survey,
     table::Table,
 };
@@ -24,10 +25,12 @@ struct ColumnReader {
     known: Option<HashSet<u64>>,
     /// Whether its levels are true and false, for which 1 and 0 also stand.
     is_flag: bool,
+    is_unsettled: bool,
     /// Its cell of the row under way, which counts only once the whole row has been read.
     cell: CellValue,
     averaged: u32,
     imputed: u64,
+    missing: u64,
     unseen: u64,
 }
 
@@ -58,10 +61,16 @@ pub fn describe(
         if survey.has_compact_dates(index) {
             table.assume(format!("read the numbers in {} as dates", quote(&field.name)));
         }
+        let is_named = table.header.as_ref().is_some_and(|header| !header[index].is_empty());
+        let starts_late = table.awaits_columns() && is_named && survey.kind(index).is_none();
         match survey.describe(&field)? {
             Ok(column) => {
                 announce_levels(table, &column);
                 columns.push(column);
+                fields.push(field);
+            }
+            Err(_) if starts_late => {
+                columns.push(Column::unsettled(&field.name));
                 fields.push(field);
             }
             Err(reason) => left_out.entry(reason).or_default().push(index),
@@ -74,12 +83,15 @@ pub fn describe(
 fn announce_levels(table: &mut Table, column: &Column) {
     let name = column.name();
     let levels = column.levels();
-    if levels.len() == Column::MAX_LEVELS && column.coding.as_ref().is_some_and(|it| it.is_open) {
+    let is_open = column.coding.as_ref().is_some_and(|it| it.is_open);
+    if is_open && levels.len() == Column::MAX_LEVELS {
         table.assume(format!(
             "read {} as categories, of {} levels or more",
             quote(name),
             levels.len()
         ));
+    } else if is_open {
+        table.assume(format!("read {} as categories, such as {}", quote(name), list(levels)));
     } else if !levels.is_empty() {
         table.notices.push(Notice::Categories { column: name.into(), levels: levels.into() });
     }
@@ -99,9 +111,11 @@ impl Columns {
                 field,
                 known,
                 is_flag: !column.levels().is_empty() && column.levels().iter().all(is_truth),
+                is_unsettled: column.is_unsettled(),
                 cell: CellValue::Missing,
                 averaged: 0,
                 imputed: 0,
+                missing: 0,
                 unseen: 0,
             }
         };
@@ -110,7 +124,7 @@ impl Columns {
 
     /// Reads a row's cells, which count for nothing until they are encoded.
     #[inline]
-    pub fn read(&mut self, record: &Record, columns: &[Column]) -> Result<()> {
+    pub fn read(&mut self, record: &Record, columns: &mut [Column]) -> Result<()> {
         self.0.iter_mut().zip(columns).try_for_each(|(input, column)| input.read(record, column))
     }
 
@@ -128,9 +142,11 @@ impl Columns {
 
     pub fn take_notices(&mut self) -> impl Iterator<Item = Notice> + use<> {
         let imputed = self.drain(|input| &mut input.imputed);
+        let missing = self.drain(|input| &mut input.missing);
         let unseen = self.drain(|input| &mut input.unseen);
         let notices = [
             imputed.map(|(count, columns)| Notice::Imputed { count, columns }),
+            missing.map(|(count, columns)| Notice::Missing { count, columns }),
             unseen.map(|(count, columns)| Notice::Unseen { count, columns }),
         ];
         notices.into_iter().flatten()
@@ -152,7 +168,10 @@ impl Columns {
 
 impl ColumnReader {
     #[inline]
-    fn read(&mut self, record: &Record, column: &Column) -> Result<()> {
+    fn read(&mut self, record: &Record, column: &mut Column) -> Result<()> {
+        if self.is_unsettled {
+            self.settle(record, column);
+        }
         self.cell = match column.kind() {
             ColumnKind::Number => {
                 self.field.number(record)?.map_or(CellValue::Missing, CellValue::Value)
@@ -163,6 +182,21 @@ impl ColumnReader {
             ColumnKind::Category => self.level(record, column)?,
         };
         Ok(())
+    }
+
+    #[cold]
+    fn settle(&mut self, record: &Record, column: &mut Column) {
+        let text = record.text(self.field.index);
+        let kind = match (record.cell(self.field.index), self.field.spelling.sense(&text)) {
+            (Cell::Missing, _) | (Cell::Text(_), Sense::Missing) => return,
+            (Cell::Number(value), _) if self.field.spelling.is_missing_number(value) => return,
+            (Cell::Time(_), _) | (_, Sense::Time(_) | Sense::OtherDate) => ColumnKind::Time,
+            (Cell::Text(_), Sense::Word) => ColumnKind::Category,
+            _ => ColumnKind::Number,
+        };
+        column.settle(kind, &text);
+        self.is_unsettled = false;
+        self.known = None;
     }
 
     fn level(&self, record: &Record, column: &Column) -> Result<CellValue> {
@@ -206,8 +240,8 @@ impl ColumnReader {
             }
             CellValue::Code(code) => inputs.push(code),
             CellValue::Missing => {
-                self.imputed += 1;
                 stand_in(f64::NAN);
+                *if column.coding.is_some() { &mut self.missing } else { &mut self.imputed } += 1;
             }
             CellValue::Unseen(code) => {
                 self.unseen += 1;

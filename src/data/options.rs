@@ -55,10 +55,14 @@ pub struct Options {
     /// Whether the [schema](crate::Schema) is to be coded. It has no flag: a tuned job sets it.
     #[doc(hidden)]
     pub coded: bool,
+    /// Whether a row that has only some of its targets is kept, with NaN for the others, and a stream's
+    /// column that has no value yet. A tuned job sets it.
+    #[doc(hidden)]
+    pub keeps_gaps: bool,
     /// Whether these are only the first rows, as a stream's always are.
     #[doc(hidden)]
     pub continues: bool,
-    /// Whether a row that lacks a target or its weight is kept, with NaN for all its targets.
+    /// Whether a row that lacks its targets or its weight is kept, with NaN for all its targets.
     #[doc(hidden)]
     pub keeps_unlabelled: bool,
     /// Whether the rows are to be predicted, so that none may be taken for a total or a comment.

@@ -94,7 +94,7 @@ impl Encoder for PointEncoder {
         if !self.labels.admits(&self.outcome) {
             return Ok(());
         }
-        self.inputs.read(record, &self.schema.columns)?;
+        self.inputs.read(record, &mut self.schema.columns)?;
         self.inputs.encode(&mut self.schema.columns, self.averaging > 0, &mut batch.inputs);
         self.averaging = self.averaging.saturating_sub(1);
         self.labels.finish(&self.outcome, self.labels.tags(record), batch);

@@ -101,6 +101,7 @@ impl Roles {
             date_format: table.options.date_format.clone(),
             date_orders: table.found.date_orders.clone(),
             has_units: Some(table.found.has_units),
+            keeps_gaps: table.options.keeps_gaps,
             decimal_comma: is_given_comma.or(table.found.has_decimal_comma.then_some(true)),
             ..schema.origin
         };
@@ -247,6 +248,7 @@ pub struct Labels {
     id: Option<usize>,
     group: Option<Field>,
     keeps_unlabelled: bool,
+    keeps_gaps: bool,
     skipped: u64,
 }
 
@@ -274,6 +276,7 @@ impl Labels {
             id: table.id_column()?,
             group: table.group_column()?.map(|column| table.field(column)),
             keeps_unlabelled: table.options.keeps_unlabelled,
+            keeps_gaps: table.options.keeps_gaps,
             skipped: 0,
         })
     }
@@ -309,9 +312,16 @@ impl Labels {
 
     /// Whether a sample has all that it needs. One that has not is counted as skipped.
     pub fn admits(&mut self, outcome: &LabelValues) -> bool {
-        let is_whole = self.keeps_unlabelled || outcome.iter().all(Option::is_some);
-        self.skipped += u64::from(!is_whole);
-        is_whole
+        let is_kept = self.keeps_unlabelled || self.is_labelled(outcome);
+        self.skipped += u64::from(!is_kept);
+        is_kept
+    }
+
+    #[inline]
+    fn is_labelled(&self, outcome: &LabelValues) -> bool {
+        let (targets, weight) = outcome.split_at(self.targets.len());
+        let has_some = || self.keeps_gaps && targets.iter().any(Option::is_some);
+        weight.iter().all(Option::is_some) && (targets.iter().all(Option::is_some) || has_some())
     }
 
     pub fn tags(&self, record: &Record) -> Tags {
@@ -329,8 +339,10 @@ impl Labels {
     /// Completes the sample whose inputs have just been added to `batch`.
     pub fn finish(&self, outcome: &LabelValues, tags: Tags, batch: &mut Batch) {
         let (targets, weight) = outcome.split_at(self.targets.len());
-        let is_whole = outcome.iter().all(Option::is_some);
-        batch.targets.extend(targets.iter().map(|it| it.filter(|_| is_whole).unwrap_or(f64::NAN)));
+        let is_labelled = self.is_labelled(outcome);
+        batch
+            .targets
+            .extend(targets.iter().map(|it| it.filter(|_| is_labelled).unwrap_or(f64::NAN)));
         batch.weights.extend(weight.iter().map(|it| it.unwrap_or(0.0)));
         batch.ids.extend(tags.id);
         batch.groups.extend(tags.group);

@@ -109,6 +109,11 @@ impl Table {
         self.is_stream() || self.options.continues
     }
 
+    /// Whether a column that has had no value is kept, in case it starts late.
+    pub fn awaits_columns(&self) -> bool {
+        self.may_grow() && self.options.coded && self.options.keeps_gaps
+    }
+
     /// Shows `visit` the rows from the first until it has seen enough, and leaves them unread.
     pub fn preview(&mut self, visit: impl FnMut(&Record) -> Result<ControlFlow<()>>) -> Result<()> {
         let Some((Some(source), schema)) =

@@ -84,7 +84,7 @@ impl Job<'_> {
         } else if !matches!(self.start, Start::Fresh(_)) {
             return Err(Error::Input("only a fresh fit can be checked".into()));
         }
-        self.prepare()?;
+        self.prepare(None)?;
         let (engines, gpu_unchecked) = self.compute.candidates()?;
         let mut reporter = Reporter::new(observer);
         let wanted = samples.unwrap_or(if spots.is_some() { usize::MAX } else { SAMPLES }).max(1);

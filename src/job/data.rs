@@ -1,5 +1,6 @@
 //! Where a job's samples come from: a file, a pipe, a built-in problem, or memory.
 
+use super::blocks::ShuffledBlocks;
 use crate::{
     Error, Grid, Result, Schema,
     data::{Batch, Notice, Options, Reader, Source},
@@ -46,6 +47,7 @@ enum Open {
     Read(Box<Reader>),
     /// The problem, its columns, and the samples that are left.
     Simulated(Box<lab::Source>, Box<Schema>, u64),
+    Shuffled(Box<ShuffledBlocks>),
 }
 
 impl<'a> Data<'a> {
@@ -90,6 +92,11 @@ impl<'a> Data<'a> {
             (source, Purpose::Predicting(schema)) => Reader::inputs(source, options, schema),
         };
         Ok(Samples(Open::Read(reader?.into())))
+    }
+
+    /// Whether its rows are drawn independently, and so need no shuffling.
+    pub(super) fn is_simulated(&self) -> bool {
+        matches!(self.kind, DataKind::Simulated(_))
     }
 
     pub(super) fn held(&self) -> Option<(Layout, Rows<'a>)> {
@@ -146,6 +153,7 @@ impl Samples {
         match &self.0 {
             Open::Read(reader) => reader.schema(),
             Open::Simulated(_, schema, _) => schema,
+            Open::Shuffled(blocks) => &blocks.schema,
         }
     }
 
@@ -154,6 +162,7 @@ impl Samples {
         match &self.0 {
             Open::Read(reader) => reader.rows_hint(),
             Open::Simulated(source, ..) => Some(source.samples()),
+            Open::Shuffled(blocks) => Some(blocks.left),
         }
     }
 
@@ -161,8 +170,12 @@ impl Samples {
     pub fn take_notices(&mut self) -> Vec<Notice> {
         match &mut self.0 {
             Open::Read(reader) => reader.take_notices(),
-            Open::Simulated(..) => Vec::new(),
+            Open::Simulated(..) | Open::Shuffled(_) => Vec::new(),
         }
+    }
+
+    pub(super) fn shuffled(blocks: ShuffledBlocks) -> Self {
+        Self(Open::Shuffled(blocks.into()))
     }
 
     pub(super) fn is_cut(&self) -> bool {
@@ -178,6 +191,7 @@ impl Samples {
         match &mut self.0 {
             Open::Read(reader) => reader.count_remaining(),
             Open::Simulated(.., left) => Ok(*left),
+            Open::Shuffled(blocks) => Ok(blocks.left),
         }
     }
 
@@ -223,6 +237,7 @@ impl Iterator for Samples {
     fn next(&mut self) -> Option<Self::Item> {
         match &mut self.0 {
             Open::Read(reader) => reader.next(),
+            Open::Shuffled(blocks) => blocks.next_batch().transpose(),
             Open::Simulated(source, _, left) => {
                 let mut batch = Batch::default();
                 let most = SIMULATED_BATCH_VALUES.div_ceil(source.width());

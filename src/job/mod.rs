@@ -17,9 +17,11 @@
 //! # Ok::<(), kernstream::Error>(())
 //! ```
 
+mod blocks;
 mod check;
 mod checkpoints;
 mod data;
+mod file;
 mod in_memory;
 mod observer;
 mod prefetch;
@@ -40,11 +42,11 @@ pub use observer::{Beginning, Ending, Fitted, Observer, Replies, Stopped};
 pub use prefetch::{Prefetch, Prefetched};
 pub use study::simulate;
 
-use self::{checkpoints::Checkpointer, observer::Reporter, validator::RowValidator};
+use self::{checkpoints::Checkpointer, file::FileJob, observer::Reporter, validator::RowValidator};
 use crate::{
     Compute, Error, Notice, Result, Schema,
-    data::{Batch, Options, Reader, Source},
-    tune::{Layout, Regressor, Settings, layout_of_checkpoint},
+    data::{Options, Reader, Source},
+    tune::{CheckpointKind, Layout, Regressor, Rows, Settings},
 };
 
 /// A fit, or its cross-check, that has yet to run.
@@ -81,15 +83,9 @@ pub enum Start {
     Fresh(Box<Settings>),
     /// Zero, with this model's columns and choices, so that the two can be merged.
     Like(Box<Regressor>),
-    /// This model, which learns the data in one more pass.
+    /// This model, which learns the data in one more pass: a file in the order of its dates, or in a
+    /// random one if it has none.
     From(Box<Regressor>),
-}
-
-/// How a file is best learned.
-enum FileSize {
-    InMemory(Batch),
-    /// Its number of samples.
-    TooLarge(u64),
 }
 
 /// What both ways of learning work with.
@@ -99,6 +95,9 @@ struct Context<'a> {
     checkpointer: Checkpointer,
     reporter: Reporter<'a>,
     serving: Serving,
+    /// Whether the rows are those of a file in a random order.
+    is_shuffled: bool,
+    resumes_a_stream: bool,
 }
 
 /// What is asked of a job beyond its model.
@@ -132,67 +131,64 @@ impl<'a> Job<'a> {
     pub fn run(mut self, observer: &mut dyn Observer) -> Result<Ending> {
         let checkpointer = Checkpointer::claim(&self.checkpoints)?;
         let mut reporter = Reporter::new(observer);
-        let model_schema = self.prepare()?;
+        let saved = self.checkpoints.resume.as_deref().filter(|path| path.is_file());
+        let saved = saved.and_then(CheckpointKind::of);
+        let model_schema = self.prepare(saved.as_ref().map(|it| &it.layout))?;
         let serving = Serving { replies: self.replies, interval: self.interval, delay: self.delay };
         let is_serving = serving != Serving::default();
         self.data.options_mut().keeps_unlabelled = serving.replies;
         self.data.options_mut().continues |= is_serving;
-        if let Some((layout, rows)) = self.data.held() {
-            self.read_settings(|| layout.columns())?;
-            let context = Context {
-                start: self.start,
-                compute: self.compute,
-                checkpointer,
-                reporter,
-                serving,
-            };
-            return if is_serving || matches!(context.start, Start::From(_)) {
-                streamed::learn_held(&layout, rows, context)
-            } else {
-                in_memory::learn(layout, rows, context)
-            };
-        }
+
+        let held = self.data.held();
         let purpose = model_schema.as_ref().map_or(Purpose::Training, Purpose::Matching);
-        let is_stream = is_serving || self.data.is_stream();
-        let mut samples = self.data.open(purpose)?;
-        reporter.notices(samples.take_notices());
-        self.read_settings(|| Ok(samples.schema().clone()))?;
-        let validator = RowValidator::new(&samples.layout(), &self.start, self.data.options())?;
-        let size =
-            (!is_stream).then(|| self.measure(&mut samples, purpose, &validator, &mut reporter));
-        let size = size.transpose()?;
-        let mut context =
-            Context { start: self.start, compute: self.compute, checkpointer, reporter, serving };
-        if self.data.options().group.is_some() && !matches!(size, Some(FileSize::InMemory(_))) {
-            context.reporter.notices([Notice::GroupUnused]);
+        let is_pipe = self.data.is_stream();
+        let mut samples = held.is_none().then(|| self.data.open(purpose)).transpose()?;
+        reporter.notices(samples.iter_mut().flat_map(Samples::take_notices));
+        let layout = held.as_ref().map(|it| it.0.clone()).or(samples.as_ref().map(Samples::layout));
+        let layout = layout.ok_or_else(|| Error::Input("there are no samples".into()))?;
+        self.read_settings(|| layout.columns())?;
+
+        let was_shuffled = saved.and_then(|it| it.is_shuffled);
+        let keeps_order = was_shuffled == Some(false) || self.data.is_simulated();
+        let mut context = Context {
+            start: self.start,
+            compute: self.compute,
+            checkpointer,
+            reporter,
+            serving,
+            is_shuffled: false,
+            resumes_a_stream: was_shuffled.is_some(),
+        };
+        let Some(samples) = samples else {
+            let rows = held.map_or(Rows::new(&[], &[]), |it| it.1);
+            let shuffles = context.start.shuffles() && !keeps_order;
+            return match is_serving {
+                true => streamed::learn_held(&layout, rows, None, context),
+                false => file::learn_held(&layout, rows, shuffles, context),
+            };
+        };
+        let validator = RowValidator::new(&layout, &context.start, self.data.options())?;
+        if is_serving || is_pipe {
+            context
+                .reporter
+                .notices(self.data.options().group.as_ref().map(|_| Notice::GroupUnused));
+            return streamed::learn(samples, None, validator, context);
         }
-        match size {
-            None => streamed::learn(samples, None, validator, context),
-            Some(FileSize::InMemory(batch)) => {
-                let layout = samples.layout();
-                let rows = data::rows_of(&batch, &layout);
-                in_memory::learn(layout, rows, context)
-            }
-            Some(FileSize::TooLarge(count)) => {
-                context.reporter.notices(context.start.too_many(count));
-                let mut samples = self.data.open(purpose)?;
-                samples.take_notices();
-                streamed::learn(samples, Some(count), validator, context)
-            }
-        }
+        FileJob { data: &mut self.data, purpose, validator, keeps_order }.learn(samples, context)
     }
 
     /// Checks what needs no data, and returns the columns of the model that it starts from.
-    fn prepare(&mut self) -> Result<Option<Schema>> {
+    /// A checkpoint's rows are read as they were when it was `saved`.
+    fn prepare(&mut self, saved: Option<&Layout>) -> Result<Option<Schema>> {
+        let options = self.data.options_mut();
+        options.keeps_gaps = !self.start.settings().raw;
         let model = match &mut self.start {
             Start::Fresh(settings) => {
-                // A checkpoint of format 1 knows its rows as they are read without codes.
-                let saved = self.checkpoints.resume.as_deref().filter(|path| path.is_file());
-                let is_simple =
-                    saved.and_then(layout_of_checkpoint).is_some_and(|it| it.is_simple());
-                let options = self.data.options_mut();
+                let is_simple = saved.is_some_and(Layout::is_simple);
                 options.curves |= settings.nonlinear;
                 options.coded = settings.takes_codes() && self.gram.is_none() && !is_simple;
+                options.keeps_gaps &=
+                    saved.and_then(Layout::schema).is_none_or(|it| it.origin.keeps_gaps);
                 return settings.validate().map(|()| None);
             }
             Start::Like(model) | Start::From(model) => model,
@@ -236,49 +232,6 @@ impl<'a> Job<'a> {
         }
         Ok(())
     }
-
-    /// Reads all of a file, which finds a bad row before any learning, and keeps it if it should.
-    fn measure(
-        &mut self,
-        samples: &mut Samples,
-        purpose: Purpose<'_>,
-        validator: &RowValidator,
-        reporter: &mut Reporter<'_>,
-    ) -> Result<FileSize> {
-        let limit = match &self.start {
-            Start::From(_) => 0,
-            Start::Fresh(it) if it.epochs > Some(1) || it.shuffle == Some(true) => u64::MAX,
-            _ => samples.memory_limit(),
-        };
-        if samples.expected_count() > Some(limit) {
-            reporter.observer.progress(&"counting", 0, None);
-            match samples.count_remaining()? {
-                count if count > limit => return Ok(FileSize::TooLarge(count)),
-                // Many of its rows have no target.
-                _ => *samples = self.data.open(purpose)?,
-            }
-            samples.take_notices();
-        }
-        let mut batch = samples.gather(limit)?;
-        let count = batch.rows as u64;
-        if count > limit {
-            drop(batch);
-            reporter.observer.progress(&"counting", count, None);
-            return Ok(FileSize::TooLarge(count + samples.count_remaining()?));
-        }
-        let mut validator = validator.clone();
-        validator.validate(&mut batch)?;
-        reporter.notices(samples.take_notices());
-        reporter.notices(validator.take_notices(true));
-        if batch.rows == 0 {
-            let targets = samples.schema().targets().join(", ");
-            let problem = format!(
-                "there are no rows with a value of {targets:?} to learn from: see `target`"
-            );
-            return Err(Error::Input(problem));
-        }
-        Ok(FileSize::InMemory(batch))
-    }
 }
 
 impl Start {
@@ -290,7 +243,24 @@ impl Start {
         }
     }
 
-    /// Says that a file which would have been shuffled is not.
+    /// The settings that were given, which a model takes none of.
+    fn request(&self) -> Settings {
+        if let Self::Fresh(settings) = self {
+            Settings::clone(settings)
+        } else {
+            Settings::default()
+        }
+    }
+
+    /// Whether the order of a file means nothing to it.
+    fn shuffles(&self) -> bool {
+        match self {
+            Self::Fresh(settings) => settings.shuffles(),
+            Self::Like(model) | Self::From(model) => !model.chosen().raw,
+        }
+    }
+
+    /// Says that a file which would have had passes in memory has not.
     fn too_many(&self, count: u64) -> Option<Notice> {
         let can_load = matches!(self, Self::Fresh(_));
         let would_shuffle = !self.settings().raw && !matches!(self, Self::From(_));

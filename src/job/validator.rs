@@ -7,7 +7,8 @@ use crate::{
     tune::Layout,
 };
 
-/// A target this many times larger than all before it leaves none of their digits in `f32`.
+/// A raw fit takes its targets as they are, but one this many times larger than all before it leaves
+/// none of their digits in `f32`.
 const OUTLIER_FACTOR: f64 = 1e8;
 /// A fresh fit has seen the size of its targets after this many rows.
 const ENOUGH_ROWS: u64 = 100;
@@ -20,6 +21,7 @@ pub(super) struct RowValidator {
     /// The space of a kernel that does not take every input.
     domain: Option<Space>,
     skips: bool,
+    is_raw: bool,
     /// Whether an outlying target would ruin a finished model. Otherwise it is only pointed out.
     guards_a_model: bool,
     /// The largest size of a target so far, and the rows so far.
@@ -32,12 +34,13 @@ pub(super) struct RowValidator {
 
 impl RowValidator {
     pub fn new(layout: &Layout, start: &Start, options: &Options) -> Result<Self> {
-        let reach = if let Start::From(model) = start { model.reach() } else { 0.0 };
+        let reach = if let Start::From(model) = start { model.raw_reach() } else { 0.0 };
         Ok(Self {
             width: layout.width(),
             targets: layout.targets(),
             domain: start.settings().domain(layout)?,
             skips: options.bad_rows == BadRows::Skip,
+            is_raw: start.settings().raw,
             guards_a_model: reach > 0.0,
             reach,
             rows: 0,
@@ -49,7 +52,7 @@ impl RowValidator {
     /// Takes the bad rows out of a batch or, unless they are to be skipped, ends it at the first.
     pub fn validate(&mut self, batch: &mut Batch) -> Result<()> {
         let largest = batch.targets.iter().fold(self.reach, |most, it| most.max(it.abs()));
-        if self.domain.is_none() && largest <= OUTLIER_FACTOR * self.reach {
+        if self.domain.is_none() && (!self.is_raw || largest <= OUTLIER_FACTOR * self.reach) {
             self.reach = largest;
             self.rows += batch.rows as u64;
             return Ok(());
@@ -111,7 +114,8 @@ impl RowValidator {
         let Some(index) = targets.iter().position(|target| target.abs() > self.reach) else {
             return Ok(());
         };
-        let is_judged = self.reach > 0.0 && (self.guards_a_model || self.rows > ENOUGH_ROWS);
+        let is_judged =
+            self.is_raw && self.reach > 0.0 && (self.guards_a_model || self.rows > ENOUGH_ROWS);
         let outlier = (index..targets.len())
             .find(|&it| is_judged && targets[it].abs() > OUTLIER_FACTOR * self.reach);
         if let Some(index) = outlier {

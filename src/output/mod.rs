@@ -42,19 +42,18 @@ impl OutputKind {
     /// A finished model.
     pub const MODEL: Self = Self {
         name: "a model",
-        recognizes: |path| {
-            Ok(Archive::is_at(path)? && Archive::is_checkpoint_at(path) != Some(true))
-        },
+        recognizes: |path| Ok(Archive::is_checkpoint_at(path)? == Some(false)),
     };
     /// The checkpoint of a fit or a study.
     pub const CHECKPOINT: Self = Self {
         name: "a checkpoint",
-        recognizes: |path| {
-            Ok(Archive::is_at(path)? && Archive::is_checkpoint_at(path) != Some(false))
-        },
+        recognizes: |path| Ok(Archive::is_checkpoint_at(path)? == Some(true)),
     };
     /// Either of those.
-    const ARCHIVE: Self = Self { name: "a model or a checkpoint", recognizes: Archive::is_at };
+    const ARCHIVE: Self = Self {
+        name: "a model or a checkpoint",
+        recognizes: |path| Ok(Archive::is_checkpoint_at(path)?.is_some()),
+    };
 }
 
 /// The sole right to write to a path, until it is dropped or its process ends.

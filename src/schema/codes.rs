@@ -19,6 +19,9 @@ const BITS: u32 = 52;
 pub(crate) struct Coding {
     /// Whether it may have levels beyond those that it lists.
     pub is_open: bool,
+    /// Whether it has had no value yet, so that its kind is not known.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unsettled: bool,
     /// The plain spellings that several labels share, as the genotypes Aa and AA do.
     kept_apart: BTreeSet<String>,
 }
@@ -29,7 +32,7 @@ impl Coding {
     pub fn of<'a>(labels: impl Iterator<Item = &'a String>, is_open: bool) -> Self {
         let mut seen = std::collections::HashSet::new();
         let shared = labels.filter_map(|label| seen.replace(plain(label)));
-        Self { is_open, kept_apart: shared.collect() }
+        Self { is_open, is_unsettled: false, kept_apart: shared.collect() }
     }
 
     /// The same for a label in another case, or for another spelling of a number.

@@ -45,6 +45,29 @@ impl Column {
         Self { name: name.into(), kind, levels: Vec::new(), imputed: vec![imputed], coding: None }
     }
 
+    /// A coded column of a stream that has had no value yet. It counts as one of numbers until it has.
+    #[cfg(feature = "data")]
+    pub(crate) fn unsettled(name: &str) -> Self {
+        let mut coding = Coding::default();
+        coding.is_unsettled = true;
+        Self { coding: Some(coding), ..Self::number(name, 0.0) }
+    }
+
+    pub(crate) fn is_unsettled(&self) -> bool {
+        self.coding.as_ref().is_some_and(|coding| coding.is_unsettled)
+    }
+
+    /// Takes the kind of its first value, which has this text.
+    #[cfg(feature = "data")]
+    pub(crate) fn settle(&mut self, kind: ColumnKind, text: &str) {
+        self.kind = kind;
+        self.coding = Some(Coding::of([].iter(), kind == ColumnKind::Category));
+        if kind == ColumnKind::Category {
+            self.levels = vec![text.trim().into()];
+            self.imputed = vec![1.0];
+        }
+    }
+
     /// The codes of the listed levels; none unless it is coded.
     pub(crate) fn codes(&self) -> impl Iterator<Item = f64> {
         self.coding.iter().flat_map(|coding| self.levels.iter().map(|level| coding.code(level)))

@@ -3,7 +3,6 @@
 use super::{
     layout::Layout,
     model::ModelSpec,
-    online::TuningEffort,
     plan::{FitPlan, RowAccess},
     rows::{RowBuffer, Rows},
     search::TuningData,
@@ -25,7 +24,7 @@ pub struct FirstPass {
     pub inputs: Vec<f64>,
     /// The targets, row after row.
     pub targets: Vec<f64>,
-    /// The weight of each row, unless all are 1.
+    /// The weight of each row or, if some targets are missing, of each value; `None` if all are 1.
     pub weights: Option<Vec<f64>>,
     /// The settings, with every choice filled in but the number of passes.
     pub chosen: Settings,
@@ -44,7 +43,7 @@ impl FirstPass {
         let plan = FitPlan::resolve(layout, settings, access)?;
         let tuning_data = TuningData::new(&plan, plan.admit(rows)?, None)?;
         let mut spec = plan.choose_on(&tuning_data)?;
-        let data = tuning_data.rows();
+        let data = tuning_data.learned_rows();
         if spec.schedules.len() == 1 {
             spec.keep_schedule(0);
         }
@@ -58,8 +57,7 @@ impl FirstPass {
     pub fn streamed(layout: Layout, rows: Rows<'_>, settings: &Settings) -> Result<Self> {
         let plan = FitPlan::resolve(layout, settings, RowAccess::Streamed(None))?;
         let rows = plan.admit(rows)?;
-        let mut spec =
-            plan.choose(rows.slice(0..rows.len().min(plan.warm_up())), 0, TuningEffort::Full)?;
+        let mut spec = plan.choose(rows.slice(0..rows.len().min(plan.warm_up())), 0)?;
         if spec.schedules.len() == 1 {
             spec.keep_schedule(0);
         }
@@ -88,7 +86,8 @@ impl FirstPass {
         Self::of(spec.prepare(Rows { inputs, width: spec.inputs(), ..rows }), spec)
     }
 
-    fn of(table: RowBuffer, spec: ModelSpec) -> Result<Self> {
+    fn of(mut table: RowBuffer, spec: ModelSpec) -> Result<Self> {
+        table.weigh_gaps_as_nothing();
         Ok(Self {
             space: spec.space()?,
             schedules: spec.lanes(),

@@ -123,6 +123,12 @@ impl Layout {
         }
     }
 
+    /// The values of a row that are dates.
+    pub(crate) fn dates(&self) -> Vec<usize> {
+        let kinds = self.kinds().into_iter().enumerate();
+        kinds.filter_map(|(column, kind)| (kind == ColumnKind::Time).then_some(column)).collect()
+    }
+
     /// About how many inputs a row will be encoded as.
     pub(crate) fn likely_inputs(&self) -> usize {
         let inputs = |column: &Column| match column.kind() {
@@ -190,6 +196,17 @@ impl Layout {
         Ok(values / width)
     }
 
+    /// A row may lack some of its targets, but not all.
+    pub(crate) fn check_targets(&self, targets: &[f64]) -> Result<()> {
+        check_values(targets, self.targets, self.width, false).or_else(|_| {
+            let mut filled = targets.to_vec();
+            let rows = filled.chunks_mut(self.targets);
+            let labelled = rows.filter(|row| row.iter().any(|target| !target.is_nan()));
+            labelled.flatten().filter(|target| target.is_nan()).for_each(|target| *target = 0.0);
+            check_values(&filled, self.targets, self.width, false)
+        })
+    }
+
     /// The rows with this layout's shape, which they have not been checked against.
     pub(crate) fn shape<'a>(&self, rows: Rows<'a>) -> Rows<'a> {
         Rows { width: self.width, outputs: self.targets, ..rows }
@@ -204,7 +221,7 @@ impl Layout {
             (found == needed).then_some(()).ok_or_else(|| Error::Input(problem()))
         };
         require("target values", rows.targets.len(), self.targets)?;
-        check_values(rows.targets, self.targets, self.width, false)?;
+        self.check_targets(rows.targets)?;
         if let Some(weights) = rows.weights {
             require("weights", weights.len(), 1)?;
             check_values(weights, 1, self.width + self.targets, true)?;

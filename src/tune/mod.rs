@@ -52,12 +52,16 @@ pub use first_pass::FirstPass;
 pub use fit::Fit;
 pub use layout::Layout;
 pub use model::Regressor;
+pub(crate) use online::AfterFit;
 pub use online::Stream;
-pub use report::{CurvePoint, Forecasts, Interval, Lane, Progress, Score, Slope, Stage, Trace};
+pub use report::{
+    CurvePoint, DatedErrors, Forecasts, Interval, Lane, Progress, Score, Slope, Stage, Trace,
+};
 pub use rows::Rows;
-pub(crate) use saved::layout_of_checkpoint;
+pub(crate) use saved::CheckpointKind;
 pub use settings::Settings;
 #[doc(hidden)]
 pub use settings::{Declaration, Form, Scope, Section};
+pub(crate) use stats::RandomUse;
 
 pub use crate::Notice;

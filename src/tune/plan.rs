@@ -4,12 +4,12 @@ use super::{
     layout::Layout,
     rows::Rows,
     settings::{Settings, refuse},
-    validate::RangeGuard,
     work::Work,
 };
 use crate::{Averaging, Error, Kernel, Loss, Notice, Result, Space, engine::factor_values, memory};
 
-/// The first rows that a stream is tuned on, unless the settings say otherwise.
+/// The rows of a stream's first tuning, and of the last in its warm-up, unless the settings say otherwise.
+const FIRST_TUNING: usize = 32;
 const WARM_UP: usize = 4000;
 /// In a live model each target has its own lanes, so more than these
 /// would cost more than the kernel values.
@@ -37,6 +37,7 @@ pub(crate) struct FitPlan {
     /// The request, with whatever the extent and the cap on work force.
     settings: Settings,
     access: RowAccess,
+    later_rows: u64,
     work: Work,
     has_fast_gpu: bool,
     /// Whether its model may go on choosing as it learns.
@@ -54,43 +55,66 @@ impl FitPlan {
                 [("epochs", request.epochs > Some(1)), ("shuffle", request.shuffle == Some(true))];
             refuse(&rereads, "a stream is learned once, in order")?;
         }
-        Ok(Self::sized(layout, request.clone(), access, false))
+        let plan = Self {
+            work: Work::new(&layout, request, 0, false),
+            layout,
+            request: request.clone(),
+            settings: request.clone(),
+            access,
+            later_rows: 0,
+            has_fast_gpu: false,
+            may_adapt: true,
+        };
+        Ok(plan.sized())
     }
 
     /// The plan of a stream whose length has become known.
     pub fn expecting(self, rows: u64) -> Self {
-        Self {
-            may_adapt: self.may_adapt,
-            ..Self::sized(
-                self.layout,
-                self.request,
-                RowAccess::Streamed(Some(rows)),
-                self.has_fast_gpu,
-            )
-        }
+        Self { access: RowAccess::Streamed(Some(rows)), ..self }.sized()
     }
 
     /// The plan with the caps on work of a fast GPU, or with those of the CPU.
     pub fn with_fast_gpu(self, has_fast_gpu: bool) -> Self {
-        Self {
-            may_adapt: self.may_adapt,
-            ..Self::sized(self.layout, self.request, self.access, has_fast_gpu)
-        }
+        Self { has_fast_gpu, ..self }.sized()
     }
 
-    fn sized(layout: Layout, request: Settings, access: RowAccess, has_fast_gpu: bool) -> Self {
-        let mut settings = request.clone();
-        let rows = match access {
-            RowAccess::Held(rows) => rows,
-            RowAccess::Streamed(rows) => rows.unwrap_or(0) as usize,
-        };
-        if matches!(access, RowAccess::Streamed(_)) && !settings.raw {
+    /// The plan of a sample, whose model goes on to learn this many further rows.
+    pub fn followed_by(self, later_rows: u64) -> Self {
+        Self { later_rows, ..self }.sized()
+    }
+
+    /// The plan with the budget that an earlier one had.
+    pub fn with_budget(mut self, budget: Option<usize>) -> Self {
+        self.settings.budget = budget;
+        self
+    }
+
+    /// Takes a layout of the same shape.
+    pub fn set_layout(&mut self, layout: Layout) {
+        self.layout = layout;
+    }
+
+    /// Whether a trial may decide against the budget that the cap on work forces.
+    pub fn may_drop_budget(&self) -> bool {
+        self.work.forced_budget.is_some() && !self.is_streamed() && self.request.epochs <= Some(1)
+    }
+
+    pub fn drop_budget(&mut self) {
+        self.settings.budget = None;
+        self.work = self.work.exact();
+    }
+
+    fn sized(self) -> Self {
+        let mut settings = self.request.clone();
+        if self.is_streamed() && !settings.raw {
             settings.epochs = Some(1);
             settings.shuffle = Some(false);
         }
-        let work = Work::new(&layout, &settings, rows, has_fast_gpu);
+        let rows = self.horizon().unwrap_or(0) as usize;
+        let work = Work::new(&self.layout, &settings, rows, self.has_fast_gpu);
+        let work = work.bounded_for(rows.saturating_add(self.later_rows as usize));
         settings.budget = settings.budget.or(work.forced_budget);
-        Self { layout, request, settings, access, work, has_fast_gpu, may_adapt: true }
+        Self { settings, work, ..self }
     }
 
     pub fn layout(&self) -> &Layout {
@@ -128,6 +152,15 @@ impl FitPlan {
     }
 
     /// The rows of a stream that must be seen before learning starts.
+    pub fn first_rows(&self) -> usize {
+        if self.tunes_again() { self.warm_up().min(FIRST_TUNING) } else { self.warm_up() }
+    }
+
+    pub fn tunes_again(&self) -> bool {
+        self.may_adapt && !self.settings.raw
+    }
+
+    /// The rows of a stream that its choices rest on, unless the data change.
     pub fn warm_up(&self) -> usize {
         let usual = if self.settings.raw { RAW_FIRST_ROWS } else { WARM_UP };
         let is_needed = needs_first_rows(&self.layout, &self.settings);
@@ -148,18 +181,17 @@ impl FitPlan {
             && layout.targets() <= MOST_TARGETS
     }
 
-    /// What the user should know before the fit starts.
+    /// What the user should know before the passes start.
     pub fn notice(&self) -> Option<Notice> {
-        self.work.notice()
+        let learned = self.work.rows() as u64;
+        let rows = self.horizon().unwrap_or(0);
+        let is_cut = learned < rows && self.later_rows == 0;
+        is_cut.then_some(Notice::RowsCapped { learned, rows }).or(self.work.notice())
     }
 
     /// Checks rows against the layout and the kernel's domain, while they are in the user's order.
     pub fn admit<'a>(&self, rows: Rows<'a>) -> Result<Rows<'a>> {
-        let rows = self.layout.admit(rows)?;
-        if let Some(space) = self.settings.domain(&self.layout)? {
-            space.count_rows(rows.inputs, 1)?;
-        }
-        Ok(rows)
+        self.settings.admit(&self.layout, rows)
     }
 
     /// Refuses, before any work, a fit that the machine has no room for.
@@ -176,13 +208,6 @@ impl FitPlan {
             layout.likely_inputs() + layout.targets() + VALUES_TO_INDEX_A_ROW
         };
         memory::require(&format!("a fit of {rows} rows in memory"), rows.saturating_mul(own))
-    }
-
-    /// What watches for outliers after these rows, unless the settings take rows as they are.
-    pub fn guard(&self, rows: Rows<'_>) -> Option<RangeGuard> {
-        let Settings { raw, landmarks, loss, .. } = &self.settings;
-        (!raw && landmarks.is_none())
-            .then(|| RangeGuard::around(&self.layout, rows, loss.is_none()))
     }
 
     /// The samples before the average begins. A tail needs to know how many there will be.
@@ -242,6 +267,14 @@ pub(crate) fn needs_first_rows(layout: &Layout, settings: &Settings) -> bool {
 }
 
 impl Settings {
+    pub(crate) fn admit<'a>(&self, layout: &Layout, rows: Rows<'a>) -> Result<Rows<'a>> {
+        let rows = layout.admit(rows)?;
+        if let Some(space) = self.domain(layout)? {
+            space.count_rows(rows.inputs, 1)?;
+        }
+        Ok(rows)
+    }
+
     /// Roughly how many kernel values a fit on this many rows needs, for
     /// [`Compute::auto`](crate::Compute::auto).
     pub fn kernel_pairs(&self, layout: &Layout, rows: u64) -> f64 {

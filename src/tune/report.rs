@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::validate::Answer;
 use crate::Schedule;
 
 /// How well the first pass predicted each row before learning it, in the user's units.
@@ -34,6 +35,16 @@ pub struct Forecasts {
     pub rmse: f64,
     /// That of repeating the last target that was known.
     pub last_target_rmse: f64,
+}
+
+/// How well a fit of rows with dates predicts rows that it has not learned, in the user's units.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DatedErrors {
+    /// The root mean squared error among its dates.
+    pub interpolation_rmse: f64,
+    /// That after the last, by up to a fifth of their span.
+    pub forecast_rmse: f64,
 }
 
 /// One of several schedules that ran side by side.
@@ -142,6 +153,11 @@ pub struct Interval {
 }
 
 impl Interval {
+    pub(crate) fn of(&Answer { prediction, half_width, .. }: &Answer) -> Self {
+        let half_width = half_width.unwrap_or(f64::NAN);
+        Self { prediction, lower: prediction - half_width, upper: prediction + half_width }
+    }
+
     /// Where the half-widths run out, the bounds are NaN.
     pub(crate) fn all(predictions: &[f64], half_widths: &[f64]) -> Vec<Self> {
         let around = |(&prediction, half): (&f64, &f64)| Self {

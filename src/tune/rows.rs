@@ -17,7 +17,7 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    /// Rows of equal weight.
+    /// Rows of equal weight. Where a row has several targets, NaN stands for one that is missing.
     pub fn new(inputs: &'a [f64], targets: &'a [f64]) -> Self {
         Self { inputs, targets, weights: None, groups: None, width: 0, outputs: 0 }
     }
@@ -34,9 +34,25 @@ impl<'a> Rows<'a> {
         Self { groups: Some(groups), ..self }
     }
 
-    /// Whether the first row has NaN for its targets, as a reader gives an unlabelled row.
-    pub(crate) fn is_unlabelled(&self) -> bool {
-        self.targets.first().is_some_and(|target| target.is_nan())
+    /// Whether a row has NaN for all its targets, as a reader gives an unlabelled row.
+    pub(crate) fn is_unlabelled(&self, row: usize) -> bool {
+        self.target(row).iter().all(|target| target.is_nan())
+    }
+
+    /// Whether one of their values rises, and never falls.
+    pub(crate) fn rises_in(&self, column: usize) -> bool {
+        let values = self.values(column);
+        values.clone().is_sorted() && values.clone().next() < values.last()
+    }
+
+    /// Whether one of their values only rises or only falls.
+    pub(crate) fn are_sorted_by(&self, column: usize) -> bool {
+        self.values(column).is_sorted() || self.values(column).rev().is_sorted()
+    }
+
+    /// One of their values, without its gaps.
+    pub(crate) fn values(&self, column: usize) -> impl DoubleEndedIterator<Item = f64> + Clone {
+        (0..self.len()).map(move |row| self.input(row)[column]).filter(|value| !value.is_nan())
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -127,10 +143,27 @@ impl RowBuffer {
     /// The same for rows that are known to be sound. It leaves out weights that are all 1, which an
     /// engine is quicker without.
     pub fn into_checked_feed(mut self, learner: &Learner) -> Feed<'static> {
+        self.weigh_gaps_as_nothing();
         if self.weights.iter().fold(true, |all, &weight| all & (weight == 1.0)) {
             self.weights.clear();
         }
         learner.feed(self.inputs.into(), self.targets.into(), self.weights.into())
+    }
+
+    /// If any target is missing, gives each value a weight of its own, which is then 0.
+    pub fn weigh_gaps_as_nothing(&mut self) {
+        if self.outputs == 1 || !self.targets.iter().any(|target| target.is_nan()) {
+            return;
+        }
+        let shared_by = self.targets.len() / self.weights.len().max(1);
+        let weight = |index: usize| self.weights.get(index / shared_by).copied().unwrap_or(1.0);
+        self.weights = (0..self.targets.len()).map(weight).collect();
+        for (target, weight) in self.targets.iter_mut().zip(&mut self.weights) {
+            if target.is_nan() {
+                *target = 0.0;
+                *weight = 0.0;
+            }
+        }
     }
 
     pub fn rows(&self) -> Rows<'_> {

@@ -10,9 +10,12 @@ const PASSES: f64 = 2e10;
 /// Passes beyond this many gain little, and are made only while all take less work than this.
 const USUAL_PASSES: usize = 24;
 const BRIEF_PASSES: f64 = 4e9;
-/// The most work in one exact pass of a default fit; beyond it, the support is given a budget.
+/// Beyond this much work in one exact pass, a default fit tries a budget.
 const EXACT_PASS: f64 = 1.2e11;
 const FORCED_BUDGET: usize = 4096;
+const BUDGET_TRIAL: f64 = 4e9;
+/// The most work while the error still falls fast, or where a budget would cost accuracy.
+const LIMIT: f64 = 2.4e11;
 /// The work of a trial on each rung, and its fewest and most passes.
 const COARSE_TRIAL: (f64, usize, usize) = (6e7, 6, 16);
 const FINE_TRIAL: (f64, usize, usize) = (5e8, 8, 64);
@@ -55,7 +58,7 @@ impl Work {
     pub fn new(layout: &Layout, settings: &Settings, rows: usize, has_fast_gpu: bool) -> Self {
         let bound = if settings.learns_slope(layout) { Some(0) } else { settings.bound(layout) };
         let whitened = layout.grid().is_some() && !settings.raw;
-        let mut work = Self {
+        let work = Self {
             rows,
             width: if whitened { layout.width().min(64) } else { layout.likely_inputs() },
             whitened,
@@ -67,15 +70,38 @@ impl Work {
             forced_budget: None,
             ignores_budget: settings.learns_slope(layout) && settings.bound(layout).is_some(),
         };
-        if work.capped
-            && bound.is_none()
-            && work.first_pass(rows) > work.speed * EXACT_PASS
-            && rows > 8 * FORCED_BUDGET
-        {
-            work.forced_budget = Some(FORCED_BUDGET);
-            work.support = FORCED_BUDGET;
+        work.bounded_for(rows)
+    }
+
+    /// The same job, with a budget if this many rows in all are too many for an exact pass.
+    pub fn bounded_for(self, rows: usize) -> Self {
+        let is_too_long =
+            self.first_pass(rows) > self.speed * EXACT_PASS && rows > 8 * FORCED_BUDGET;
+        if self.capped && self.support == usize::MAX && is_too_long {
+            return Self { forced_budget: Some(FORCED_BUDGET), support: FORCED_BUDGET, ..self };
         }
-        work
+        self
+    }
+
+    /// The same job without a forced budget, on as many of its rows as the limit allows.
+    pub fn exact(self) -> Self {
+        let exact = Self { forced_budget: None, support: usize::MAX, ..self };
+        Self { rows: self.rows.min(exact.most_rows()), ..exact }
+    }
+
+    /// The rows in a pass.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The most rows that it may ever learn.
+    pub fn most_rows(&self) -> usize {
+        let is_limited = self.capped && self.support == usize::MAX;
+        if is_limited { self.cost().rows_for(self.speed * LIMIT) } else { usize::MAX }
+    }
+
+    pub fn rows_to_try_a_budget(&self) -> usize {
+        Cost { support: usize::MAX, ..self.cost() }.rows_for(self.speed * BUDGET_TRIAL)
     }
 
     /// The same job, now that it is known how many inputs a row is encoded as.
@@ -89,7 +115,7 @@ impl Work {
         (work / self.sample(self.rows) / columns.max(1) as f64) as usize
     }
 
-    /// The passes that were asked for, or else the most that early stopping may take.
+    /// The passes that were asked for, or else the most that early stopping usually takes.
     pub fn passes(&self) -> usize {
         let affordable = (self.speed * PASSES / self.pass(self.rows)) as usize;
         let worthwhile =
@@ -99,6 +125,18 @@ impl Work {
         } else {
             MAX_UNCAPPED_PASSES
         })
+    }
+
+    /// The most passes while the error falls fast. Fewer rows would get more passes, so these must
+    /// get as many steps, or more rows would give a worse model.
+    pub fn most_passes(&self) -> usize {
+        if !self.caps_passes() {
+            return self.passes();
+        }
+        let at_peak = self.cost().rows_for(self.speed * PASSES / (2 * USUAL_PASSES) as f64);
+        let wanted = (USUAL_PASSES * at_peak).div_ceil(self.rows.max(1)).min(USUAL_PASSES);
+        let later = (self.speed * LIMIT - self.first_pass(self.rows)) / self.pass(self.rows);
+        self.passes().max(wanted.min(1 + later as usize))
     }
 
     /// Whether the cap on work is what limits the passes.
@@ -163,7 +201,7 @@ impl Work {
         rows.max(1) as f64 * self.sample(rows)
     }
 
-    fn sample(&self, rows: usize) -> f64 {
+    pub fn sample(&self, rows: usize) -> f64 {
         self.cost().sample(rows)
     }
 

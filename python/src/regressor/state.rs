@@ -3,8 +3,8 @@
 use std::sync::OnceLock;
 
 use kernstream::{
-    Compute, Result,
-    tune::{Layout, Notice, Regressor, Rows, Score, Stream, Trace},
+    Compute, Result, Schema,
+    tune::{Interval, Layout, Notice, Regressor, Rows, Score, Stream, Trace},
 };
 
 #[derive(Clone)]
@@ -55,20 +55,61 @@ impl State {
         })
     }
 
-    /// Predicts without finishing a stream, and so at the cost of a row.
+    /// Predicts at the cost of a row, unless a delay holds back rows whose targets are known.
     pub fn predict_next(&self, inputs: &[f64]) -> Result<Vec<f64>> {
         match self {
-            Self::Fitted(regressor) => regressor.predict(inputs),
-            Self::Streaming(stream, _) => stream.predict(inputs),
+            Self::Streaming(stream, _) if stream.delay() == 0 => stream.predict(inputs),
+            _ => self.regressor()?.predict(inputs),
         }
     }
 
-    pub fn learn(&mut self, rows: Rows<'_>) -> Result<Trace> {
+    /// Answers rows whose targets will come under these ids.
+    pub fn ask(
+        &mut self,
+        inputs: &[f64],
+        ids: &[String],
+        level: Option<f64>,
+    ) -> Result<Vec<Interval>> {
+        self.as_stream(|stream| {
+            level.map_or(Ok(()), |level| stream.set_interval(level))?;
+            stream.ask(inputs, ids)
+        })
+    }
+
+    pub fn learn(&mut self, rows: Rows<'_>, ids: Option<&[String]>, delay: usize) -> Result<Trace> {
+        if let (Self::Fitted(regressor), 0) = (&mut *self, delay) {
+            return regressor.partial_fit(rows);
+        }
+        self.as_stream(|stream| {
+            stream.set_delay(delay)?;
+            match ids {
+                Some(ids) => stream.learn_by_id(rows, ids),
+                None => stream.learn(rows),
+            }
+        })
+    }
+
+    pub fn set_schema(&mut self, schema: Schema) -> Result<()> {
         match self {
-            Self::Fitted(regressor) => regressor.partial_fit(rows),
+            Self::Fitted(regressor) => regressor.set_schema(schema),
+            Self::Streaming(..) => self.as_stream(|stream| stream.set_schema(schema)),
+        }
+    }
+
+    /// Changes the stream, which a fitted model first becomes.
+    fn as_stream<T>(&mut self, change: impl FnOnce(&mut Stream) -> Result<T>) -> Result<T> {
+        match self {
             Self::Streaming(stream, finished) => {
                 finished.take();
-                stream.learn(rows)
+                change(stream)
+            }
+            Self::Fitted(regressor) => {
+                let mut stream = Stream::continuing(Regressor::clone(regressor));
+                if let Some(mut schema) = stream.layout().schema().cloned() {
+                    schema.open_categories();
+                    stream.set_schema(schema)?;
+                }
+                change(&mut stream).inspect(|_| *self = stream.into())
             }
         }
     }
@@ -76,10 +117,7 @@ impl State {
     pub fn set_compute(&mut self, compute: Compute) -> Result<()> {
         match self {
             Self::Fitted(regressor) => regressor.set_compute(compute),
-            Self::Streaming(stream, finished) => {
-                finished.take();
-                stream.set_compute(compute)
-            }
+            Self::Streaming(..) => self.as_stream(|stream| stream.set_compute(compute)),
         }
     }
 
@@ -97,7 +135,7 @@ impl State {
     pub fn score(&self) -> Score {
         match self {
             Self::Fitted(regressor) => regressor.score(),
-            Self::Streaming(stream, _) => stream.score(),
+            Self::Streaming(stream, _) => stream.whole_score(),
         }
     }
 

@@ -52,7 +52,7 @@ pub struct AnswerArgs {
     #[arg(long, value_name = "LEVEL", value_parser = probability)]
     pub interval: Option<f64>,
 
-    /// Copy this column to the output, before the prediction
+    /// Copy this column to the output; in a fit, a late label meets its row's earlier answer by it
     #[arg(long, value_name = "COLUMN", allow_negative_numbers = true)]
     pub id: Option<String>,
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use kernstream::{
     Schedule, Schema,
-    tune::{Regressor, Score},
+    tune::{DatedErrors, Regressor, Score},
 };
 use serde::Serialize;
 
@@ -24,6 +24,8 @@ pub struct Summary {
     mean_rmse: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_out_rmse: Option<f64>,
+    #[serde(flatten)]
+    pub dated: Option<DatedErrors>,
     /// The flags that reproduce the fit.
     settings: String,
     /// For a live model, what its latest tuning chose.
@@ -55,8 +57,9 @@ impl Summary {
             progressive_rmse: score.progressive_rmse,
             mean_rmse: score.mean_rmse,
             held_out_rmse: regressor.held_out_rmse(),
+            dated: regressor.dated_rmse(),
             settings: regressor.reproducing().to_string(),
-            tuned: regressor.is_live().then(|| regressor.chosen().to_string()),
+            tuned: regressor.is_live().then(|| regressor.tuned().to_string()),
             lanes: lanes
                 .map(|lane| LaneSummary {
                     schedule: lane.schedule,
@@ -100,6 +103,14 @@ impl Summary {
         let ours = figure(self.progressive_rmse);
         let mean = figure(self.mean_rmse);
         fact(out, "progressive RMSE", format_args!("{ours} (predicting the mean: {mean})"))?;
-        self.held_out_rmse.map_or(Ok(()), |error| fact(out, "held-out RMSE", figure(error)))
+        let held_out = match self.dated {
+            Some(DatedErrors { interpolation_rmse, forecast_rmse, .. }) => Some(format!(
+                "{} after the last date, and {} among the dates",
+                figure(forecast_rmse),
+                figure(interpolation_rmse)
+            )),
+            None => self.held_out_rmse.map(figure),
+        };
+        held_out.map_or(Ok(()), |errors| fact(out, "held-out RMSE", errors))
     }
 }

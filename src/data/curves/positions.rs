@@ -5,6 +5,8 @@ use std::{
     ops::Range,
 };
 
+use jiff::civil::Date;
+
 use crate::{
     Result,
     data::{
@@ -26,6 +28,10 @@ pub fn from_names(names: &[&str], options: &Options) -> Vec<Option<f64>> {
     if has_one_reading && 2 * times.iter().flatten().count() > names.len() {
         return times;
     }
+    let days = days_of_the_year(names);
+    if 2 * days.iter().flatten().count() > names.len() {
+        return days;
+    }
     let restored: Vec<_> = with_r_signs(names).into_iter().map(with_leading_minus).collect();
     let names = &restored.iter().map(String::as_str).collect::<Vec<_>>()[..];
     // The number is last in "x1_850", and first in "4000cm-1".
@@ -41,6 +47,22 @@ pub fn from_names(names: &[&str], options: &Options) -> Vec<Option<f64>> {
         named.map(|(name, _)| shape(name)).collect()
     };
     if shapes_of(true).is_disjoint(&shapes_of(false)) { positions } else { vec![None; names.len()] }
+}
+
+/// The day, counted from 1, that each name such as `jan01` or `1 Jan` stands for.
+fn days_of_the_year(names: &[&str]) -> Vec<Option<f64>> {
+    let in_year = |year: i16| -> Vec<Option<f64>> {
+        let day = |name: &&str| {
+            let text = format!("{} {year}", name.replace([' ', '-', '_', '.'], ""));
+            let mut readings = ["%b%d %Y", "%d%b %Y", "%B%d %Y", "%d%B %Y"].into_iter();
+            let date = readings.find_map(|format| Date::strptime(format, &text).ok())?;
+            Some(f64::from(date.day_of_year()))
+        };
+        names.iter().map(day).collect()
+    };
+    // A leap year is the better only if there is a 29 February.
+    let years = [in_year(2000), in_year(2001)].into_iter();
+    years.max_by_key(|days| days.iter().flatten().count()).unwrap_or_default()
 }
 
 /// Respells the negative numbers of accounts, `(2)` and `2-`.

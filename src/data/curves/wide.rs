@@ -288,7 +288,7 @@ impl Encoder for Wide {
         }
         let points = self.schema.curve_points();
         let first = batch.inputs.len();
-        self.covariates.read(record, &self.schema.columns[points..])?;
+        self.covariates.read(record, &mut self.schema.columns[points..])?;
         let mut rest = &self.values[..];
         for grid in self.schema.grids() {
             let positions = self.own_positions.as_deref();

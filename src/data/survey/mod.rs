@@ -89,8 +89,9 @@ impl Survey {
         let needs_no_levels = table.options.keeps_unlabelled && table.options.coded;
         let mark_is_given = table.options.decimal.or(table.remembered_mark).is_some();
         let mut rows = 0;
-        let mut categories = Vec::new();
-        let mut unsettled = Vec::new();
+        let awaits_columns = needs_no_levels && table.awaits_columns();
+        // Past the limit, the columns of a file that further rows may still tell of.
+        let mut open = Vec::new();
         let mut first_fault = None;
         table.preview(|record| {
             if let Err(fault) = check(record) {
@@ -101,33 +102,27 @@ impl Survey {
             if rows <= limit.max(1) {
                 columns.iter().for_each(|&c| profiles[c].add(record, c, &spelling));
             } else {
-                // A sorted file may keep a level for its last rows.
-                categories
-                    .iter()
-                    .for_each(|&c: &usize| profiles[c].add_label(record, c, &spelling));
-                unsettled.iter().for_each(|&c: &usize| profiles[c].add(record, c, &spelling));
+                open.retain(|&c: &usize| profiles[c].add_late(record, c, &spelling, aim, limit));
             }
             if rows == limit && !is_stream {
-                categories =
-                    columns.iter().copied().filter(|&c| profiles[c].is_category()).collect();
-                // A column may start late, or show late which of its numbers is the month.
-                let is_unsettled =
-                    |&c: &usize| !profiles[c].is_category() && !profiles[c].is_clear(aim);
-                unsettled = roles.inputs.iter().copied().filter(is_unsettled).collect();
+                let is_open = |c: &usize| match profiles[*c].is_category() {
+                    true => profiles[*c].has_room(),
+                    false => roles.inputs.contains(c) && !profiles[*c].is_clear(aim),
+                };
+                open = columns.iter().copied().filter(is_open).collect();
             }
-            unsettled.retain(|&c| {
-                let profile = &profiles[c];
-                profile.values() < limit as u64 || !profile.is_clear(aim)
-            });
-            categories.retain(|&column| profiles[column].has_room());
             let all = || columns.iter().map(|&column| &profiles[column]);
+            let is_clear = |it: &Profile| {
+                it.is_clear(aim)
+                    || (needs_no_levels && it.is_category())
+                    || (awaits_columns && it.kind().is_none())
+            };
             let is_settled = is_hasty
-                && all().all(|it| it.is_clear(aim) || (needs_no_levels && it.is_category()))
+                && all().all(is_clear)
                 && (mark_is_given
                     || all().all(|profile| !profile.ambiguous[1])
                     || all().any(|profile| profile.mark().is_some()));
-            let is_done =
-                is_settled || (rows >= limit && categories.is_empty() && unsettled.is_empty());
+            let is_done = is_settled || (rows >= limit && open.is_empty());
             Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         let mut marks = profiles

@@ -70,8 +70,34 @@ impl Profile {
     #[inline(always)]
     pub fn add(&mut self, record: &Record, column: usize, spelling: &Spelling) {
         match record.cell(column) {
-            Cell::Number(value) if !self.is_categorical => self.add_number([value; 2], spelling),
+            Cell::Number(value) if self.is_categorical || spelling.is_missing_number(value) => {
+                self.add_other(Cell::Number(value), record, column, spelling)
+            }
+            Cell::Number(value) => self.add_number([value; 2]),
             cell => self.add_other(cell, record, column, spelling),
+        }
+    }
+
+    /// Takes a row past the `limit`, and tells whether further ones may still matter. A sorted file
+    /// may keep a level for its last rows, and a column may start late, or show late which of its
+    /// numbers is the month.
+    pub fn add_late(
+        &mut self,
+        record: &Record,
+        column: usize,
+        spelling: &Spelling,
+        aim: Aim<'_>,
+        limit: usize,
+    ) -> bool {
+        if self.is_category() {
+            self.add_label(record, column, spelling);
+        } else {
+            self.add(record, column, spelling);
+        }
+        if self.is_category() {
+            self.has_room()
+        } else {
+            self.values() < limit as u64 || !self.is_clear(aim)
         }
     }
 
@@ -79,6 +105,7 @@ impl Profile {
     fn add_other(&mut self, cell: Cell<'_>, record: &Record, column: usize, spelling: &Spelling) {
         match cell {
             Cell::Missing => {}
+            Cell::Number(_) if !self.is_categorical => {}
             Cell::Time(seconds) if !self.is_categorical => self.add_time(seconds),
             Cell::Number(_) | Cell::Time(_) => self.add_label(record, column, spelling),
             Cell::Text(_) | Cell::Flag(_) => {
@@ -99,8 +126,10 @@ impl Profile {
                     _ => {}
                 }
                 self.add_digits(text);
-                let values = [point.or(comma), comma.or(point)];
-                self.add_number(values.map(|value| value.unwrap_or(f64::NAN)), spelling);
+                let values = [point.or(comma), comma.or(point)].map(|it| it.unwrap_or(f64::NAN));
+                if !values.iter().any(|&value| spelling.is_missing_number(value)) {
+                    self.add_number(values);
+                }
             }
             Sense::Time(seconds) => self.add_time(seconds),
             Sense::OtherDate => {
@@ -118,17 +147,20 @@ impl Profile {
         }
     }
 
-    #[inline]
-    fn add_number(&mut self, values: [f64; 2], spelling: &Spelling) {
-        if !values.iter().any(|&value| spelling.is_missing_number(value)) {
-            if self.compact_dates == self.numbers
-                && let Some(seconds) = dates::compact(values[0])
-            {
-                self.compact_dates += 1;
-                self.compact_sum += seconds;
-            }
-            self.numbers += 1;
-            self.sums = [self.sums[0] + values[0], self.sums[1] + values[1]];
+    #[inline(always)]
+    fn add_number(&mut self, values: [f64; 2]) {
+        if self.compact_dates == self.numbers {
+            self.add_compact_date(values[0]);
+        }
+        self.numbers += 1;
+        self.sums = [self.sums[0] + values[0], self.sums[1] + values[1]];
+    }
+
+    #[cold]
+    fn add_compact_date(&mut self, number: f64) {
+        if let Some(seconds) = dates::compact(number) {
+            self.compact_dates += 1;
+            self.compact_sum += seconds;
         }
     }
 

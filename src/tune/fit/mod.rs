@@ -1,14 +1,16 @@
 //! A fit of rows in memory, which its caller advances.
 //!
-//! It tunes, makes [`passes`] over the rows until held-out error stalls, and then measures each
-//! column's [`importance`] and a slope's [standard errors](jackknife).
+//! It tunes, makes [`passes`] over the rows until held-out error stalls, and ends with an
+//! [`assessment`] and a slope's [standard errors](jackknife). Few rows also get [`nested`] folds.
 
-mod importance;
+mod assessment;
 mod jackknife;
+mod nested;
 mod passes;
 
 use std::fmt;
 
+use self::nested::NestedFolds;
 pub(crate) use self::passes::{PassPosition, PassRunner};
 use super::{
     layout::Layout,
@@ -46,6 +48,7 @@ pub struct Fit<'a> {
     pub(crate) tuner: Option<Tuner>,
     /// The choices of the model that this fit is like.
     borrowed: Option<ModelSpec>,
+    pub(crate) nested: NestedFolds,
     /// `None` until the tuning is over.
     pub(crate) passes: Option<PassRunner>,
     pub(crate) compute: Compute,
@@ -63,44 +66,68 @@ impl<'a> Fit<'a> {
         settings: &Settings,
         compute: &Compute,
     ) -> Result<Self> {
-        Self::start(layout, rows, settings, None, compute)
+        Self::start(layout, rows, settings, None, 0, compute)
     }
 
     /// A fit from zero with a model's transform, kernel and schedule, so that the two can be
     /// [merged](Regressor::merge). Unless the model is raw, the rows are shuffled, and the number of
     /// passes is chosen afresh.
     pub fn like(model: &Regressor, rows: Rows<'a>, compute: &Compute) -> Result<Self> {
+        Self::start_like(model, rows, 0, compute)
+    }
+
+    pub(crate) fn start_like(
+        model: &Regressor,
+        rows: Rows<'a>,
+        later_rows: u64,
+        compute: &Compute,
+    ) -> Result<Self> {
         let mut spec = model.choices()?;
         if !spec.chosen.raw {
             spec.chosen.epochs = None;
             spec.chosen.shuffle = None;
         }
-        Self::start(spec.layout.clone(), rows, &spec.chosen.clone(), Some(spec), compute)
+        Self::start(
+            spec.layout.clone(),
+            rows,
+            &spec.chosen.clone(),
+            Some(spec),
+            later_rows,
+            compute,
+        )
     }
 
-    fn start(
+    /// The rows may be a random sample, whose model goes on to learn `later_rows` more.
+    pub(crate) fn start(
         layout: Layout,
         rows: Rows<'a>,
         settings: &Settings,
         borrowed: Option<ModelSpec>,
+        later_rows: u64,
         compute: &Compute,
     ) -> Result<Self> {
         let access = RowAccess::Held(layout.shape(rows).len());
-        let plan = FitPlan::resolve(layout, settings, access)?;
+        let plan = FitPlan::resolve(layout, settings, access)?.followed_by(later_rows);
         let compute = &compute.clone().expecting(plan.work().total());
         let plan = plan.with_fast_gpu(compute.has_fast_gpu());
         let data = plan.admit(rows)?;
         if data.len() == 0 {
             return Err(Error::Input("there are no rows to learn from".into()));
         }
+        let has_value =
+            |target: usize| (0..data.len()).any(|row| !data.target(row)[target].is_nan());
+        if let Some(target) = (0..data.outputs).find(|&target| !has_value(target)) {
+            let name = &plan.layout().columns()?.targets()[target].clone();
+            return Err(Error::Input(format!("no row has a value of the target {name:?}")));
+        }
         plan.unaveraged()?;
         plan.require_memory()?;
         let stopwatch = Stopwatch::start(compute);
         let tuning_data = TuningData::new(&plan, data, borrowed.as_ref())?;
+        let tunes = !settings.raw && borrowed.is_none();
         let mut fit = Self {
-            tuner: (!settings.raw && borrowed.is_none())
-                .then(|| Tuner::new(&plan, &tuning_data))
-                .transpose()?,
+            tuner: tunes.then(|| Tuner::new(&plan, &tuning_data)).transpose()?,
+            nested: if tunes { NestedFolds::of(&tuning_data) } else { NestedFolds::default() },
             borrowed,
             tuning_data,
             plan,
@@ -125,9 +152,14 @@ impl<'a> Fit<'a> {
         let mut trace = Trace::default();
         match (&mut self.passes, &mut self.tuner) {
             (Some(passes), _) if passes.position.is_done => return Ok(trace),
-            (Some(passes), _) => trace = passes.advance(&self.tuning_data, self.step_limit)?,
+            (Some(passes), _) => {
+                trace = passes.advance(&self.tuning_data, &self.nested, self.step_limit)?
+            }
             (None, Some(tuner)) if !tuner.is_done() => {
                 tuner.advance(&self.tuning_data, &self.compute)?
+            }
+            (None, _) if !self.nested.is_done(self.plan.layout().targets()) => {
+                self.nested.advance(&self.plan, self.tuning_data.given)
             }
             (None, _) => self.begin_passes()?,
         }
@@ -141,7 +173,7 @@ impl<'a> Fit<'a> {
             self.advance()?;
             let notices = self.notices();
             if let Some(passes) = self.passes.take_if(|passes| passes.position.is_done) {
-                return Ok(passes.finish(notices));
+                return Ok(passes.finish(&self.tuning_data, notices));
             }
         }
     }
@@ -154,7 +186,7 @@ impl<'a> Fit<'a> {
             return Ok(None);
         };
         passes.cut_short(self.tuning_data.given)?;
-        Ok(Some(passes.finish(notices)))
+        Ok(Some(passes.finish(&self.tuning_data, notices)))
     }
 
     /// Whether no step is left.
@@ -228,13 +260,21 @@ impl<'a> Fit<'a> {
             (None, None) => (raw_spec(&self.plan, tuning_data)?, 0),
         };
         let spec = ModelSpec { unaveraged: self.plan.unaveraged()?, ..spec };
-        let training = TrainingSet::whole(
-            spec,
-            tuning_data.rows(),
-            tuning_data.sample.folds(tuning_data.rows()),
-        );
+        let rows = tuning_data.learned_rows();
+        let mut training = TrainingSet::whole(spec, rows, tuning_data.sample.folds(rows));
+        if self.tuner.as_ref().is_some_and(|tuner| tuner.keeps_budget == Some(false)) {
+            self.plan.drop_budget();
+        }
+        if self.plan.work().rows() < rows.len() {
+            training.restrict_to(tuning_data.sample.first(self.plan.work().rows()));
+        }
         self.passes = Some(PassRunner::new(training, self.work(), unseen_rows, &self.compute)?);
         Ok(())
+    }
+
+    /// The most rows that the cap on work lets its model ever learn.
+    pub(crate) fn most_rows(&self) -> u64 {
+        self.plan.work().most_rows() as u64
     }
 
     fn work(&self) -> Work {
@@ -242,10 +282,10 @@ impl<'a> Fit<'a> {
     }
 
     fn notices(&self) -> Vec<Notice> {
-        self.plan
-            .notice()
-            .into_iter()
-            .chain(self.tuning_data.notices())
+        let is_sized = self.passes.is_some() || !self.plan.may_drop_budget();
+        self.tuning_data
+            .notices()
+            .chain(self.plan.notice().filter(|_| is_sized))
             .chain(self.passes.as_ref().and_then(PassRunner::notice))
             .collect()
     }

@@ -2,16 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{importance::permutation_importance, jackknife::slope_standard_errors};
+use super::{assessment::Assessment, jackknife::slope_standard_errors, nested::NestedFolds};
 use crate::{
     Compute, Learner, Notice, Result,
     engine::{Demand, Pipeline},
     tune::{
-        model::{Diagnostics, History, Regressor},
+        model::{Diagnostics, Extrapolation, History, References, Regressor},
         report::{CurvePoint, Lane, Trace},
         rows::Rows,
         search::{TrainingSet, TuningData},
-        validate::{Calibration, EarlyStopping, PrequentialScorer, ScoredRows},
+        validate::{Answer, Calibration, EarlyStopping, PrequentialScorer},
         work::Work,
     },
 };
@@ -19,6 +19,8 @@ use crate::{
 /// A fit's error is taken to fall as a power of its rows: half that of the first pass, where the
 /// recursion is also still settling, and at most this.
 const FASTEST_RATE: f64 = 0.2;
+/// Passes go on beyond their usual cap while the error falls as this power of the samples, or faster.
+const FAST_RATE: f64 = 0.1;
 
 /// How far the passes have come.
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,6 +43,8 @@ pub(crate) struct PassPosition {
     shifts: Vec<f64>,
     #[serde(default, rename = "findings")]
     diagnostics: Diagnostics,
+    #[serde(default)]
+    pub extrapolation: Option<Extrapolation>,
 }
 
 pub(crate) struct PassRunner {
@@ -83,6 +87,7 @@ impl PassRunner {
             best_passes: 0,
             shifts: Vec::new(),
             diagnostics: Diagnostics::default(),
+            extrapolation: None,
         };
         let learner = training.learner(compute)?;
         let errors = Calibration::default();
@@ -106,15 +111,20 @@ impl PassRunner {
     }
 
     /// Learns at most `limit` samples, or ends a pass. An error changes nothing.
-    pub fn advance(&mut self, tuning_data: &TuningData<'_>, limit: usize) -> Result<Trace> {
+    pub fn advance(
+        &mut self,
+        tuning_data: &TuningData<'_>,
+        nested: &NestedFolds,
+        limit: usize,
+    ) -> Result<Trace> {
         let PassPosition { passes, samples, .. } = &self.position;
         let data = tuning_data.given;
         let passes = *passes;
         let samples = *samples;
-        if samples == data.len() {
+        if samples == self.training.len() {
             return match self.position.winner {
                 None => self.choose_schedule(data),
-                Some(_) => self.end_pass(tuning_data).map(|()| Trace::default()),
+                Some(_) => self.end_pass(tuning_data, nested).map(|()| Trace::default()),
             };
         }
         self.feed(data, limit)?;
@@ -130,13 +140,14 @@ impl PassRunner {
         let predictions = self.training.spec.restore(self.training.first_copy(predictions));
         let answers = self.position.scorer.record(&targets, &predictions);
         if self.training.folds.held_out.is_empty() {
-            let answers = ScoredRows {
-                targets: &targets,
-                predictions: &answers,
-                weights: &weights,
-                by_inputs: &[],
-            };
-            self.errors.extend(answers, data.outputs, self.position.scorer.samples);
+            let samples = self.position.scorer.samples;
+            let kept = Calibration::rows_kept(samples) * data.outputs;
+            for index in targets.len().saturating_sub(kept)..targets.len() {
+                let weight = weights.get(index / data.outputs).copied().unwrap_or(1.0);
+                let answer = Answer::bare(answers[index]);
+                self.errors.learn(index % data.outputs, &answer, targets[index], weight);
+            }
+            self.errors.forget(samples, data.outputs);
         }
         if self.learner.schedules().len() > 1 {
             self.undecided.extend(predictions);
@@ -153,17 +164,31 @@ impl PassRunner {
             .then_some(Notice::PassesCapped { passes })
     }
 
-    pub fn finish(self, notices: Vec<Notice>) -> Regressor {
+    pub fn finish(self, tuning_data: &TuningData<'_>, notices: Vec<Notice>) -> Regressor {
         let PassPosition { scorer, lanes, held_out, best_passes, shifts, diagnostics, .. } =
             self.position;
+        let references = self.training.features().map(|features| {
+            let rows = tuning_data.sample.representatives();
+            References::of(&self.training.spec, tuning_data.rows(), features, rows)
+        });
         let mut spec = self.training.spec;
+        spec.extrapolation = self.position.extrapolation;
         spec.targets.iter_mut().zip(shifts).for_each(|(it, shift)| it.mean = it.undo(shift));
         if !spec.chosen.raw {
             spec.chosen.epochs = Some(best_passes);
         }
-        let history =
-            History { scorer, lanes, held_out, passes: best_passes, notices, diagnostics };
-        Regressor::new(spec, self.best.unwrap_or(self.learner), history, self.errors)
+        let history = History {
+            scorer,
+            lanes,
+            held_out,
+            passes: best_passes,
+            notices,
+            diagnostics,
+            tuned_at: 0,
+        };
+        let regressor =
+            Regressor::new(spec, self.best.unwrap_or(self.learner), history, self.errors);
+        Regressor { references: references.unwrap_or_default(), ..regressor }
     }
 
     /// Ends the fit where it stands, on the CPU.
@@ -187,14 +212,15 @@ impl PassRunner {
     fn feed(&mut self, data: Rows<'_>, limit: usize) -> Result<()> {
         let mut pipeline = std::mem::take(&mut self.pipeline);
         let mut order = self.order.take();
+        let len = self.training.len();
         let filled = self.learner.fill(&mut pipeline, |Demand { waiting, rows }| {
             let ahead = self.position.samples + waiting;
-            let pass = self.position.passes + ahead / data.len();
-            let first = ahead % data.len();
+            let pass = self.position.passes + ahead / len;
+            let first = ahead % len;
             if waiting >= limit || (first == 0 && waiting > 0 && self.pauses_after(pass)) {
                 return Ok(None);
             }
-            let count = rows.min(limit - waiting).min(data.len() - first);
+            let count = rows.min(limit - waiting).min(len - first);
             let rows = &order_of(&mut order, &self.training, pass)[first..][..count];
             self.training.feed(&self.learner, data, rows).map(Some)
         });
@@ -241,7 +267,7 @@ impl PassRunner {
         })
     }
 
-    fn end_pass(&mut self, tuning_data: &TuningData<'_>) -> Result<()> {
+    fn end_pass(&mut self, tuning_data: &TuningData<'_>, nested: &NestedFolds) -> Result<()> {
         let mut position = self.position.clone();
         let mut best = None;
         position.passes += 1;
@@ -253,21 +279,23 @@ impl PassRunner {
             best = self.check(tuning_data.rows(), &mut position)?;
         }
         let may_stop = self.training.spec.chosen.epochs.is_none();
-        position.is_done =
-            position.passes >= self.work.passes() || (may_stop && position.stopping.has_stalled());
-        let concludes = position.is_done && has_folds;
-        if concludes {
-            position.diagnostics.importance =
-                permutation_importance(&self.training, &self.learner, tuning_data, self.work)?;
+        let is_fast = has_folds && position.rate() >= FAST_RATE;
+        let most = if is_fast { self.work.most_passes() } else { self.work.passes() };
+        position.is_done = position.passes >= most || (may_stop && position.stopping.has_stalled());
+        let (best, mut errors) = best.unzip();
+        if position.is_done && has_folds {
+            let assessment =
+                Assessment::new(&self.training, tuning_data, &self.learner, self.work)?;
+            let of_nested = nested.errors(tuning_data.learned_rows());
+            let mut unseen = of_nested.or(errors).unwrap_or_else(|| self.errors.clone());
+            position.extrapolation = assessment.diagnose(&mut position.diagnostics, &unseen)?;
+            assessment.calibrate(&mut unseen);
+            errors = Some(unseen);
         }
         self.position = position;
-        if let Some((learner, errors)) = best {
-            self.best = Some(learner);
+        self.best = best.or(self.best.take());
+        if let Some(errors) = errors {
             self.errors = errors;
-        }
-        if concludes {
-            let rows = tuning_data.rows().gather(&self.training.folds.held_out.concat());
-            self.errors.learn_spreads(&rows.inputs, rows.width, rows.outputs);
         }
         Ok(())
     }
@@ -294,13 +322,27 @@ impl PassRunner {
         position.best_passes = position.passes;
         position.shifts = shifts;
         let slope_errors = slope_standard_errors(&self.training, &self.learner)?;
-        position.diagnostics = Diagnostics { held_out_rmse, slope_errors, importance: Vec::new() };
+        position.diagnostics =
+            Diagnostics { held_out_rmse, slope_errors, ..Diagnostics::default() };
         // The model has learned more rows than the folds' lanes, and errs a little less.
         let rate = (position.scorer.rate() / 2.0).clamp(0.0, FASTEST_RATE);
         let gain = (1.0 - self.training.folds.share(0)).powf(rate);
         let mut errors = validation.errors(&spec.targets, self.unseen_rows);
         errors.residuals.iter_mut().for_each(|residual| residual.size *= gain);
         Ok(Some((best, errors)))
+    }
+}
+
+impl PassPosition {
+    /// The power of the samples that the error has lately fallen as.
+    fn rate(&self) -> f64 {
+        let log = |point: &CurvePoint| {
+            (point.held_out_rmse.map_or(0.0, f64::ln), (point.samples as f64).ln())
+        };
+        match &self.held_out[..] {
+            [.., before, now] => (log(before).0 - log(now).0) / (log(now).1 - log(before).1),
+            _ => self.scorer.rate(),
+        }
     }
 }
 

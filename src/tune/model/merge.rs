@@ -3,7 +3,10 @@
 //! Those that share a transform add up term by term into one model. Those that were tuned apart
 //! cannot, so the result holds one *addend* for each further transform, and sums their predictions.
 
-use super::regressor::{History, Regressor};
+use super::{
+    novelty::References,
+    regressor::{History, Regressor},
+};
 use crate::{
     Error, Model, Result, Schema,
     engine::check_budget,
@@ -42,6 +45,11 @@ impl Regressor {
         merged.errors = Calibration::pooled(shards.iter().map(|shard| &shard.errors));
         merged.open_categories();
         merged.history = History::of(scorer);
+        merged.history.diagnostics.hidden.clone_from(&shards[0].history.diagnostics.hidden);
+        if groups.len() == 1 {
+            let references = groups[0].iter().map(|(part, _)| &part.references);
+            merged.references = References::pooled(references, merged.spec.reference_width());
+        }
         merged.addends = addends;
         Ok(merged)
     }

@@ -4,20 +4,21 @@ use std::{fmt, sync::OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::{live::Live, spec::ModelSpec};
+use super::{
+    live::Live,
+    novelty::{HiddenError, References},
+    retuning::Retuning,
+    spec::ModelSpec,
+};
 use crate::{
     Compute, Error, Learner, Model, Notice, Predictor, Result,
     tune::{
         layout::Layout,
-        report::{CurvePoint, Interval, Lane, Score},
+        report::{CurvePoint, DatedErrors, Lane, Score},
         settings::Settings,
-        stats::add,
         validate::{Audit, Calibration, PrequentialScorer},
     },
 };
-
-/// Rows are transformed and predicted about this many values at a time, which bounds memory.
-const PREDICTED_VALUES: usize = 1 << 22;
 
 /// What is known of how a model was learned.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,15 +32,23 @@ pub(crate) struct History {
     pub notices: Vec<Notice>,
     #[serde(default, rename = "findings")]
     pub diagnostics: Diagnostics,
+    /// The samples that had been learned when it was last tuned on a stream.
+    #[serde(default)]
+    pub tuned_at: u64,
 }
 
 /// What a fit's folds showed of the model that it finished with, in the user's units.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Diagnostics {
     pub held_out_rmse: Option<f64>,
+    /// With dates: the errors among them, and after the last.
+    #[serde(default)]
+    pub dated_rmse: Option<DatedErrors>,
     /// For each value of a row.
     #[serde(rename = "worth")]
     pub importance: Vec<Option<f64>>,
+    #[serde(default)]
+    pub hidden: Vec<HiddenError>,
     /// For each target, and each point of its slope.
     pub slope_errors: Vec<Vec<f64>>,
 }
@@ -47,7 +56,7 @@ pub(crate) struct Diagnostics {
 impl History {
     pub fn of(scorer: PrequentialScorer) -> Self {
         let (lanes, held_out, notices, diagnostics) = Default::default();
-        Self { scorer, lanes, held_out, passes: 1, notices, diagnostics }
+        Self { scorer, lanes, held_out, passes: 1, notices, diagnostics, tuned_at: 0 }
     }
 }
 
@@ -60,61 +69,47 @@ pub struct Regressor {
     pub(crate) learner: Learner,
     pub(crate) history: History,
     pub(crate) errors: Calibration,
-    pub(crate) audit: Audit,
+    pub(crate) references: References,
     /// Taken from the learner when first needed, so that learning row by row stays cheap.
     pub(crate) model: OnceLock<Model>,
     pub(crate) predictor: OnceLock<Predictor>,
     /// After a merge: models with other transforms, whose predictions are added to this one's.
     pub(crate) addends: Vec<Self>,
     pub(crate) live: Option<Box<Live>>,
-    /// What has come up in learning further rows, until it is taken.
-    pub(crate) pending_notices: Vec<Notice>,
+    pub(crate) trainer: Trainer,
+}
+
+/// What a model needs only in order to learn further rows.
+#[derive(Clone, Default)]
+pub(crate) struct Trainer {
+    pub audit: Audit,
+    /// `None` where its choices are final.
+    pub retuning: Option<Retuning>,
+    /// What has come up, until it is taken.
+    pub notices: Vec<Notice>,
 }
 
 impl Regressor {
-    /// The predictions, by row, then target.
-    pub fn predict(&self, inputs: &[f64]) -> Result<Vec<f64>> {
-        let ModelSpec { layout, transform, .. } = &self.spec;
-        let mut predictions = Vec::with_capacity(layout.count_inputs(inputs)? * layout.targets());
-        let predictor = || cached(&self.predictor, || self.model()?.predictor(&self.compute()));
-        for rows in inputs.chunks(PREDICTED_VALUES.next_multiple_of(layout.width())) {
-            let inputs = self.spec.encode(rows);
-            let features = transform.apply(&inputs);
-            predictions.extend(match &self.live {
-                Some(live) => {
-                    live.predict(&inputs, self.spec.inputs(), &self.learner.predict(&features)?)
-                }
-                None => predictor()?.predict(&features)?,
-            });
-        }
-        let mut predictions = self.spec.restore(predictions);
-        add(&mut predictions, &self.addends_predict(inputs)?);
-        Ok(predictions)
-    }
-
-    /// The predictions, each with an interval that holds a new row's target with probability `level`.
-    ///
-    /// The intervals are conformal: their half-width is a quantile of errors on rows that the model
-    /// had not learned, and it follows the input. A level of 0.9 needs nine such rows, and 0.99 needs 99.
-    pub fn predict_interval(&self, inputs: &[f64], level: f64) -> Result<Vec<Interval>> {
-        let predictions = self.predict(inputs)?;
-        let outputs = self.layout().targets();
-        let by_inputs = self.errors.by_inputs(&self.spec.encode(inputs), self.spec.inputs());
-        let quantiles = self.errors.quantiles(level, outputs)?;
-        Ok(Interval::all(
-            &predictions,
-            &self.errors.half_widths(&quantiles, &predictions, &by_inputs),
-        ))
-    }
-
-    /// The error of a [`Fit`](crate::tune::Fit)'s model on rows that were held out from it; `None`
-    /// if none were.
+    /// The error of a [`Fit`](crate::tune::Fit)'s model on rows that were held out from it and from
+    /// its choices; `None` if none were. If the rows came in the order of their dates, it is that on
+    /// [later dates](Self::dated_rmse).
     pub fn held_out_rmse(&self) -> Option<f64> {
         let checked = self.history.held_out.iter().filter_map(|point| point.held_out_rmse);
         self.history.diagnostics.held_out_rmse.or(checked.reduce(f64::min))
     }
 
-    /// How far that error rises without this value of a row, counted from 0. It is `None` for the
+    /// For a [`Fit`](crate::tune::Fit) of rows with dates: its errors among those, and after them.
+    pub fn dated_rmse(&self) -> Option<DatedErrors> {
+        self.history.diagnostics.dated_rmse
+    }
+
+    /// How many levels of a category it has learned, by the column's place in a row; `None` if it
+    /// knows just those that its [schema](Layout::schema) lists.
+    pub fn level_count(&self, column: usize) -> Option<usize> {
+        self.spec.encoding.as_ref().map(|it| it.level_count(column)).filter(|&count| count > 0)
+    }
+
+    /// How far its error among its dates rises without this value of a row, counted from 0. It is `None` for the
     /// points of a curve, and where a fit had too few rows or too many inputs to tell.
     pub fn worth(&self, input: usize) -> Option<f64> {
         *self.history.diagnostics.importance.get(input)?
@@ -143,20 +138,30 @@ impl Regressor {
         &self.spec.chosen
     }
 
-    /// Whether it follows a changing world, as the default fit of a stream does: it weighs several
-    /// memories by their recent errors, moves its landmarks, and may tune again.
+    /// Whether it follows drift, as a default model of points does once it learns rows as they come:
+    /// it weighs several memories by their recent errors, moves its landmarks, and may tune again.
     pub fn is_live(&self) -> bool {
         self.live.is_some()
     }
 
+    /// Its [choices](Self::chosen), less any scales that a fit with the rest would learn again.
+    #[doc(hidden)]
+    pub fn tuned(&self) -> Settings {
+        let mut chosen = self.chosen().clone();
+        chosen.input_scales.take_if(|_| self.spec.has_learned_scales);
+        if let Some(scales) =
+            chosen.input_scales.as_mut().filter(|it| it.iter().all(|&scale| scale == it[0]))
+        {
+            scales.truncate(1);
+        }
+        chosen
+    }
+
     /// The settings that reproduce it: for a live model, only those that were given.
     #[doc(hidden)]
-    pub fn reproducing(&self) -> &Settings {
-        self.spec
-            .adaptation
-            .as_ref()
-            .filter(|_| self.is_live())
-            .map_or(self.chosen(), |it| &it.request)
+    pub fn reproducing(&self) -> Settings {
+        let adaptation = self.spec.adaptation.as_ref().filter(|_| self.is_live());
+        adaptation.map_or_else(|| self.tuned(), |it| it.request.clone())
     }
 
     /// The rows learned, each counted once.
@@ -249,12 +254,12 @@ impl Regressor {
     ) -> Self {
         Self {
             live: Live::of(&spec),
-            pending_notices: Vec::new(),
+            trainer: Trainer::default(),
             spec,
             learner,
             history,
             errors,
-            audit: Audit::default(),
+            references: References::default(),
             model: OnceLock::new(),
             predictor: OnceLock::new(),
             addends: Vec::new(),
@@ -268,7 +273,7 @@ impl Regressor {
         Ok(Self::new(spec, learner, History::of(scorer), Calibration::default()))
     }
 
-    /// Drops all but the schedule with the least progressive error.
+    /// Ends its stream, and drops all but the schedule with the least progressive error.
     pub(crate) fn settle(mut self) -> Result<Self> {
         let leader = self.history.scorer.leader();
         if self.spec.schedules.len() > 1 {
@@ -278,6 +283,8 @@ impl Regressor {
             self.model.take();
         }
         self.spec.keep_schedule(leader);
+        self.errors.feedback = None;
+        self.trainer.retuning.take_if(|_| self.live.is_none());
         Ok(self)
     }
 
@@ -292,47 +299,36 @@ impl Regressor {
         Ok(spec)
     }
 
+    /// Replaces its schema by one of the same shape, as a reader learns more of the columns.
+    #[doc(hidden)]
+    pub fn set_schema(&mut self, schema: crate::Schema) -> Result<()> {
+        let layout = self.layout().clone().with_schema(schema);
+        layout.check().map(|()| self.spec.layout = layout)
+    }
+
+    /// The value of a row that tells the time, if any does.
+    pub(crate) fn time_column(&self) -> Option<usize> {
+        let spec = &self.spec;
+        let clock = spec.adaptation.as_ref().and_then(|it| it.clock);
+        let of_clock = (0..spec.layout.width()).rfind(|&it| Some(spec.first_input(it)) == clock);
+        let of_trend = spec.extrapolation.as_ref().map(|it| it.column);
+        of_trend.or(of_clock).or(spec.layout.dates().first().copied())
+    }
+
     /// Declares that it learns levels which its columns do not list, so no reader calls them unseen.
     pub(crate) fn open_categories(&mut self) {
         self.spec.layout.open_categories();
     }
 
-    /// About the largest size of any target that it has learned; 0 if it has learned none.
-    pub(crate) fn reach(&self) -> f64 {
-        let scalers = self.spec.targets.iter().filter(|_| self.samples() > 0);
-        scalers
-            .map(|it| it.mean.abs() + it.spread * self.learner.largest_target())
-            .fold(0.0, f64::max)
-    }
-
-    /// What learning these rows next would answer for each. Unless it is live, that is the latest
-    /// iterate's prediction.
-    pub(crate) fn answer(&self, rows: &[f64]) -> Result<Vec<f64>> {
-        if self.is_live() {
-            return self.predict(rows);
-        }
-        let outputs = self.layout().targets();
-        let features = self.spec.transform.apply(&self.spec.encode(rows));
-        let lanes = self.learner.predict(&features)?;
-        let leader = self.history.scorer.leader();
-        let leading = lanes.chunks(outputs).skip(leader).step_by(self.spec.schedules.len());
-        let mut answers = self.spec.restore(leading.flatten().copied().collect());
-        add(&mut answers, &self.addends_predict(rows)?);
-        Ok(answers)
+    /// About the largest size of any target that a raw model has learned; 0 for any other.
+    pub(crate) fn raw_reach(&self) -> f64 {
+        let is_raw = self.chosen().raw && self.samples() > 0;
+        if is_raw { self.spec.targets[0].spread * self.learner.largest_target() } else { 0.0 }
     }
 
     /// Itself, then its addends.
-    pub(crate) fn parts(&self) -> impl Iterator<Item = &Self> {
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &Self> + Clone {
         std::iter::once(self).chain(&self.addends)
-    }
-
-    /// The sum of the addends' predictions.
-    pub(crate) fn addends_predict(&self, inputs: &[f64]) -> Result<Vec<f64>> {
-        let mut sums = vec![0.0; inputs.len() / self.layout().width() * self.layout().targets()];
-        for addend in &self.addends {
-            add(&mut sums, &addend.predict(inputs)?);
-        }
-        Ok(sums)
     }
 
     /// The model's support size, and whether it is approximate.
@@ -342,7 +338,7 @@ impl Regressor {
     }
 }
 
-fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+pub(super) fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
     match cell.get() {
         Some(value) => Ok(value),
         None => make().map(|value| cell.get_or_init(|| value)),

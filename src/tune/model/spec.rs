@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::adaptation::{Adaptation, LANE_STEPS, MEAN_HORIZONS, Retention, TOP_STEP};
+use super::{
+    adaptation::{Adaptation, LANE_STEPS, MEAN_HORIZONS, Retention, TOP_STEP},
+    extrapolation::Extrapolation,
+};
 use crate::{
     Compute, Kernel, Learner, LearnerBuilder, Loss, Model, Result, Schedule, Space,
     engine::Feed,
@@ -16,7 +19,7 @@ use crate::{
         rows::{RowBuffer, Rows},
         settings::Settings,
         stats::Scaler,
-        validate::{RangeGuard, ValueRange},
+        validate::RangeGuard,
     },
 };
 
@@ -38,6 +41,9 @@ pub(crate) struct ModelSpec {
     pub weight_unit: f64,
     /// For each value of a row.
     pub relevance: Option<Vec<f64>>,
+    /// Whether the scales in `chosen` come from the rows.
+    #[serde(default)]
+    pub has_learned_scales: bool,
     /// The samples before a tail average begins.
     #[serde(default)]
     pub unaveraged: u64,
@@ -49,6 +55,9 @@ pub(crate) struct ModelSpec {
     /// `None` where rows are taken as they are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guard: Option<RangeGuard>,
+    /// `None` unless it was fitted to a file with dates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extrapolation: Option<Extrapolation>,
 }
 
 impl ModelSpec {
@@ -70,6 +79,10 @@ impl ModelSpec {
         self.adaptation.is_some()
             && self.loss().is_ok_and(|loss| loss.is_squared())
             && matches!(&self.schedules[..], [only] if is_safe(only))
+    }
+
+    pub fn is_live(&self) -> bool {
+        matches!(self.memory, Retention::Weighed { .. })
     }
 
     /// The schedules of its learner, of which any means come last.
@@ -131,23 +144,12 @@ impl ModelSpec {
 
     /// The same choices, which nothing will change: for shards, whose models must add up.
     pub fn frozen(&self) -> Self {
-        Self { memory: Retention::Fixed, adaptation: None, ..self.clone() }
+        Self { memory: Retention::Fixed, adaptation: None, extrapolation: None, ..self.clone() }
     }
 
     /// The first input that a value of a row is encoded as.
     pub fn first_input(&self, column: usize) -> usize {
         self.encoding.as_ref().map_or(column, |encoding| encoding.first_input(column))
-    }
-
-    /// How many values of a row have no say, since they never varied.
-    pub fn constant_inputs(&self) -> usize {
-        // The time is ignored as well, but has a range.
-        let is_point = |column: usize| {
-            self.guard.as_ref().is_none_or(|it| it.ranges[column].is_some_and(ValueRange::is_point))
-        };
-        (0..self.layout.width())
-            .filter(|&it| is_point(it) && self.transform.ignores(self.first_input(it)))
-            .count()
     }
 
     /// The loss, in standardised units.
@@ -243,11 +245,7 @@ impl ModelSpec {
     /// just fits the row. Otherwise one row could throw the whole model off.
     fn weight(&self, weight: f64, input: &[f64]) -> f64 {
         let step = self.schedules.iter().map(|schedule| schedule.step).fold(0.0, f64::max);
-        let step = if matches!(self.memory, Retention::Weighed { .. }) {
-            step.max(TOP_STEP / self.kappa_sq)
-        } else {
-            step
-        };
+        let step = if self.is_live() { step.max(TOP_STEP / self.kappa_sq) } else { step };
         (weight / self.weight_unit).min(self.kappa_sq.max(1.0 / step) / self.energy(input))
     }
 

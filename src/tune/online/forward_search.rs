@@ -7,9 +7,9 @@ use crate::{
     schema::ColumnKind,
     tune::{
         features::Trend,
-        model::{ModelSpec, Regressor},
+        model::{ModelSpec, Regressor, late_mean},
         rows::Rows,
-        stats::{Scaler, quantile, squared_distance, tidy},
+        stats::{quantile, tidy},
     },
 };
 
@@ -45,7 +45,7 @@ pub(crate) fn refine_in_order(
     delay: usize,
 ) -> Result<ModelSpec> {
     let rows = rows.slice(rows.len().saturating_sub(TRIAL_ROWS)..rows.len());
-    let times = || (0..rows.len()).map(|row| rows.input(row)[column]).filter(|time| !time.is_nan());
+    let times = || rows.values(column);
     let slope = 0.9 * rows.len() as f64 / (quantile(times(), 0.95) - quantile(times(), 0.05));
     let clock = Trend { input: tuned.first_input(column), origin: quantile(times(), 0.5), slope };
     let from = |best: &ModelSpec| ForwardSearch {
@@ -142,9 +142,10 @@ impl ForwardSearch<'_> {
         let mut exact = spec.clone();
         // So few rows cost less than the factorisations of a budget would.
         exact.chosen.budget = None;
-        let answers = Regressor::fresh(exact, &Compute::cpu())?.replay(self.rows, self.delay)?;
+        let (_, squares) =
+            Regressor::fresh(exact, &Compute::cpu())?.replay(self.rows, self.delay)?;
         // Sizes, and not their squares, so that a few odd days do not decide.
-        let error = Scaler::of(late_squares(self.rows, &answers).map(f64::sqrt)).mean;
+        let error = late_mean(&squares.into_iter().map(f64::sqrt).collect::<Vec<_>>());
         let is_better = error < (1.0 - GAIN) * self.error;
         if is_better {
             self.best = spec;
@@ -184,15 +185,4 @@ fn stretch(spec: &mut ModelSpec, inputs: Range<usize>, factor: f64) {
             scales[input] = tidy(scales[input] * factor);
         }
     }
-}
-
-/// The mean squared error of the later half of the rows.
-pub(crate) fn late_error(rows: Rows<'_>, answers: &[f64]) -> f64 {
-    Scaler::of(late_squares(rows, answers)).mean
-}
-
-/// The squared errors of those of them that count.
-fn late_squares(rows: Rows<'_>, answers: &[f64]) -> impl Iterator<Item = f64> + Clone {
-    let late = (rows.len() / 2..rows.len()).filter(move |&row| rows.weight(row) > 0.0);
-    late.map(move |row| squared_distance(rows.target(row), &answers[row * rows.outputs..]))
 }

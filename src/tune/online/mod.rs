@@ -1,9 +1,10 @@
 //! Learning rows once, in the order that they come.
 //!
-//! A [`Stream`] holds its first rows for [`tuning`], and [`partial_fit`] teaches a fitted model
-//! further ones. Both pass rows to the engine through a [`backlog`], and a live model may
+//! A [`Stream`] makes its first model by [`tuning`], and [`partial_fit`] teaches any model further
+//! rows. Both pass rows to the engine through a [`backlog`], calibrate the [`answers`], and may
 //! [`retune`] on the way.
 
+mod answers;
 mod backlog;
 mod forward_search;
 mod partial_fit;
@@ -13,6 +14,6 @@ mod tuning;
 
 pub use self::stream::Stream;
 pub(crate) use self::{
-    stream::{DelayedRows, StreamRecord},
-    tuning::TuningEffort,
+    answers::EarlierAnswer,
+    stream::{AfterFit, LateRow, Phase, SortedRows, StreamRecord},
 };

@@ -1,9 +1,14 @@
 //! Teaching a regressor further rows, in one pass.
 
-use super::backlog::{Answered, Backlog};
+use std::collections::VecDeque;
+
+use super::{
+    answers::EarlierAnswer,
+    backlog::{Answered, Backlog},
+};
 use crate::{
     Notice, Result,
-    tune::{model::Regressor, report::Trace, rows::Rows},
+    tune::{model::Regressor, report::Trace, rows::Rows, stats::squared_error},
 };
 
 impl Regressor {
@@ -12,69 +17,90 @@ impl Regressor {
     /// was. An error changes nothing.
     pub fn partial_fit(&mut self, rows: Rows<'_>) -> Result<Trace> {
         let rows = self.layout().admit(rows)?;
-        let first = self.samples() + 1;
         let levels = |this: &Self| this.spec.encoding.as_ref().map(|it| it.levels.total());
         let before = levels(self);
-        let predictions = self.learn_live(rows, 0)?;
+        self.expect_delay(0);
+        let trace = self.learn_live(rows, None)?;
         if levels(self) != before {
             self.open_categories();
         }
-        Ok(Trace::of(first, rows.targets.to_vec(), predictions))
+        Ok(trace)
     }
 
     /// What has come up in further rows since the last call: outliers, and second tunings.
     pub fn take_notices(&mut self) -> Vec<Notice> {
-        std::mem::take(&mut self.pending_notices)
+        std::mem::take(&mut self.trainer.notices)
     }
 
     /// Like [`Self::learn`], for a model that may first have to become live.
-    pub(crate) fn learn_live(&mut self, rows: Rows<'_>, delay: usize) -> Result<Vec<f64>> {
-        let live_model = (rows.len() > 0).then(|| self.to_live(delay)).transpose()?;
-        let Some(mut live_model) = live_model.flatten() else { return self.learn(rows) };
-        live_model.learn(rows).inspect(|_| *self = live_model)
+    pub(crate) fn learn_live(
+        &mut self,
+        rows: Rows<'_>,
+        earlier: Option<&EarlierAnswer>,
+    ) -> Result<Trace> {
+        let live_model = (rows.len() > 0).then(|| self.to_live()).transpose()?;
+        let Some(mut live_model) = live_model.flatten() else { return self.learn(rows, earlier) };
+        live_model.learn(rows, earlier).inspect(|_| *self = live_model)
     }
 
-    /// Returns the prediction that was made before each row. An error changes nothing.
-    pub(crate) fn learn(&mut self, rows: Rows<'_>) -> Result<Vec<f64>> {
+    /// Answers each row and learns it. A lone row may have been answered `earlier`, and is then
+    /// judged by that. An error changes nothing.
+    pub(crate) fn learn(
+        &mut self,
+        rows: Rows<'_>,
+        earlier: Option<&EarlierAnswer>,
+    ) -> Result<Trace> {
         let mut backlog = Backlog::new(None);
-        let mut answers = Vec::with_capacity(rows.targets.len());
+        backlog.earlier = earlier.cloned();
+        let mut trace = Trace::of(self.samples() + 1, Vec::new(), Vec::new());
         // One feed fails as a whole, so only more than one need a copy to return to. A second tuning
         // splits a feed, which matters only where the engine can fail.
         let may_split = self.is_live() && rows.len() > 1 && self.compute().device().is_some();
-        let backup = (may_split
-            || rows.len() > backlog.room(self, self.learner.demand(&Default::default())))
-        .then(|| self.clone());
-        let mut keep = |answered: Answered| answers.extend(answered.answers);
+        let room = backlog.room(self, self.learner.demand(&Default::default()));
+        let backup = (may_split || rows.len() > room).then(|| self.clone());
+        let mut keep = |answered: Answered| trace.append(answered.trace);
         let learned =
             backlog.offer(self, rows, &mut keep).and_then(|()| backlog.catch_up(self, &mut keep));
         if let Some(backup) = backup.filter(|_| learned.is_err()) {
             *self = backup;
         }
-        learned.map(|()| answers)
+        learned.map(|()| trace)
     }
 
-    /// Learns its first rows. A live model answers them as it will have to answer later ones.
-    pub(crate) fn replay(&mut self, rows: Rows<'_>, delay: usize) -> Result<Vec<f64>> {
+    /// Learns its first rows, and returns its answers and the squared error of each row, which is NaN
+    /// if the row does not count. A live model answers them as late as it will have to answer others.
+    pub(crate) fn replay(&mut self, rows: Rows<'_>, delay: usize) -> Result<(Vec<f64>, Vec<f64>)> {
+        let screened =
+            self.spec.guard.clone().and_then(|mut it| it.screen(rows, 0, &mut Vec::new()));
         self.expect_delay(delay);
-        if delay == 0 || self.live.is_none() {
-            return self.learn(rows);
-        }
+        let answers = match delay {
+            1.. if self.is_live() => self.learn_late(rows, delay)?,
+            _ => self.learn(rows, None)?.predictions,
+        };
+        let counted = screened.as_ref().map_or(rows, |it| it.rows());
+        let error = |(row, answers): (usize, &[f64])| {
+            if counted.weight(row) > 0.0 {
+                squared_error(rows.target(row), answers)
+            } else {
+                f64::NAN
+            }
+        };
+        let errors = answers.chunks(rows.outputs).enumerate().map(error).collect();
+        Ok((answers, errors))
+    }
+
+    fn learn_late(&mut self, rows: Rows<'_>, delay: usize) -> Result<Vec<f64>> {
+        let mut waiting = VecDeque::new();
         let mut answers = Vec::with_capacity(rows.targets.len());
-        for row in 0..rows.len() {
-            answers.extend(self.predict_delayed(rows.input(row), row.min(delay))?);
+        for row in 0..rows.len() + delay {
+            if row < rows.len() {
+                waiting.extend(self.answer(rows.input(row))?);
+            }
             if let Some(due) = row.checked_sub(delay) {
-                self.learn(rows.slice(due..due + 1))?;
+                let earlier = waiting.pop_front();
+                answers.extend(self.learn(rows.slice(due..due + 1), earlier.as_ref())?.predictions);
             }
         }
-        self.learn(rows.slice(rows.len().saturating_sub(delay)..rows.len()))?;
         Ok(answers)
-    }
-
-    /// Answers one row, which it will learn after `ahead` others.
-    pub(crate) fn predict_delayed(&mut self, row: &[f64], ahead: usize) -> Result<Vec<f64>> {
-        let Self { spec, learner, live: Some(live), .. } = self else { return self.answer(row) };
-        let inputs = spec.encode(row);
-        let lanes = learner.predict(&spec.transform.apply(&inputs))?;
-        Ok(spec.restore(live.predict_delayed(&inputs, &lanes, ahead)))
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     tune::{
         model::{ModelSpec, Retention},
         plan::FitPlan,
-        rows::{RowBuffer, Rows},
+        rows::Rows,
         search::{Tuner, TuningData},
         stats::quantile,
     },
@@ -23,24 +23,9 @@ const RUNS: usize = 16;
 const ORDERLY: f64 = 0.9;
 const RISES: usize = 3;
 
-/// How much a tuning may cost.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum TuningEffort {
-    /// No trial at all: standardised inputs, and a middling length scale and step.
-    Provisional,
-    Full,
-}
-
 impl FitPlan {
     /// Makes every choice that is open, on the first rows of a stream. It has learned none of them.
-    pub(crate) fn choose(
-        &self,
-        rows: Rows<'_>,
-        delay: usize,
-        effort: TuningEffort,
-    ) -> Result<ModelSpec> {
-        let clipped = self.guard(rows).and_then(|mut guard| guard.clip(rows, 0));
-        let rows = clipped.as_ref().map_or(rows, RowBuffer::rows);
+    pub(crate) fn choose(&self, rows: Rows<'_>, delay: usize) -> Result<ModelSpec> {
         let mut tuning_data = TuningData::new(self, rows, None)?;
         let clocks =
             if self.is_adaptable() { clocks(&self.layout().kinds(), rows) } else { Vec::new() };
@@ -48,15 +33,12 @@ impl FitPlan {
         let is_free = self.request().input_scales.is_none();
         clocks.iter().filter(|_| is_free).for_each(|&column| tuning_data.withhold(column));
 
-        let provisional = || {
-            Tuner::new(self, &tuning_data)?.provisional(&tuning_data).map(|it| self.for_stream(it))
-        };
-        if effort == TuningEffort::Provisional && !self.settings().raw {
-            return provisional();
-        }
         let tuned = self.for_stream(self.choose_on(&tuning_data)?);
         match clocks.first().filter(|_| is_free && tuned.can_be_live()) {
-            Some(&column) => refine_in_order(tuned, provisional()?, rows, column, delay),
+            Some(&column) => {
+                let plain = Tuner::new(self, &tuning_data)?.untuned(&tuning_data)?;
+                refine_in_order(tuned, self.for_stream(plain), rows, column, delay)
+            }
             None => Ok(tuned),
         }
     }
@@ -80,8 +62,7 @@ impl FitPlan {
 /// The columns that rise with the rows, dates first.
 fn clocks(kinds: &[ColumnKind], rows: Rows<'_>) -> Vec<usize> {
     let rises = |&column: &usize| {
-        let mut values: Vec<f64> = (0..rows.len()).map(|row| rows.input(row)[column]).collect();
-        values.retain(|value| !value.is_nan());
+        let values: Vec<f64> = rows.values(column).collect();
         let runs: Vec<&[f64]> = values.chunks(values.len().div_ceil(RUNS).max(1)).collect();
         let medians = runs.iter().map(|run| quantile(run.iter().copied(), 0.5));
         let bounds: Vec<f64> = [f64::MIN].into_iter().chain(medians).chain([f64::MAX]).collect();

@@ -30,6 +30,7 @@ impl Fit<'_> {
         }
         if let Some(tuner) = &self.tuner {
             archive.nest("tuning", tuner.to_archive()?);
+            archive.put_array("nested", &self.nested.predictions);
         }
         if let Some(passes) = &self.passes {
             archive.nest("passes", passes.to_archive()?);
@@ -49,14 +50,32 @@ impl Fit<'_> {
         }
         // Its caps on work stay those of the engine that it began on.
         self.plan = self.plan.with_fast_gpu(archive.get("has_fast_gpu").unwrap_or(false));
+        self.nested.predictions = archive.array("nested").unwrap_or_default().to_vec();
+        // Earlier formats screened the rows otherwise, so not all of their work may still apply.
+        let is_earlier = archive.array("nested").is_err();
         if let Some(tuner) = &mut self.tuner {
-            *tuner = Tuner::new(&self.plan, &self.tuning_data)?;
-            tuner.restore(archive.child("tuning")?, &self.tuning_data)?;
+            let fresh = || Tuner::new(&self.plan, &self.tuning_data);
+            *tuner = fresh()?;
+            match tuner.restore(archive.child("tuning")?, &self.tuning_data) {
+                Err(_) if is_earlier => {
+                    *tuner = fresh()?;
+                    return Ok(self);
+                }
+                restored => restored?,
+            }
         }
         if let Ok(saved) = archive.child("passes") {
+            if let Some(tuner) = &mut self.tuner {
+                tuner.keeps_budget.get_or_insert(true);
+            }
             self.begin_passes()?;
+            let mut is_in_step = true;
             if let Some(passes) = &mut self.passes {
                 passes.restore(saved, &self.compute)?;
+                is_in_step = !is_earlier || passes.has_these_targets();
+            }
+            if !is_in_step {
+                self.begin_passes()?;
             }
         }
         Ok(self)
@@ -73,6 +92,7 @@ impl Tuner {
         let mut archive = Archive::default();
         archive.put("trials", &self.search.trials)?;
         archive.put("is_plain", &self.is_plain)?;
+        archive.put("keeps_budget", &self.keeps_budget)?;
         if let InputMap::Distance(distance) = &self.input_map {
             archive.put("descent", &distance.1)?;
         }
@@ -88,6 +108,7 @@ impl Tuner {
             distance.1 = archive.get::<Descent>("descent")?;
             ensure(distance.1.fits(&distance.0), "descent")?;
         }
+        self.keeps_budget = self.keeps_budget.or(archive.get_or_default("keeps_budget")?);
         self.search.trials = archive.get("trials")?;
         ensure(self.search.is_sound(), "trials")
     }
@@ -106,6 +127,16 @@ impl PassRunner {
         Ok(archive)
     }
 
+    /// Whether its learner has seen targets in the units that it would be given now.
+    fn has_these_targets(&self) -> bool {
+        let Some(rows) = self.training.features() else { return true };
+        let learned =
+            self.training.order(0).into_iter().take(self.position.scorer.samples as usize);
+        let largest =
+            learned.flat_map(|row| rows.target(row)).fold(0.0, |most, it| it.abs().max(most));
+        (largest - self.learner.largest_target()).abs() <= 1e-9 * largest
+    }
+
     fn restore(&mut self, archive: &Archive, compute: &Compute) -> Result<()> {
         let position: PassPosition = archive.get("position")?;
         let training = &mut self.training;
@@ -117,7 +148,8 @@ impl PassRunner {
         let outputs = training.spec.layout.targets();
         ensure(
             position.samples <= training.len()
-                && position.scorer.fits(spec.schedules.len(), outputs),
+                && position.scorer.fits(spec.schedules.len(), outputs)
+                && position.extrapolation.as_ref().is_none_or(|it| it.fits(spec)),
             "position",
         )?;
         self.learner = read_learner(archive.child("learner")?, spec, training.copies(), compute)?;

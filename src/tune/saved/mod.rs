@@ -3,6 +3,7 @@
 //! `docs/model-format.md` lists the names under which each part is stored.
 
 mod fit;
+mod format_2;
 mod regressor;
 mod stream;
 
@@ -33,7 +34,6 @@ enum FileKind {
 impl FileKind {
     fn archive(self) -> Result<Archive> {
         let mut archive = Archive::default();
-
         archive.put("kind", &self)?;
         Ok(archive)
     }
@@ -70,7 +70,9 @@ fn write_errors(archive: &mut Archive, errors: &Calibration) -> Result<()> {
     let details = errors.residuals.iter().flat_map(|it| [it.prediction, it.weight, it.spread]);
     archive.put_array("errors", &errors.residuals.iter().map(|it| it.size).collect::<Vec<_>>());
     archive.put_array("error_details", &details.collect::<Vec<_>>());
-    archive.put_array("recent_errors", &Vec::from(errors.recent.clone()));
+    archive.put_array("recent_errors", &errors.recent);
+    archive.put("companions", &errors.companions)?;
+    archive.put("feedback", &errors.feedback)?;
     archive.put("spreads", &errors.spreads)
 }
 
@@ -93,17 +95,33 @@ fn read_errors(archive: &Archive, outputs: usize) -> Result<Calibration> {
         spread,
     };
     let recent = archive.array("recent_errors").unwrap_or_default();
-    ensure(recent.len().is_multiple_of(outputs), "errors")?;
-    Ok(Calibration {
+    let errors = Calibration {
         residuals: sizes.iter().zip(details).map(residual).collect(),
         spreads,
-        recent: recent.to_vec().into(),
-    })
+        // Format 2 also has the sizes before the present ones.
+        recent: recent.rchunks_exact(outputs).next().unwrap_or_default().to_vec(),
+        companions: archive.get_or_default("companions")?,
+        feedback: archive.get_or_default("feedback")?,
+    };
+    ensure(errors.feedback.as_ref().is_none_or(|it| it.fits(outputs)), "feedback")?;
+    Ok(errors)
 }
 
-/// What the rows of a fit's or a stream's checkpoint hold, if it can be read.
-pub(crate) fn layout_of_checkpoint(path: &Path) -> Option<Layout> {
-    let archive = Archive::load(path).ok()?;
-    let of_fit = archive.get::<(Layout, u64)>("data").map(|(layout, _)| layout);
-    of_fit.or_else(|_| archive.get::<StreamRecord>("log").map(|log| log.layout)).ok()
+/// How the run that left a checkpoint read its rows, as the run that resumes it must.
+pub(crate) struct CheckpointKind {
+    pub layout: Layout,
+    /// For a stream: whether its rows were shuffled.
+    pub is_shuffled: Option<bool>,
+}
+
+impl CheckpointKind {
+    /// `None` unless the file is the checkpoint of a fit or a stream.
+    pub fn of(path: &Path) -> Option<Self> {
+        let archive = Archive::load(path).ok()?;
+        if let Ok((layout, _)) = archive.get::<(Layout, u64)>("data") {
+            return Some(Self { layout, is_shuffled: None });
+        }
+        let StreamRecord { layout, is_shuffled, .. } = archive.get("log").ok()?;
+        Some(Self { layout, is_shuffled: Some(is_shuffled) })
+    }
 }

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use super::{FileKind, read_errors, read_learner, write_errors};
+use super::{FileKind, format_2, read_errors, read_learner, write_errors};
 use crate::{
     Compute, Error, Model, Result,
     archive::{Archive, ensure},
     output,
     tune::{
-        model::{History, ModelSpec, Regressor},
+        model::{History, ModelSpec, References, Regressor},
         online::Stream,
         plan::{FitPlan, RowAccess},
         validate::Audit,
@@ -37,21 +37,21 @@ impl Regressor {
         Self::from_archive(&Archive::from_bytes(bytes)?, compute)
     }
 
-    /// The model stands beside the learner, so that a reader can predict without knowing learners.
     /// Tells it from models that learned anything else, on whatever engine it is loaded.
     pub(crate) fn fingerprint(&self) -> u64 {
         let error = self.score().progressive_rmse.to_bits();
         [self.samples(), self.support_size() as u64].into_iter().fold(error, crate::hash::mix)
     }
 
-    fn to_archive(&self) -> Result<Archive> {
+    /// The model stands beside the learner, so that a reader can predict without knowing learners.
+    pub(super) fn to_archive(&self) -> Result<Archive> {
         let mut archive = FileKind::Regressor.archive()?;
         self.write_state(&mut archive)?;
         archive.nest("model", self.model()?.to_archive()?);
         Ok(archive)
     }
 
-    fn from_archive(archive: &Archive, compute: &Compute) -> Result<Self> {
+    pub(super) fn from_archive(archive: &Archive, compute: &Compute) -> Result<Self> {
         if archive.get::<FileKind>("kind")? == FileKind::Stream {
             return Stream::from_archive(archive, compute)?.finish();
         }
@@ -66,8 +66,12 @@ impl Regressor {
         archive.put("recipe", &self.spec)?;
         if let Some(live) = &self.live {
             archive.put("live", live)?;
-            archive.put_array("doubted", live.drift.as_ref().map_or(&[], |drift| &drift.rows));
         }
+        if let Some(retuning) = &self.trainer.retuning {
+            archive.put("retuning", retuning)?;
+            archive.put_array("doubted", &retuning.rows);
+        }
+        archive.put_array("references", &self.references.values);
         archive.put_array("matrix", &self.spec.transform.matrix);
         archive.nest("learner", self.learner.to_archive()?);
         archive.put("history", &self.history)?;
@@ -78,8 +82,8 @@ impl Regressor {
         for (index, addend) in self.addends.iter().enumerate() {
             archive.nest(&format!("addend{index}"), addend.to_archive()?);
         }
-        archive.put("audit", &self.audit)?;
-        if let Some(model) = &self.audit.model {
+        archive.put("audit", &self.trainer.audit)?;
+        if let Some(model) = &self.trainer.audit.model {
             archive.nest("audited", model.to_archive()?);
         }
         Ok(())
@@ -95,21 +99,27 @@ impl Regressor {
         let mut regressor = Self::new(spec, learner, history, read_errors(archive, outputs)?);
         if let Some(live) = &mut regressor.live {
             *live = archive.get("live")?;
-            let rows = archive.array("doubted")?;
-            if let Some(drift) = &mut live.drift {
-                drift.rows = rows.to_vec();
-            }
             ensure(live.fits(&regressor.spec) && schedules == 1, "live")?;
         }
+        regressor.trainer.retuning =
+            archive.get_or_default::<Option<_>>("retuning")?.or(format_2::retuning(archive)?);
+        if let Some(retuning) = &mut regressor.trainer.retuning {
+            retuning.rows = archive.array("doubted")?.to_vec();
+            ensure(retuning.fits(&regressor.spec), "retuning")?;
+        }
+        let references = archive.array("references").unwrap_or_default();
+        ensure(references.len().is_multiple_of(regressor.spec.reference_width()), "references")?;
+        regressor.references = References::new(references.to_vec());
         for addend in (0..).map_while(|index| archive.child(&format!("addend{index}")).ok()) {
             let addend = Self::from_archive(addend, compute)?;
             ensure(addend.layout().takes_rows_of(regressor.layout()) && schedules == 1, "addend")?;
             regressor.addends.push(addend);
         }
-        let audit: Audit = archive.get("audit")?;
+        let mut audit: Audit = archive.get("audit")?;
         let is_under_way = regressor.samples() < audit.end;
         let model = is_under_way.then(|| regressor.read_model(archive.child("audited")?));
-        regressor.audit = Audit { model: model.transpose()?, ..audit };
+        audit.model = model.transpose()?;
+        regressor.trainer.audit = audit;
         Ok(regressor)
     }
 
@@ -143,6 +153,7 @@ fn read_spec(archive: &Archive) -> Result<ModelSpec> {
             && targets.len() == layout.targets()
             && has_relevance_for_each
             && spec.adaptation.as_ref().is_none_or(|it| it.fits(spec.inputs()))
+            && spec.extrapolation.as_ref().is_none_or(|it| it.fits(&spec))
             && (spec.means().is_none() || spec.can_be_live())
             && spec
                 .guard

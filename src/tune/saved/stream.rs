@@ -2,18 +2,17 @@
 
 use std::path::Path;
 
-use super::{FileKind, read_errors, write_errors};
+use super::{FileKind, format_2};
 use crate::{
-    Compute, Result,
+    Compute, Error, Result,
     archive::{Archive, ensure},
     output,
     tune::{
         layout::Layout,
-        model::{MAX_DELAY, Regressor},
-        online::{DelayedRows, Stream, StreamRecord},
+        model::Regressor,
+        online::{EarlierAnswer, LateRow, Phase, SortedRows, Stream, StreamRecord},
         rows::{RowBuffer, Rows},
         settings::Settings,
-        validate::PrequentialScorer,
     },
 };
 
@@ -36,23 +35,16 @@ impl Stream {
     pub(crate) fn to_archive(&self) -> Result<Archive> {
         let mut archive = FileKind::Stream.archive()?;
         archive.put("log", &self.log)?;
-        if let Some(interval) = &self.log.metrics.interval {
-            let mut own = Archive::default();
-            write_errors(&mut own, &interval.errors)?;
-            archive.nest("gauge", own);
+        let (ids, asked): (Vec<u64>, Vec<&LateRow>) = self.late.asked().unzip();
+        archive.put("ids", &ids)?;
+        archive.nest("asked", write_late_rows(asked.into_iter())?);
+        archive.nest("delayed", write_late_rows(self.late.delayed.iter())?);
+        if let Some(sorted) = &self.sorted {
+            archive.nest("sorted", sorted.to_archive()?);
         }
-        if let Some(DelayedRows { rows, scorer }) = &self.waiting {
-            let mut own = Archive::default();
-            let mut table = RowBuffer::new(0, 0);
-            rows.iter().for_each(|row| table.extend(row.rows()));
-            write_rows(&mut own, &table);
-            own.put("tally", scorer)?;
-
-            archive.nest("waiting", own);
-        }
-        match &self.regressor {
-            Some(regressor) => regressor.write_state(&mut archive)?,
-            None => write_rows(&mut archive, &self.first_rows),
+        match &self.phase {
+            Phase::Collecting(_, rows) => write_rows(&mut archive, rows),
+            Phase::Learning(regressor) => regressor.write_state(&mut archive)?,
         }
         Ok(archive)
     }
@@ -61,40 +53,91 @@ impl Stream {
     /// from the first row again: see [`Stream::learn`].
     pub fn resume(path: impl AsRef<Path>, settings: &Settings, compute: &Compute) -> Result<Self> {
         let mut stream = Self::from_archive(&Archive::load(path)?, compute)?;
-        settings.require_same(&stream.log.settings.clone().unwrap_or_default())?;
+        let StreamRecord { settings: own, after_fit, .. } = stream.log.clone();
+        settings.require_same(&own.or(after_fit.map(|it| it.request)).unwrap_or_default())?;
         stream.replay = (stream.samples() > 0).then_some((0, 0));
         Ok(stream)
     }
 
     pub(super) fn from_archive(archive: &Archive, compute: &Compute) -> Result<Self> {
         FileKind::Stream.require(archive)?;
-        let mut log: StreamRecord = archive.get("log")?;
-        log.layout.check()?;
+        let log: StreamRecord = archive.get("log")?;
+        let layout = log.layout.clone();
+        layout.check()?;
+        ensure(log.scorer.fits(1, layout.targets()), "log")?;
         let plan = log.plan()?;
-        let outputs = log.layout.targets();
-        ensure(log.scorer.fits(1, outputs), "log")?;
-        if let Some(interval) = &mut log.metrics.interval {
-            interval.errors = read_errors(archive.child("gauge")?, outputs)?;
-        }
-        let mut stream = Self::with(log, plan, None, compute.clone());
-        if archive.child("learner").is_ok() {
+        let warm_up = plan.as_ref().map_or(0, |plan| plan.warm_up());
+        let phase = if archive.child("learner").is_ok() {
             let regressor = Regressor::read_state(archive, compute)?;
-            ensure(regressor.layout() == stream.layout(), "log")?;
-            stream.regressor = Some(regressor);
+            ensure(*regressor.layout() == layout, "log")?;
+            Phase::Learning(regressor.into())
         } else {
-            stream.first_rows = read_rows(archive, stream.layout())?.to_buffer();
-            ensure(stream.first_rows.len() < stream.warm_up().max(1), "warm-up")?;
+            let plan = plan.ok_or_else(|| Error::ModelFile("it holds no learner".into()))?;
+            Phase::Collecting(plan.into(), read_rows(archive, &layout)?.to_buffer())
+        };
+        let mut stream = Self::with(log, phase, warm_up, compute.clone());
+        stream.late.delayed = match archive.child("delayed") {
+            Ok(delayed) => read_late_rows(delayed, &layout)?.into(),
+            Err(_) => format_2::delayed_rows(archive, &stream)?.into(),
+        };
+        if let Ok(asked) = archive.child("asked") {
+            let ids: Vec<u64> = archive.get("ids")?;
+            for (id, late) in ids.into_iter().zip(read_late_rows(asked, &layout)?) {
+                stream.late.remember(id, late);
+            }
         }
-        if stream.log.delay > 0 {
-            let own = archive.child("waiting")?;
-            let rows = read_rows(own, stream.layout())?;
-            let scorer = own.get::<PrequentialScorer>("tally")?;
-            ensure(scorer.fits(1, outputs) && stream.log.delay <= MAX_DELAY, "waiting")?;
-            let rows = (0..rows.len()).map(|row| rows.slice(row..row + 1).to_buffer()).collect();
-            stream.waiting = Some(DelayedRows { rows, scorer });
-        }
+        let sorted = archive.child("sorted").ok();
+        stream.sorted =
+            sorted.map(|it| SortedRows::from_archive(it, &layout, compute)).transpose()?;
         Ok(stream)
     }
+}
+
+impl SortedRows {
+    fn to_archive(&self) -> Result<Archive> {
+        let mut archive = Archive::default();
+        archive.put("directions", &self.directions)?;
+        write_rows(&mut archive, &self.reservoir);
+        if let Some(base) = &self.base {
+            archive.nest("base", base.to_archive()?);
+        }
+        Ok(archive)
+    }
+
+    fn from_archive(archive: &Archive, layout: &Layout, compute: &Compute) -> Result<Self> {
+        let base = archive.child("base").ok().map(|base| Regressor::from_archive(base, compute));
+        let sorted = Self {
+            directions: archive.get("directions")?,
+            reservoir: read_rows(archive, layout)?.to_buffer(),
+            base: base.transpose()?.map(Box::new),
+        };
+        ensure(sorted.directions.len() == layout.width() + layout.targets(), "sorted")?;
+        Ok(sorted)
+    }
+}
+
+fn write_late_rows<'a>(late: impl Iterator<Item = &'a LateRow> + Clone) -> Result<Archive> {
+    let mut archive = Archive::default();
+    let mut table = RowBuffer::new(0, 0);
+    late.clone().for_each(|it| table.extend(it.row.rows()));
+    write_rows(&mut archive, &table);
+    archive.put("answers", &late.map(|it| (&it.answer, &it.last_targets)).collect::<Vec<_>>())?;
+    Ok(archive)
+}
+
+fn read_late_rows(archive: &Archive, layout: &Layout) -> Result<Vec<LateRow>> {
+    let rows = read_rows(archive, layout)?;
+    let answers: Vec<(EarlierAnswer, _)> = archive.get("answers")?;
+    let is_whole = |(it, _): &(EarlierAnswer, _)| {
+        it.answers.len() == rows.outputs && [0, rows.outputs].contains(&it.forecasts.len())
+    };
+    ensure(answers.len() == rows.len() && answers.iter().all(is_whole), "answers")?;
+    let late_row = |(row, (answer, last_targets)): (usize, _)| LateRow {
+        row: rows.slice(row..row + 1).to_buffer(),
+        answer,
+        last_targets,
+    };
+    Ok(answers.into_iter().enumerate().map(late_row).collect())
 }
 
 fn write_rows(archive: &mut Archive, rows: &RowBuffer) {
@@ -103,7 +146,7 @@ fn write_rows(archive: &mut Archive, rows: &RowBuffer) {
     archive.put_array("weights", &rows.weights);
 }
 
-fn read_rows<'a>(archive: &'a Archive, layout: &Layout) -> Result<Rows<'a>> {
+pub(super) fn read_rows<'a>(archive: &'a Archive, layout: &Layout) -> Result<Rows<'a>> {
     let rows = Rows::new(archive.array("inputs")?, archive.array("targets")?);
     layout.admit(rows.with_weights(archive.array("weights")?))
 }

@@ -1,18 +1,25 @@
-//! Rows in memory, made ready to choose settings on: sampled, rid of outlying targets, and encoded.
+//! Rows in memory, made ready to choose settings on: screened, sampled and encoded.
 
 use std::borrow::Cow;
 
+use super::weights::cap_on;
 use crate::{
-    Error, Loss, Notice, Result,
+    Error, Notice, Result,
     space::MAX_WIDTH,
     tune::{
         features::FeatureEncoding,
         model::ModelSpec,
         plan::FitPlan,
         rows::Rows,
-        validate::{Outlier, TuningSample, find_outliers},
+        stats::quantile,
+        validate::{RangeGuard, TuningSample},
     },
 };
+
+/// Under a robust loss, choices see no target further than this many times the range between these
+/// quantiles beyond that range.
+const FENCE: f64 = 1.5;
+const BULK: [f64; 2] = [0.1, 0.9];
 
 pub(crate) struct TuningData<'a> {
     /// The rows as they were given.
@@ -20,10 +27,14 @@ pub(crate) struct TuningData<'a> {
     inputs: Cow<'a, [f64]>,
     targets: Cow<'a, [f64]>,
     weights: Option<Cow<'a, [f64]>>,
+    /// The targets that choices are made on, if they differ from those that are learned.
+    winsorized: Option<Vec<f64>>,
     /// It has learned every row. `None` where the rows hold their inputs already.
     pub encoding: Option<FeatureEncoding>,
     pub sample: TuningSample,
-    pub outliers: Vec<Outlier>,
+    /// What screens further rows, and its notices on these.
+    pub guard: Option<RangeGuard>,
+    outliers: Vec<Notice>,
     /// The input that rises with the rows of a stream.
     pub clock: Option<usize>,
 }
@@ -33,52 +44,40 @@ impl<'a> TuningData<'a> {
     pub fn new(plan: &FitPlan, given: Rows<'a>, like: Option<&ModelSpec>) -> Result<Self> {
         let layout = plan.layout();
         let settings = plan.settings();
-        let loss = settings.given_loss()?;
-        let screens = !settings.raw && loss != Some(Loss::Squared);
-        let outliers = if screens { find_outliers(layout, given) } else { Vec::new() };
-        let mut targets = Cow::Borrowed(given.targets);
-        let mut weights = given.weights.map(Cow::from);
-        // A quantile asks only on which side a target lies. Otherwise a row is best left out, unless
-        // it has other targets to give.
-        let keeps_sides = matches!(loss, Some(Loss::Quantile { .. }));
-        for &Outlier { index, typical, nearest, .. } in &outliers {
-            targets.to_mut()[index] = if keeps_sides { nearest } else { typical };
-            if !keeps_sides && given.outputs == 1 {
-                weights.get_or_insert_with(|| vec![1.0; given.len()].into()).to_mut()[index] = 0.0;
-            }
+        let mut this = Self {
+            given,
+            inputs: given.inputs.into(),
+            targets: given.targets.into(),
+            weights: given.weights.map(Cow::from),
+            winsorized: None,
+            encoding: None,
+            sample: TuningSample::default(),
+            guard: None,
+            outliers: Vec::new(),
+            clock: None,
+        };
+        if !settings.raw {
+            this.screen(plan)?;
+            this.sample = TuningSample::new(layout, this.rows(), settings.seed)?;
         }
-        let cleaned = Rows { targets: &targets, weights: weights.as_deref(), ..given };
-        let sample = if settings.raw {
-            TuningSample::default()
-        } else {
-            TuningSample::new(layout, cleaned, settings.seed)?
-        };
-        let mut encoding = match like {
+        let encoding = match like {
             Some(spec) => spec.encoding.clone(),
-            None => layout.is_coded().then(|| design(plan, cleaned, &sample)),
+            None => layout.is_coded().then(|| design(plan, this.rows(), &this.sample)),
         };
-        let inputs = match &mut encoding {
-            Some(encoding) if encoding.width() > MAX_WIDTH => {
-                let problem =
-                    format!("the columns give more than {MAX_WIDTH} inputs, which is the limit");
-                return Err(Error::Input(problem));
-            }
-            Some(encoding) => {
-                match encoding.learn_families(cleaned, || sample.families(given.len())) {
-                    Cow::Owned(inputs) => inputs.into(),
-                    Cow::Borrowed(_) => given.inputs.into(),
-                }
-            }
-            None => given.inputs.into(),
-        };
-        let tuning_data =
-            Self { given, inputs, targets, weights, encoding, sample, outliers, clock: None };
-        settings.check_inputs(tuning_data.rows().width)?;
-        Ok(tuning_data)
+        if let Some(encoding) = encoding {
+            this.encode(encoding)?;
+        }
+        settings.check_inputs(this.rows().width)?;
+        Ok(this)
+    }
+
+    /// The rows that choices are made on.
+    pub fn rows(&self) -> Rows<'_> {
+        Rows { targets: self.winsorized.as_deref().unwrap_or(&self.targets), ..self.learned_rows() }
     }
 
     /// The rows as they are learned.
-    pub fn rows(&self) -> Rows<'_> {
+    pub fn learned_rows(&self) -> Rows<'_> {
         let width = self.encoding.as_ref().map_or(self.given.width, FeatureEncoding::width);
         let weights = self.weights.as_deref();
         Rows { inputs: &self.inputs, targets: &self.targets, weights, width, ..self.given }
@@ -98,17 +97,60 @@ impl<'a> TuningData<'a> {
 
     /// What the user should know of them.
     pub fn notices(&self) -> impl Iterator<Item = Notice> {
-        let set_aside =
-            self.outliers.first().map(|&Outlier { index: first, .. }| Notice::OutlierTargets {
-                count: self.outliers.len(),
-                row: first / self.given.outputs + 1,
-                value: self.given.targets[first],
-            });
         let overflow = self.encoding.as_ref().filter(|it| it.levels.have_overflowed());
-        [self.sample.notice(), set_aside, overflow.map(|_| Notice::TooManyLevels)]
-            .into_iter()
-            .flatten()
+        let others = [self.sample.notice(), overflow.map(|_| Notice::TooManyLevels)];
+        self.outliers.iter().cloned().chain(others.into_iter().flatten())
     }
+
+    /// Sees to it that no one row decides the choices.
+    fn screen(&mut self, plan: &FitPlan) -> Result<()> {
+        let loss = plan.settings().given_loss()?;
+        let fresh = RangeGuard::around(plan.layout(), self.given, loss.is_none());
+        let mut guard = fresh.clone();
+        if let Some(screened) = guard.screen(self.given, 0, &mut self.outliers) {
+            self.inputs = screened.inputs.into();
+            self.targets = screened.targets.into();
+            self.weights = Some(screened.weights.into());
+        }
+        // A stream goes on to learn these very rows, and must not take that for a recurrence.
+        self.guard = Some(if plan.is_streamed() { fresh } else { guard });
+        if let Some(weights) = &mut self.weights
+            && let Some(cap) = cap_on(weights)
+        {
+            weights.to_mut().iter_mut().for_each(|weight| *weight = weight.min(cap));
+        }
+        if loss.is_some_and(|loss| !loss.is_squared()) {
+            self.winsorized = Some(winsorize(&self.targets, self.given.outputs));
+        }
+        Ok(())
+    }
+
+    fn encode(&mut self, mut encoding: FeatureEncoding) -> Result<()> {
+        if encoding.width() > MAX_WIDTH {
+            let problem =
+                format!("the columns give more than {MAX_WIDTH} inputs, which is the limit");
+            return Err(Error::Input(problem));
+        }
+        let families = || self.sample.families(self.given.len());
+        if let Cow::Owned(inputs) = encoding.learn_families(self.rows(), families) {
+            self.inputs = inputs.into();
+        }
+        self.encoding = Some(encoding);
+        Ok(())
+    }
+}
+
+fn winsorize(targets: &[f64], outputs: usize) -> Vec<f64> {
+    let mut winsorized = targets.to_vec();
+    for target in 0..outputs {
+        let values =
+            targets.iter().copied().skip(target).step_by(outputs).filter(|it| !it.is_nan());
+        let [low, high] = BULK.map(|share| quantile(values.clone(), share));
+        let reach = FENCE * (high - low);
+        let values = winsorized.iter_mut().skip(target).step_by(outputs).filter(|_| reach > 0.0);
+        values.for_each(|value| *value = value.clamp(low - reach, high + reach));
+    }
+    winsorized
 }
 
 fn design(plan: &FitPlan, data: Rows<'_>, sample: &TuningSample) -> FeatureEncoding {

@@ -3,7 +3,6 @@
 use super::data::TuningData;
 use crate::{
     Kernel, Result,
-    schema::ColumnKind,
     space::dot,
     tune::{
         features::{Transform, grid_length},
@@ -60,10 +59,12 @@ pub(crate) fn plain_spec(
         kappa_sq: 1.0,
         weight_unit: 1.0,
         relevance: None,
+        has_learned_scales: false,
         unaveraged: 0,
         memory: Retention::Fixed,
         adaptation: None,
         guard: None,
+        extrapolation: None,
     }
 }
 
@@ -73,7 +74,8 @@ pub(crate) fn adaptation(plan: &FitPlan, tuning_data: &TuningData<'_>) -> Option
     let rows = tuning_data.sample.first(JUDGED_ROWS);
     let standardised = |value: &dyn Fn(usize) -> f64| {
         let scaler = Scaler::of(rows.iter().map(|&row| value(row)));
-        (scaler, rows.iter().map(|&row| scaler.apply(value(row))).collect::<Vec<_>>())
+        let values = rows.iter().map(|&row| scaler.apply(value(row)));
+        (scaler, values.map(|it| if it.is_nan() { 0.0 } else { it }).collect::<Vec<_>>())
     };
     plan.is_adaptable().then(|| {
         let targets: Vec<_> =
@@ -85,7 +87,10 @@ pub(crate) fn adaptation(plan: &FitPlan, tuning_data: &TuningData<'_>) -> Option
             linear.extend((bond > 0.0).then_some((bond, input, scaler)));
         }
         linear.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let date = plan.layout().kinds().iter().position(|&kind| kind == ColumnKind::Time);
+        let given = tuning_data.given;
+        let has_values =
+            |&column: &usize| rows.iter().any(|&row| !given.input(row)[column].is_nan());
+        let date = plan.layout().dates().into_iter().find(has_values);
         Adaptation {
             request: Settings { epochs: None, shuffle: None, ..plan.request().clone() },
             linear: linear.iter().take(MOST_LINEAR).map(|it| (it.1, it.2)).collect(),

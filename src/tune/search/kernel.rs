@@ -22,6 +22,8 @@ const CONTENDER: f64 = 0.03;
 const TRAILING: f64 = 0.01;
 /// A move must gain this share of the error, so that the search does not wander on a plateau.
 const GAIN: f64 = 0.001;
+/// Among few rows chance gains more, so a move must also gain this share over their number.
+const CHANCE_GAIN: f64 = 1.0;
 
 const LENGTH: SearchAxis = SearchAxis { start: -1, least: -20, most: 10, scan: &[-9, -5, 3] };
 const WHITENING: SearchAxis = SearchAxis { start: -6, least: -20, most: 4, scan: &[-14, -10, -2] };
@@ -73,11 +75,12 @@ pub(crate) struct KernelSearch {
     length_is_free: bool,
     whitening_is_free: bool,
     step_is_free: bool,
+    gain: f64,
     pub trials: Vec<TrialResult>,
 }
 
 impl KernelSearch {
-    pub fn new(layout: &Layout, settings: &Settings) -> Self {
+    pub fn new(layout: &Layout, settings: &Settings, rows: usize) -> Self {
         let defaults = if settings.learns_slope(layout) { SLOPE_KERNELS } else { POINT_KERNELS };
         // A Gram matrix leaves as little to choose as a kernel without a length scale.
         let given = settings.kernel.as_deref().or(settings.gram.is_some().then_some("linear"));
@@ -91,6 +94,7 @@ impl KernelSearch {
             length_is_free: settings.length_scale.is_none(),
             whitening_is_free: layout.grid().is_some() && settings.whitening.is_none(),
             step_is_free: !settings.has_schedule(),
+            gain: GAIN.max(CHANCE_GAIN / rows as f64),
             trials: Vec::new(),
         }
     }
@@ -227,7 +231,7 @@ impl KernelSearch {
             trial.rung == rung && kernel.is_none_or(|kernel| kernel == trial.point.kernel)
         };
         self.trials.iter().filter(eligible).reduce(|best, trial| {
-            if trial.error < best.error * (1.0 - GAIN) { trial } else { best }
+            if trial.error < best.error * (1.0 - self.gain) { trial } else { best }
         })
     }
 

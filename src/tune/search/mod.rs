@@ -9,6 +9,7 @@ mod defaults;
 mod kernel;
 mod training;
 mod tuner;
+mod weights;
 
 pub(crate) use self::{
     data::TuningData,

@@ -3,6 +3,7 @@
 //! Each fold has its own copy of the targets, whose weight is 0 on the fold's rows. The copies share
 //! every kernel value, so one pass learns the real model and scores it on rows it has not seen.
 
+use super::weights::resampled;
 use crate::{
     Compute, Learner, Result,
     engine::Feed,
@@ -19,6 +20,10 @@ pub(crate) struct TrainingSet {
     /// The rows as the engine sees them; `None` in a raw fit, where they are the user's own.
     prepared: Option<RowBuffer>,
     len: usize,
+    /// The rows that are learned, if not all are.
+    subset: Option<Vec<usize>>,
+    /// If any row is heavier than the unit: how often a later pass should visit each.
+    visits: Option<Vec<f64>>,
     /// Copies of the targets that learn every row, and come before the folds: 0 or 1.
     whole: usize,
 }
@@ -32,9 +37,21 @@ impl TrainingSet {
     /// For the real model, which is the first copy.
     pub fn whole(spec: ModelSpec, rows: Rows<'_>, folds: Folds) -> Self {
         let prepared = (!spec.chosen.raw || spec.encoding.is_some()).then(|| spec.prepare(rows));
-        Self { prepared, len: rows.len(), spec, folds, whole: 1 }
+        let repeats = !spec.chosen.raw && spec.chosen.epochs != Some(1);
+        let weights =
+            rows.weights.filter(|all| repeats && all.iter().any(|&it| it > spec.weight_unit));
+        let visits =
+            weights.map(|all| all.iter().map(|it| (it / spec.weight_unit).max(1.0)).collect());
+        Self { prepared, len: rows.len(), subset: None, visits, spec, folds, whole: 1 }
     }
 
+    /// Learns only these rows.
+    pub fn restrict_to(&mut self, rows: &[usize]) {
+        self.len = rows.len();
+        self.subset = Some(rows.to_vec());
+    }
+
+    /// The samples in a pass.
     pub fn len(&self) -> usize {
         self.len
     }
@@ -49,7 +66,14 @@ impl TrainingSet {
 
     /// The order of a pass, counted from 0.
     pub fn order(&self, pass: usize) -> Vec<usize> {
-        learning_order(&self.spec.chosen, pass, self.len())
+        let order = learning_order(&self.spec.chosen, pass, self.len);
+        let all = || self.subset.clone().unwrap_or_else(|| (0..self.len).collect());
+        let rows = match &self.visits {
+            Some(visits) if pass > 0 => resampled(&all(), visits, pass),
+            _ if self.subset.is_some() => all(),
+            _ => return order,
+        };
+        order.into_iter().map(|place| rows[place]).collect()
     }
 
     /// These of the `data` that it was made from, with every copy's targets.
@@ -69,14 +93,14 @@ impl TrainingSet {
             table.weights.extend(rows.weights.into_iter().flatten());
             return table.into_feed(learner);
         }
+        let heaviest = if self.visits.is_some() { 1.0 } else { f64::MAX };
         for &row in rows {
             table.inputs.extend_from_slice(data.input(row));
             for copy in 0..copies {
                 let hidden = copy >= self.whole && self.folds.holds_out(copy - self.whole, row);
                 table.targets.extend(data.target(row));
-                table
-                    .weights
-                    .resize(table.targets.len(), if hidden { 0.0 } else { data.weight(row) });
+                let weight = if hidden { 0.0 } else { data.weight(row).min(heaviest) };
+                table.weights.resize(table.targets.len(), weight);
             }
         }
         table.into_feed(learner)
@@ -98,34 +122,56 @@ impl TrainingSet {
 
     /// For each schedule, how each fold's lanes do on the rows that were held out from them.
     pub fn validate(&self, learner: &Learner, data: Rows<'_>) -> Result<Vec<Validation>> {
-        self.validate_on(learner, self.view(data).gather(&self.folds.held_out.concat()))
+        let held_out = self.folds.held_out.concat();
+        let rows = self.view(data).gather(&held_out);
+        let validation = |predictions: Vec<f64>| Validation {
+            residuals: rows.targets.iter().zip(predictions).map(|(y, it)| y - it).collect(),
+            targets: rows.targets.clone(),
+            weights: held_out.iter().map(|&row| data.weight(row)).collect(),
+        };
+        let by_schedule =
+            self.predict_by_folds(learner, &rows.inputs, &self.folds.of_held_out())?;
+        Ok(by_schedule.into_iter().map(validation).collect())
     }
 
-    /// The same for prepared rows that stand in for the first of those.
-    pub fn validate_on(&self, learner: &Learner, rows: RowBuffer) -> Result<Vec<Validation>> {
-        let outputs = rows.outputs;
+    /// What the lanes of these `folds` predict for encoded rows, in the user's units.
+    pub fn predict_held_out(
+        &self,
+        learner: &Learner,
+        inputs: &[f64],
+        folds: &[usize],
+    ) -> Result<Vec<f64>> {
+        let features = self.spec.transform.apply(inputs);
+        Ok(self.spec.restore(self.predict_by_folds(learner, &features, folds)?.swap_remove(0)))
+    }
+
+    /// The rows as the engine sees them, unless they are the user's own.
+    pub fn features(&self) -> Option<Rows<'_>> {
+        self.prepared.as_ref().map(RowBuffer::rows)
+    }
+
+    /// By schedule, then row and target.
+    fn predict_by_folds(
+        &self,
+        learner: &Learner,
+        features: &[f64],
+        folds: &[usize],
+    ) -> Result<Vec<Vec<f64>>> {
+        let outputs = self.spec.layout.targets();
         let schedules = learner.schedules().len();
-        let predictions = if self.spec.chosen.averages() {
-            learner.predict_averaged(&rows.inputs)?
+        let lanes = if self.spec.chosen.averages() {
+            learner.predict_averaged(features)?
         } else {
-            learner.predict(&rows.inputs)?
+            learner.predict(features)?
         };
-        let fold_sizes = self.folds.held_out.iter().map(Vec::len).enumerate();
-        let fold_of_row = fold_sizes.flat_map(|(fold, size)| std::iter::repeat_n(fold, size));
-        let blank = Validation {
-            residuals: Vec::new(),
-            targets: rows.targets.clone(),
-            weights: rows.weights.clone(),
-        };
-        let mut validations = vec![blank; schedules];
-        for (row, fold) in fold_of_row.take(rows.len()).enumerate() {
-            for (schedule, validation) in validations.iter_mut().enumerate() {
+        let of_schedule = |schedule: usize| {
+            let own = folds.iter().enumerate().flat_map(|(row, fold)| {
                 let copy = (row * schedules + schedule) * self.copies() + self.whole + fold;
-                let pairs = rows.rows().target(row).iter().zip(&predictions[copy * outputs..]);
-                validation.residuals.extend(pairs.map(|(target, prediction)| target - prediction));
-            }
-        }
-        Ok(validations)
+                &lanes[copy * outputs..][..outputs]
+            });
+            own.copied().collect()
+        };
+        Ok((0..schedules).map(of_schedule).collect())
     }
 
     fn view<'a>(&'a self, data: Rows<'a>) -> Rows<'a> {

@@ -5,6 +5,7 @@ use super::{
     defaults::{adaptation, plain_spec},
     kernel::{KernelSearch, SearchPoint, TrialResult},
     training::TrainingSet,
+    weights::unit_of,
 };
 use crate::{
     Compute, Error, Kernel, Loss, Result, Schedule,
@@ -29,8 +30,8 @@ const PROBE_ROWS: usize = 2000;
 const ORDINARY: f64 = 0.98;
 /// Trials learn at most this many of the targets, evenly spread.
 const TRIAL_TARGETS: usize = 4;
-/// So many outlying targets, with no gap before them, suggest that milder ones have gone unnoticed.
-const CONTAMINATED: usize = 3;
+/// A budget is kept if its error is at most this many times the exact model's.
+const BUDGET_TOLERANCE: f64 = 1.01;
 /// The width of each loss in median residuals, and that residual before any trial.
 const HUBER_WIDTH: f64 = 4.0;
 const QUANTILE_WIDTH: f64 = 0.5;
@@ -68,6 +69,8 @@ pub(crate) struct Tuner {
     pub search: KernelSearch,
     /// Whether the learned distance was given up, and the inputs are merely standardised.
     pub is_plain: bool,
+    /// Whether a budget that the cap on work forces costs no accuracy; `None` until it is tried.
+    pub keeps_budget: Option<bool>,
     /// What every spec has in common.
     template: ModelSpec,
     /// The rows that the fit will learn, if that is known.
@@ -94,27 +97,21 @@ impl Tuner {
             None => InputMap::distance(settings, tuning_data),
         };
         let column = |k| (0..data.len()).map(move |row| (data.target(row)[k], data.weight(row)));
-        let mut template = ModelSpec {
+        let template = ModelSpec {
             targets: (0..data.outputs).map(|k| Scaler::weighted(column(k))).collect(),
-            weight_unit: (0..data.len()).map(|row| data.weight(row)).fold(0.0, f64::max),
+            weight_unit: unit_of(data, plan.work().passes() > 1),
             adaptation: adaptation(plan, tuning_data),
-            guard: plan.guard(tuning_data.given),
+            guard: tuning_data.guard.clone(),
             ..plain_spec(plan, tuning_data, None)
         };
-        let blurred = tuning_data.outliers.iter().filter(|it| !it.is_beyond_a_gap).count();
-        // A stream goes on to learn its outliers, unless it is live: then its guard clips them.
-        let is_exposed = template.adaptation.is_none() && !tuning_data.outliers.is_empty();
-        let needs_huber = if plan.is_streamed() { is_exposed } else { blurred >= CONTAMINATED };
-        if needs_huber {
-            template.chosen.loss.get_or_insert_with(|| "huber".into());
-        }
         let can_hold_out = tuning_data.sample.can_hold_out(data.width);
         let unseen_rows = tuning_data.sample.withholds().then(|| tuning_data.sample.unseen());
-        let search = KernelSearch::new(layout, settings);
+        let search = KernelSearch::new(layout, settings, tuning_data.sample.rows.len());
         Ok(Self {
             input_map,
             search,
             is_plain: false,
+            keeps_budget: (!plan.may_drop_budget() || !can_hold_out).then_some(true),
             has_fast_gpu: plan.has_fast_gpu(),
             template,
             horizon,
@@ -126,6 +123,7 @@ impl Tuner {
     pub fn is_done(&self) -> bool {
         !matches!(&self.input_map, InputMap::Distance(distance) if !distance.1.is_done())
             && self.next_trial().is_none()
+            && self.keeps_budget.is_some()
     }
 
     /// Does one round of the descent, or one trial.
@@ -141,6 +139,8 @@ impl Tuner {
             if self.has_learned_noise() {
                 self.make_plain(tuning_data);
             }
+        } else {
+            self.keeps_budget = Some(self.try_budget(tuning_data, compute)?);
         }
         Ok(())
     }
@@ -164,7 +164,7 @@ impl Tuner {
     }
 
     /// A spec that has had no trial.
-    pub fn provisional(mut self, tuning_data: &TuningData<'_>) -> Result<ModelSpec> {
+    pub fn untuned(mut self, tuning_data: &TuningData<'_>) -> Result<ModelSpec> {
         if matches!(self.input_map, InputMap::Distance(_))
             && self.template.chosen.input_scales.is_none()
         {
@@ -176,7 +176,9 @@ impl Tuner {
     /// The best spec so far.
     pub fn choice(&self, tuning_data: &TuningData<'_>) -> Result<ModelSpec> {
         let (point, step) = self.search.choice();
-        self.spec(tuning_data, point, &[step])
+        let mut spec = self.spec(tuning_data, point, &[step])?;
+        spec.chosen.budget.take_if(|_| self.keeps_budget == Some(false));
+        Ok(spec)
     }
 
     /// How many of the held-out rows, from the first, had no say in the distance either.
@@ -273,6 +275,28 @@ impl Tuner {
         Ok(trial)
     }
 
+    /// Whether one pass under the budget does as well as an exact one, on as many rows as is cheap.
+    fn try_budget(&self, tuning_data: &TuningData<'_>, compute: &Compute) -> Result<bool> {
+        let data = tuning_data.rows();
+        let bounded = self.choice(tuning_data)?;
+        let mut exact = bounded.clone();
+        exact.chosen.budget = None;
+        let work = Work::new(&exact.layout, &bounded.chosen, data.len(), self.has_fast_gpu);
+        let work = work.with_inputs(data.width);
+        let count = work.rows_to_try_a_budget();
+        let rows = data.gather(tuning_data.sample.first(count));
+        let error = |spec: ModelSpec| -> Result<f64> {
+            let loss = spec.loss()?;
+            let folds = tuning_data.sample.folds_of_first(count);
+            let training = TrainingSet::trial(spec, rows.rows(), folds);
+            let mut learner = training.learner(&compute.for_side_job(work.pass(count)))?;
+            training.learn_pass(&mut learner, rows.rows(), 0)?;
+            let validations = training.validate(&learner, rows.rows())?;
+            Ok(validations.iter().map(|it| it.error(loss)).fold(f64::MAX, f64::min))
+        };
+        Ok(error(bounded)? <= BUDGET_TOLERANCE * error(exact)?)
+    }
+
     /// The spec at a point of the search. Unless a schedule is given, it has these multiples of
     /// the stable step.
     fn spec(
@@ -336,7 +360,10 @@ impl Tuner {
                 let (pool, descent) = &**distance;
                 let form = MetricParts::new(&spec.chosen, spec.inputs());
                 let mut metric = descent.metric(pool);
-                metric.scales = spec.chosen.input_scales.get_or_insert(metric.scales).clone();
+                spec.has_learned_scales = form.scale;
+                let scales = spec.chosen.input_scales.get_or_insert(metric.scales);
+                scales.resize(spec.transform.features(), scales[0]);
+                metric.scales = scales.clone();
                 spec.chosen.warp = Some(form.warp);
                 spec.chosen.mix = Some(form.mix);
                 let shares = metric.relevance();

@@ -56,8 +56,7 @@ settings! {
         whitening: Option<f64> = Number("SHARE"), Rare, Curves;
         /// What a residual costs: squared, huber, or quantile=Q to predict that quantile.
         ///
-        /// See [`Loss`]. Left open, it is squared, but outlying targets are set aside, and it is
-        /// Huber's if milder ones seem to remain.
+        /// See [`Loss`]. Left open, it is squared, but a lone target far beyond all others is left out.
         loss: Option<String> = Text("LOSS"), Common, Both;
         /// The residual beyond which huber and quantile pull no harder, in standardised units.
         ///
@@ -84,17 +83,17 @@ settings! {
         /// The number of passes over rows that are all at hand.
         epochs: Option<usize> = Count("N"), Common, Both;
         /// Which iterates the model averages: last, uniform, power=P or tail=SHARE.
-///
-/// Left open, it is `power=2`, or in a raw fit `last`.
-#[serde(flatten, with = "stored_average")]
-average: Option<Averaging> = Average("HOW"), Rare, Both;
+        ///
+        /// Left open, it is `power=2`, or in a raw fit `last`.
+        #[serde(flatten, with = "stored_average")]
+        average: Option<Averaging> = Average("HOW"), Rare, Both;
         /// Whether each pass takes the rows in a new order.
         shuffle: Option<bool> = YesOrNo("BOOL"), Rare, Both;
         /// The most support points: constant time and memory, and an approximate model.
         budget: Option<usize> = Count("M"), Common, Both;
         /// Rows of inputs to serve as the only support points.
         landmarks: Option<Vec<f64>> = Inputs("FILE"), Common, Both;
-        /// How many of a stream's first rows it is tuned on.
+        /// The first rows of a stream, in which it is tuned again whenever they have doubled.
         warm_up: Option<usize> = Count("ROWS"), Rare, Both;
         /// The seed of the shuffling and of every other random choice, by default 0.
         seed: u64 = Seed("N"), Common, Both;
@@ -104,7 +103,7 @@ average: Option<Averaging> = Average("HOW"), Rare, Both;
         warp: Option<bool> = YesOrNo("BOOL"), Rare, Points;
         /// Points: whether the scaled inputs pass through a learned matrix.
         mix: Option<bool> = YesOrNo("BOOL"), Rare, Points;
-        /// Points: a factor for each input, once it is standardised.
+        /// Points: a factor for each input once it is standardised, or one for all.
         ///
         /// Giving them turns [`warp`](Self::warp) and [`mix`](Self::mix) off, unless those are
         /// given too.
@@ -194,7 +193,9 @@ impl Settings {
 
     /// Refuses settings that do not suit rows of this many inputs.
     pub(crate) fn check_inputs(&self, width: usize) -> Result<()> {
-        if let Some(scales) = self.input_scales.as_ref().filter(|scales| scales.len() != width) {
+        if let Some(scales) =
+            self.input_scales.as_ref().filter(|it| ![1, width].contains(&it.len()))
+        {
             let problem = format!("must be {width} numbers, one an input, not {}", scales.len());
             return Err(Error::setting("input_scales", problem));
         }

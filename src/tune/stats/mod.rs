@@ -26,9 +26,9 @@ impl Scaler {
         Self::weighted(values.map(|value| (value, 1.0)))
     }
 
-    /// From values and their weights.
+    /// From values and their weights. Missing values have no say.
     pub fn weighted(values: impl Iterator<Item = (f64, f64)> + Clone) -> Self {
-        let values = values.filter(|&(_, weight)| weight > 0.0);
+        let values = values.filter(|&(value, weight)| weight > 0.0 && !value.is_nan());
         let Some((first, _)) = values.clone().next() else { return Self::IDENTITY };
         let total: f64 = values.clone().map(|(_, weight)| weight).sum();
         let average = |of: &dyn Fn(f64) -> f64| -> f64 {
@@ -81,6 +81,11 @@ pub(crate) fn weighted_quantile(values: impl Iterator<Item = (f64, f64)>, share:
     values.iter().find(reaches).or(values.last()).map_or(0.0, |value| value.0)
 }
 
+/// The standard normal quantile, by Tukey's lambda approximation.
+pub(crate) fn normal_quantile(share: f64) -> f64 {
+    4.91 * (share.powf(0.14) - (1.0 - share).powf(0.14))
+}
+
 /// Rounds to three significant digits, so that a choice prints briefly and reads back exactly.
 pub(crate) fn tidy(value: f64) -> f64 {
     format!("{value:.2e}").parse().unwrap_or(value)
@@ -95,6 +100,13 @@ pub(crate) fn coarsen(value: f64, bits: u32) -> f64 {
 
 pub(crate) fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
+}
+
+/// The sum of a row's squared errors, over the targets that it has.
+#[inline]
+pub(crate) fn squared_error(targets: &[f64], predictions: &[f64]) -> f64 {
+    let known = targets.iter().zip(predictions).filter(|(target, _)| !target.is_nan());
+    known.map(|(target, prediction)| (target - prediction).powi(2)).sum()
 }
 
 pub(crate) fn add(sums: &mut [f64], terms: &[f64]) {

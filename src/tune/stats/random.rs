@@ -9,6 +9,8 @@ pub(crate) enum RandomUse {
     TuningSample,
     Pass(usize),
     MetricStep(usize),
+    /// A block of the rows of a file that is learned as a stream.
+    Block(usize),
 }
 
 impl RandomUse {
@@ -18,6 +20,7 @@ impl RandomUse {
             Self::TuningSample => 0,
             Self::Pass(pass) => 1 << 62 | pass as u64,
             Self::MetricStep(step) => 2 << 62 | step as u64,
+            Self::Block(block) => 3 << 62 | block as u64,
         });
         generator
     }

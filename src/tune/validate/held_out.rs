@@ -15,7 +15,7 @@ const WORTHWHILE: f64 = 0.002;
 /// Errors on held-out rows, fold after fold.
 #[derive(Clone)]
 pub(crate) struct Validation {
-    /// By row, then target.
+    /// By row, then target. It is NaN where the target is missing.
     pub residuals: Vec<f64>,
     /// Standardised, so that their mean is 0.
     pub targets: Vec<f64>,
@@ -31,7 +31,8 @@ impl Validation {
         };
         let of_target = |target| {
             let residuals = self.residuals.iter().skip(target).step_by(outputs).copied();
-            weighted_quantile(residuals.zip(self.weights.iter().copied()), level)
+            let weighted = residuals.zip(self.weights.iter().copied());
+            weighted_quantile(weighted.filter(|it| !it.0.is_nan()), level)
         };
         let shifts: Vec<f64> = (0..outputs).map(of_target).collect();
         self.residuals.iter_mut().zip(shifts.iter().cycle()).for_each(|(it, shift)| *it -= shift);
@@ -70,16 +71,15 @@ impl Validation {
         let outputs = self.outputs();
         let restore = |index: usize| {
             let scaler = scalers[index % outputs];
-            let residual = self.residuals[index];
-            Residual {
-                size: (residual * scaler.spread).abs(),
-                prediction: scaler.undo(self.targets[index] - residual),
-                weight: self.weights[index / outputs],
-                spread: 1.0,
-            }
+            let target = self.targets[index];
+            let prediction = if target.is_nan() { 0.0 } else { target - self.residuals[index] };
+            Residual::of(
+                scaler.undo(target),
+                scaler.undo(prediction),
+                self.weights[index / outputs],
+            )
         };
-        let residuals = (0..rows.min(self.weights.len()) * outputs).map(restore).collect();
-        Calibration { residuals, ..Calibration::default() }
+        Calibration::of((0..rows.min(self.weights.len()) * outputs).map(restore))
     }
 
     fn outputs(&self) -> usize {
@@ -89,9 +89,11 @@ impl Validation {
     fn error_of(&self, residuals: &[f64], rows: usize, loss: Loss) -> f64 {
         let weights = self.weights[..rows].iter();
         let weights = weights.flat_map(|&it| std::iter::repeat_n(it, self.outputs()));
+        let all = residuals.iter().zip(weights).zip(&self.targets);
+        let known = all.filter(|(_, target)| !target.is_nan()).map(|(pair, _)| pair);
         let mean = |cost: &dyn Fn(f64) -> f64| {
-            let costs = residuals.iter().zip(weights.clone()).map(|(&r, it)| it * cost(r));
-            costs.sum::<f64>() / weights.clone().sum::<f64>()
+            let costs = known.clone().map(|(&residual, weight)| weight * cost(residual));
+            costs.sum::<f64>() / known.clone().map(|(_, weight)| weight).sum::<f64>()
         };
         let error = match loss {
             Loss::Squared => mean(&|r| r * r).sqrt(),

@@ -1,158 +1,246 @@
-//! Finds targets that are errors, such as a slipped decimal point, before they can swamp a fit.
+//! The one rule for outliers, in files and on streams: whatever recurs is data.
 //!
-//! Being large is not enough. A row must lie far from its nearest neighbours, by the prediction of
-//! an additive model of the ranks, so a heavy tail that the inputs explain is safe. And the far
-//! rows must stand apart from the rest, so a heavy tail of noise, which thins out steadily, is safe
-//! too.
+//! Nothing tells a recurring typing error from a recurring claim. So a row is left out only for a
+//! *lone* value, which lies far beyond all others of its column, and which no input explains.
+
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    hash::mix,
+    Notice,
     schema::ColumnKind,
     tune::{
         layout::Layout,
-        rows::Rows,
-        stats::{Additive, Factor, quantile},
+        rows::{RowBuffer, Rows},
     },
 };
 
+/// A value is far if it lies this many times its column's range beyond that range. A kernel of
+/// distance takes little harm from a far point, and a slope much from a spike.
+const FAR_TARGET: f64 = 10.0;
+const FAR_ON_A_CURVE: f64 = 4.0;
+const FAR_INPUT: f64 = 1000.0;
+/// An input explains a far target if it lies this many ranges out itself.
+const TELLING: f64 = 1.0;
+/// Fewer rows than this have no range to speak of.
 const MIN_ROWS: usize = 30;
-const FOLDS: usize = 4;
-/// Outliers that are each other's neighbours show only once some of them are gone.
-const ROUNDS: usize = 3;
-/// The rows that one is compared with.
-const NEIGHBOURS: usize = 64;
-/// Distances are in units of this quantile of the neighbours' distances from their median.
-const USUAL: f64 = 0.9;
-/// That unit is at least this share of the one of all rows.
-const LEAST_UNIT: f64 = 0.25;
-/// Rows beyond this many units are outliers, if a third of them lie [`APART`] times as far. Of even
-/// Cauchy noise only a quarter would.
-const FAR: f64 = 5.0;
-const APART: f64 = 4.0;
-/// The most values that the additive model takes; further columns are left out of it.
-const MAX_VALUES: usize = 1 << 23;
+/// The values that are looked at from either end of a column, of which all but the last may be lone.
+const OUTERMOST: usize = 4;
+/// The lone values that are remembered, in case they recur.
+const REMEMBERED: usize = 32;
 
-/// An outlying target, and what may stand in for it.
-pub(crate) struct Outlier {
-    /// Its place among all targets.
-    pub index: usize,
-    /// The median of its neighbours, and the nearest value that is no outlier.
-    pub typical: f64,
-    pub nearest: f64,
-    /// Whether a clear gap parts it from the rest, so that no milder errors are likely.
-    pub is_beyond_a_gap: bool,
+/// Its verdict on a row depends on the rows before it, and never on how they were batched.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RangeGuard {
+    /// For each value of a row, and then each target; `None` where any value will do.
+    pub ranges: Vec<Option<ValueRange>>,
+    #[serde(default)]
+    curve_points: usize,
+    /// The rows that were left out.
+    count: u64,
+    /// The latest lone values, each with its column.
+    #[serde(default)]
+    lone: Vec<(usize, f64)>,
 }
 
-/// The outlying targets, in order.
-pub(crate) fn find_outliers(layout: &Layout, data: Rows<'_>) -> Vec<Outlier> {
-    let rows: Vec<usize> = (0..data.len()).filter(|&row| data.weight(row) > 0.0).collect();
-    let mut factors = None;
-    let mut found = Vec::new();
-    for target in (0..data.outputs).filter(|_| rows.len() >= MIN_ROWS) {
-        let mut values: Vec<f64> = rows.iter().map(|&row| data.target(row)[target]).collect();
-        for _ in 0..ROUNDS {
-            let (centre, unit) = centre_and_unit(&values);
-            let before = found.len();
-            if unit == 0.0 || values.iter().all(|value| (value - centre).abs() < FAR * unit) {
-                break;
+/// The least and the greatest value so far.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct ValueRange(f64, f64);
+
+impl ValueRange {
+    fn of(values: impl Iterator<Item = f64>) -> Option<Self> {
+        let points = values.filter(|value| !value.is_nan()).map(|value| Self(value, value));
+        points.reduce(|all, next| all.with(next.0))
+    }
+
+    pub fn is_point(self) -> bool {
+        self.0 == self.1
+    }
+
+    /// Whether a value lies more than so many widths outside. A gap never does.
+    pub fn excludes(self, value: f64, widths: f64) -> bool {
+        let reach = widths * (self.1 - self.0);
+        value < self.0 - reach || value > self.1 + reach
+    }
+
+    /// A column that has been constant may move by its own size.
+    fn is_far(self, value: f64, widths: f64) -> bool {
+        let slack = if self.is_point() { self.0.abs().max(1.0) } else { 0.0 };
+        Self(self.0 - slack, self.1 + slack).excludes(value, widths)
+    }
+
+    fn with(self, value: f64) -> Self {
+        Self(self.0.min(value), self.1.max(value))
+    }
+}
+
+/// The least and the greatest values of a column, the outermost first.
+#[derive(Clone)]
+struct Extremes {
+    low: [f64; OUTERMOST],
+    high: [f64; OUTERMOST],
+    count: usize,
+}
+
+impl Extremes {
+    const NONE: Self = Self { low: [f64::MAX; OUTERMOST], high: [f64::MIN; OUTERMOST], count: 0 };
+
+    #[inline]
+    fn add(&mut self, value: f64) {
+        self.count += usize::from(!value.is_nan());
+        if value < self.low[OUTERMOST - 1] {
+            self.low[OUTERMOST - 1] = value;
+            self.low.sort_by(f64::total_cmp);
+        }
+        if value > self.high[OUTERMOST - 1] {
+            self.high[OUTERMOST - 1] = value;
+            self.high.sort_by(|a, b| b.total_cmp(a));
+        }
+    }
+
+    /// The range without the values that are each far from all within them.
+    fn range(&self, far: f64) -> Option<ValueRange> {
+        if self.count < MIN_ROWS {
+            return (self.count > 0).then_some(ValueRange(self.low[0], self.high[0]));
+        }
+        let core = ValueRange(self.low[OUTERMOST - 1], self.high[OUTERMOST - 1]);
+        let end = |values: &[f64; OUTERMOST]| {
+            let has_company = |pair: &&[f64]| !core.with(pair[1]).is_far(pair[0], far);
+            values.windows(2).find(has_company).map_or(values[OUTERMOST - 1], |pair| pair[0])
+        };
+        Some(ValueRange(end(&self.low), end(&self.high)))
+    }
+}
+
+impl RangeGuard {
+    /// The ranges of these rows, without their lone values.
+    pub fn around(layout: &Layout, rows: Rows<'_>, guards_targets: bool) -> Self {
+        let mut columns = vec![Extremes::NONE; rows.width + rows.outputs];
+        let counted = || (0..rows.len()).filter(|&row| rows.weight(row) > 0.0);
+        for row in counted() {
+            columns.iter_mut().zip(values_of(rows, row)).for_each(|(it, value)| it.add(value));
+        }
+        let curve_points = layout.curve_points();
+        let mut guard = Self { ranges: Vec::new(), curve_points, count: 0, lone: Vec::new() };
+        let kinds = layout.kinds();
+        for (column, extremes) in columns.iter().enumerate() {
+            let is_guarded =
+                kinds.get(column).map_or(guards_targets, |&kind| kind != ColumnKind::Category);
+            let range = extremes.range(guard.far(column, rows.width));
+            guard.ranges.push(range.filter(|_| is_guarded));
+        }
+        for row in counted() {
+            let stands_out = |column: usize| {
+                let others = counted().filter(|&other| other != row);
+                let range = ValueRange::of(others.map(|other| rows.input(other)[column]));
+                kinds[column] != ColumnKind::Category
+                    && range.is_some_and(|it| it.excludes(rows.input(row)[column], TELLING))
+            };
+            let has_far_target =
+                guard.far_values(rows, row).next().is_some_and(|it| it.0 >= rows.width);
+            if has_far_target && (0..rows.width).any(stands_out) {
+                guard.admit(rows, row);
             }
-            let factors = factors.get_or_insert_with(|| of_columns(layout, data, &rows));
-            let order = by_prediction(factors, &values);
-            let ordered: Vec<f64> = order.iter().map(|&place| values[place]).collect();
-            for outlier in among_neighbours(&ordered, centre, unit) {
-                let place = order[outlier.index];
-                values[place] = outlier.typical;
-                found.push(Outlier { index: rows[place] * data.outputs + target, ..outlier });
+        }
+        guard
+    }
+
+    /// Takes rows that follow this many samples, and adds a notice for each that has a lone value.
+    /// If any has, it returns them all, with such a row held within the ranges and its weight 0.
+    pub fn screen(
+        &mut self,
+        rows: Rows<'_>,
+        samples: u64,
+        notices: &mut Vec<Notice>,
+    ) -> Option<RowBuffer> {
+        let mut screened: Option<RowBuffer> = None;
+        for (row, sample) in (0..rows.len()).zip(samples + 1..) {
+            if self.holds(rows, row) || rows.weight(row) == 0.0 {
+                continue;
             }
-            if found.len() == before {
-                break;
+            let Some((column, value)) = self.lone_value(rows, row) else {
+                self.admit(rows, row);
+                continue;
+            };
+            self.count += 1;
+            self.lone.push((column, value));
+            self.lone.drain(..self.lone.len().saturating_sub(REMEMBERED));
+            notices.push(Notice::OutlierRows { count: self.count, sample, value });
+
+            let screened = screened.get_or_insert_with(|| rows.to_buffer());
+            let (inputs, targets) = self.ranges.split_at(rows.width);
+            hold_within(&mut screened.inputs[row * rows.width..], inputs);
+            hold_within(&mut screened.targets[row * rows.outputs..], targets);
+            screened.weights[row] = 0.0;
+        }
+        screened
+    }
+
+    /// Takes on the ranges of another, for the same columns.
+    pub fn cover(&mut self, other: &Self) {
+        for (ours, theirs) in self.ranges.iter_mut().zip(&other.ranges) {
+            if let Some(theirs) = *theirs {
+                *ours = Some(ours.map_or(theirs, |it| it.with(theirs.0).with(theirs.1)));
             }
         }
     }
-    found.sort_by_key(|outlier| outlier.index);
-    found.dedup_by_key(|outlier| outlier.index);
-    found
-}
 
-fn centre_and_unit(values: &[f64]) -> (f64, f64) {
-    let centre = quantile(values.iter().copied(), 0.5);
-    (centre, quantile(values.iter().map(|value| (value - centre).abs()), USUAL))
-}
-
-fn of_columns(layout: &Layout, data: Rows<'_>, rows: &[usize]) -> Vec<Factor> {
-    let factor = |(column, kind): (usize, ColumnKind)| {
-        let values: Vec<f64> = rows.iter().map(|&row| data.input(row)[column]).collect();
-        if kind == ColumnKind::Category {
-            Factor::category(&values)
-        } else {
-            Factor::number(&values)
+    fn far(&self, column: usize, width: usize) -> f64 {
+        match column {
+            _ if column < self.curve_points => FAR_ON_A_CURVE,
+            _ if column < width => FAR_INPUT,
+            _ => FAR_TARGET,
         }
-    };
-    let stride = (rows.len() * data.width).div_ceil(MAX_VALUES);
-    layout.kinds().into_iter().enumerate().step_by(stride).map(factor).collect()
-}
+    }
 
-/// The places of `values`, in the order of their ranks as other rows predict them. In a small level, a
-/// outlier would otherwise vouch for itself.
-fn by_prediction(factors: &[Factor], values: &[f64]) -> Vec<usize> {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    // The logit of the rank leaves the tails room to differ.
-    let score = |value: &f64| {
-        let rank =
-            sorted.partition_point(|it| it < value) + sorted.partition_point(|it| it <= value);
-        (rank as f64 / (2 * values.len() - rank) as f64).ln()
-    };
-    let scores: Vec<f64> = values.iter().map(score).collect();
-    let without = |fold: usize| {
-        let weights: Vec<f64> =
-            (0..values.len()).map(|it| f64::from(fold_of(it) != fold)).collect();
-        Additive::fit(factors, &scores, &weights).residuals
-    };
-    let residuals: Vec<Vec<f64>> = (0..FOLDS).map(without).collect();
-    let predicted = |place: usize| scores[place] - residuals[fold_of(place)][place];
-    let mut order: Vec<usize> = (0..values.len()).collect();
-    order.sort_by(|&a, &b| predicted(a).total_cmp(&predicted(b)));
-    order
-}
+    #[inline]
+    fn holds(&self, rows: Rows<'_>, row: usize) -> bool {
+        let (inputs, targets) = self.ranges.split_at(rows.width);
+        let are_within = |ranges: &[Option<ValueRange>], values: &[f64]| {
+            let mut pairs = ranges.iter().zip(values);
+            !pairs.any(|(range, &value)| range.is_some_and(|it| value < it.0 || value > it.1))
+        };
+        are_within(inputs, rows.input(row)) && are_within(targets, rows.target(row))
+    }
 
-/// By a hash, since a file may repeat itself with any period.
-fn fold_of(place: usize) -> usize {
-    (mix(0, place as u64) >> 32) as usize % FOLDS
-}
-
-/// The outliers among values that are listed in the order of their predictions.
-fn among_neighbours(values: &[f64], centre: f64, unit: f64) -> Vec<Outlier> {
-    let len = values.len();
-    let neighbours = NEIGHBOURS.min(values.len());
-    let judge = |index: usize| {
-        let first = index.saturating_sub(neighbours / 2).min(len - neighbours);
-        let (typical, own_unit) = centre_and_unit(&values[first..][..neighbours]);
-        // The rows that are predicted to be the most extreme have no neighbours beyond them.
-        let outermost = if values[index] > centre { len - neighbours } else { 0 };
-        let own_unit =
-            own_unit.max(LEAST_UNIT * unit) * if first == outermost { APART } else { 1.0 };
-        (index, typical, own_unit, (values[index] - typical).abs() / own_unit)
-    };
-    let candidates = (0..len).filter(|&index| (values[index] - centre).abs() > unit);
-    let judged: Vec<_> = candidates.map(judge).filter(|it| it.3 > FAR).collect();
-    let beyond = |limit: f64| judged.iter().filter(move |it| it.3 > limit);
-    let counts = |limit: f64| (beyond(limit).count(), beyond(APART * limit).count());
-    let limits = std::iter::successors(Some(FAR), |limit| Some(limit * APART));
-    let limits = limits.map(|limit| (limit, counts(limit))).take_while(|(_, (_, far))| *far > 0);
-    // Where a clear gap parts the far rows, those before it are merely the tail of the rest.
-    let gap = limits.clone().find(|(_, (all, far))| all == far);
-    let apart = limits.clone().find(|(_, (all, far))| 3 * far >= *all);
-    let leaves_most = |gap: &(f64, (usize, usize))| apart.is_some_and(|it| 3 * gap.1.0 >= it.1.0);
-    let gap = gap.filter(leaves_most);
-    let limit = gap.or(apart).map(|(limit, _)| limit);
-    let outlier = |limit: f64| {
-        beyond(limit).map(move |&(index, typical, unit, _)| Outlier {
-            index,
-            typical,
-            nearest: typical + (limit * unit).copysign(values[index] - typical),
-            is_beyond_a_gap: gap.is_some(),
+    /// Each with its column.
+    fn far_values(&self, rows: Rows<'_>, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        values_of(rows, row).enumerate().filter(move |&(column, value)| {
+            self.ranges[column].is_some_and(|it| it.is_far(value, self.far(column, rows.width)))
         })
-    };
-    limit.into_iter().flat_map(outlier).collect()
+    }
+
+    fn lone_value(&self, rows: Rows<'_>, row: usize) -> Option<(usize, f64)> {
+        let recurs = |(column, value): (usize, f64)| {
+            let far = self.far(column, rows.width);
+            let are_alike = |range: ValueRange, other: f64| {
+                !range.with(other).is_far(value, far) && !range.with(value).is_far(other, far)
+            };
+            let mut earlier = self.lone.iter().filter(|it| it.0 == column);
+            earlier.any(|it| self.ranges[column].is_some_and(|range| are_alike(range, it.1)))
+        };
+        let stands_out = |(range, &value): (&Option<ValueRange>, &f64)| {
+            range.is_some_and(|it| it.excludes(value, TELLING))
+        };
+        let is_explained = self.ranges.iter().zip(rows.input(row)).any(stands_out);
+        let mut far = self.far_values(rows, row);
+        far.find(|&it| !(recurs(it) || (it.0 >= rows.width && is_explained)))
+    }
+
+    fn admit(&mut self, rows: Rows<'_>, row: usize) {
+        for (range, value) in self.ranges.iter_mut().zip(values_of(rows, row)) {
+            *range = range.map(|range| range.with(value));
+        }
+    }
+}
+
+fn values_of(rows: Rows<'_>, row: usize) -> impl Iterator<Item = f64> {
+    rows.input(row).iter().chain(rows.target(row)).copied()
+}
+
+fn hold_within(values: &mut [f64], ranges: &[Option<ValueRange>]) {
+    for (value, range) in values.iter_mut().zip(ranges) {
+        if let Some(range) = range.filter(|range| range.excludes(*value, 0.0)) {
+            *value = value.max(range.0).min(range.1);
+        }
+    }
 }

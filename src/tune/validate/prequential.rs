@@ -7,7 +7,7 @@ use crate::{
     Schedule,
     tune::{
         report::{CurvePoint, Lane, Score},
-        stats::squared_distance,
+        stats::squared_error,
     },
 };
 
@@ -24,6 +24,9 @@ pub(crate) struct PrequentialScorer {
     /// The running mean of each target, and its squared errors.
     means: Vec<f64>,
     mean_squares: f64,
+    /// How often each target was missing; empty until one is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    gaps: Vec<u64>,
     /// `samples` and `squares` as they were at each point of the learning curve.
     marks: Vec<(u64, Vec<Option<f64>>)>,
 }
@@ -35,6 +38,7 @@ impl PrequentialScorer {
             squares: vec![Some(0.0); schedules],
             means: vec![0.0; targets],
             mean_squares: 0.0,
+            gaps: Vec::new(),
             marks: Vec::new(),
         }
     }
@@ -46,6 +50,8 @@ impl PrequentialScorer {
             pool.samples += scorer.samples;
             pool.squares[0] = Some(pool.least_squares() + scorer.least_squares());
             pool.mean_squares += scorer.mean_squares;
+            pool.gaps.resize(pool.gaps.len().max(scorer.gaps.len()), 0);
+            pool.gaps.iter_mut().zip(&scorer.gaps).for_each(|(all, own)| *all += own);
             for (mean, other) in pool.means.iter_mut().zip(&scorer.means) {
                 *mean += (other - *mean) * scorer.samples as f64 / pool.samples.max(1) as f64;
             }
@@ -73,6 +79,16 @@ impl PrequentialScorer {
             answers.extend_from_slice(&lanes[self.leader() * outputs..][..outputs]);
             self.record_row(row, lanes);
         }
+        answers
+    }
+
+    /// Scores one row that was given these answers earlier, which it hands back. The
+    /// schedules keep their standing.
+    pub fn record_answered(&mut self, row: &[f64], lanes: &[f64], answers: Vec<f64>) -> Vec<f64> {
+        let leading = &lanes[self.leader() * row.len()..];
+        let excess = squared_error(row, &answers) - squared_error(row, leading);
+        self.squares.iter_mut().flatten().for_each(|squares| *squares += excess);
+        self.record(row, lanes);
         answers
     }
 
@@ -104,17 +120,17 @@ impl PrequentialScorer {
         self.marks.iter_mut().for_each(|(_, squares)| *squares = vec![squares[schedule]]);
     }
 
-    /// Takes on the error of what a warm-up really answered, and keeps the schedules' standing.
-    pub fn answered_by(&mut self, warm_up: &Self) {
+    /// Takes on the error of what the first rows were really answered with, and keeps the schedules' standing.
+    pub fn answered_by(&mut self, first: &Self) {
         let least = self.least_squares();
         self.squares
             .iter_mut()
             .flatten()
-            .for_each(|squares| *squares = warm_up.least_squares() + (*squares - least));
+            .for_each(|squares| *squares = first.least_squares() + (*squares - least));
         let widen = |(samples, squares): &(u64, Vec<Option<f64>>)| {
             (*samples, vec![squares[0]; self.squares.len()])
         };
-        self.marks = warm_up.marks.iter().map(widen).collect();
+        self.marks = first.marks.iter().map(widen).collect();
     }
 
     pub fn score(&self, schedules: &[Schedule]) -> Score {
@@ -169,6 +185,8 @@ impl PrequentialScorer {
     pub fn fits(&self, schedules: usize, targets: usize) -> bool {
         (self.squares.len(), self.means.len()) == (schedules, targets)
             && self.samples < 1 << 56
+            && [0, targets].contains(&self.gaps.len())
+            && self.gaps.iter().all(|&gaps| gaps <= self.samples)
             && self
                 .marks
                 .iter()
@@ -176,16 +194,21 @@ impl PrequentialScorer {
     }
 
     fn record_row(&mut self, row: &[f64], lanes: &[f64]) {
-        let squared_error = |predictions: &[f64]| squared_distance(row, predictions);
         for (squares, lane) in self.squares.iter_mut().zip(lanes.chunks(row.len())) {
-            *squares = squares.map(|squares| squares + squared_error(lane));
+            *squares = squares.map(|squares| squares + squared_error(row, lane));
         }
         if self.samples > 0 {
-            self.mean_squares += squared_error(&self.means);
+            self.mean_squares += squared_error(row, &self.means);
         }
         self.samples += 1;
-        for (mean, target) in self.means.iter_mut().zip(row) {
-            *mean = running_mean(*mean, *target, self.samples);
+        for (index, (mean, &target)) in self.means.iter_mut().zip(row).enumerate() {
+            if target.is_nan() {
+                self.gaps.resize(row.len(), 0);
+                self.gaps[index] += 1;
+            } else {
+                let known = self.samples - self.gaps.get(index).unwrap_or(&0);
+                *mean = running_mean(*mean, target, known);
+            }
         }
         if self.samples >= self.next_mark() {
             self.marks.push((self.samples, self.squares.clone()));
@@ -226,7 +249,8 @@ impl PrequentialScorer {
     }
 
     fn rms(&self, squares: f64, rows: u64) -> f64 {
-        (squares.max(0.0) / (rows.max(1) as f64 * self.means.len() as f64)).sqrt()
+        let missing = self.gaps.iter().sum::<u64>() as f64 / self.samples.max(1) as f64;
+        (squares.max(0.0) / (rows.max(1) as f64 * (self.means.len() as f64 - missing))).sqrt()
     }
 }
 

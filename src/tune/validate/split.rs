@@ -156,6 +156,14 @@ impl TuningSample {
         self.groups.as_ref().map(|groups| &groups.of_row[..])
     }
 
+    /// One row of each group, or else all rows.
+    pub fn representatives(&self) -> impl Iterator<Item = usize> {
+        let mut met = HashSet::new();
+        let is_first =
+            move |&row: &usize| self.groups().is_none_or(|groups| met.insert(groups[row]));
+        self.rows.iter().copied().filter(is_first)
+    }
+
     /// All `len` rows, in sets that must not see each other's targets. Those that are held out come
     /// last, so that they tell the others nothing and see about as much as a new row will.
     pub fn families(&self, len: usize) -> Vec<Vec<usize>> {
@@ -246,6 +254,12 @@ impl Folds {
     /// The folds that `len` rows are given.
     pub fn count(len: usize) -> usize {
         if len < 2 { 0 } else { len.min(ENOUGH_HELD_OUT).div_ceil(Self::size(len)) }
+    }
+
+    /// The fold of each held-out row, fold after fold.
+    pub fn of_held_out(&self) -> Vec<usize> {
+        let sizes = self.held_out.iter().map(Vec::len).enumerate();
+        sizes.flat_map(|(fold, size)| std::iter::repeat_n(fold, size)).collect()
     }
 
     /// The share of the rows that a fold hides.

@@ -152,6 +152,7 @@ pub fn run(args: &Args) -> Outcome {
     // From here on they read the test samples, whose groups and ids do not matter.
     options.group = None;
     options.id = None;
+    options.keeps_gaps = true;
     let mut observer = FitObserver::new(args, &claims, &options, job.data.is_stream());
     let fitted = match job.run(&mut observer)? {
         Ending::Finished(fitted) => fitted,
@@ -212,13 +213,18 @@ fn save_so_far(
 }
 
 fn test(regressor: &Regressor, mut samples: Samples) -> Outcome<Test> {
-    let mut squares = vec![0.0; regressor.layout().targets()];
+    let outputs = regressor.layout().targets();
+    // For each target: the sum of its squared errors, and their number.
+    let mut sums = vec![[0.0; 2]; outputs];
     let mut count = 0;
     for batch in &mut samples {
         let batch = batch?;
         let predictions = regressor.predict(&batch.inputs)?;
         for (index, (prediction, target)) in predictions.iter().zip(&batch.targets).enumerate() {
-            squares[index % regressor.layout().targets()] += (prediction - target).powi(2);
+            if !target.is_nan() {
+                sums[index % outputs][0] += (prediction - target).powi(2);
+                sums[index % outputs][1] += 1.0;
+            }
         }
         count += batch.rows as u64;
     }
@@ -226,11 +232,11 @@ fn test(regressor: &Regressor, mut samples: Samples) -> Outcome<Test> {
     if count == 0 {
         return Err(Failure::Usage("--test: there is no sample with a target".into()));
     }
-    let rmse = |sum: f64| (sum / count as f64).sqrt();
+    let rmse = |[squares, count]: [f64; 2]| (squares / count).sqrt();
     Ok(Test {
         test_samples: count,
-        test_rmse: rmse(squares.iter().sum::<f64>() / squares.len() as f64),
-        test_rmse_by_target: squares.into_iter().map(rmse).collect(),
+        test_rmse: rmse([0, 1].map(|part| sums.iter().map(|it| it[part]).sum())),
+        test_rmse_by_target: sums.into_iter().map(rmse).collect(),
     })
 }
 
@@ -240,6 +246,7 @@ fn report(args: &Args, fitted: &Fitted, schema: &Schema, test: Option<Test>) -> 
     summary.passes = fitted.passes;
     // That of a model which was taught more is from its first fit.
     summary.held_out_rmse.take_if(|_| args.from.is_some());
+    summary.dated.take_if(|_| args.from.is_some());
     let report = FitReport {
         summary,
         headline: fitted.forecasts.map(|it| Headline {

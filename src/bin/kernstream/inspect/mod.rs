@@ -11,7 +11,7 @@ use kernstream::{
     Grid, Schema,
     output::FilesInUse,
     plot::{Chart, ChartSeries},
-    schema::{Column, ColumnKind},
+    schema::ColumnKind,
     tune::{CurvePoint, Regressor},
 };
 use serde::Serialize;
@@ -25,7 +25,7 @@ use crate::{
 
 /// The most columns that the text lists; the JSON has them all.
 const LISTED_COLUMNS: usize = 40;
-/// The length of the bar of an input that has all of the relevance.
+/// The length of the bar of the input that matters most.
 const FULL_BAR: f64 = 40.0;
 
 /// Describe a model: its settings, its errors, which inputs matter, and its slope
@@ -78,6 +78,9 @@ struct InputColumn<'a> {
     kind: ColumnKind,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     levels: &'a [String],
+    /// How many it has learned, of which those may be only the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    level_count: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     relevance: Option<f64>,
     /// The rise in held-out RMSE without it.
@@ -118,6 +121,8 @@ impl<'a> ModelDescription<'a> {
                 name: column.name(),
                 kind: column.kind(),
                 levels: column.levels(),
+                level_count: (column.kind() == ColumnKind::Category)
+                    .then(|| regressor.level_count(index).unwrap_or(column.levels().len())),
                 relevance: shares.as_mut().map(|shares| shares.take(column.width()).sum()),
             });
         Ok(Self {
@@ -163,35 +168,41 @@ impl<'a> ModelDescription<'a> {
             .iter()
             .map(|column| printable(column.name).chars().count())
             .fold(17, usize::max);
-        let worth = first.worth.map_or("", |_| "RMSE without  ");
-        let heading = format!(
-            "{:width$} {:11} {worth}{}",
-            "input",
-            "kind",
-            first.relevance.map_or("", |_| "relevance")
-        );
-        writeln!(out, "\n{}", heading.trim_end())?;
-        for InputColumn { name, kind, levels, relevance, worth } in columns {
-            let rise = worth.zip(self.summary.held_out_rmse.filter(|&error| error > 0.0));
-            let rise = rise.map(|(rise, error)| format!("{:+11.1}%  ", 100.0 * rise / error));
-            let kind = match kind {
-                ColumnKind::Category if levels.len() == Column::MAX_LEVELS => "many levels".into(),
-                ColumnKind::Category => format!("{} levels", levels.len()),
-                ColumnKind::Time => "time".into(),
-                _ => "number".into(),
+        // The two measures answer different questions, and side by side would seem to disagree.
+        let error =
+            self.summary.dated.map(|it| it.interpolation_rmse).or(self.summary.held_out_rmse);
+        let error = error.filter(|&error| error > 0.0 && first.worth.is_some());
+        let share = |column: &InputColumn<'_>| match error {
+            Some(error) => column.worth.map(|worth| worth / error),
+            None => column.relevance,
+        };
+        let measure = match (error, first.relevance) {
+            (Some(_), _) => "RMSE without",
+            (None, Some(_)) => "share of the distance",
+            (None, None) => "",
+        };
+        writeln!(out, "\n{}", format!("{:width$} {:11} {measure}", "input", "kind").trim_end())?;
+        let largest = share(first).unwrap_or(1.0);
+        for column in columns {
+            let kind = match (column.level_count, column.kind) {
+                (Some(count), _) => format!("{count} levels"),
+                (None, ColumnKind::Time) => "time".into(),
+                (None, _) => "number".into(),
             };
-            let share = |share: f64| {
-                format!(
-                    "{:5.1}% {}",
-                    100.0 * share,
-                    "#".repeat((share * FULL_BAR).round().min(FULL_BAR) as usize)
-                )
-            };
+            let measured = share(column).map(|share| {
+                let bar =
+                    "#".repeat((FULL_BAR * share / largest).clamp(0.0, FULL_BAR).round() as usize);
+                let percent = 100.0 * share;
+                if error.is_some() {
+                    format!("{percent:+11.1}% {bar}")
+                } else {
+                    format!("{percent:11.1}% {bar}")
+                }
+            });
             let line = format!(
-                "{:width$} {kind:11} {}{}",
-                printable(name),
-                rise.unwrap_or_default(),
-                relevance.map_or(String::new(), share)
+                "{:width$} {kind:11} {}",
+                printable(column.name),
+                measured.unwrap_or_default()
             );
             writeln!(out, "{}", line.trim_end())?;
         }

@@ -7,6 +7,8 @@ use crate::{hash::mix, schema::one_hot};
 
 /// The key of the level that missing labels make.
 const MISSING: u64 = u64::MAX;
+/// A key that no level has, as its bits are those of a NaN.
+pub(super) const UNKNOWN: u64 = u64::MAX - 2;
 
 /// Coordinates for the level's identity, then its mean and its effect for each summary of the targets.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -59,6 +59,8 @@ impl FeatureEncoding {
         let values = |column| (0..data.len()).map(move |row| data.input(row)[column]);
         let points = layout.curve_points();
         let part = |(column, kind)| match kind {
+            // A stream's reader may know its kind already, from rows that are yet to be learned.
+            _ if values(column).all(f64::is_nan) => ColumnEncoder::Scalar(Scalar::plain(0.0)),
             ColumnKind::Category => {
                 ColumnEncoder::Category(identity(&census(data, column), data.len()))
             }
@@ -106,8 +108,11 @@ impl FeatureEncoding {
         let mut shapes = Vec::new();
         let mut diagnostics = vec![Vec::new(); columns.len()];
         for summary in &mut summaries {
-            let values: Vec<f64> =
-                (0..rows.len()).map(|row| summary.of(rows.target(row))).collect();
+            let weighted = |row: usize| match summary.of(rows.target(row)) {
+                Some(value) => (value, weights[row]),
+                None => (0.0, 0.0),
+            };
+            let (values, weights): (Vec<f64>, Vec<f64>) = (0..rows.len()).map(weighted).unzip();
             let model = Additive::fit(&factors, &values, &weights);
             for (index, found) in (numbers..).zip(&mut diagnostics) {
                 found.push([factors[index].analyse(&values, &weights).0, model.variances[index]]);
@@ -197,7 +202,7 @@ fn summarise(rows: Rows<'_>) -> Vec<TargetSummary> {
     let summary = |terms| {
         let open =
             TargetSummary { terms, bounds: [f64::MIN, f64::MAX], baseline: Vec::new(), noise: 1.0 };
-        let values = (0..rows.len()).map(|row| open.of(rows.target(row)));
+        let values = (0..rows.len()).filter_map(|row| open.of(rows.target(row)));
         let (low, high) = values.fold((-1.0, 1.0), |(low, high), it| (it.min(low), it.max(high)));
         TargetSummary { bounds: [low - REACH * (high - low), high + REACH * (high - low)], ..open }
     };
@@ -207,7 +212,9 @@ fn summarise(rows: Rows<'_>) -> Vec<TargetSummary> {
 fn principal_terms(rows: Rows<'_>, scalers: &[Scaler]) -> Option<Vec<Vec<(usize, Scaler)>>> {
     // Further targets would make the decomposition slow, and add little to it.
     let count = Some(rows.outputs.min(512)).filter(|&count| count > SUMMARIES)?;
-    let targets = Mat::from_fn(rows.len(), count, |i, k| scalers[k].apply(rows.target(i)[k]));
+    let targets = Mat::from_fn(rows.len(), count, |i, k| {
+        Some(scalers[k].apply(rows.target(i)[k])).filter(|it| !it.is_nan()).unwrap_or(0.0)
+    });
     let eigen = (targets.transpose() * &targets).self_adjoint_eigen(Side::Lower).ok()?;
     let component = |index: usize| {
         let deviation = (eigen.S()[index] / rows.len() as f64).max(1e-6).sqrt();

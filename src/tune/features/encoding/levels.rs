@@ -61,7 +61,11 @@ impl LevelTable {
         self.known.len()
     }
 
-    fn count(&self, column: usize) -> usize {
+    pub(super) fn knows(&self, column: usize, key: u64) -> bool {
+        self.known.contains_key(&(column, key))
+    }
+
+    pub(super) fn count(&self, column: usize) -> usize {
         self.added.get(column).copied().unwrap_or(0)
     }
 

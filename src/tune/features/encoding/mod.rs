@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::levels::{Draft, LevelTable};
 use self::{
-    category::{Category, key_of},
+    category::{Category, UNKNOWN, key_of},
     design::census,
     levels::{MAX_LEVELS, SUMMARIES},
     scalar::Scalar,
@@ -70,9 +70,11 @@ impl ColumnEncoder {
 }
 
 impl TargetSummary {
-    fn of(&self, targets: &[f64]) -> f64 {
-        let sum: f64 = self.terms.iter().map(|(index, it)| it.apply(targets[*index])).sum();
-        sum.max(self.bounds[0]).min(self.bounds[1])
+    /// `None` if the row has none of its targets. Any others that it lacks count as their means.
+    fn of(&self, targets: &[f64]) -> Option<f64> {
+        let terms = self.terms.iter().map(|(index, it)| it.apply(targets[*index]));
+        let sum = terms.filter(|term| !term.is_nan()).reduce(|sum, term| sum + term)?;
+        Some(sum.max(self.bounds[0]).min(self.bounds[1]))
     }
 }
 
@@ -124,6 +126,41 @@ impl FeatureEncoding {
     /// The inputs of rows to predict.
     pub fn apply<'a>(&self, rows: &'a [f64]) -> Cow<'a, [f64]> {
         self.place(rows, false)
+    }
+
+    /// What the model does not know of a row: its gaps, and the levels that it has not learned.
+    /// Each comes with its column, and a level with its key.
+    pub fn unknowns(&self, row: &[f64]) -> impl Iterator<Item = (usize, Option<u64>)> {
+        self.parts.iter().zip(row).enumerate().filter_map(|(column, (part, &value))| match part {
+            ColumnEncoder::Scalar(_) => value.is_nan().then_some((column, None)),
+            ColumnEncoder::Category(_) => {
+                let key = key_of(value);
+                (!self.levels.knows(column, key)).then_some((column, Some(key)))
+            }
+        })
+    }
+
+    /// The inputs that a column gives when its value is unknown.
+    pub fn unknown_inputs(&self, column: usize) -> Vec<f64> {
+        let mut inputs = Vec::new();
+        match &self.parts[column] {
+            ColumnEncoder::Scalar(scalar) => scalar.encode(f64::NAN, &mut inputs),
+            ColumnEncoder::Category(category) => category.encode(UNKNOWN, None, &mut inputs),
+        }
+        inputs
+    }
+
+    /// Moves the date in one column of an encoded row back by so many seconds.
+    pub fn move_back(&self, column: usize, seconds: f64, inputs: &mut [f64]) {
+        if let ColumnEncoder::Scalar(scalar) = &self.parts[column] {
+            scalar.move_back(seconds, &mut inputs[self.first_input(column)..]);
+        }
+    }
+
+    /// How many levels of a column it has learned.
+    pub fn level_count(&self, column: usize) -> usize {
+        let has_gaps = self.levels.knows(column, key_of(f64::NAN));
+        self.levels.count(column).saturating_sub(has_gaps.into())
     }
 
     /// The inputs of landmarks, whose levels count as known even before any row has had them.
@@ -247,7 +284,8 @@ impl FeatureEncoding {
         let mut totals = [(0.0, 0.0, 0.0); SUMMARIES];
         for (summary, total) in self.summaries.iter().zip(&mut totals) {
             let explained: f64 = summary.baseline.iter().map(|(at, it)| it.at(inputs[*at])).sum();
-            *total = (summary.of(y), summary.of(y) - explained, 0.0);
+            let value = summary.of(y).unwrap_or(f64::NAN);
+            *total = (value, value - explained, 0.0);
         }
         for (column, category) in self.categories() {
             let effects = draft.admit(column, key_of(row[column])).effects;
@@ -260,6 +298,9 @@ impl FeatureEncoding {
             let level = draft.admit(column, key_of(row[column]));
             for (k, (prior, summary)) in category.priors.iter().zip(&self.summaries).enumerate() {
                 let (value, unexplained, variance) = totals[k];
+                if value.is_nan() {
+                    continue;
+                }
                 let effect = &mut level.effects[k];
                 let noise = summary.noise / weight + (variance - effect.variance(prior.of_effects));
                 effect.observe(unexplained + effect.estimate(prior.of_effects), 1.0 / noise);

@@ -65,6 +65,15 @@ impl Scalar {
         }
         inputs.extend(self.marks_gaps.then_some(f64::from(is_missing)));
     }
+
+    /// Encodes anew, so many seconds earlier, the date whose inputs come first in `inputs`.
+    pub fn move_back(&self, seconds: f64, inputs: &mut [f64]) {
+        if inputs[0] != self.fill {
+            let mut moved = Vec::new();
+            self.encode(inputs[0] - seconds, &mut moved);
+            inputs[..moved.len()].copy_from_slice(&moved);
+        }
+    }
 }
 
 /// Rounded, so that a sine which should be 0 is not standardised into noise.

@@ -1,6 +1,6 @@
 //! Adam on the parameters of a distance, in rounds between which a fit can be saved.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, ops::Range};
 
 use faer::{Mat, MatRef};
 use rand::RngExt;
@@ -25,8 +25,9 @@ const MAX_STEPS: usize = 500;
 const MAX_WORK: usize = 20_000_000_000;
 const RATE: f64 = 0.06;
 const FIRST_RIDGE: f64 = 0.1;
-/// An error counts as an outlier beyond this many root mean squares.
+/// An error counts as an outlier beyond this many root mean squares, or under Huber's loss this many.
 const OUTLIER: f64 = 5.0;
+const ROBUST_OUTLIER: f64 = 1.5;
 
 /// A group of parameters that start at 0, and Adam's running moments for them.
 #[derive(Clone, Serialize, Deserialize)]
@@ -117,9 +118,9 @@ impl Descent {
     pub fn fits(&self, pool: &Pool) -> bool {
         let shape = |this: &Self| {
             let groups = [&this.zoom, &this.ridge, &this.scales, &this.bends, &this.mixing];
-            (this.steps, groups.map(|group| (group.values.len(), group.moments.len())))
+            groups.map(|group| (group.values.len(), group.moments.len()))
         };
-        shape(self) == shape(&Self::new(pool))
+        shape(self) == shape(&Self::new(pool)) && self.steps <= MAX_STEPS
     }
 
     /// Runs one round.
@@ -133,7 +134,8 @@ impl Descent {
                 (0..BATCH).map(|_| generator.random_range(0..pool.len())).collect();
             let rises = self.rises(pool);
             let around = |&centre: &usize| {
-                self.gradient(pool, &nearest(&map, centre, pool.groups.as_deref()), &rises)
+                let targets = pool.targets_around(centre, step);
+                self.gradient(pool, &nearest(&map, centre, pool, &targets), &targets, &rises)
             };
             let gradients: Vec<Gradient> = centres.par_iter().filter_map(around).collect();
             self.steps_taken += 1;
@@ -188,17 +190,24 @@ impl Descent {
         self.mixing().map_or_else(|| warped.clone(), |mixing| warped + warped * mixing)
     }
 
-    fn gradient(&self, pool: &Pool, rows: &[usize], rises: &[f64]) -> Option<Gradient> {
+    fn gradient(
+        &self,
+        pool: &Pool,
+        rows: &[usize],
+        targets: &Range<usize>,
+        rises: &[f64],
+    ) -> Option<Gradient> {
         let warped = pool.warped(rows, rises);
         let neighbourhood = Neighbourhood {
             points: self.mixed(&warped),
-            targets: Mat::from_fn(rows.len(), pool.targets.ncols(), |i, k| {
-                pool.targets[(rows[i], k)]
+            targets: Mat::from_fn(rows.len(), targets.len(), |i, k| {
+                pool.targets[(rows[i], targets.start + k)]
             }),
             weights: rows.iter().map(|&row| pool.weights[row]).collect(),
         };
         let ridge = FIRST_RIDGE * self.ridge.values[0].exp();
-        let loss = neighbourhood.loss(ridge, OUTLIER * self.loss.sqrt())?;
+        let outlier = if pool.form.is_robust { ROBUST_OUTLIER } else { OUTLIER };
+        let loss = neighbourhood.loss(ridge, outlier * self.loss.sqrt())?;
         let (by_mixing, by_warped) = match self.mixing() {
             Some(mixing) => (
                 warped.transpose() * &loss.by_point,
@@ -254,8 +263,8 @@ impl Descent {
     }
 }
 
-/// The rows of `map` nearest to one of them, and of each group only the nearest.
-fn nearest(map: &Mat<f32>, centre: usize, groups: Option<&[usize]>) -> Vec<usize> {
+/// The rows of `map` nearest to one of them that have these targets, and of each group only the nearest.
+fn nearest(map: &Mat<f32>, centre: usize, pool: &Pool, targets: &Range<usize>) -> Vec<usize> {
     let mut distances = vec![0.0; map.nrows()];
     for column in (0..map.ncols()).map(|j| map.col_as_slice(j)) {
         let origin = column[centre];
@@ -272,13 +281,16 @@ fn nearest(map: &Mat<f32>, centre: usize, groups: Option<&[usize]>) -> Vec<usize
         .map(|(d, after): (&f32, u64)| u64::from(d.to_bits()) << 32 | after)
         .collect();
     let row_of = |&key: &u64| (centre + key as u32 as usize) % len;
-    if let Some(groups) = groups {
+    if pool.has_gaps {
+        keys.retain(|key| !pool.targets[(row_of(key), targets.start)].is_nan());
+    }
+    if let Some(groups) = &pool.groups {
         keys.sort_unstable();
         let mut met = HashSet::new();
         let firsts = keys.iter().map(row_of).filter(|&row| met.insert(groups[row]));
         return firsts.take(NEIGHBOURS).collect();
     }
-    let count = NEIGHBOURS.min(len);
+    let count = NEIGHBOURS.min(keys.len());
     keys.select_nth_unstable(count - 1);
     keys[..count].iter().map(row_of).collect()
 }

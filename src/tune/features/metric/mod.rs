@@ -17,12 +17,14 @@ use crate::tune::settings::Settings;
 const MAX_MIXED: usize = 64;
 const MAX_WARPED: usize = 1024;
 
-/// Which parts of the distance are learned.
+/// Which parts of the distance are learned, and how.
 #[derive(Clone, Copy)]
 pub(crate) struct MetricParts {
     pub warp: bool,
     pub mix: bool,
     pub scale: bool,
+    /// Whether large errors are to count for little.
+    pub is_robust: bool,
 }
 
 impl MetricParts {
@@ -34,6 +36,7 @@ impl MetricParts {
             warp: settings.warp.unwrap_or(free && width <= MAX_WARPED),
             mix: settings.mix.unwrap_or(free && (2..=MAX_MIXED).contains(&width)),
             scale,
+            is_robust: matches!(settings.given_loss(), Ok(Some(crate::Loss::Huber { .. }))),
         }
     }
 

@@ -25,6 +25,8 @@ pub(crate) struct Pool {
     /// The first guess at every rise.
     pub(super) rises: Vec<f64>,
     pub(super) targets: Mat<f64>,
+    /// Whether any target is missing, and so NaN.
+    pub(super) has_gaps: bool,
     /// Their mean is 1.
     pub(super) weights: Vec<f64>,
     /// Each row's group, if no two of one may be neighbours.
@@ -98,7 +100,20 @@ impl Pool {
         });
         let mean_weight = Scaler::of(rows.iter().map(|&row| data.weight(row))).mean;
         let weights = rows.iter().map(|&row| coarsen(data.weight(row) / mean_weight, 14)).collect();
-        Self { form, inputs, rises, targets, weights, groups }
+        let has_gaps = !targets.is_all_finite();
+        Self { form, inputs, rises, targets, has_gaps, weights, groups }
+    }
+
+    /// The targets that a neighbourhood is fitted to: all or, if there are gaps, each of its
+    /// centre's in turn.
+    pub(super) fn targets_around(&self, centre: usize, turn: usize) -> Range<usize> {
+        let all = 0..self.targets.ncols();
+        if !self.has_gaps {
+            return all;
+        }
+        let known: Vec<usize> = all.filter(|&k| !self.targets[(centre, k)].is_nan()).collect();
+        let target = known[turn % known.len()];
+        target..target + 1
     }
 
     pub(super) fn len(&self) -> usize {

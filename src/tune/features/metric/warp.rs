@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::tune::stats::{Scaler, coarsen};
+use crate::tune::stats::{Scaler, coarsen, normal_quantile};
 
 /// Knots stand at this many even quantiles, and at [`TAILS`] from either end.
 const QUANTILES: usize = 32;
@@ -127,9 +127,8 @@ fn quantile_knots(sorted: &[f64]) -> Vec<f64> {
     knots
 }
 
-/// The normal quantile of a value's middle rank, by Tukey's lambda approximation.
+/// The normal quantile of a value's middle rank.
 fn normal_score(sorted: &[f64], value: f64) -> f64 {
     let ranks = sorted.partition_point(|&x| x < value) + sorted.partition_point(|&x| x <= value);
-    let share = ranks as f64 / (2 * sorted.len()) as f64;
-    4.91 * (share.powf(0.14) - (1.0 - share).powf(0.14))
+    normal_quantile(ranks as f64 / (2 * sorted.len()) as f64)
 }

@@ -1,35 +1,30 @@
 //! The part of a model that follows drift.
 //!
 //! Its learner runs several steps and means as lanes, and its landmarks follow the data. The host
-//! weighs those lanes, a linear part and fading levels by their recent errors, and a
-//! [`DriftDetector`] asks for a new tuning when those errors rise. Answers, predictions and saved
-//! models all come from here.
+//! weighs those lanes, a linear part and fading levels by their recent errors. Answers, predictions
+//! and saved models all come from here.
 
-mod drift;
 mod forecaster;
 mod mixer;
 
-use std::collections::VecDeque;
-
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::drift::DriftDetector;
-use self::forecaster::{Fading, Forecast, Forecaster, fading_after};
+pub(crate) use self::forecaster::Forecast;
+use self::forecaster::{Fading, Forecaster, fading_after};
 use super::{
     adaptation::{Adaptation, Retention},
     spec::ModelSpec,
 };
-use crate::tune::{
-    rows::Rows,
-    stats::{Scaler, squared_distance},
-};
+use crate::tune::{rows::Rows, stats::Scaler};
 
 /// An input of the linear part is held within this many standard deviations. Beyond the second
 /// number, its row counts for less, so that no one row sets a weight.
 const FARTHEST: f64 = 100.0;
 const FAR: f64 = 30.0;
-/// The most targets that may be waiting. The header of a checkpoint holds the answer to each.
-pub(crate) const MAX_DELAY: usize = 100_000;
+/// No row counts for more than this many ordinary ones.
+const HEAVIEST: f64 = 32.0;
+/// Its levels reach this many typical gaps ahead.
+const REACH: f64 = 64.0;
 /// The rows that the typical gap in time is taken over.
 const GAP_ROWS: u64 = 256;
 
@@ -43,12 +38,6 @@ pub(crate) struct Live {
     learned: u64,
     /// How many rows lie between one that is answered and the last that is learned by then.
     pub delay: usize,
-    /// Under a delay: the forecasts of rows that are yet to be learned, by the rows before each.
-    #[serde(rename = "promised")]
-    delayed: VecDeque<(u64, Vec<Forecast>)>,
-    /// `None` while it is on trial itself.
-    #[serde(rename = "doubt")]
-    pub drift: Option<DriftDetector>,
 }
 
 /// The input that tells the time.
@@ -58,16 +47,6 @@ struct TimeInput {
     /// That of the last row that was learned, and the mean size of the gaps before it.
     time: Option<f64>,
     gap: f64,
-}
-
-/// Rows that the learner has just confirmed.
-pub(crate) struct ConfirmedRows<'a> {
-    pub given: Rows<'a>,
-    /// What they were encoded as, and the lanes' predictions.
-    pub inputs: &'a [f64],
-    pub lanes: &'a [f64],
-    /// One for each row. It is made 0 where a row's answer is no fair test.
-    pub weights: &'a mut [f64],
 }
 
 /// What one row after another is worked out in.
@@ -91,8 +70,6 @@ impl Live {
             forecasters: vec![forecaster; spec.targets.len()],
             learned: 0,
             delay: 0,
-            delayed: VecDeque::new(),
-            drift: None,
         }))
     }
 
@@ -107,52 +84,45 @@ impl Live {
         predictions
     }
 
-    /// Predicts one row, which it will learn after `ahead` others, and is then judged by this answer.
-    pub fn predict_delayed(&mut self, inputs: &[f64], lanes: &[f64], ahead: usize) -> Vec<f64> {
+    /// The same, with what learning from their targets needs.
+    pub fn forecasts(&self, inputs: &[f64], width: usize, lanes: &[f64]) -> Vec<Forecast> {
         let mut scratch = Scratch::default();
-        let before = self.learned + ahead as u64;
-        self.forecast(inputs, lanes, &mut scratch);
-        let values = scratch.forecasts.iter().map(|forecast| forecast.value).collect();
-        self.delayed.truncate(self.delayed.partition_point(|it| it.0 < before));
-        self.delayed.push_back((before, scratch.forecasts));
-        values
+        let mut forecasts = Vec::new();
+        for (inputs, lanes) in by_row(inputs, width, lanes) {
+            self.forecast(inputs, lanes, &mut scratch);
+            forecasts.append(&mut scratch.forecasts);
+        }
+        forecasts
     }
 
-    /// Learns rows, and returns their answers in the user's units. Where drift is detected it calls
-    /// `tune_again` with the detector and the delay. If that gives a better model, it stops at that
-    /// row, and returns that model too.
-    pub fn learn<M>(
+    /// Learns encoded rows, and returns their standardised answers. A lone row may have been given
+    /// `earlier` forecasts, by which it is then judged.
+    pub fn learn(
         &mut self,
         spec: &ModelSpec,
-        confirmed: ConfirmedRows<'_>,
-        tune_again: impl Fn(&mut DriftDetector, usize) -> Option<M>,
-    ) -> (Vec<f64>, Option<M>) {
-        let ConfirmedRows { given, inputs, lanes, weights } = confirmed;
+        rows: Rows<'_>,
+        lanes: &[f64],
+        earlier: Option<&[Forecast]>,
+    ) -> Vec<f64> {
         let mut scratch = Scratch::default();
-        let mut answers = Vec::with_capacity(given.targets.len());
-        for (row, (inputs, lanes)) in by_row(inputs, spec.inputs(), lanes).enumerate() {
+        let mut answers = Vec::with_capacity(rows.targets.len());
+        for (row, (inputs, lanes)) in by_row(rows.inputs, rows.width, lanes).enumerate() {
             self.forecast(inputs, lanes, &mut scratch);
-            match self.delayed.front().filter(|it| it.0 == self.learned) {
-                Some(_) => scratch.forecasts = self.delayed.pop_front().unwrap_or_default().1,
-                None if self.delay > 0 => weights[row] = 0.0,
-                None => {}
+            if let Some(earlier) = earlier {
+                scratch.forecasts = earlier.to_vec();
             }
-            let values = scratch.forecasts.iter().zip(&spec.targets);
-            answers.extend(values.map(|(forecast, scaler)| scaler.undo(forecast.value)));
+            answers.extend(scratch.forecasts.iter().map(|forecast| forecast.value));
             self.learned += 1;
-            if weights[row] == 0.0 {
-                continue;
-            }
-            self.learn_row(spec, inputs, given.target(row), weights[row], &scratch);
-            let Some(drift) = &mut self.drift else { continue };
-            let error = squared_distance(given.target(row), &answers[row * given.outputs..]);
-            if drift.observe(given.slice(row..row + 1), error)
-                && let Some(successor) = tune_again(drift, self.delay)
-            {
-                return (answers, Some(successor));
+            if rows.weight(row) > 0.0 {
+                self.learn_row(spec, inputs, rows.target(row), rows.weight(row), &scratch);
             }
         }
-        (answers, None)
+        answers
+    }
+
+    /// How far past its last row its levels have a say, in the unit of its time.
+    pub fn reach(&self) -> f64 {
+        self.clock.as_ref().map_or(0.0, |clock| REACH * clock.gap)
     }
 
     /// Whether a deserialised one suits the spec.
@@ -163,10 +133,7 @@ impl Live {
             && self.clock.as_ref().is_none_or(|clock| clock.input < spec.inputs())
             && self.forecasters.len() == outputs
             && self.forecasters.iter().all(|it| it.fits(self.linear.len() + 1, spec.lanes().len()))
-            && self.delayed.iter().all(|it| it.1.len() == outputs)
-            && self.drift.as_ref().is_none_or(|drift| drift.fits(spec))
             && self.learned < 1 << 56
-            && self.delay <= MAX_DELAY
     }
 
     #[inline]
@@ -200,12 +167,14 @@ impl Live {
     ) {
         let Scratch { linear_terms, fading, forecasts } = scratch;
         let farthest = linear_terms.iter().fold(FAR, |most, term| most.max(term.abs()));
-        let weight = weight / spec.weight_unit * (FAR / farthest).powi(4);
+        let weight = (weight / spec.weight_unit).min(HEAVIEST) * (FAR / farthest).powi(4);
         for (target, (forecaster, forecast)) in
             self.forecasters.iter_mut().zip(forecasts).enumerate()
         {
             let target = spec.targets[target].apply(targets[target]);
-            forecaster.learn(linear_terms, forecast, fading, target, weight);
+            if !target.is_nan() {
+                forecaster.learn(linear_terms, forecast, fading, target, weight);
+            }
         }
         if let Some(clock) = &mut self.clock
             && let Some(last) = clock.time.replace(inputs[clock.input])

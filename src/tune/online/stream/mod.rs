@@ -1,21 +1,24 @@
 //! A fit of rows that arrive over time.
 
 mod answers;
-mod delay;
+mod first_rows;
+mod late;
 mod metrics;
-mod warm_up;
+mod record;
+mod sorted;
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
-pub(crate) use self::delay::DelayedRows;
-use self::{metrics::StreamMetrics, warm_up::Provisional};
+use self::late::{LateRows, require_ids};
+pub(crate) use self::{
+    late::LateRow,
+    record::{AfterFit, StreamRecord},
+    sorted::SortedRows,
+};
 use super::backlog::{Answered, Backlog};
 use crate::{
     Compute, Error, Notice, Result,
     engine::Stopwatch,
-    space::check_values,
     tune::{
         layout::Layout,
         model::Regressor,
@@ -23,7 +26,6 @@ use crate::{
         report::{Score, Trace},
         rows::{RowBuffer, Rows},
         settings::Settings,
-        validate::PrequentialScorer,
     },
 };
 
@@ -32,7 +34,8 @@ const GROWING: u64 = 200_000;
 
 /// Learns rows once, in the order that they come, however they are split into calls.
 ///
-/// A fresh stream is tuned on its first rows, and answers those with the running mean. A raw one
+/// A fresh stream answers 32 rows with their running mean, and is then tuned. It is tuned again
+/// whenever its rows have doubled, until its [warm-up](Settings::warm_up) is over. A raw one
 /// gives only the recursion's own predictions, so if its step depends on its first rows, it answers
 /// those once it has them all. With a [budget](Settings::budget), or for a linear model of curves,
 /// a stream's memory is constant. A default fit of points is [live](Regressor::is_live).
@@ -57,19 +60,16 @@ const GROWING: u64 = 200_000;
 #[derive(Clone)]
 pub struct Stream {
     pub(crate) log: StreamRecord,
-    /// `None` where it continues a model.
-    plan: Option<FitPlan>,
-    /// The rows of the warm-up, until there is a regressor.
-    pub(crate) first_rows: RowBuffer,
-    pub(crate) regressor: Option<Regressor>,
-    /// `None` unless there is a delay.
-    pub(crate) waiting: Option<DelayedRows>,
-    /// During the warm-up, once one has been asked for.
-    provisional: Provisional,
+    pub(crate) phase: Phase,
+    pub(crate) late: LateRows,
+    /// While its rows may be those of a sorted table.
+    pub(crate) sorted: Option<SortedRows>,
     /// After resuming: the rows that have been skipped so far, and their fingerprint.
     pub(crate) replay: Option<(u64, u64)>,
     /// The rows that have been offered and not yet answered.
     backlog: Backlog,
+    /// The first rows, which its headline error leaves out.
+    warm_up: usize,
     compute: Compute,
     notices: Vec<Notice>,
     /// Whether it has said that a category has too many levels.
@@ -77,64 +77,43 @@ pub struct Stream {
     seconds: f64,
 }
 
-/// What a stream was given, and what it has seen.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct StreamRecord {
-    pub layout: Layout,
-    /// `None` where it continues a model.
-    pub settings: Option<Settings>,
-    expected_rows: Option<u64>,
-    /// Scores what the stream answered.
-    #[serde(rename = "tally")]
-    pub scorer: PrequentialScorer,
-    /// Of its rows, by which a resumed stream knows them again; `None` if it will never be saved.
-    fingerprint: Option<u64>,
-    /// The fingerprints of the model that it continues, and of those that it was saved as since.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    bases: Vec<u64>,
-    /// Whether it was planned with the caps on work of a fast GPU.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    has_fast_gpu: bool,
-    #[serde(default)]
-    pub delay: usize,
-    #[serde(default, rename = "ledger")]
-    pub metrics: StreamMetrics,
+/// Whether a stream has a model yet.
+#[derive(Clone)]
+pub(crate) enum Phase {
+    /// It holds its rows until they are enough for the plan's first choices.
+    Collecting(Box<FitPlan>, RowBuffer),
+    Learning(Box<Regressor>),
 }
 
 impl Stream {
     /// A stream that has learned nothing.
     pub fn new(layout: Layout, settings: &Settings, compute: &Compute) -> Result<Self> {
         let plan = FitPlan::resolve(layout.clone(), settings, RowAccess::Streamed(None))?;
+        let rows = plan.warm_up();
+        let waits = (settings.raw && rows > 0).then_some(Notice::AwaitingStep { rows });
+        let notices = plan.notice().into_iter().chain(waits).collect();
+        let phase =
+            Phase::Collecting(plan.into(), RowBuffer::new(layout.width(), layout.targets()));
         let log = StreamRecord::new(layout, Some(settings.clone()));
-        let notice = plan.notice();
-        let mut stream = Self::with(log, Some(plan), None, compute.clone());
-        stream.notices.extend(notice);
-        if let rows @ 1.. = stream.warm_up() {
-            let raw = settings.raw.then_some(Notice::AwaitingStep { rows });
-            stream.notices.push(raw.unwrap_or(Notice::WarmingUp { rows }));
-        }
-        Ok(stream)
+        Ok(Self { notices, ..Self::with(log, phase, rows, compute.clone()) })
     }
 
     /// A stream that teaches a fitted model further rows, with no warm-up.
     pub fn continuing(regressor: Regressor) -> Self {
         let log = StreamRecord::new(regressor.layout().clone(), None);
         let compute = regressor.compute();
-        Self::with(log, None, Some(regressor), compute)
+        Self::with(log, Phase::Learning(regressor.into()), 0, compute)
     }
 
     /// Says how many rows will come, before the first of them. That gives presets their horizon,
     /// and lets the cap on work apply.
     pub fn expect_rows(&mut self, rows: u64) {
-        let is_fresh = self.samples() == 0;
-        let Some(plan) = self.plan.take_if(|_| is_fresh).map(|plan| plan.expecting(rows)) else {
-            return;
-        };
-        self.compute = self.compute.clone().expecting(plan.work().total());
+        let (0, Phase::Collecting(plan, _)) = (self.samples(), &mut self.phase) else { return };
+        let sized = plan.clone().expecting(rows);
+        self.compute = self.compute.clone().expecting(sized.work().total());
         self.log.has_fast_gpu = self.compute.has_fast_gpu();
-        let plan = plan.with_fast_gpu(self.log.has_fast_gpu);
+        **plan = sized.with_fast_gpu(self.log.has_fast_gpu);
         self.notices.extend(plan.notice().filter(|notice| *notice != Notice::BudgetUnneeded));
-        self.plan = Some(plan);
         self.log.expected_rows = Some(rows);
     }
 
@@ -144,8 +123,7 @@ impl Stream {
     }
 
     /// Records the [fingerprint](Regressor::fingerprint) of the model that it is said to continue,
-    /// unless it does not. A stopped run may have replaced that model by what it had learned,
-    /// with one more sample if its last row had no line end.
+    /// unless it does not. A stopped run may have replaced that model by what it had learned.
     pub(crate) fn admit_base(&mut self, fingerprint: u64, samples: u64) -> bool {
         if self.log.bases.contains(&fingerprint) {
             return true;
@@ -154,7 +132,8 @@ impl Stream {
         let is_base = self.log.settings.is_none()
             && (self.log.bases.is_empty()
                 || as_it_stands().is_ok_and(|model| {
-                    model.fingerprint() == fingerprint || model.samples() + 1 == samples
+                    model.fingerprint() == fingerprint
+                        || (self.log.is_cut && model.samples() + 1 == samples)
                 }));
         self.log.bases.extend(is_base.then_some(fingerprint));
         is_base
@@ -163,7 +142,7 @@ impl Stream {
     /// Has it make its choices once, for [unlearned](Regressor::unlearned) copies to share.
     #[doc(hidden)]
     pub fn tune_for_shards(&mut self) {
-        if let Some(plan) = &mut self.plan {
+        if let Phase::Collecting(plan, _) = &mut self.phase {
             plan.may_adapt = false;
         }
     }
@@ -174,15 +153,14 @@ impl Stream {
     /// A resumed stream is fed from its first row again: it skips the rows that it has learned, and
     /// fails if they differ.
     pub fn learn(&mut self, rows: Rows<'_>) -> Result<Trace> {
-        // Under a delay, rows are learned one by one.
-        let may_end_midway = self.waiting.is_some() && rows.targets.len() > self.layout().targets();
-        let mut trace = Trace::default();
-        let backup = may_end_midway.then(|| self.clone());
-        let learned = self.take(rows, &mut trace);
-        if let Some(backup) = backup.filter(|_| learned.is_err()) {
-            *self = backup;
-        }
-        learned.map(|()| trace)
+        self.learn_all_or_none(rows, &[])
+    }
+
+    /// Like [`Stream::learn`], with an id for each row. A row that was [asked](Stream::ask) under its
+    /// id keeps the answer that it had then, and may leave out its inputs as NaN.
+    pub fn learn_by_id(&mut self, rows: Rows<'_>, ids: &[String]) -> Result<Trace> {
+        require_ids(ids, self.layout().shape(rows).len())?;
+        self.learn_all_or_none(rows, ids)
     }
 
     /// Like [`Stream::learn`], for a caller who has more rows at hand. Rows are gathered into large
@@ -191,13 +169,21 @@ impl Stream {
     ///
     /// The inputs and weights must have been checked, as a reader's are. After an error the stream has
     /// learned just the rows that it has answered.
-    pub(crate) fn offer(&mut self, rows: Rows<'_>, trace: &mut Trace) -> Result<()> {
-        if self.regressor.is_none() || self.replay.is_some() || self.waiting.is_some() {
-            return self.take(rows, trace);
+    pub(crate) fn offer(
+        &mut self,
+        rows: Rows<'_>,
+        ids: &[String],
+        trace: &mut Trace,
+    ) -> Result<()> {
+        let is_plain = self.replay.is_none() && self.sorted.is_none() && !self.has_late_rows(ids);
+        if !is_plain || self.regressor().is_none() {
+            return self.catch_up(trace).and_then(|()| self.take(rows, ids, trace));
         }
         let rows = self.layout().shape(rows);
-        check_values(rows.targets, rows.outputs, rows.width, false)?;
-        self.go_live(rows)?;
+        self.layout().check_targets(rows.targets)?;
+        if rows.len() > 0 {
+            self.go_live()?;
+        }
         self.work_off(trace, |backlog, regressor, keep| backlog.offer(regressor, rows, keep))
     }
 
@@ -211,18 +197,20 @@ impl Stream {
         self.samples() + self.backlog.len() as u64
     }
 
-    /// Learns any rows that a delay holds back, ends the warm-up with the rows that it has, and
-    /// returns any predictions that were waiting.
+    /// Learns any rows that it holds back, and returns any predictions that were waiting.
     pub fn flush(&mut self) -> Result<Trace> {
         let stopwatch = Stopwatch::start(&self.compute);
         let mut trace = Trace::default();
-        while self.replay.is_none() && self.learn_oldest()? {}
-        if self.regressor.is_none() && self.replay.is_none() && self.samples() > 0 {
-            let none = RowBuffer::new(self.first_rows.width, self.first_rows.outputs);
-            let answered = self.end_warm_up(none.rows(), none.rows())?;
-            if self.waiting.is_none() {
-                self.pass_on(answered, &mut trace);
-            }
+        if self.replay.is_some() {
+            return Ok(trace);
+        }
+        while self.learn_oldest()? {}
+        if self.is_sorted() {
+            self.learn_reservoir()?;
+        } else if self.regressor().is_none() && self.samples() > 0 {
+            let none = self.layout().shape(Rows::new(&[], &[]));
+            trace = self.make_first_model(none, none)?;
+            self.log.record(&trace, self.warm_up, None);
         }
         self.seconds += stopwatch.seconds();
         Ok(trace)
@@ -237,9 +225,10 @@ impl Stream {
             )));
         }
         self.flush()?;
-        let is_model = |it: &Regressor| it.samples() > 0 || self.log.settings.is_none();
-        let no_rows = || Error::Input("there are no rows to learn from".into());
-        self.regressor.filter(is_model).ok_or_else(no_rows)?.settle()
+        match self.phase {
+            Phase::Learning(it) if it.samples() > 0 || self.log.settings.is_none() => it.settle(),
+            _ => Err(Error::Input("there are no rows to learn from".into())),
+        }
     }
 
     /// What a row holds.
@@ -249,32 +238,37 @@ impl Stream {
 
     /// The rows that this stream has taken in, without those of a model that it continues.
     pub fn samples(&self) -> u64 {
-        self.answered().max(self.first_rows.len() as u64)
+        let collected = match &self.phase {
+            Phase::Collecting(_, rows) => rows.len() as u64,
+            Phase::Learning(_) => 0,
+        };
+        self.answered().max(collected)
     }
 
     /// Those that have been answered: all, but for a raw stream that awaits its step.
     pub(crate) fn answered(&self) -> u64 {
-        self.waiting.as_ref().map_or(&self.log.scorer, |waiting| &waiting.scorer).samples
+        self.log.scorer.samples + self.late.delayed.len() as u64
     }
 
-    /// How well those rows were predicted.
+    /// How well the rows that it has learned were predicted.
     pub fn score(&self) -> Score {
-        match (&self.regressor, &self.waiting) {
-            (_, Some(waiting)) => waiting.scorer.score(&[]),
-            (Some(regressor), _) if self.log.settings.is_some() => regressor.score(),
-            _ => self.log.scorer.score(&[]),
-        }
+        let own = self.regressor().filter(|_| self.log.settings.is_some());
+        own.map_or_else(|| self.log.scorer.score(&[]), Regressor::score)
     }
 
     /// The notices that have not been taken yet.
     pub fn take_notices(&mut self) -> Vec<Notice> {
-        self.notices.extend(self.regressor.iter_mut().flat_map(Regressor::take_notices));
+        let is_sorted = self.is_sorted();
+        if let Phase::Learning(regressor) = &mut self.phase {
+            // The model of sorted rows will be thrown away.
+            self.notices.extend(regressor.take_notices().into_iter().filter(|_| !is_sorted));
+        }
         std::mem::take(&mut self.notices)
     }
 
     /// What the engine has to say, as for [`Learner::engine_notices`](crate::Learner::engine_notices).
     pub fn engine_notices(&self) -> Vec<Notice> {
-        self.regressor.as_ref().map(Regressor::engine_notices).unwrap_or_default()
+        self.regressor().map(Regressor::engine_notices).unwrap_or_default()
     }
 
     /// The time spent tuning and learning since the stream was made or resumed, without compiling
@@ -285,22 +279,24 @@ impl Stream {
 
     /// Carries on with another engine or precision.
     pub fn set_compute(&mut self, compute: Compute) -> Result<()> {
-        if let Some(regressor) = &mut self.regressor {
+        if let Phase::Learning(regressor) = &mut self.phase {
             regressor.set_compute(compute.clone())?;
         }
         self.compute = compute;
         Ok(())
     }
 
-    /// Replaces the layout's schema by one of the same shape, as a reader refines what it imputes.
-    pub(crate) fn set_schema(&mut self, schema: crate::Schema) -> Result<()> {
+    /// Replaces the layout's schema by one of the same shape, as a reader learns more of the columns.
+    #[doc(hidden)]
+    pub fn set_schema(&mut self, schema: crate::Schema) -> Result<()> {
         if self.layout().schema() == Some(&schema) {
             return Ok(());
         }
         let layout = self.layout().clone().with_schema(schema);
         layout.check()?;
-        if let Some(regressor) = &mut self.regressor {
-            regressor.spec.layout = layout.clone();
+        match &mut self.phase {
+            Phase::Collecting(plan, _) => plan.set_layout(layout.clone()),
+            Phase::Learning(regressor) => regressor.spec.layout = layout.clone(),
         }
         self.log.layout = layout;
         Ok(())
@@ -311,26 +307,15 @@ impl Stream {
         self.replay.is_some()
     }
 
-    pub(crate) fn is_delayed(&self) -> bool {
-        self.waiting.is_some()
-    }
-
-    pub(crate) fn with(
-        log: StreamRecord,
-        plan: Option<FitPlan>,
-        regressor: Option<Regressor>,
-        compute: Compute,
-    ) -> Self {
-        let first_rows = RowBuffer::new(log.layout.width(), log.layout.targets());
+    pub(crate) fn with(log: StreamRecord, phase: Phase, warm_up: usize, compute: Compute) -> Self {
         Self {
             log,
-            plan,
-            first_rows,
-            regressor,
-            waiting: None,
-            provisional: Provisional::default(),
+            phase,
+            late: LateRows::default(),
+            sorted: None,
             replay: None,
             backlog: Backlog::new(None),
+            warm_up,
             compute,
             notices: Vec::new(),
             has_overflowed: false,
@@ -338,22 +323,53 @@ impl Stream {
         }
     }
 
-    /// Learns rows without a backlog. Under a delay, an error leaves those before it learned.
-    fn take(&mut self, rows: Rows<'_>, trace: &mut Trace) -> Result<()> {
-        let (rows, replay) = self.skip_learned(self.admit(rows)?)?;
+    pub(crate) fn regressor(&self) -> Option<&Regressor> {
+        match &self.phase {
+            Phase::Collecting(..) => None,
+            Phase::Learning(regressor) => Some(regressor),
+        }
+    }
+
+    fn is_raw(&self) -> bool {
+        self.log.settings.as_ref().is_some_and(|settings| settings.raw)
+    }
+
+    fn learn_all_or_none(&mut self, rows: Rows<'_>, ids: &[String]) -> Result<Trace> {
+        let may_end_midway =
+            self.has_late_rows(ids) && rows.targets.len() > self.layout().targets();
+        let mut trace = Trace::default();
+        let backup = may_end_midway.then(|| self.clone());
+        let learned = self.take(rows, ids, &mut trace);
+        if let Some(backup) = backup.filter(|_| learned.is_err()) {
+            *self = backup;
+        }
+        learned.map(|()| trace)
+    }
+
+    /// Learns rows without a backlog. Where they are taken singly, an error leaves those before it learned.
+    fn take(&mut self, rows: Rows<'_>, ids: &[String], trace: &mut Trace) -> Result<()> {
+        let all = match &self.log.settings {
+            Some(settings) => settings.admit(self.layout(), rows)?,
+            None => self.layout().admit(rows)?,
+        };
+        let (rows, replay) = self.skip_learned(all)?;
+        let ids = ids.get(all.len() - rows.len()..).unwrap_or_default();
         let first = self.samples() + 1;
         let stopwatch = Stopwatch::start(&self.compute);
-        let step = if self.waiting.is_some() { 1 } else { rows.len().max(1) };
+        let is_late = self.has_late_rows(ids);
+        let step = if is_late { 1 } else { rows.len().max(1) };
         trace.append(Trace::of(first, Vec::new(), Vec::new()));
-        for rows in (0..rows.len()).step_by(step).map(|row| rows.slice(row..row + step)) {
-            let answered = if self.waiting.is_some() {
-                self.go_live(rows).and_then(|()| self.learn_late(rows))?
+        for start in (0..rows.len()).step_by(step) {
+            let before = self.samples();
+            let rows = rows.slice(start..start + step);
+            trace.append(if is_late {
+                self.learn_late(rows, ids.get(start))?
             } else {
-                self.learn_now(rows)?
-            };
+                self.learn_now(rows, None)?
+            });
             self.replay = replay;
             self.log.fingerprint = self.log.fingerprint.map(|before| rows.fingerprint(before));
-            self.pass_on(answered, trace);
+            self.sorted.take_if(|sorted| !sorted.observe(rows, before));
         }
         self.replay = replay;
         self.seconds += stopwatch.seconds();
@@ -361,34 +377,35 @@ impl Stream {
         Ok(())
     }
 
-    fn learn_now(&mut self, rows: Rows<'_>) -> Result<Trace> {
-        let first = self.log.scorer.samples + 1;
-        let missing = self.warm_up().saturating_sub(self.first_rows.len());
-        match &mut self.regressor {
-            Some(regressor) => {
-                let answers = regressor.learn_live(rows, self.log.delay)?;
-                Ok(Trace::of(first, rows.targets.to_vec(), self.log.score(rows.targets, answers)))
+    /// Learns rows, or the one row that was answered as `late` says, and scores their answers.
+    fn learn_now(&mut self, rows: Rows<'_>, late: Option<&LateRow>) -> Result<Trace> {
+        let lateness = self.lateness();
+        let trace = match &mut self.phase {
+            Phase::Collecting(..) => self.collect(rows)?,
+            Phase::Learning(regressor) => {
+                regressor.expect_delay(lateness);
+                let earlier = late.map(|it| &it.answer);
+                let trace = match self.log.after_fit {
+                    Some(_) => regressor.learn(rows, earlier)?,
+                    None => regressor.learn_live(rows, earlier)?,
+                };
+                self.log.count(trace)
             }
-            None if rows.len() < missing => Ok(self.hold(rows)),
-            None => self.end_warm_up(rows.slice(0..missing), rows.slice(missing..rows.len())),
+        };
+        self.log.record(&trace, self.warm_up, late.map(|it| &it.last_targets[..]));
+        Ok(trace)
+    }
+
+    /// Readies a model that it continues for further rows.
+    fn go_live(&mut self) -> Result<()> {
+        let lateness = self.lateness();
+        if let (Phase::Learning(regressor), None) = (&mut self.phase, &self.log.after_fit) {
+            if let Some(live_model) = regressor.to_live()? {
+                **regressor = live_model;
+            }
+            regressor.expect_delay(lateness);
         }
-    }
-
-    /// Readies a model that it continues for these rows.
-    fn go_live(&mut self, rows: Rows<'_>) -> Result<()> {
-        let regressor = self.regressor.as_ref().filter(|_| rows.len() > 0);
-        let live_model = regressor.map(|it| it.to_live(self.log.delay)).transpose()?.flatten();
-        self.regressor = live_model.or(self.regressor.take());
         Ok(())
-    }
-
-    fn pass_on(&mut self, answered: Trace, trace: &mut Trace) {
-        let warm_up = self.warm_up();
-        self.log.pass_on(answered, warm_up, trace);
-    }
-
-    fn admit<'a>(&self, rows: Rows<'a>) -> Result<Rows<'a>> {
-        self.plan.as_ref().map_or_else(|| self.layout().admit(rows), |plan| plan.admit(rows))
     }
 
     fn work_off(
@@ -398,16 +415,17 @@ impl Stream {
     ) -> Result<()> {
         let first = self.samples() + 1;
         let stopwatch = Stopwatch::start(&self.compute);
-        let warm_up = self.warm_up();
-        let Self { log, regressor: Some(regressor), backlog, .. } = self else { return Ok(()) };
+        let Self { log, phase: Phase::Learning(regressor), backlog, warm_up, .. } = self else {
+            return Ok(());
+        };
         if backlog.len() == 0 {
             *backlog = Backlog::new(log.fingerprint);
         }
-        let worked = work(backlog, regressor, &mut |Answered { targets, answers, fingerprint }| {
-            let first = log.scorer.samples + 1;
-            let predictions = log.score(&targets, answers);
-            log.fingerprint = fingerprint;
-            log.pass_on(Trace::of(first, targets, predictions), warm_up, trace);
+        let worked = work(backlog, regressor, &mut |answered| {
+            let counted = log.count(answered.trace);
+            log.fingerprint = answered.fingerprint;
+            log.record(&counted, *warm_up, None);
+            trace.append(counted);
         });
         self.seconds += stopwatch.seconds();
         self.notice_growth(first);
@@ -434,7 +452,7 @@ impl Stream {
     /// Says so if the rows from sample `first` on have made an unbounded stream long, or a category
     /// too large.
     fn notice_growth(&mut self, first: u64) {
-        let encoding = self.regressor.as_ref().and_then(|it| it.spec.encoding.as_ref());
+        let encoding = self.regressor().and_then(|it| it.spec.encoding.as_ref());
         if !self.has_overflowed && encoding.is_some_and(|it| it.levels.have_overflowed()) {
             self.has_overflowed = true;
             self.notices.push(Notice::TooManyLevels);
@@ -444,50 +462,9 @@ impl Stream {
         };
         if (first..=self.samples()).contains(&GROWING)
             && self.log.expected_rows.is_none()
-            && self.regressor.as_ref().is_some_and(|regressor| grows(regressor.chosen()))
+            && self.regressor().is_some_and(|regressor| grows(regressor.chosen()))
         {
             self.notices.push(Notice::Growing { rows: GROWING });
-        }
-    }
-}
-
-impl StreamRecord {
-    pub fn plan(&self) -> Result<Option<FitPlan>> {
-        let resolve = |settings| {
-            FitPlan::resolve(self.layout.clone(), settings, RowAccess::Streamed(self.expected_rows))
-                .map(|plan| plan.with_fast_gpu(self.has_fast_gpu))
-        };
-        self.settings.as_ref().map(resolve).transpose()
-    }
-
-    /// Scores a regressor's answers, and hands them back. A fresh stream's are the regressor's whole
-    /// history, which that scores itself, so they are only counted.
-    fn score(&mut self, targets: &[f64], answers: Vec<f64>) -> Vec<f64> {
-        if self.settings.is_none() {
-            return self.scorer.record(targets, &answers);
-        }
-        self.scorer.samples += (targets.len() / self.layout.targets()) as u64;
-        answers
-    }
-
-    /// Enters answers in the metrics, and adds them to a trace.
-    fn pass_on(&mut self, mut answered: Trace, warm_up: usize, trace: &mut Trace) {
-        let unscored = if warm_up > 0 { warm_up.saturating_add(self.delay) } else { 0 };
-        self.metrics.record(&mut answered, self.layout.targets(), self.delay, unscored as u64);
-        trace.append(answered);
-    }
-
-    fn new(layout: Layout, settings: Option<Settings>) -> Self {
-        Self {
-            scorer: PrequentialScorer::new(1, layout.targets()),
-            layout,
-            settings,
-            expected_rows: None,
-            fingerprint: Some(0),
-            bases: Vec::new(),
-            has_fast_gpu: false,
-            delay: 0,
-            metrics: StreamMetrics::default(),
         }
     }
 }

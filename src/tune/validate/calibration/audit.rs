@@ -7,6 +7,8 @@ use crate::Model;
 /// The most rows in an audit, and between the starts of two.
 const LONGEST_AUDIT: u64 = 256;
 const LONGEST_PERIOD: u64 = 1 << 16;
+/// The audited values that the two errors are compared on.
+const COMPARED: f64 = 1024.0;
 
 /// Progressive predictions come from the latest iterate, whose errors overstate those of the
 /// average. So now and then the average is frozen, and predicts the next few rows too.
@@ -17,17 +19,35 @@ pub(crate) struct Audit {
     pub next: u64,
     #[serde(skip)]
     pub model: Option<Model>,
+    /// The fading sums of the sizes of the iterate's errors, and of the average's.
+    #[serde(default)]
+    sizes: [f64; 2],
 }
 
 impl Audit {
-    /// When an audit that begins after this many samples ends, and the next begins.
-    pub fn times(samples: u64) -> Self {
+    /// Begins one after this many samples.
+    pub fn begin(&mut self, samples: u64, model: Option<Model>) {
         let len = (samples / 8).clamp(1, LONGEST_AUDIT);
-        Self {
-            end: samples + len,
-            next: samples + (samples / 16).clamp(len, LONGEST_PERIOD),
-            model: None,
+        self.end = samples + len;
+        self.next = samples + (samples / 16).clamp(len, LONGEST_PERIOD);
+        self.model = model;
+    }
+
+    /// Its times alone.
+    pub fn times(&self) -> Self {
+        Self { model: None, ..*self }
+    }
+
+    /// Takes the errors of the iterate and of the average on one value.
+    pub fn compare(&mut self, errors: [f64; 2]) {
+        for (size, error) in self.sizes.iter_mut().zip(errors).filter(|it| !it.1.is_nan()) {
+            *size += error.abs() - *size / COMPARED;
         }
+    }
+
+    /// How many times as far off as the average the iterate is.
+    pub fn excess(&self) -> f64 {
+        Some(self.sizes[0] / self.sizes[1]).filter(|it| it.is_normal()).unwrap_or(1.0)
     }
 
     /// The rows after this many samples until it ends or the next begins, which is now if 0.

@@ -1,10 +1,12 @@
-//! Conformal intervals, from errors on rows that the model had not learned.
+//! Conformal intervals, from errors on rows that the model had not learned: held-out rows of a file,
+//! or the recent rows of a stream.
 //!
-//! Their width follows the input in two stages. An additive model of the errors' sizes gives each
-//! row a spread, by an [`ErrorScale`]. The errors, in units of their spreads, then give a quantile
-//! among rows whose predictions are alike.
+//! Each error is divided by its *spread*: what an [`ErrorScale`] expects of its inputs, times the
+//! recent size of a stream's errors. Those scores give a quantile among rows whose predictions are
+//! alike. An input unlike any of them adds a variance of its own, which the model supplies.
 
 mod audit;
+mod feedback;
 mod scale;
 
 use std::collections::VecDeque;
@@ -12,8 +14,12 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::audit::Audit;
-use self::scale::ErrorScale;
-use crate::{Error, Result, grid::polygon_at, tune::stats::Scaler};
+use self::{feedback::Feedback, scale::ErrorScale};
+use crate::{
+    Error, Result,
+    grid::polygon_at,
+    tune::stats::{Scaler, normal_quantile},
+};
 
 /// The most rows whose errors are kept.
 const CAPACITY: usize = 3000;
@@ -24,9 +30,14 @@ const EXCEEDING: f64 = 40.0;
 const RECENT_ROWS: f64 = 48.0;
 const RECENT_LIMIT: f64 = 10.0;
 
-/// One target's quantile of the errors in units of their spreads, at each of some predictions.
+/// What the scores stay within at one level.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Quantiles(Vec<(f64, f64)>);
+pub(crate) struct Quantiles {
+    /// For each target: the quantile at each of some predictions.
+    scores: Vec<Vec<(f64, f64)>>,
+    /// That of a normal error of variance 1.
+    normal: f64,
+}
 
 /// How far one prediction was off, in the user's units.
 #[derive(Clone, Copy)]
@@ -38,65 +49,83 @@ pub(crate) struct Residual {
     pub spread: f64,
 }
 
-/// The residuals of recent rows, by row, then target.
+/// A prediction of one target, and what was expected of its error when it was made.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Answer {
+    pub prediction: f64,
+    /// The two factors of its spread.
+    pub scale: f64,
+    pub recent: f64,
+    pub half_width: Option<f64>,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Calibration {
+    /// By row, then target.
     pub residuals: VecDeque<Residual>,
     /// One for each target, or none.
     pub spreads: Vec<ErrorScale>,
-    /// If intervals adapt, a further factor on the spread: the errors' recent size, by row, then
-    /// target. It goes from when the next row to be learned was answered, up to now.
-    pub recent: VecDeque<f64>,
+    /// If intervals follow a stream: the recent size of each target's errors.
+    pub recent: Vec<f64>,
+    /// How many further rows share a group with a residual's row, and so err alike.
+    pub companions: f64,
+    /// While a stream gives every answer an interval.
+    pub feedback: Option<Feedback>,
 }
 
-/// Rows that have just been answered.
-pub(crate) struct ScoredRows<'a> {
-    pub targets: &'a [f64],
-    pub predictions: &'a [f64],
-    /// One for each row; none if all are 1.
-    pub weights: &'a [f64],
-    /// What [`Calibration::by_inputs`] gave for them.
-    pub by_inputs: &'a [f64],
+impl Residual {
+    /// A missing target counts for nothing.
+    pub fn of(target: f64, prediction: f64, weight: f64) -> Self {
+        let size = (target - prediction).abs();
+        let (size, weight) = if size.is_nan() { (0.0, 0.0) } else { (size, weight) };
+        Self { size, prediction, weight, spread: 1.0 }
+    }
+}
+
+impl Answer {
+    /// One of which nothing is known but the prediction.
+    pub fn bare(prediction: f64) -> Self {
+        Self { prediction, scale: 1.0, recent: 1.0, half_width: None }
+    }
 }
 
 impl Calibration {
-    /// The residuals of several models, whose spreads have nothing in common.
-    pub fn pooled<'a>(all: impl Iterator<Item = &'a Self>) -> Self {
-        let residuals =
-            all.flat_map(|it| &it.residuals).map(|&residual| Residual { spread: 1.0, ..residual });
+    pub fn of(residuals: impl Iterator<Item = Residual>) -> Self {
         Self { residuals: residuals.collect(), ..Self::default() }
     }
 
-    /// Has intervals follow the recent errors, which become known `delay` rows late.
-    pub fn adapt(&mut self, outputs: usize, delay: usize) {
-        if self.recent.is_empty() {
-            for target in 0..outputs {
-                let scores = self
-                    .residuals
-                    .iter()
-                    .skip(target)
-                    .step_by(outputs)
-                    .map(|it| (it.size / it.spread, it.weight));
-                let size = Scaler::weighted(scores).mean;
-                self.recent.push_back(size);
-                let residuals = self.residuals.iter_mut().skip(target).step_by(outputs);
-                residuals.for_each(|residual| residual.spread *= size.max(f64::MIN_POSITIVE));
-            }
+    /// The residuals of several models, whose spreads have nothing in common.
+    pub fn pooled<'a>(all: impl Iterator<Item = &'a Self>) -> Self {
+        Self::of(all.flat_map(|it| &it.residuals).map(|&it| Residual { spread: 1.0, ..it }))
+    }
+
+    /// Has intervals follow the recent errors.
+    pub fn adapt(&mut self, outputs: usize) {
+        for target in self.recent.len()..outputs {
+            let scores = self.of_target(target, outputs).map(|it| (it.size / it.spread, it.weight));
+            let size = Scaler::weighted(scores).mean;
+            self.recent.push(size);
+            let residuals = self.residuals.iter_mut().skip(target).step_by(outputs);
+            residuals.for_each(|residual| residual.spread *= size.max(f64::MIN_POSITIVE));
         }
-        let now: Vec<f64> = self.recent.range(self.recent.len() - outputs..).copied().collect();
-        self.recent = now.repeat(delay + 1).into();
     }
 
     pub fn mean_square(&self) -> f64 {
         Scaler::weighted(self.residuals.iter().map(|it| (it.size * it.size, it.weight))).mean
     }
 
-    /// Learns the spreads from the inputs of the rows that it holds.
-    pub fn learn_spreads(&mut self, inputs: &[f64], width: usize, outputs: usize) {
+    /// Learns the spreads from the inputs of the rows that it holds, and their `groups`.
+    pub fn learn_spreads(
+        &mut self,
+        inputs: &[f64],
+        width: usize,
+        groups: &[usize],
+        outputs: usize,
+    ) {
         let residuals = self.residuals.make_contiguous();
         let learn = |target: usize| {
             let mut own: Vec<_> = residuals.iter_mut().skip(target).step_by(outputs).collect();
-            ErrorScale::learn(&mut own, inputs, width)
+            ErrorScale::learn(&mut own, inputs, width, groups)
         };
         self.spreads = (0..outputs).map(learn).collect();
         if self.spreads.iter().all(ErrorScale::is_even) {
@@ -104,78 +133,56 @@ impl Calibration {
         }
     }
 
-    /// The inputs' part in the spread of each row and target; nothing if there are no spreads.
-    pub fn by_inputs(&self, inputs: &[f64], width: usize) -> Vec<f64> {
-        let rows = inputs.chunks(width).filter(|_| !self.spreads.is_empty());
-        rows.flat_map(|row| self.spreads.iter().map(|spread| spread.by_inputs(row))).collect()
-    }
-
-    /// Adds the errors of rows that end at sample `last`. Those from the first half of the run are
-    /// forgotten, since the model has improved.
-    pub fn extend(&mut self, answers: ScoredRows<'_>, outputs: usize, last: u64) {
-        let ScoredRows { targets, predictions, weights, by_inputs } = answers;
-        let kept = ((last / 2).clamp(20, CAPACITY as u64)) as usize * outputs;
-        let first_kept = targets.len().saturating_sub(kept);
-        for index in if self.recent.is_empty() { first_kept } else { 0 }..targets.len() {
-            let prediction = predictions[index];
-            let size = (targets[index] - prediction).abs();
-            let weight = weights.get(index / outputs).copied().unwrap_or(1.0);
-            let spread = self.spread(index, by_inputs, prediction);
-            let spread = spread * self.follow((weight > 0.0).then_some(size / spread), outputs);
-            self.residuals.extend((index >= first_kept).then_some(Residual {
-                size,
-                prediction,
-                weight,
-                spread,
-            }));
+    /// A prediction for these inputs, as yet with no interval.
+    #[inline]
+    pub fn answer(&self, target: usize, inputs: &[f64], prediction: f64) -> Answer {
+        Answer {
+            prediction,
+            scale: self.spreads.get(target).map_or(1.0, |it| it.at(inputs, prediction)),
+            recent: self.recent.get(target).map_or(1.0, |size| size.max(f64::MIN_POSITIVE)),
+            half_width: None,
         }
-        self.residuals.drain(..self.residuals.len().saturating_sub(kept));
     }
 
-    /// For each target, what the errors stay within at this level.
-    pub fn quantiles(&self, level: f64, outputs: usize) -> Result<Vec<Quantiles>> {
-        self.require_rows(level, self.residuals.len() / outputs)?;
-        let of_target =
-            |target| self.residuals.iter().skip(target).step_by(outputs).copied().collect();
-        Ok((0..outputs)
-            .map(|target| Quantiles(local_quantiles(of_target(target), level)))
-            .collect())
-    }
-
-    /// For each prediction, the half-width of its interval.
-    pub fn half_widths(
-        &self,
-        quantiles: &[Quantiles],
-        predictions: &[f64],
-        by_inputs: &[f64],
-    ) -> Vec<f64> {
-        let outputs = quantiles.len();
-        let now = self.recent.len().saturating_sub(quantiles.len());
-        let half_width = |(index, &prediction): (usize, &f64)| {
-            polygon_at(&quantiles[index % outputs].0, prediction)
-                * self.spread(index, by_inputs, prediction)
-                * self.recent.get(now + index % outputs).unwrap_or(&1.0)
-        };
-        predictions.iter().enumerate().map(half_width).collect()
-    }
-
-    /// Moves the next target's recent size on, and returns what it was when that row was answered.
-    fn follow(&mut self, size: Option<f64>, outputs: usize) -> f64 {
-        let Some(&now) = self.recent.get(self.recent.len().wrapping_sub(outputs)) else {
-            return 1.0;
-        };
-        self.recent.push_back(match size {
-            Some(size) if now > f64::MIN_POSITIVE => {
-                now + (size.min(RECENT_LIMIT * now) - now) / RECENT_ROWS
+    /// Learns how far off an answer was. The targets of a row must come in turn.
+    #[inline]
+    pub fn learn(&mut self, target: usize, answer: &Answer, truth: f64, weight: f64) {
+        let residual = Residual::of(truth, answer.prediction, weight);
+        if let Some(recent) = self.recent.get_mut(target).filter(|_| residual.weight > 0.0) {
+            let size = residual.size / answer.scale;
+            if *recent > f64::MIN_POSITIVE {
+                *recent += (size.min(RECENT_LIMIT * *recent) - *recent) / RECENT_ROWS;
+            } else {
+                *recent = size;
             }
-            _ => size.unwrap_or(now),
-        });
-        self.recent.pop_front().unwrap_or(now).max(f64::MIN_POSITIVE)
+        }
+        self.residuals.push_back(Residual { spread: answer.scale * answer.recent, ..residual });
     }
 
-    fn spread(&self, index: usize, by_inputs: &[f64], prediction: f64) -> f64 {
-        let spread = |&part| self.spreads[index % self.spreads.len()].at(part, prediction);
-        by_inputs.get(index).map_or(1.0, spread)
+    /// The rows whose errors are kept after this many samples. Those of the first half are
+    /// forgotten, since the model has improved.
+    pub fn rows_kept(samples: u64) -> usize {
+        (samples / 2).clamp(20, CAPACITY as u64) as usize
+    }
+
+    #[inline]
+    pub fn forget(&mut self, samples: u64, outputs: usize) {
+        while self.residuals.len() > Self::rows_kept(samples) * outputs {
+            self.residuals.pop_front();
+        }
+    }
+
+    pub fn quantiles(&self, level: f64, outputs: usize) -> Result<Quantiles> {
+        self.require_rows(level, self.residuals.len() / outputs)?;
+        let of_target = |target| {
+            local_quantiles(self.of_target(target, outputs).collect(), level, 1.0 + self.companions)
+        };
+        let normal = normal_quantile((1.0 + level) / 2.0);
+        Ok(Quantiles { scores: (0..outputs).map(of_target).collect(), normal })
+    }
+
+    fn of_target(&self, target: usize, outputs: usize) -> impl Iterator<Item = Residual> + Clone {
+        self.residuals.iter().skip(target).step_by(outputs).copied()
     }
 
     fn require_rows(&self, level: f64, rows: usize) -> Result<()> {
@@ -191,6 +198,15 @@ impl Calibration {
     }
 }
 
+impl Quantiles {
+    /// That of an answer whose input adds this variance to the usual error.
+    pub fn half_width(&self, target: usize, answer: &Answer, variance: f64) -> f64 {
+        let score = polygon_at(&self.scores[target], answer.prediction);
+        let usual = score * answer.scale * answer.recent;
+        if variance > 0.0 { usual.hypot(self.normal * variance.sqrt()) } else { usual }
+    }
+}
+
 pub(crate) fn check_level(level: f64) -> Result<()> {
     let problem = || Error::setting("interval", format!("must be between 0 and 1, not {level}"));
     (level > 0.0 && level < 1.0).then_some(()).ok_or_else(problem)
@@ -200,32 +216,32 @@ pub(crate) fn check_level(level: f64) -> Result<()> {
 const SLACK: f64 = 1e-9;
 
 /// The middle prediction and the quantile of each of some overlapping runs of the residuals.
-fn local_quantiles(mut residuals: Vec<Residual>, level: f64) -> Vec<(f64, f64)> {
+fn local_quantiles(mut residuals: Vec<Residual>, level: f64, group: f64) -> Vec<(f64, f64)> {
     if residuals.iter().any(|residual| residual.weight > 0.0) {
         residuals.retain(|residual| residual.weight > 0.0);
     }
     let total: f64 = residuals.iter().map(|residual| residual.weight).sum();
     let effective =
         1.0 / residuals.iter().map(|residual| (residual.weight / total).powi(2)).sum::<f64>();
-    let share = (EXCEEDING / (1.0 - level) / effective).max(1.0 / PARTS as f64);
+    let share = (EXCEEDING * group / (1.0 - level) / effective).max(1.0 / PARTS as f64);
     if share > 0.75 || residuals.iter().any(|residual| residual.prediction.is_nan()) {
-        return vec![(0.0, quantile(&residuals, level))];
+        return vec![(0.0, quantile(&residuals, level, group))];
     }
     residuals.sort_by(|a, b| a.prediction.total_cmp(&b.prediction));
     let len = (share * residuals.len() as f64) as usize;
     let strides = (2 * (residuals.len() - len)).div_ceil(len);
     let runs =
         (0..=strides).map(|run| &residuals[run * (residuals.len() - len) / strides..][..len]);
-    runs.map(|run| (run[len / 2].prediction, quantile(run, level))).collect()
+    runs.map(|run| (run[len / 2].prediction, quantile(run, level, group))).collect()
 }
 
-/// The new row counts as one of the mean weight, whose error is the largest.
-fn quantile(residuals: &[Residual], level: f64) -> f64 {
+/// The new row counts as a `group` of rows of the mean weight, whose errors are the largest.
+fn quantile(residuals: &[Residual], level: f64, group: f64) -> f64 {
     let mut scores: Vec<_> =
         residuals.iter().map(|it| ((it.size / it.spread).min(f64::MAX), it.weight)).collect();
     scores.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mean_weight = scores.iter().map(|score| score.1).sum::<f64>() / scores.len() as f64;
-    let mut needed = (scores.len() + 1) as f64 * level - SLACK;
+    let mut needed = (scores.len() as f64 + group) * level - SLACK;
     let reaches = |score: &&(f64, f64)| {
         needed -= if mean_weight > 0.0 { score.1 / mean_weight } else { 1.0 };
         needed <= 0.0

@@ -27,8 +27,13 @@ pub(crate) struct ErrorScale {
 }
 
 impl ErrorScale {
-    /// Also gives each residual the spread that it would have as a new row.
-    pub fn learn(residuals: &mut [&mut Residual], inputs: &[f64], width: usize) -> Self {
+    /// Also gives each residual the spread that it would have as a row of a new group.
+    pub fn learn(
+        residuals: &mut [&mut Residual],
+        inputs: &[f64],
+        width: usize,
+        groups: &[usize],
+    ) -> Self {
         let rows: Vec<usize> =
             (0..residuals.len()).filter(|&row| residuals[row].weight > 0.0).collect();
         if rows.len() < MIN_ROWS || residuals.iter().any(|residual| residual.prediction.is_nan()) {
@@ -49,12 +54,13 @@ impl ErrorScale {
             let mut shapes = model.shapes.into_iter().flatten();
             Self { prediction: shapes.next(), inputs: shapes.collect() }
         };
-        let without =
-            |fold| rows.iter().copied().filter(|row| row % FOLDS != fold).collect::<Vec<_>>();
+        let without = |fold| {
+            rows.iter().copied().filter(|&row| groups[row] % FOLDS != fold).collect::<Vec<_>>()
+        };
         let folds: Vec<Self> = (0..FOLDS).map(|fold| fit(&without(fold))).collect();
         let predicted = |row: usize| {
-            let fold = &folds[row % FOLDS];
-            fold.log(fold.by_inputs(&inputs[row * width..][..width]), residuals[row].prediction)
+            let fold = &folds[groups[row] % FOLDS];
+            fold.log(&inputs[row * width..][..width], residuals[row].prediction)
         };
         let predicted: Vec<f64> = (0..residuals.len()).map(predicted).collect();
         let deviation = |share: f64| {
@@ -76,16 +82,12 @@ impl ErrorScale {
         self.prediction.is_none()
     }
 
-    /// The inputs' part, which [`ErrorScale::at`] completes.
-    pub fn by_inputs(&self, inputs: &[f64]) -> f64 {
-        self.inputs.iter().zip(inputs).map(|(shape, &input)| shape.at(input)).sum()
+    pub fn at(&self, inputs: &[f64], prediction: f64) -> f64 {
+        factor(self.log(inputs, prediction))
     }
 
-    pub fn at(&self, by_inputs: f64, prediction: f64) -> f64 {
-        factor(self.log(by_inputs, prediction))
-    }
-
-    fn log(&self, by_inputs: f64, prediction: f64) -> f64 {
+    fn log(&self, inputs: &[f64], prediction: f64) -> f64 {
+        let by_inputs: f64 = self.inputs.iter().zip(inputs).map(|(it, &input)| it.at(input)).sum();
         by_inputs + self.prediction.as_ref().map_or(0.0, |shape| shape.at(prediction))
     }
 }
