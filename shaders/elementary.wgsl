@@ -45,3 +45,21 @@ fn sine_of_turns(x: Quad) -> Quad {
 fn cosine_of_turns(x: Quad) -> Quad {
     return short_sine(0.25 - abs(x - floor(x + 0.5)));
 }
+
+// One of Newton's steps towards the angle, in turns, that has this sine.
+fn towards_sine(turns: Quad, sine: Quad) -> Quad {
+    return turns - (short_sine(turns) - sine) / (2.0 * PI * short_sine(0.25 - turns));
+}
+
+// asin x, with x held within ±1. Past ½ it comes from the half angle, where Newton's method is fast.
+fn arcsine(x: Quad) -> Quad {
+    let size = min(abs(x), Quad(1.0));
+    let is_large = size > Quad(0.5);
+    let sine = select(size, sqrt(0.5 - 0.5 * size), is_large);
+    var turns = towards_sine(towards_sine((sine + sine * sine * sine / 6.0) * (0.5 / PI), sine), sine);
+    if IS_DOUBLE {
+        turns = towards_sine(turns, sine);
+    }
+    let angle = 2.0 * PI * select(turns, 0.25 - 2.0 * turns, is_large);
+    return select(angle, -angle, x < Quad());
+}

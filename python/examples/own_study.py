@@ -15,7 +15,7 @@ cases = [
     lab.case("curves", step=0.15, average="tail=0.5", label="tail average", **problem),
     lab.case("curves", steps=lambda n: np.linspace(0.15, 0, n), label="linear decay", **problem),
 ]
-study = lab.Study(cases, samples=100_000, replicates=32, exact_samples=0, generator="counter")
+study = lab.Study(cases, samples=100_000, replicates=32, exact_samples=0)
 report = study.run(resume="own_study.checkpoint", progress=True)
 
 figure, axes = plt.subplots(figsize=(4.5, 3.2), layout="constrained")

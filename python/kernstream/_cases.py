@@ -1,6 +1,6 @@
 """Cases of the user's own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -24,6 +24,9 @@ def case(
     norm: Literal["l2", "rkhs"] = "l2",
     steps: TermsInTime | None = None,
     regs: TermsInTime = 0.0,
+    batch: TermsInTime | None = None,
+    momentum: TermsInTime | None = None,
+    vary: str | Sequence[str] | Mapping[str, tuple[float, float, int]] = (),
     average: str = "last",
     passes: float | str | Callable[[int], float] | None = None,
     order: Literal["shuffled", "cyclic", "replacement"] = "shuffled",
@@ -40,38 +43,71 @@ def case(
 
     The algorithm has a preset `schedule` such as "B,r=1,a=2"; or `step`, with any of `step_decay`,
     `reg`, `reg_decay` and `t0`; or sequences `steps` and `regs`. A sequence in time is a number, a
-    formula in t and n, an array, or a function of the horizon n that returns one of those. One
+    formula in t, n and T, an array, or a function of the horizon n that returns one of those. One
     along the modes is a number, a formula in j and sigma, or an array.
+
+    `momentum` is a sequence in time, or "nesterov=B". `vary` has texts such as "c=0.01..1:9", or
+    maps each name to its (low, high, count).
 
     Consecutive cases with the same `title` share a figure, whose legend shows each `label`.
     """
-    plan: str | Record
-    if steps is not None and schedule is None and not numbers:
-        plan = {"steps": _terms(steps), "regs": _terms(regs)}
-    elif steps is not None or not np.array_equal(regs, 0):  # type: ignore[arg-type]
-        raise ValueError("steps and regs go together, and with no schedule, step or reg")
-    elif schedule is not None and not numbers:
-        plan = schedule
-    elif schedule is not None or numbers.keys() - _DECAYS.keys() != {"step"}:
-        known = ", ".join(_DECAYS)
-        raise ValueError(f"a case takes either a schedule, or step and any of {known}, or steps")
-    elif any(np.ndim(number) > 0 for number in numbers.values()):
-        raise ValueError("step and reg are numbers: give a sequence as steps or regs")
-    else:
-        plan = _DECAYS | numbers
-    found = _core.case(problem, at_horizons(plan, [], []), norm, average)
+    plan = _plan(problem, schedule, steps, regs, numbers)
     functions = {"eigenvalues": eigenvalues, "coefficients": coefficients, "start": start}
-    functions |= {"drift": drift}
-    spectrum = {name: _terms(it) for name, it in functions.items() if it is not None}
-    spectrum |= {} if course is None else {"course": _terms(course)}
-    given = {
-        "plan": None if steps is None else plan,
-        "spectrum": spectrum or None,
-        "passes": None if passes is None else {"count": _terms(passes), "order": order},
-        "title": title,
-        "label": label,
+    spectrum = functions | {"drift": drift, "course": course}
+    changes: Record = {
+        "spectrum": {name: _terms(name, it) for name, it in spectrum.items() if it is not None},
+        "batch": None if batch is None else _terms("batch", batch),
+        "momentum": None if momentum is None else _momentum(momentum),
+        "passes": None if passes is None else {"count": _terms("passes", passes), "order": order},
     }
+    if isinstance(vary, Mapping):
+        vary = [f"{name}={low}..{high}:{count}" for name, (low, high, count) in vary.items()]
+    found = _core.case(
+        problem,
+        at_horizons(plan, [], []),
+        norm,
+        average,
+        [vary] if isinstance(vary, str) else list(vary),
+        at_horizons(changes, [], []),
+    )
+    # Functions of the horizon stay as they are until a study's sizes are known.
+    given = changes | {
+        "plan": None if steps is None else plan,
+        "spectrum": changes["spectrum"] or None,
+    }
+    given |= {"title": title, "label": label}
     return found | {name: value for name, value in given.items() if value is not None}
+
+
+def _plan(
+    problem: str,
+    schedule: str | None,
+    steps: TermsInTime | None,
+    regs: TermsInTime,
+    numbers: dict[str, float],
+) -> str | Record:
+    if name := min(numbers.keys() - {"step", *_DECAYS}, default=None):
+        written = f"{problem},{name}={numbers[name]}"
+        raise ValueError(
+            f"{name}: is no parameter of a case; write a setting of the problem as in {written!r}"
+        )
+    if steps is not None and schedule is None and not numbers:
+        return {"steps": _terms("steps", steps), "regs": _terms("regs", regs)}
+    if steps is not None or not np.array_equal(regs, 0):  # type: ignore[arg-type]
+        raise ValueError("steps and regs go together, and with no schedule, step or reg")
+    if schedule is not None and not numbers:
+        return schedule
+    if schedule is not None or "step" not in numbers:
+        raise ValueError("a case needs exactly one of schedule, step and steps")
+    if any(np.ndim(number) > 0 or isinstance(number, str) for number in numbers.values()):
+        raise ValueError("step and reg are numbers: give a sequence as steps or regs")
+    return _DECAYS | numbers
+
+
+def _momentum(momentum: TermsInTime) -> Record:
+    if isinstance(momentum, str):
+        return _core.momentum(momentum)
+    return {"heavy_ball": _terms("momentum", momentum)}
 
 
 def sampled(
@@ -106,17 +142,23 @@ def at_horizons(value: Any, sizes: list[int], further: list[int]) -> Any:
     The `further` horizons serve only the exact curves, and are not worth an array each.
     """
     if isinstance(value, dict):
-        kept = (name for name in value if name != "sampler")
-        return {name: at_horizons(value[name], sizes, further) for name in kept}
+        kept = (key for key in value if key != "sampler")
+        return {key: at_horizons(value[key], sizes, further) for key in kept}
     if not callable(value):
         return value
-    results = [(n, _terms(value(n))) for n in sizes]
+    name = "a function of the horizon"
+    results = [(n, _terms(name, value(n))) for n in sizes]
     if not any(isinstance(terms, list) for _, terms in results):
-        results += [(n, _terms(value(n))) for n in further]
+        results += [(n, _terms(name, value(n))) for n in further]
     return {"by_horizon": results}
 
 
-def _terms(terms: TermsInTime) -> Any:
+def _terms(name: str, terms: TermsInTime) -> Any:
     if isinstance(terms, str) or callable(terms):
         return terms
-    return np.asarray(terms, dtype=np.float64).tolist()
+    values = np.asarray(terms, dtype=np.float64)
+    if values.ndim > 1:
+        raise ValueError(
+            f"{name}: must be a number, a formula or a vector, not of shape {values.shape}"
+        )
+    return values.tolist()

@@ -75,7 +75,9 @@ def theorem(name: str | int, problem: str) -> Record:
     return _core.theorem(str(name), problem)
 
 
-def published(paper: Literal["dieuleveut", "berthier", "pillaud-vivien", "yuan"]) -> list[Record]:
+def published(
+    paper: Literal["dieuleveut", "berthier", "pillaud-vivien", "yuan", "lin", "lin-rosasco"],
+) -> list[Record]:
     """The figures of another paper's result, as `kernstream rates published` has them."""
     return _core.published(paper, _CPU)
 
@@ -102,8 +104,10 @@ class Study:
         The probability with which the bounds of Theorems B and C may fail.
     closed_form_samples : int, optional
         In a longer study than this, point problems are truncated to linear cost.
-    generator : {"chacha", "counter"}, optional
-        With "counter" each engine draws its own samples, which is several times as fast.
+    generator : {"counter", "chacha"}, optional
+        With "counter" each engine draws its own samples. "chacha" gives the rows of `simulate`.
+    along : bool, optional
+        Whether the report has the error during each run and, with passes, the best time to stop.
     keeps_all : bool, optional
         Whether the report has every replicate's trajectory, and every lane.
     engine, precision, threads, adapter
@@ -120,6 +124,7 @@ class Study:
     delta: float | None = None
     closed_form_samples: int | None = None
     generator: Literal["chacha", "counter"] | None = None
+    along: bool | None = None
     keeps_all: bool | None = None
     engine: Engine = "auto"
     precision: Precision = "auto"
@@ -190,7 +195,9 @@ class Study:
 
     def _record(self) -> Record:
         names = ["replicates", "seed", "exact_samples", "delta", "closed_form_samples"]
-        settings = {name: getattr(self, name) for name in [*names, "generator", "keeps_all"]}
+        settings = {
+            name: getattr(self, name) for name in [*names, "generator", "along", "keeps_all"]
+        }
         settings["sizes"] = None if self.sizes is None else list(self.sizes)
         given = {name: value for name, value in settings.items() if value is not None}
         bare = _core.study(self.samples, given)

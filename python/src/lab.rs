@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use kernstream::{
     Averaging, Error,
     job::{self, Checkpoints},
-    lab::{Case, Paper, Plan, Report, Runs, Source, Study},
+    lab::{Case, Momentum, Paper, Passes, Plan, Report, Runs, Sequence, Source, Spectrum, Study},
 };
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pythonize::{depythonize, pythonize};
+use serde::Deserialize;
 
 use crate::{compute::Compute, error::Result, relay::follow, sampler::PySampler, steps::over_rows};
 
@@ -32,23 +33,44 @@ pub fn theorem<'py>(py: Python<'py>, theorem: &str, problem: &str) -> Result<PyR
     Ok(pythonize(py, &Case::theorem(theorem.parse()?, problem.parse()?)?)?)
 }
 
+/// What `lab.case` may change, beside the problem, the schedule and the norm.
+#[derive(Deserialize)]
+struct Changes {
+    spectrum: Spectrum,
+    batch: Option<Sequence>,
+    momentum: Option<Momentum>,
+    passes: Option<Passes>,
+}
+
 #[pyfunction]
 pub fn case<'py>(
     problem: &str,
     schedule: &PyRecord<'py>,
     norm: &str,
     average: &str,
+    vary: Vec<String>,
+    changes: &PyRecord<'py>,
 ) -> Result<PyRecord<'py>> {
     let plan = match schedule.extract::<&str>() {
         Ok(preset) => Plan::Preset(preset.parse()?),
         Err(_) => depythonize(schedule)?,
     };
-    let mut case = Case::new(problem.parse()?, plan, norm.parse()?);
-    case.average = average.parse()?;
-    if case.average != Averaging::Last {
-        case.label += &format!(", {}", case.average);
+    let Changes { spectrum, batch, momentum, passes } = depythonize(changes)?;
+    let average = Some(average.parse()?).filter(|&it| it != Averaging::Last);
+    let mut case = Case::new(problem.parse()?, plan, norm.parse()?).with_spectrum(spectrum)?;
+    case = batch.into_iter().fold(case, Case::with_batch);
+    case = momentum.into_iter().fold(case, Case::with_momentum);
+    case = passes.into_iter().fold(case, Case::with_passes);
+    case = average.into_iter().fold(case, Case::with_average);
+    for variation in vary {
+        case = case.varying(variation.parse()?);
     }
     Ok(pythonize(schedule.py(), &case)?)
+}
+
+#[pyfunction]
+pub fn momentum<'py>(py: Python<'py>, text: &str) -> Result<PyRecord<'py>> {
+    Ok(pythonize(py, &text.parse::<Momentum>()?)?)
 }
 
 /// The study of these cases, with the defaults wherever `settings` are silent.

@@ -24,8 +24,8 @@ mod _core {
         error::Notice,
         job::{check, devices, settings, takes_codes},
         lab::{
-            case, catalog, decompose, figures, horizons, investigate, published, read_source,
-            report, simulate, study, theorem,
+            case, catalog, decompose, figures, horizons, investigate, momentum, published,
+            read_source, report, simulate, study, theorem,
         },
         layout::{Layout, grid_positions},
         regressor::Regressor,

@@ -55,7 +55,12 @@ def test_the_other_topics():
     ("call", "message"),
     [
         (lambda: lab.theorem("B", "curves"), "theorem: B needs points"),
-        (lambda: lab.case("spline", step=1, decay=2), "either a schedule, or step"),
+        (lambda: lab.case("spline", step=1, decay=2), "decay: is no parameter"),
+        (lambda: lab.case("curves", noise=1.0), "as in 'curves,noise=1.0'"),
+        (lambda: lab.case("curves"), "one of schedule, step and steps"),
+        (lambda: lab.case("curves", step=1, eigenvalues=np.eye(3)), r"eigenvalues.*\(3, 3\)"),
+        (lambda: lab.case("curves,modes=64", step=1, eigenvalues=[1] * 256), "256 .* modes=64"),
+        (lambda: lab.case("linear", step=1, momentum="adam=1"), "momentum: must be B or"),
         (lambda: lab.simulate("nothing"), "is not built in"),
         (lambda: lab.Study(lab.theorems(), delta=2).run(), "delta"),
         (lambda: lab.Study(lab.theorems(), sizes=[5, 3]).run(), "sizes: must be"),
@@ -78,10 +83,56 @@ def test_the_example_draws_its_figure_and_resumes(tmp_path):
     assert (tmp_path / "own_study.pdf").read_bytes().startswith(b"%PDF")
 
 
+def test_the_scaling_example_finds_its_exponent_and_opens_the_page(tmp_path):
+    example = Path(__file__).parents[1] / "examples/scaling_law.py"
+    code = example.read_text()
+    page = (Path(__file__).parents[2] / "docs/laboratory.md").read_text()
+    assert len(code.splitlines()) < 30 and code.split("\n\n", 1)[1] in page
+    said = subprocess.check_output([sys.executable, example], cwd=tmp_path, text=True)
+    # The error is M^-1/2 + n^-1/3, whose least at a given nM falls with the exponent 1/5.
+    assert float(said.rsplit("^-")[1]) == pytest.approx(0.2, abs=0.02)
+    assert (tmp_path / "scaling_law.svg").stat().st_size > 0
+
+
+def test_batches_momentum_and_sweeps_are_the_commands(command):
+    flags = ["--samples", 300, "--replicates", 6, "--exact-samples", 1000, "--json", "--along"]
+    flags += ["--problem", "linear", "--eigenvalues", "j^-3", "--steps", "c/sqrt(j)", "--batch", 4]
+    flags += ["--momentum", "nesterov=0.5", "--vary", "c=0.01..4:5"]
+    theirs = json.loads(command("rates", *flags))["cases"]
+    algorithm = {"steps": "c/sqrt(j)", "batch": 4, "momentum": "nesterov=0.5"}
+    for vary in ["c=0.01..4:5", {"c": (0.01, 4, 5)}]:
+        case = lab.case("linear", eigenvalues="j^-3", vary=vary, **algorithm)
+        report = lab.Study([case], along=True, **SMALL).run()
+        assert json.loads(json.dumps(report["cases"])) == theirs
+    assert len(lab.figures(report)) == 4
+
+
+def test_functions_of_the_horizon_give_batches_and_momentum():
+    cases = [
+        lab.case("linear", step=0.1, batch=np.sqrt, momentum=lambda n: 1 - 10 / n),
+        lab.case("linear", step=0.1, batch="sqrt(n)", momentum="1 - 10/n"),
+    ]
+    study = lab.Study(cases, sizes=[20, 50], replicates=0, exact_samples=0)
+    ours, theirs = (found["exact"] for found in study.run()["cases"])
+    assert ours == theirs and len(ours) == 2
+
+
+def test_support_and_coefficients_give_the_predictions_of_a_tangent_kernel():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 3))
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    formula = "(2 * dot * (pi - acos(dot)) + sin(acos(dot))) / (2 * pi)"
+    model = OnlineKernelRegressor(raw=True, kernel=formula, step=0.5, precision="f64")
+    model.fit(X[:150], np.abs(X[:150, 0]))
+    dots = X[150:] @ model.support_.T
+    gram = (2 * dots * (np.pi - np.arccos(dots)) + np.sqrt(1 - dots**2)) / (2 * np.pi)
+    np.testing.assert_allclose(gram @ model.coefficients_, model.predict(X[150:]), atol=1e-10)
+
+
 @pytest.mark.filterwarnings("ignore::kernstream.Notice")
 def test_an_interrupted_study_resumes_to_the_same_report(tmp_path):
     case = lab.case("curves", steps=lambda n: n**-0.3, average="uniform")
-    study = lab.Study([case], samples=10**6, replicates=16, exact_samples=0, generator="counter")
+    study = lab.Study([case], samples=10**6, replicates=16, exact_samples=0)
     shares = []
 
     def interrupt(share):

@@ -76,3 +76,24 @@ def test_rows_may_lack_columns_and_bad_ones_change_nothing():
     with pytest.raises(TypeError, match="must map"):
         model.learn_one([1, "x"], 1)
     assert model.samples_ == 2
+
+
+@pytest.mark.filterwarnings("ignore::kernstream.Notice")
+@pytest.mark.parametrize("by_id", [False, True])
+def test_intervals_hold_when_labels_come_late(by_id):
+    rng = np.random.default_rng(0)
+    x, level = rng.normal(size=(2, 2000))
+    for row in range(1, 2000):
+        level[row] += 0.98 * level[row - 1]
+    X, y = np.c_[np.arange(2000), x], 2 * x + level
+    model = OnlineKernelRegressor(budget=128, warm_up=500, delay=0 if by_id else 20)
+    model.partial_fit(X[:500], y[:500])
+    covered = []
+    for row in range(500, 2000):
+        _, lower, upper = model.predict_interval(X[[row]], 0.9, ids=[row] if by_id else None)
+        covered.append(lower[0] <= y[row] <= upper[0])
+        if not by_id:
+            model.partial_fit(X[[row]], y[[row]])
+        elif row >= 520:
+            model.partial_fit(X[[row - 20]], y[[row - 20]], ids=[row - 20])
+    assert 0.85 < np.mean(covered[300:]) < 0.96

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Bench, PATIENCE, RUNS};
 use crate::{
     Engine, Result,
-    check::study::{check_studies, standard_ensemble, standard_moves, start},
+    check::study::{check_studies, standard_ensemble, standard_steps, start},
     engine::{Counts, Profiler, Stopwatch, modal::CHUNK},
 };
 
@@ -51,7 +51,7 @@ impl Bench {
             let mut engine = start(&ensemble, &compute)?;
             let stopwatch = Stopwatch::start(&compute);
             for time in (0..strides).map(|stride| stride * STRIDE) {
-                engine.advance(time, 0, &standard_moves(time..time + STRIDE))?;
+                engine.advance(&standard_steps(time..time + STRIDE))?;
             }
             engine.measure(0, &[1.0; MODES], [&[0.0; MODES]; 2])?;
             engine.readings()?;

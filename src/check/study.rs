@@ -5,16 +5,16 @@ use std::{ops::Range, sync::Arc};
 use super::Gap;
 use crate::{
     Compute, Result,
-    engine::modal::{Distribution, Ensemble, ModalEngine, Move, RUN, Visits, Waves},
+    engine::modal::{Distribution, Ensemble, ModalEngine, Move, RUN, Steps, Update, Visits, Waves},
     space::dot,
 };
 
 const STEPS: u64 = 600;
 const REPLICATES: u32 = 3;
 
-/// Runs two small studies on an engine, one of normal scores and one of waves, and returns the largest
-/// gap of any iterate or average from the literal recursion's. The tolerance is relative to the norm of
-/// the target.
+/// Runs three small studies on an engine: of normal scores, of waves, and with batches, momentum and a
+/// step for each mode. It returns the largest gap of any iterate or average from the literal
+/// recursion's. The tolerance is relative to the norm of the target.
 ///
 /// ```
 /// let found = kernstream::check_studies(&kernstream::Compute::cpu())?;
@@ -31,14 +31,21 @@ pub fn check_studies(compute: &Compute) -> Result<Gap> {
         visits: Visits::Shuffled(250),
         ..standard_ensemble(2 * RUN, REPLICATES)
     };
+    let plain = standard_ensemble(RUN, REPLICATES);
+    let accelerated = Ensemble { update: Update::Nesterov, ..plain.clone() };
     let mut found = Gap::default();
-    for ensemble in [standard_ensemble(RUN, REPLICATES), of_waves] {
+    for (ensemble, steps) in [
+        (plain, standard_steps(0..STEPS)),
+        (of_waves, standard_steps(0..STEPS)),
+        (accelerated, accelerated_steps()),
+    ] {
         let target = &ensemble.distribution.target;
         let tolerance = compute.tolerance() * dot(target, target).sqrt();
-        let moves = standard_moves(0..STEPS);
-        let mut engine = start(&ensemble, compute)?;
-        engine.advance(0, 0, &moves)?;
-        for (ours, theirs) in engine.state()?.into_iter().zip(ensemble.literal_state(&moves)) {
+        let state = |compute: &Compute| {
+            let mut engine = start(&ensemble, compute)?;
+            engine.advance(&steps).and_then(|()| engine.state())
+        };
+        for (ours, theirs) in state(compute)?.into_iter().zip(state(&Compute::reference())?) {
             found.widen(ours, theirs, tolerance);
         }
     }
@@ -53,24 +60,36 @@ pub(crate) fn standard_ensemble(modes: usize, replicates: u32) -> Ensemble {
         replicates: 0..replicates,
         lanes: 1,
         visits: Visits::Fresh,
+        update: Update::Plain,
         averages: true,
     }
 }
 
 /// A regularization path, at the steps that follow these times.
-pub(crate) fn standard_moves(times: Range<u64>) -> Vec<Move> {
+pub(crate) fn standard_steps(times: Range<u64>) -> Steps {
     let at = |time: u64| {
         let t = time as f64 + 1.0;
         let step = (t + 20.0).powf(-0.5);
-        Move { step, reg: step / 4.0, share: 1.0 / t, course: 0.0 }
+        Move { step, reg: step / 4.0, momentum: 0.0, batch: 1, share: 1.0 / t, course: 0.0 }
     };
-    times.map(at).collect()
+    Steps { drawn: times.start, moves: times.map(at).collect(), ..Steps::default() }
+}
+
+/// Batches that grow, and larger steps for the later modes.
+fn accelerated_steps() -> Steps {
+    let mut steps = standard_steps(0..STEPS / 20);
+    for (next, batch) in steps.moves.iter_mut().zip(5..) {
+        next.momentum = 0.5;
+        next.batch = batch;
+    }
+    steps.factors.extend((1..=RUN).map(|j| (j as f64).sqrt()));
+    steps
 }
 
 /// The ensemble at the function 0.
 pub(crate) fn start(ensemble: &Ensemble, compute: &Compute) -> Result<Box<dyn ModalEngine>> {
     let error = Vec::from_iter(ensemble.distribution.target.iter().map(|target| -target));
-    ensemble.clone().start(error.repeat(2 * ensemble.channels()), &compute.pinned())
+    ensemble.clone().start(ensemble.state_at(&error), &compute.pinned())
 }
 
 fn power_law(modes: usize) -> Distribution {

@@ -3,6 +3,8 @@
 //! Text is parsed into a list of operations. Whatever evaluates a formula, a shader included, is
 //! made from that list, and never sees the text.
 
+#[cfg(feature = "lab")]
+mod factors;
 mod parse;
 mod wgsl;
 
@@ -28,6 +30,8 @@ pub(crate) enum Function {
     Log,
     Sin,
     Cos,
+    Asin,
+    Acos,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,10 +63,24 @@ impl Expression {
         self.0.contains(&Node::Variable(variable))
     }
 
+    /// The formula with these values for its variables from the `first` on.
+    #[cfg(feature = "lab")]
+    pub fn bound(&self, first: usize, values: &[f64]) -> Self {
+        let mut bound = Self::default();
+        for &node in &self.0 {
+            bound.push(match node {
+                Node::Variable(index) if index >= first => Node::Constant(values[index - first]),
+                other => other,
+            });
+        }
+        bound
+    }
+
     /// About how many arithmetic operations one value takes.
     pub fn cost(&self) -> usize {
         let cost = |node: &Node| match node {
             Node::Constant(_) | Node::Variable(_) => 0,
+            Node::Unary(Function::Asin | Function::Acos, _) => 96,
             Node::Unary(Function::Exp | Function::Log | Function::Sin | Function::Cos, _)
             | Node::Binary(Operator::Power, ..) => 16,
             _ => 1,
@@ -109,6 +127,9 @@ impl Function {
             Self::Log => libm::log(a),
             Self::Sin => libm::sin(a),
             Self::Cos => libm::cos(a),
+            // Rounding takes the dot product of two unit vectors past 1.
+            Self::Asin => libm::asin(a.clamp(-1.0, 1.0)),
+            Self::Acos => libm::acos(a.clamp(-1.0, 1.0)),
         }
     }
 }
@@ -147,6 +168,7 @@ mod tests {
             ("max(t, 1e1) − min(t, .5E+1)", 7.0),
             ("floor(sqrt(n + 1)) * abs(1 - t)", 20.0),
             ("exp(log(1)) + cos(0) + sin(0 * pi)", 2.0),
+            ("acos(-t) / asin(1)", 2.0),
         ] {
             assert_eq!(value(text), Ok(expected), "{text}");
         }

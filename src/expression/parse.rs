@@ -14,7 +14,8 @@ use super::{Expression, Function, Node, Operator};
 const MAX_CHARACTERS: usize = 1000;
 const MAX_DEPTH: usize = 64;
 
-const FUNCTIONS: [(&str, Function); 7] = [
+const PI_NAMES: [&str; 2] = ["pi", "π"];
+const FUNCTIONS: [(&str, Function); 9] = [
     ("abs", Function::Abs),
     ("floor", Function::Floor),
     ("sqrt", Function::Sqrt),
@@ -22,6 +23,8 @@ const FUNCTIONS: [(&str, Function); 7] = [
     ("log", Function::Log),
     ("sin", Function::Sin),
     ("cos", Function::Cos),
+    ("asin", Function::Asin),
+    ("acos", Function::Acos),
 ];
 const OF_TWO: [(&str, Operator); 2] = [("min", Operator::Min), ("max", Operator::Max)];
 
@@ -49,6 +52,16 @@ impl Expression {
             return Err(parser.at(parser.rest, "expected an operator"));
         }
         Ok(parser.expression)
+    }
+
+    /// Whether every formula has this name.
+    #[cfg(feature = "lab")]
+    pub fn knows(name: &str) -> bool {
+        [&PI_NAMES[..], &FUNCTIONS.map(|it| it.0), &OF_TWO.map(|it| it.0)].concat().contains(&name)
+    }
+
+    pub fn is_part_of_a_name(symbol: char) -> bool {
+        symbol.is_alphanumeric() || symbol == '_'
     }
 }
 
@@ -121,10 +134,10 @@ impl<'a> Parser<'a> {
 
     fn named(&mut self) -> Result<Node, String> {
         let start = self.rest;
-        let name = self.take_while(char::is_alphanumeric);
+        let name = self.take_while(Expression::is_part_of_a_name);
         if let Some(variable) = self.variables.iter().position(|&it| it == name) {
             Ok(Node::Variable(variable))
-        } else if ["pi", "π"].contains(&name) {
+        } else if PI_NAMES.contains(&name) {
             Ok(Node::Constant(PI))
         } else if let Some(&(_, function)) = FUNCTIONS.iter().find(|it| it.0 == name) {
             Ok(Node::Unary(function, self.between("(", ")")?))

@@ -27,6 +27,8 @@ impl Expression {
                 Function::Log => format!("logarithm(n{a})"),
                 Function::Sin => format!("sine_of_turns(n{a} * (0.5 / PI))"),
                 Function::Cos => format!("cosine_of_turns(n{a} * (0.5 / PI))"),
+                Function::Asin => format!("arcsine(n{a})"),
+                Function::Acos => format!("0.5 * PI - arcsine(n{a})"),
             },
             Node::Binary(operator, a, b) => match operator {
                 Operator::Add => format!("n{a} + n{b}"),

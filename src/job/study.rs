@@ -25,6 +25,7 @@ pub fn simulate(
     if let Some(path) = checkpointer.to_resume(&mut reporter) {
         simulation.resume(&path).map_err(|error| error.in_file(&path))?;
     }
+    reporter.notices(study.instabilities()?);
     checkpointer.start_at(simulation.progress().0);
     loop {
         let (samples, fraction) = simulation.progress();

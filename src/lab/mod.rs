@@ -16,8 +16,8 @@
 //! ```
 //!
 //! A problem of your own is a [`Spectrum`] or a [`Sampler`], and an algorithm of your own has
-//! [`Sequence`]s of steps, an [average](crate::Averaging) or [`Passes`]. With [`Generator::Counter`], a
-//! study draws its samples and measures its errors where it runs.
+//! [`Sequence`]s of steps and batches, [`Momentum`], an [average](crate::Averaging) or [`Passes`]. A
+//! [`Variation`] finds the best value of a constant in those.
 //!
 //! Studies and results are plain records that serde can carry between processes.
 
@@ -25,8 +25,8 @@
 //
 //   numerics    portable algebra, random numbers, sequences and statistics
 //   problems    the distributions to learn from; a new problem goes here
-//   algorithms  step sizes, passes and averaging
-//   exact       expected errors without sampling
+//   algorithms  step sizes, batches, momentum, passes and averaging
+//   exact       expected errors and the critical step, without sampling
 //   theorems    rates, conditions and bounds
 //   studies     cases, and the scale at which to measure them
 //   simulate    runs a study's replicates on an engine
@@ -44,15 +44,17 @@ mod simulate;
 mod studies;
 mod theorems;
 
-pub use algorithms::{Order, Passes, Plan, iterate, tikhonov};
+pub use algorithms::{Momentum, Order, Passes, Plan, iterate, tikhonov};
 pub use exact::{Expected, expected_errors};
 pub use figures::{Curve, Decomposition, Evidence, Figure};
 pub use numerics::{Generator, Sequence};
 pub use papers::Paper;
 pub use problems::{Norm, Problem, Sampler, Source, Spectrum};
-pub use report::{CaseReport, Checkpoint, LaneReport, Report};
+pub use report::{
+    Best, CaseReport, Checkpoint, LaneReport, Reading, Report, RunReport, Sweep, SweepPoint,
+};
 pub use simulate::Runs;
 #[cfg(feature = "data")]
 pub(crate) use simulate::Simulation;
-pub use studies::{Case, Study};
+pub use studies::{Case, Study, Variation};
 pub use theorems::{Bound, Condition, Theorem, bounds, conditions};

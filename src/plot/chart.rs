@@ -98,7 +98,8 @@ impl ChartSeries {
         Self { band: band.into_iter().collect(), ..self }
     }
 
-    /// Uses the colour that the chart's series number `index` has by default, counting from 0.
+    /// Uses the style that the chart's series number `index` has by default, counting from 0. The
+    /// first seven differ in colour, of which the last is black, and later ones also in dashes and markers.
     pub fn color(self, index: usize) -> Self {
         Self { color: Some(index), ..self }
     }

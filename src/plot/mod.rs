@@ -15,7 +15,9 @@
 
 mod axis;
 mod chart;
+mod legend;
 mod render;
+mod style;
 
 pub use chart::{Chart, ChartSeries};
 pub use render::panels;

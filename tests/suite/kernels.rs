@@ -34,6 +34,8 @@ fn formulas_follow_the_reference_on_every_engine() {
     for (formula, dim) in [
         ("exp(-r^1.5) * (2 + cos(r)) / 3 + max(1 - r, 0)^4 / (2 + log(1 + r^2)) + 0 * sin(r)", 1),
         ("(1 + dot / 3)^3 / 8", 3),
+        ("1 - acos(dot / 3) / pi", 3),
+        ("(1 - r^2/2) * (1 - 2 * asin(r/2) / pi) / 2 + asin(-r) / 100", 3),
         ("fourier:0.2,0.2,0.1,0.05,0.02", 1),
     ] {
         let space = Space::points(Kernel::named(formula, None).unwrap(), dim).unwrap();

@@ -8,15 +8,14 @@ use kernstream::{
 
 use crate::{common::blocked_engines, theory::case};
 
-const AVERAGES: [Averaging; 4] =
+pub const AVERAGES: [Averaging; 4] =
     [Averaging::Last, Averaging::Uniform, Averaging::Power(1.5), Averaging::Tail(0.3)];
 
-fn study(cases: impl IntoIterator<Item = Case>, sizes: &[u64], replicates: u64) -> Study {
+pub fn study(cases: impl IntoIterator<Item = Case>, sizes: &[u64], replicates: u64) -> Study {
     let mut study = Study::new(cases);
     study.sizes = sizes.to_vec();
     study.replicates = replicates;
     study.exact_samples = 0;
-    study.generator = Generator::Counter;
     study
 }
 

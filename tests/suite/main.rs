@@ -29,12 +29,16 @@ mod robustness;
 #[cfg(feature = "model-file")]
 mod saving;
 #[cfg(feature = "lab")]
+mod scaling;
+#[cfg(feature = "lab")]
 mod sources;
 #[cfg(feature = "lab")]
 mod studies;
 #[cfg(feature = "lab")]
 mod theory;
 mod trajectories;
+#[cfg(feature = "tune")]
+mod trust;
 #[cfg(feature = "tune")]
 mod tune;
 #[cfg(feature = "tune")]

@@ -48,7 +48,9 @@ fn every_topic_prints_a_table_and_csv_and_draws() {
         ("gain", "least at a = "),
         ("drift --problem spline,regularity=1.5", "bound E"),
         ("grid --problem curves,grid=12", "due to the grid"),
-        ("published --paper yuan", "batch, best λ"),
+        ("published --paper yuan", "our batch fit, best λ"),
+        ("errors --problem linear --steps c --vary c=0.01..1:3", "best c"),
+        ("errors --problem linear,modes=9 --step 0.1 --passes 3 --along", "training error"),
     ] {
         let plot = folder.path().join("plot.svg");
         let output = Command::new(env!("CARGO_BIN_EXE_kernstream"))
@@ -113,6 +115,22 @@ fn bad_usage_exits_with_2_and_divergence_with_1() {
             "--coefficients: in \"j^\" at character 3",
         ),
         ("rates decomposition --theorem 3 --average uniform", 2, "no average"),
+        ("rates bounds --problem spline --coefficients j^-1.25", 2, "their own spectrum"),
+        ("rates --problem linear", 2, "give it --step"),
+        ("rates --problem linear --step 0.1 --eigenvalues 1/j", 2, "must have a finite sum"),
+        ("rates --problem linear --step 0.1 --coefficients 1", 2, "must have a finite sum"),
+        ("rates --problem linear --step 0.1 --norm rkhs", 2, "outside the RKHS"),
+        ("rates --problem linear --step 0.1 --start 1/j", 2, "--start: must be a list"),
+        ("rates --problem linear --steps 0.01/sigma", 2, "endlessly many modes"),
+        ("rates --problem linear --step 0.1 --batch 8 --generator chacha", 2, "needs counter"),
+        ("rates --problem linear --step 0.1 --batch 1,8", 2, "give each a case"),
+        ("rates --problem linear --step 0.1 --batch 0", 2, "--batch: must be from 1"),
+        ("rates --problem linear --step 0.1 --momentum 1", 2, "below 1"),
+        ("rates --problem linear --step 0.1 --vary c=1..2:2", 2, "no formula uses c"),
+        ("rates --problem linear --steps t --vary t=1..2:2", 2, "means nothing else"),
+        ("rates --problem linear --steps c --vary c=0..2:2", 2, "0 < LOW"),
+        ("rates --problem linear --step 0.1,0.2 --label a", 2, "each of the 2 cases"),
+        ("simulate linear", 2, "give it modes"),
         ("simulate fridman", 2, "use friedman"),
     ] {
         let output = run(arguments);
@@ -144,6 +162,60 @@ fn too_few_modes_and_a_truncated_kernel_are_pointed_out() {
     assert_eq!(notices("--exact-samples 1e5"), "[]");
     assert!(notices("--problem spline,regularity=0.75,modes=64").contains("64 modes are too few"));
     assert!(notices("--samples 6e4 --exact-samples 0").contains("truncated to 1024 modes"));
+}
+
+#[test]
+fn an_unstable_step_is_called_so_even_if_nothing_is_left_to_report() {
+    let study = "rates --problem curves --eigenvalues exp(-j/4) --step 0.46 --replicates 0";
+    for (flags, status) in [("--samples 1000 --exact-samples 0", 0), ("--samples 1e6", 1)] {
+        let output = run(&format!("{study} {flags}"));
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(said.contains("0.46 is unstable; the critical step is 0.448"), "{said}");
+        assert_eq!(output.status.code(), Some(status));
+    }
+}
+
+#[test]
+fn a_target_of_ones_own_is_no_theorems() {
+    let report = json(&format!("rates --problem spline --coefficients j^-1.25 {SMALL}"));
+    for case in report["cases"].as_array().unwrap() {
+        assert!(
+            !case["title"].as_str().unwrap().contains("Theorem") && case["norm"] == "l2",
+            "{case}"
+        );
+    }
+}
+
+#[test]
+fn a_published_case_shows_its_constants() {
+    let text = stdout(&format!("rates published --paper pillaud-vivien {SMALL}"));
+    for constant in
+        ["modes=512", "noise=0.1", "γ = 0.23", "n^1 passes", "average uniform", "seed 0"]
+    {
+        assert!(text.contains(constant), "{constant} in {text}");
+    }
+}
+
+#[test]
+fn a_plot_has_one_axis_of_time_distinct_styles_and_whole_legends() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("plot.svg");
+    let plot = |flags: &str| {
+        let line =
+            format!("rates --problem curves --replicates 0 --exact-samples 0 {flags} --plot");
+        let mut command = Command::new(env!("CARGO_BIN_EXE_kernstream"));
+        assert!(command.args(line.split(' ')).arg(&path).output().unwrap().status.success());
+        std::fs::read_to_string(&path).unwrap()
+    };
+    assert!(plot("--step 1 --step-decay 0.5 --t0 9").contains("samples + t₀"));
+    let mixed = plot("--step 1 --step-decay 0.5 --t0 9,999 --label early --label late");
+    assert!(!mixed.contains("t₀") && mixed.contains("late: exact"));
+    let long = plot(&format!("--steps 0.1/sqrt(t){}", "*(1+0*t)".repeat(12)));
+    assert!(long.contains("e = 0.") && !long.contains('…'));
+    // Six colours come twice, and the second time as dashes, each of which is a line of its own.
+    let lines =
+        |steps: &str| plot(&format!("--step {steps} --reg 0,0.1")).matches("<polyline").count();
+    assert!(lines("0.1,0.2,0.3,0.4,0.5,0.6") > lines("0.1,0.2,0.3") + 300);
 }
 
 #[test]

@@ -136,7 +136,9 @@ fn the_batch_estimator_is_where_the_online_step_averages_to_zero() {
 #[test]
 fn each_size_is_a_run_of_its_own_on_the_sources_rows() {
     let case = case("3", "curves,grid=20");
-    let report = study([case.clone()], &[50, 300], 3).run(&precise()).unwrap();
+    let mut study = study([case.clone()], &[50, 300], 3);
+    study.generator = lab::Generator::ChaCha;
+    let report = study.run(&precise()).unwrap();
     for (size, reported) in [50, 300].into_iter().zip(&report.cases[0].trajectories[0]) {
         let (problem, inputs, targets) = samples("curves,grid=20", size);
         let builder = Learner::builder(problem.space().unwrap()).compute(Compute::reference());

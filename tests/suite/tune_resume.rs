@@ -2,7 +2,7 @@
 
 use kernstream::{
     Compute,
-    tune::{Fit, Layout, Notice, Regressor, Rows, Settings, Stream},
+    tune::{Fit, Layout, Regressor, Rows, Settings, Stream},
 };
 
 use crate::{
@@ -129,10 +129,9 @@ fn a_stream_answers_with_the_mean_until_it_is_tuned_and_then_keeps_learning() {
     let test = wave(2, 4000);
     let given = settings(|s| (s.warm_up, s.budget) = (Some(1000), Some(300)));
     let mut stream = Stream::new(Layout::points(3), &given, &Compute::cpu()).unwrap();
-    assert!(matches!(stream.take_notices()[..], [Notice::WarmingUp { rows: 1000, .. }]));
     let answers = feed(&mut stream, &data, 777);
-    let mean = data.targets[..999].iter().sum::<f64>() / 999.0;
-    assert_close(&answers[999..1000], &[mean], 1e-9, "the last row of the warm-up");
+    let mean = data.targets[..31].iter().sum::<f64>() / 31.0;
+    assert_close(&answers[31..32], &[mean], 1e-9, "the last row without a model");
     assert_below(rmse(&answers[1000..], &data.targets[1000..]), 0.2);
     let scored = [stream.score().progressive_rmse];
     assert_close(&scored, &[rmse(&answers, &data.targets)], 1e-9, "score");

@@ -17,6 +17,7 @@ Problems, with their settings' defaults:
   min        regularity=1, modes=1024, noise=0.5, truncated=false
   curves     regularity=0.5, modes=64, noise=0.5, grid=128, kernel_decay=2, covariance_decay=2
   unaligned  regularity=0.5, modes=64, noise=0.5, grid=128, kernel_decay=2
+  linear     regularity=0.5, noise=0.5; its rows need modes=N or sketch=M, which a study does not
 All take samples=10000 and seed=0. Other commands read the same rows from sim:PROBLEM.")]
 pub struct Args {
     /// A name and any settings, such as friedman,samples=1e5,dim=8

@@ -1,17 +1,21 @@
 //! An ensemble on the device, where its samples are drawn and its errors measured.
 
+use std::ops::Range;
+
 use super::{
     Gpu,
     compiler::Program,
     pages::{Pages, split},
-    params::counts,
+    params::{self, counts},
     recorder::{Recorder, Size},
-    shaders::{ModalShape, THREADS},
+    shaders::{ModalShape, Shader, THREADS},
 };
 use crate::{
     Result,
     engine::{
-        modal::{CHUNK, Distribution, Ensemble, ModalEngine, Move, RUN, Visits},
+        modal::{
+            CHUNK, Distribution, Ensemble, LaneSteps, ModalEngine, Move, RUN, Steps, Update, Visits,
+        },
         profiler::{ProfiledStep, Profiler},
     },
     simd::Real,
@@ -27,44 +31,71 @@ const COORDINATE_WORK: usize = 128;
 pub(in crate::engine) struct GpuModal<T> {
     recorder: Recorder<T>,
     ensemble: Ensemble,
+    shape: ModalShape,
     program: Program,
+    /// That of the residuals, once it has been needed.
+    residuals: Option<Program>,
     /// The numbers in a row on the device, which is whole quads for every thread.
     row: usize,
-    /// The steps in a dispatch; a divisor of [`CHUNK`].
-    steps: usize,
+    /// The samples in a dispatch; a divisor of [`CHUNK`].
+    samples: u64,
     distribution: Pages,
     state: Pages,
     unsent: usize,
-    untaken: usize,
+    untaken: Vec<Reading>,
+}
+
+/// Some numbers that have been asked for: each is the sum of so many parts, over a divisor.
+struct Reading {
+    len: usize,
+    parts: usize,
+    divisor: f64,
+}
+
+/// The part of a step that one dispatch takes.
+struct Piece {
+    step: usize,
+    samples: u64,
+    is_last: bool,
 }
 
 impl<T: Real> GpuModal<T> {
     pub fn new(gpu: &Gpu, profiler: Profiler, ensemble: Ensemble, state: &[f64]) -> Result<Self> {
         let distribution = &ensemble.distribution;
-        let dim = ensemble.distribution.target.len();
+        let dim = ensemble.dim();
+        let is_plain = ensemble.update == Update::Plain;
         let workgroup = (dim / 4).next_power_of_two().min(THREADS);
         let shape = ModalShape {
             workgroup,
             own: (dim / 4).div_ceil(workgroup),
             axes: distribution.waves.as_ref().map_or(0, |waves| waves.dim),
+            rows: 2 * ensemble.rows() + usize::from(!is_plain),
             averages: ensemble.averages,
             is_noise_gaussian: distribution.is_noise_gaussian,
+            is_nesterov: ensemble.update == Update::Nesterov,
         };
         let row = 4 * workgroup * shape.own;
         let limits = gpu.limits();
         // Shuffling a tiny pool takes up to 64 trips.
-        let affordable = (LOOP_TRIPS / (shape.own * (shape.axes + 3) + workgroup / 4 + 100))
+        let loops = shape.axes + if is_plain { 3 } else { 6 };
+        let affordable = (LOOP_TRIPS / (shape.own * loops + workgroup / 4 + 100))
             .min(limits.submission_work / (COORDINATE_WORK * row * ensemble.channels()));
-        let steps = 1 << affordable.clamp(1, CHUNK as usize).ilog2();
+        let samples = 1 << affordable.clamp(1, CHUNK as usize).ilog2();
         let parts =
             |row: &[f64]| [0, 1].map(|part| row.iter().map(|&it| split::<T>(it)[part]).collect());
-        let state: Vec<Vec<f64>> = state.chunks(dim).flat_map(parts).collect();
+        let of_channel = |channel: &[f64]| {
+            let mut rows: Vec<Vec<f64>> = channel.chunks(dim).flat_map(parts).collect();
+            rows.resize(shape.rows, Vec::new());
+            rows
+        };
+        let state: Vec<_> = state.chunks(ensemble.rows() * dim).flat_map(of_channel).collect();
         let constants = rows_of(distribution);
-        let largest = (row * state.len().max(constants.len())).max(4 * steps * ensemble.lanes);
+        let largest = (row * state.len().max(constants.len())).max(8 * samples * ensemble.lanes);
         limits.check(largest * size_of::<T>())?;
         gpu.guard(|| {
             let mut recorder = Recorder::new(gpu, profiler)?;
-            let program = gpu.compile(shape.source(recorder.options))?;
+            let shader = if is_plain { Shader::Sgd } else { Shader::Momentum };
+            let program = gpu.compile(shape.source(shader, recorder.options))?;
             let mut upload = |rows: &[Vec<f64>]| -> Result<Pages> {
                 let mut pages = Pages::flat(&mut recorder);
                 let len = rows.len() * row;
@@ -78,32 +109,76 @@ impl<T: Real> GpuModal<T> {
             Ok(Self {
                 recorder,
                 ensemble: ensemble.clone(),
+                shape,
                 program,
+                residuals: None,
                 row,
-                steps,
+                samples: samples as u64,
                 distribution,
                 state,
                 unsent: 0,
-                untaken: 0,
+                untaken: Vec::new(),
             })
         })
     }
 
-    fn dispatch(&mut self, time: u64, first_lane: usize, moves: Vec<&[Move]>) -> Result<()> {
-        let Ensemble { seed, ref replicates, lanes, visits, .. } = self.ensemble;
-        let numbers = |it: &Move| [it.step, it.step * it.reg, it.share, it.course];
-        let steps = moves[0].len();
-        let groups = replicates.len() * moves.len();
+    /// Queues these pieces of each lane's steps, which take these samples.
+    fn dispatch(&mut self, times: Range<u64>, lanes: &[LaneSteps], pieces: &[Piece]) -> Result<()> {
+        let mut sent = Vec::new();
+        for lane in lanes {
+            for piece in pieces {
+                let Move { step, reg, momentum, batch, share, course } = lane.moves[piece.step];
+                if self.ensemble.update == Update::Plain {
+                    sent.extend([step, step * reg, share, course]);
+                } else {
+                    let batch = if piece.is_last { batch as f64 } else { 0.0 };
+                    sent.extend([step, reg, share, course, momentum, batch, piece.samples as f64]);
+                }
+            }
+        }
+        let moves = sent.len();
+        let factor_rows = match lanes[0].factor_rows() {
+            rows @ (0 | 1) => rows,
+            _ => pieces.len(),
+        };
+        for lane in lanes {
+            for factors in pieces[..factor_rows].iter().filter_map(|it| lane.factors(it.step)) {
+                sent.extend((0..self.row).map(|at| laid_out(factors, at)));
+            }
+        }
+        self.unsent += sent.len();
+        let place = self.recorder.send_list(sent)?;
+        let params = params::Modal {
+            moves: place as u32,
+            steps: pieces.len() as u32,
+            factors: (place + moves) as u32,
+            factor_rows: factor_rows as u32,
+            ..self.params(self.ensemble.visits, times.start, self.ensemble.lanes - lanes.len())
+        };
+        self.run(&self.program.clone(), params, lanes.len(), times);
+        if self.unsent >= BATCH_VALUES {
+            self.unsent = 0;
+            self.recorder.flush()?;
+        }
+        Ok(())
+    }
+
+    /// Those of a dispatch whose samples follow so many others.
+    fn params(&self, visits: Visits, drawn: u64, first_lane: usize) -> params::Modal {
+        let Ensemble { seed, ref replicates, lanes, .. } = self.ensemble;
         let (kind, pool, period) = match visits {
             Visits::Fresh => (0, 1, 1),
             Visits::Cyclic(pool) => (1, pool, pool),
             Visits::Shuffled(pool) => (2, pool, pool),
             Visits::Replaced(pool) => (3, pool, 1),
         };
-        let pass = time / u64::from(period);
-        let params = counts!(Modal {
-            moves: self.recorder.send_list(moves.iter().copied().flatten().flat_map(numbers))?,
-            steps,
+        let pass = drawn / u64::from(period);
+        counts!(Modal {
+            moves: 0,
+            steps: 0,
+            factors: 0,
+            factor_rows: 0,
+            returned: 0,
             first_lane,
             lanes,
             first_replicate: replicates.start,
@@ -112,21 +187,19 @@ impl<T: Real> GpuModal<T> {
             seed_high: seed >> 32,
             pass_low: pass,
             pass_high: pass >> 32,
-            place: time % u64::from(period),
+            place: drawn % u64::from(period),
             visits: kind,
             pool,
             half_bits: Visits::half_bits(pool),
             one: 1,
-        });
-        let size = Size { groups, work: groups * steps * self.row * COORDINATE_WORK };
+        })
+    }
+
+    fn run(&mut self, program: &Program, params: params::Modal, lanes: usize, times: Range<u64>) {
+        let groups = self.ensemble.replicates.len() * lanes;
+        let size = Size { groups, work: groups * times.count() * self.row * COORDINATE_WORK };
         let buffers = [self.distribution.only(), self.state.only()];
-        self.recorder.dispatch(&self.program, params, &buffers, size, ProfiledStep::Evaluate);
-        self.unsent += 4 * steps * moves.len();
-        if self.unsent >= BATCH_VALUES {
-            self.unsent = 0;
-            self.recorder.flush()?;
-        }
-        Ok(())
+        self.recorder.dispatch(program, params, &buffers, size, ProfiledStep::Evaluate);
     }
 
     fn guarded<R>(&mut self, work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
@@ -135,21 +208,26 @@ impl<T: Real> GpuModal<T> {
 }
 
 impl<T: Real> ModalEngine for GpuModal<T> {
-    fn advance(&mut self, time: u64, first_lane: usize, moves: &[Move]) -> Result<()> {
-        let len = moves.len() / (self.ensemble.lanes - first_lane);
-        let mut done = 0;
+    /// Dispatches end where the samples are a multiple of their own, even amid a batch.
+    fn advance(&mut self, steps: &Steps) -> Result<()> {
+        let lanes = self.ensemble.by_lane(steps);
+        let mut times = steps.drawn..steps.drawn;
+        let mut pieces = Vec::new();
         self.guarded(|engine| {
-            while done < len {
-                let now = time + done as u64;
-                let end = len.min(done + engine.steps - (now % engine.steps as u64) as usize);
-                engine.dispatch(
-                    now,
-                    first_lane,
-                    moves.chunks(len).map(|lane| &lane[done..end]).collect(),
-                )?;
-                done = end;
+            for (step, next) in lanes[0].moves.iter().enumerate() {
+                let end = times.end + next.batch;
+                while times.end < end {
+                    let cut = (times.end + 1).next_multiple_of(engine.samples);
+                    let samples = end.min(cut) - times.end;
+                    times.end += samples;
+                    pieces.push(Piece { step, samples, is_last: times.end == end });
+                    if times.end == cut {
+                        engine.dispatch(times.clone(), &lanes, &std::mem::take(&mut pieces))?;
+                        times.start = cut;
+                    }
+                }
             }
-            Ok(())
+            if pieces.is_empty() { Ok(()) } else { engine.dispatch(times, &lanes, &pieces) }
         })
     }
 
@@ -159,7 +237,7 @@ impl<T: Real> ModalEngine for GpuModal<T> {
         weights: &[f64],
         [first, second]: [&[f64]; 2],
     ) -> Result<()> {
-        self.guarded(|Self { recorder, ensemble, row, state, untaken, .. }| {
+        self.guarded(|Self { recorder, ensemble, shape, row, state, untaken, .. }| {
             let replicates = ensemble.replicates.len();
             let quads = *row / 4;
             let lists = [weights, first, second].map(|list| (0..*row).map(|at| laid_out(list, at)));
@@ -168,29 +246,66 @@ impl<T: Real> ModalEngine for GpuModal<T> {
                 sent: recorder.send_list(lists.into_iter().flatten())?,
                 returned: recorder.expect(2 * replicates),
                 quads,
-                first: (4 * lane + 2 * usize::from(ensemble.averages)) * quads,
-                stride: 4 * ensemble.lanes * quads,
+                first: (shape.rows * lane + 2 * usize::from(ensemble.averages)) * quads,
+                stride: shape.rows * ensemble.lanes * quads,
                 replicates,
             });
-            *untaken += 2 * replicates;
+            untaken.push(Reading { len: 2 * replicates, parts: 1, divisor: 1.0 });
             recorder.run(params, &[state.only()], Size::threads(replicates * THREADS))
         })
     }
 
+    fn measure_residuals(&mut self, lane: usize, samples: u32) -> Result<()> {
+        let len = self.ensemble.replicates.len();
+        let firsts = (0..u64::from(samples)).step_by(self.samples as usize);
+        self.untaken.push(Reading { len, parts: firsts.clone().count(), divisor: samples.into() });
+        self.guarded(|engine| {
+            let Recorder { gpu, options, .. } = &engine.recorder;
+            let program = match engine.residuals.clone() {
+                Some(program) => program,
+                None => gpu.compile(engine.shape.source(Shader::Residuals, *options))?,
+            };
+            for first in firsts {
+                let times = first..(first + engine.samples).min(samples.into());
+                engine.recorder.make_room(0, len)?;
+                let params = params::Modal {
+                    steps: (times.end - first) as u32,
+                    returned: engine.recorder.expect(len) as u32,
+                    ..engine.params(Visits::Fresh, first, lane)
+                };
+                engine.run(&program, params, 1, times);
+            }
+            engine.residuals = Some(program);
+            Ok(())
+        })
+    }
+
     fn readings(&mut self) -> Result<Vec<f64>> {
-        let len = std::mem::take(&mut self.untaken);
-        Ok(self.guarded(|it| it.recorder.receive(len))?.into_iter().map(Into::into).collect())
+        let untaken = std::mem::take(&mut self.untaken);
+        let len = untaken.iter().map(|reading| reading.len * reading.parts).sum();
+        let received = self.guarded(|it| it.recorder.receive(len))?;
+        let mut rest = &received[..];
+        let mut readings = Vec::new();
+        for Reading { len, parts, divisor } in untaken {
+            let own = rest.split_off(..len * parts).unwrap_or_default();
+            let sum = |index| own.iter().skip(index).step_by(len).map(|&it| it.into()).sum::<f64>();
+            readings.extend((0..len).map(|index| sum(index) / divisor));
+        }
+        Ok(readings)
     }
 
     fn state(&mut self) -> Result<Vec<f64>> {
         let row = self.row;
-        let dim = self.ensemble.distribution.target.len();
-        let len = 4 * row * self.ensemble.channels();
-        let parts = self.guarded(|Self { recorder, state, .. }| {
+        let dim = self.ensemble.dim();
+        let channel = self.shape.rows * row;
+        let len = channel * self.ensemble.channels();
+        let stored = self.guarded(|Self { recorder, state, .. }| {
             state.store(recorder, 0..len, 0..1).and_then(|()| recorder.receive(len))
         })?;
-        let mut state = vec![0.0; 2 * dim * self.ensemble.channels()];
-        for (values, parts) in state.chunks_mut(dim).zip(parts.chunks(2 * row)) {
+        // Between steps there is no gradient, whose row this leaves out.
+        let pairs = stored.chunks(channel).flat_map(|rows| rows.chunks_exact(2 * row));
+        let mut state = vec![0.0; self.ensemble.rows() * dim * self.ensemble.channels()];
+        for (values, parts) in state.chunks_mut(dim).zip(pairs) {
             (0..dim)
                 .for_each(|at| values[coordinate(at)] = parts[at].into() + parts[row + at].into());
         }
@@ -207,7 +322,7 @@ fn laid_out(values: &[f64], place: usize) -> f64 {
     values.get(coordinate(place)).copied().unwrap_or(0.0)
 }
 
-/// The rows of `distribution` in `shaders/modal.wgsl`.
+/// The rows of `distribution` in `shaders/modal/samples.wgsl`.
 fn rows_of(
     Distribution { amplitudes, waves, target, drift, noise, .. }: &Distribution,
 ) -> Vec<Vec<f64>> {
@@ -227,7 +342,7 @@ fn rows_of(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::{gpu::shaders::Shader, modal::Counter};
+    use crate::engine::modal::Counter;
 
     #[test]
     fn the_device_draws_the_same_words_and_visits() {
@@ -248,7 +363,7 @@ mod tests {
         let mut source = Shader::Ceiling.source(recorder.options);
         source.wgsl = source.wgsl.replace("fn main(", "fn other(")
             + include_str!("../../../shaders/elementary.wgsl")
-            + include_str!("../../../shaders/counter.wgsl")
+            + include_str!("../../../shaders/modal/counter.wgsl")
             + main;
         let program = gpu.compile(source).unwrap();
         let _ = recorder.expect(640);

@@ -15,6 +15,13 @@ macro_rules! wgsl {
     };
 }
 
+/// A step of a study, after the files that those share.
+macro_rules! modal {
+    ($name:tt) => {
+        wgsl!("elementary", "modal/counter", "modal/total", "modal/samples", $name)
+    };
+}
+
 /// Threads in a workgroup of a step that has no tile: `THREADS` of `shaders/common.wgsl`.
 pub(super) const THREADS: usize = 256;
 
@@ -36,7 +43,9 @@ pub(super) enum Shader {
     Whiten,
     Project,
     Update,
-    Modal,
+    Sgd,
+    Momentum,
+    Residuals,
     Distances,
     Ceiling,
     Arithmetic,
@@ -59,22 +68,26 @@ pub(super) struct ShaderOptions {
     pub has_subgroups: bool,
 }
 
-/// The constants of `shaders/modal.wgsl`.
+/// The constants of `shaders/modal/samples.wgsl`.
+#[derive(Clone, Copy)]
 pub(super) struct ModalShape {
     pub workgroup: usize,
     pub own: usize,
     pub axes: usize,
+    pub rows: usize,
     pub averages: bool,
     pub is_noise_gaussian: bool,
+    pub is_nesterov: bool,
 }
 
 impl ModalShape {
-    pub fn source(&self, options: ShaderOptions) -> ShaderSource {
-        let Self { workgroup, own, axes, averages, is_noise_gaussian } = self;
-        let mut source = Shader::Modal.source(options);
+    pub fn source(&self, shader: Shader, options: ShaderOptions) -> ShaderSource {
+        let Self { workgroup, own, axes, rows, averages, is_noise_gaussian, is_nesterov } = self;
+        let mut source = shader.source(options);
         source.wgsl += &format!(
             "const WORKGROUP = {workgroup}u;\nconst OWN = {own}u;\nconst AXES = {axes}u;\n\
-             const AVERAGES = {averages};\nconst IS_NOISE_GAUSSIAN = {is_noise_gaussian};\n"
+             const ROWS = {rows}u;\nconst AVERAGES = {averages};\n\
+             const IS_NOISE_GAUSSIAN = {is_noise_gaussian};\nconst IS_NESTEROV = {is_nesterov};\n"
         );
         source
     }
@@ -103,8 +116,10 @@ impl Shader {
             Self::Whiten => (wgsl!("tree", "partials", "band", "whiten"), &[R, R, W]),
             Self::Project => (wgsl!("tree", "band", "project"), &[R, R, W, W]),
             Self::Update => (wgsl!("tree", "update"), &[R, R, W]),
-            Self::Modal => (wgsl!("elementary", "counter", "modal"), &[R, W]),
-            Self::Distances => (wgsl!("tree", "distances"), &[R]),
+            Self::Sgd => (modal!("modal/sgd"), &[R, W]),
+            Self::Momentum => (modal!("modal/momentum"), &[R, W]),
+            Self::Residuals => (modal!("modal/residuals"), &[R, W]),
+            Self::Distances => (wgsl!("tree", "modal/distances"), &[R]),
             Self::Ceiling => (wgsl!("ceiling"), &[]),
             Self::Arithmetic => (wgsl!("arithmetic"), &[]),
             Self::CountPass => (wgsl!("count_pass"), &[W]),

@@ -1,6 +1,6 @@
 //! Random words as a function of a counter: Philox4x32-10, by Salmon, Moraes, Dror and Shaw (2011).
 //!
-//! `shaders/counter.wgsl` is the twin of this file.
+//! `shaders/modal/counter.wgsl` is the twin of this file.
 
 use super::each;
 
@@ -17,7 +17,7 @@ pub(crate) struct Counter {
     pub replicate: u32,
 }
 
-/// Which sample each step takes.
+/// Which sample is drawn each time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Visits {
     /// A new one.
@@ -65,7 +65,7 @@ impl Counter {
         u64::from(high) << 32 | u64::from(low)
     }
 
-    /// The sample of the step that follows `time` others.
+    /// The index of the sample that is drawn after `time` others.
     #[inline(always)]
     pub fn visit(self, visits: Visits, time: u64) -> u64 {
         match visits {

@@ -1,48 +1,61 @@
 //! An ensemble's recursion as the papers write it, on the function itself and a sample at a time.
 
-use super::{Counter, Ensemble, Move};
+use super::{Counter, Ensemble, LaneSteps, Move, Update};
 use crate::space::dot;
 
-impl Ensemble {
-    /// The state that the engines should reach from the function 0. `moves` is by lane, then step.
-    pub fn literal_state(&self, moves: &[Move]) -> Vec<f64> {
-        let mut state = Vec::new();
-        for replicate in self.replicates.clone() {
-            for moves in moves.chunks(moves.len() / self.lanes) {
-                for function in self.literal_run(Counter { seed: self.seed, replicate }, moves) {
-                    state.extend(
-                        function
-                            .iter()
-                            .zip(&self.distribution.target)
-                            .map(|(f, target)| f - target),
-                    );
-                }
+/// Takes one channel's state through some steps, which follow so many samples.
+pub(in crate::engine) fn walk(
+    ensemble: &Ensemble,
+    counter: Counter,
+    mut drawn: u64,
+    steps: LaneSteps<'_>,
+    state: &mut [f64],
+) {
+    let target = &ensemble.distribution.target;
+    let dim = ensemble.dim();
+    let mut f: Vec<f64> = (0..dim).map(|j| state[j] + target[j]).collect();
+    let mut mean: Vec<f64> = (0..dim).map(|j| state[dim + j] + target[j]).collect();
+    let mut velocity = state[2 * dim..].to_vec();
+    velocity.resize(dim, 0.0);
+
+    for (index, &Move { step, reg, momentum, batch, share, course }) in
+        steps.moves.iter().enumerate()
+    {
+        let step = |j: usize| step * steps.factors(index).map_or(1.0, |factors| factors[j]);
+        let ahead = if ensemble.update == Update::Nesterov { momentum } else { 0.0 };
+        let point: Vec<f64> = (0..dim).map(|j| f[j] - step(j) * ahead * velocity[j]).collect();
+
+        let mut gradient: Vec<f64> = point.iter().map(|p| reg * p).collect();
+        for time in drawn..drawn + batch {
+            let (features, y) = sample(ensemble, counter, time, course);
+            let residual = dot(&features, &point) - y;
+            for j in 0..dim {
+                gradient[j] += residual * features[j] / batch as f64;
             }
         }
-        state
-    }
+        drawn += batch;
 
-    /// The last iterate, and the average.
-    fn literal_run(&self, counter: Counter, moves: &[Move]) -> [Vec<f64>; 2] {
-        let distribution = &self.distribution;
-        let [mut f, mut mean, mut features] =
-            [(); 3].map(|()| vec![0.0; distribution.target.len()]);
-        for (time, &Move { step, reg, share, course }) in (0..).zip(moves) {
-            let index = counter.visit(self.visits, time);
-            let words = counter.blocks([0], [index]);
-            distribution.features(counter, index, [words[2][0], words[3][0]], &mut features);
-            let drift =
-                distribution.drift.as_ref().map_or(0.0, |drift| course * dot(&features, drift));
-            let y = dot(&features, &distribution.target) + drift + distribution.noises(&words)[0];
-
-            let residual = y - dot(&features, &f);
-            for ((f, mean), z) in f.iter_mut().zip(&mut mean).zip(&features) {
-                *f = (1.0 - step * reg) * *f + step * residual * z;
-                if self.averages {
-                    *mean += share * (*f - *mean);
-                }
+        for j in 0..dim {
+            velocity[j] = momentum * velocity[j] + gradient[j];
+            f[j] -= step(j) * velocity[j];
+            if ensemble.averages {
+                mean[j] += share * (f[j] - mean[j]);
             }
         }
-        [f, mean]
     }
+
+    let errors = f.iter().chain(&mean).zip(target.iter().cycle()).map(|(f, target)| f - target);
+    state.iter_mut().zip(errors.chain(velocity)).for_each(|(place, value)| *place = value);
+}
+
+/// The features and the target of the sample that is drawn after `time` others.
+fn sample(ensemble: &Ensemble, counter: Counter, time: u64, course: f64) -> (Vec<f64>, f64) {
+    let distribution = &ensemble.distribution;
+    let index = counter.visit(ensemble.visits, time);
+    let words = counter.blocks([0], [index]);
+    let mut features = vec![0.0; ensemble.dim()];
+    distribution.features(counter, index, [words[2][0], words[3][0]], &mut features);
+    let drift = distribution.drift.as_ref().map_or(0.0, |drift| course * dot(&features, drift));
+    let y = dot(&features, &distribution.target) + drift + distribution.noises(&words)[0];
+    (features, y)
 }

@@ -3,7 +3,7 @@
 use crate::{
     Result,
     engine::{
-        Compute, Precision, autotune, cpu, gpu,
+        Compute, Engine, Precision, autotune, cpu, gpu,
         modal::{Ensemble, ModalEngine},
     },
 };
@@ -12,7 +12,8 @@ impl Ensemble {
     /// The CPU works in `f64`, whatever the precision.
     pub fn start(self, state: Vec<f64>, compute: &Compute) -> Result<Box<dyn ModalEngine>> {
         let Some(device) = compute.device() else {
-            return Ok(Box::new(cpu::CpuModal::new(self, state)));
+            let is_literal = compute.engine() == Engine::Reference;
+            return Ok(Box::new(cpu::CpuModal::new(self, state, is_literal)));
         };
         let device = &device.clone().with_path(autotune::plain_path(device, compute.precision())?);
         let profiler = compute.profiler.clone();

@@ -1,13 +1,13 @@
 //! Several passes over the same samples.
 
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Result,
     engine::modal::Visits,
-    lab::numerics::{ResolvedSequence, Sequence},
+    lab::numerics::{ResolvedSequence, Scope, Sequence},
 };
 
 const MAX_STEPS: f64 = 1e12;
@@ -16,7 +16,7 @@ const MAX_STEPS: f64 = 1e12;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Passes {
-    /// How many, which may be a fraction and a function of `n`. A run has `count` · n steps.
+    /// How many, which may be a fraction and a function of `n`. A run draws `count` · n samples.
     pub count: Sequence,
     /// Which sample each step takes.
     pub order: Order,
@@ -42,10 +42,11 @@ impl Passes {
         Self { count: count.into(), order }
     }
 
-    /// The steps and the visits of a run on this many samples.
-    pub(crate) fn over(&self, samples: u64) -> Result<(u64, Visits)> {
+    /// How many samples a run draws, and which.
+    pub(crate) fn over(&self, scope: Scope<'_>) -> Result<(u64, Visits)> {
+        let samples = scope.horizon;
         let refuse = |problem: String| Error::setting("passes", problem);
-        let ResolvedSequence::Constant(count) = self.count.in_time("passes", samples, 0)? else {
+        let ResolvedSequence::Constant(count) = self.count.in_time("passes", scope)? else {
             return Err(refuse("must be a number, or a formula in n".into()));
         };
         let steps = (count * samples as f64).round();
@@ -61,6 +62,13 @@ impl Passes {
             Order::Replacement => Visits::Replaced(pool),
         };
         Ok((steps as u64, visits))
+    }
+}
+
+impl fmt::Display for Passes {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let order = ["shuffled", "cyclic", "with replacement"][self.order as usize];
+        write!(f, "{} passes, {order}", self.count)
     }
 }
 

@@ -18,7 +18,7 @@ pub enum Plan {
     /// Any steps and regularization.
     #[non_exhaustive]
     Sequences {
-        /// γ_t.
+        /// γ_t. A formula that also uses `j` or `sigma` gives each mode a step of its own.
         steps: Sequence,
         /// λ_t.
         regs: Sequence,

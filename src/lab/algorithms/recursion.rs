@@ -2,16 +2,21 @@
 
 use std::ops::Range;
 
+use super::{batches::Batches, preconditioner::Preconditioner};
 use crate::{
-    Averaging, Result, Schedule,
-    engine::modal::{Move, Visits},
-    lab::numerics::ResolvedSequence,
+    Averaging, Error, Result, Schedule,
+    engine::modal::{Move, Update, Visits},
+    lab::numerics::{Mode, ResolvedSequence},
 };
 
 /// Everything that defines one run, apart from its samples.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Recursion {
     pub steps: StepRule,
+    pub preconditioner: Option<Preconditioner>,
+    pub batches: Batches,
+    pub update: Update,
+    pub momentum: ResolvedSequence,
     pub visits: Visits,
     pub averaging: Averaging,
     /// The iterates that a tail leaves out.
@@ -30,13 +35,54 @@ pub(crate) enum StepRule {
 impl Recursion {
     /// One pass of a schedule, with no average.
     pub fn of(schedule: Schedule) -> Self {
-        let steps = StepRule::Schedule(schedule);
-        let course = ResolvedSequence::Constant(0.0);
-        Self { steps, visits: Visits::Fresh, averaging: Averaging::Last, skipped: 0, course }
+        Self {
+            steps: StepRule::Schedule(schedule),
+            preconditioner: None,
+            batches: Batches::SINGLE,
+            update: Update::Plain,
+            momentum: ResolvedSequence::Constant(0.0),
+            visits: Visits::Fresh,
+            averaging: Averaging::Last,
+            skipped: 0,
+            course: ResolvedSequence::Constant(0.0),
+        }
     }
 
     pub fn has_course_of(&self, other: &Self) -> bool {
         self.course == other.course
+    }
+
+    /// Whether both take the same samples at each step.
+    pub fn draws_as(&self, other: &Self) -> bool {
+        self.visits == other.visits && self.batches == other.batches
+    }
+
+    /// Whether every step is the same but for the average.
+    pub fn is_constant(&self) -> bool {
+        let has_constant_steps = match &self.steps {
+            StepRule::Schedule(it) => it.step_decay == 0.0 && it.reg * it.reg_decay == 0.0,
+            StepRule::Sequences(steps, regs) => steps.is_constant() && regs.is_constant(),
+        };
+        has_constant_steps
+            && self.batches.is_constant()
+            && self.momentum.is_constant()
+            && !self.has_changing_factors()
+    }
+
+    pub fn has_momentum(&self) -> bool {
+        self.momentum != ResolvedSequence::Constant(0.0)
+    }
+
+    pub fn has_changing_factors(&self) -> bool {
+        self.preconditioner.as_ref().is_some_and(Preconditioner::changes)
+    }
+
+    /// What multiplies each mode's step `t`.
+    pub fn factors(&self, t: u64, modes: &[Mode]) -> Result<Vec<f64>> {
+        match &self.preconditioner {
+            Some(preconditioner) => preconditioner.factors(t, modes),
+            None => Ok(vec![1.0; modes.len()]),
+        }
     }
 
     /// The numbers of step `t`, but for the average.
@@ -47,7 +93,13 @@ impl Recursion {
                 (steps.checked("steps", t, 0.0)?, regs.checked("regs", t, 0.0)?)
             }
         };
-        Ok(Move { step, reg, share: 1.0, course: self.course.checked("course", t, f64::MIN)? })
+        let momentum = self.momentum.at(t);
+        if !(0.0..1.0).contains(&momentum) {
+            let problem = format!("must be at least 0 and below 1, but is {momentum} at t = {t}");
+            return Err(Error::setting("momentum", problem));
+        }
+        let course = self.course.checked("course", t, f64::MIN)?;
+        Ok(Move { step, reg, momentum, batch: self.batches.at(t)?, share: 1.0, course })
     }
 
     /// Adds the steps that follow these times. `total_weight` is that of the average so far.

@@ -1,36 +1,30 @@
 //! The expected error, with no sampling, in O(modes) a step.
 //!
-//! Each mode's error has a mean m_j and a variance w_j. With P = Σ σ_j (w_j + m_j²), noise variance
-//! v and d_j = 1 − γ(σ_j + λ), one step is
+//! Each mode's error has a mean m and a variance a, and its velocity a mean m' and a variance c. Their
+//! covariance is b. With h = σ + λ, k = γβ for Nesterov's momentum and else 0, and q = β − hk, a step of
+//! B samples is
 //!
 //! ```text
-//! w_j ← d_j² w_j + γ² [N σ_j (P + v) + η σ_j² (w_j + m_j²)]
-//! m_j ← d_j m_j − γ λ u*_j
+//! S = a − 2kb + k²c + (m − km')²        P = Σ σ S
+//! e = ha + qb                           c ← h²a + 2hqb + q²c + [N σ (P + v) + η σ² S] / B
+//! a ← a − 2γe + γ²c                     b ← e − γc
+//! m' ← hm + qm' + λu*                   m ← m − γm'
 //! ```
 //!
-//! Fourth moments give N = 1, η = 1 for Gaussian curves, and N = 2, η = −1 for the periodic spline,
-//! where a frequency's cosine and sine share one entry. The min kernel has no such recursion.
-//!
-//! An average that takes the share s of each new iterate has a mean M_j, a variance q_j, and a
-//! covariance c_j with the iterate. After that step,
-//!
-//! ```text
-//! q_j ← (1 − s)² q_j + 2 s (1 − s) d_j c_j + s² w_j
-//! c_j ← (1 − s) d_j c_j + s w_j
-//! M_j ← (1 − s) M_j + s m_j
-//! ```
-//!
-//! When the target moves, the means move the other way.
+//! [`super::modes`] has N and η. When the target moves, the means move the other way.
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::{average::Average, modes::ExactModes};
 use crate::{
     Error, Result, Schedule,
-    engine::modal::Move,
+    engine::modal::{Move, Update},
     lab::{
         algorithms::Recursion,
         numerics::{add_scaled, dot, sizes},
-        problems::{Norm, PointKernel, Population, Problem, ProblemFamily},
+        problems::{Norm, Population, Problem, Spectrum},
     },
     simd::vectorized,
 };
@@ -75,118 +69,124 @@ pub fn expected_errors(
     schedule.check()?;
     sizes::check(sizes)?;
     let unknown = || Error::setting("problem", "min has no exact expected error: simulate it");
-    Moments::new(&Population::new(*problem)).ok_or_else(unknown)?.errors(
-        &Recursion::of(*schedule),
-        norm,
-        sizes,
-    )
+    let population = Spectrum::default().population(*problem)?;
+    population.require_norm(norm)?;
+    let mut moments = Moments::new(&population).ok_or_else(unknown)?;
+    let recursion = Recursion::of(*schedule);
+    sizes
+        .iter()
+        .map(|&size| moments.advance(&recursion, size).map(|()| moments.error(norm)))
+        .collect()
 }
 
 /// The first two moments of each mode's error.
 #[derive(Clone)]
 pub(crate) struct Moments {
-    eigenvalues: Vec<f64>,
-    /// N σ_j: the share of a residual's square that lands in each entry.
-    mass: Vec<f64>,
+    modes: Arc<ExactModes>,
+    /// The target, and how far it has moved.
     target: Vec<f64>,
-    eta: f64,
-    noise_variance: f64,
-    mean: Vec<f64>,
-    variance: Vec<f64>,
-    /// w_j + m_j².
-    square: Vec<f64>,
-    /// P.
-    l2_error: f64,
-    samples: u64,
-    /// The direction in which the target moves, if it does, and how far it has.
-    drift: Option<Vec<f64>>,
     course: f64,
-    /// Empty until there is an average.
-    average: AverageMoments,
+    iterate: Iterate,
+    average: Option<Average>,
+    total_weight: f64,
+    /// Each mode's S, and P less what no mode holds.
+    squares: Vec<f64>,
+    l2_error: f64,
+    steps: u64,
     /// The largest expected L² error of any iterate that a step started from.
     pub peak: f64,
 }
 
-#[derive(Clone, Default)]
-struct AverageMoments {
-    mean: Vec<f64>,
-    variance: Vec<f64>,
-    covariance: Vec<f64>,
-    total_weight: f64,
+/// m, a, m', c and b.
+#[derive(Clone)]
+pub(super) struct Iterate {
+    pub mean: Vec<f64>,
+    pub variance: Vec<f64>,
+    velocity_mean: Vec<f64>,
+    velocity_variance: Vec<f64>,
+    pub covariance: Vec<f64>,
+}
+
+/// What a step is in each mode.
+pub(super) struct Coefficients<'a> {
+    pub eigenvalues: &'a [f64],
+    pub factors: &'a [f64],
+    pub next: Move,
+    /// β for Nesterov's momentum, and otherwise 0.
+    pub lookahead: f64,
+}
+
+impl<'a> Coefficients<'a> {
+    pub fn new(modes: &'a ExactModes, factors: &'a [f64], next: Move, update: Update) -> Self {
+        let lookahead = if update == Update::Nesterov { next.momentum } else { 0.0 };
+        Self { eigenvalues: &modes.eigenvalues, factors, next, lookahead }
+    }
+
+    /// γ, h, k and q.
+    #[inline(always)]
+    pub fn of(&self, eigenvalue: f64, factor: f64) -> [f64; 4] {
+        let gamma = self.next.step * factor;
+        let h = eigenvalue + self.next.reg;
+        let k = gamma * self.lookahead;
+        [gamma, h, k, self.next.momentum - h * k]
+    }
 }
 
 impl Moments {
     pub fn new(population: &Population) -> Option<Self> {
-        let (copies, eta) = match population.problem.family {
-            ProblemFamily::Points { kernel: PointKernel::Min, .. } => return None,
-            ProblemFamily::Points { .. } => (2, -1.0),
-            ProblemFamily::Curves { .. } => (1, 1.0),
-        };
-        let entries = population.dim() / copies;
-        let mut eigenvalues = population.eigenvalues[..entries].to_vec();
-        let mut target = population.target[..entries].to_vec();
-        let mut mass: Vec<_> = eigenvalues.iter().map(|sigma| copies as f64 * sigma).collect();
-        if population.problem.is_closed_form() {
-            // The remaining modes gather noise and barely learn, so one entry stands for them all.
-            let decay = 1.0 / population.problem.capacity();
-            let tail = |power: f64| (entries as f64 + 0.5).powf(1.0 - power) / (power - 1.0);
-            eigenvalues.push(tail(2.0 * decay) / tail(decay));
-            mass.push(copies as f64 * tail(decay));
-            target.push(0.0);
-        }
-        let mut mean: Vec<f64> = population.first_error().take(entries).collect();
-        mean.resize(target.len(), 0.0);
-        Some(Self {
-            variance: vec![0.0; target.len()],
-            square: mean.iter().map(|m| m * m).collect(),
-            mean,
-            noise_variance: population.problem.noise_variance(),
-            l2_error: population.norm_sq(Norm::L2, population.first_error()),
-            drift: population.drift.clone(),
+        ExactModes::new(population).map(|modes| Self::of(modes.into()))
+    }
+
+    /// Those of the first iterate.
+    pub fn of(modes: Arc<ExactModes>) -> Self {
+        let zeros = || vec![0.0; modes.len()];
+        let squares: Vec<f64> = modes.first_error.iter().map(|m| m * m).collect();
+        Self {
+            target: modes.target.clone(),
             course: 0.0,
-            average: AverageMoments::default(),
-            samples: 0,
+            iterate: Iterate {
+                mean: modes.first_error.clone(),
+                variance: zeros(),
+                velocity_mean: zeros(),
+                velocity_variance: zeros(),
+                covariance: zeros(),
+            },
+            average: None,
+            total_weight: 0.0,
+            l2_error: dot(&modes.eigenvalues, &squares),
+            squares,
+            steps: 0,
             peak: 0.0,
-            eigenvalues,
-            mass,
-            target,
-            eta,
-        })
+            modes,
+        }
     }
 
-    pub fn errors(
-        mut self,
-        recursion: &Recursion,
-        norm: Norm,
-        sizes: &[u64],
-    ) -> Result<Vec<Expected>> {
-        sizes.iter().map(|&size| self.advance(recursion, size).map(|()| self.error(norm))).collect()
-    }
-
-    /// Takes steps until `samples` samples have been learned.
-    pub fn advance(&mut self, recursion: &Recursion, samples: u64) -> Result<()> {
+    /// Goes on until it has taken so many steps.
+    pub fn advance(&mut self, recursion: &Recursion, steps: u64) -> Result<()> {
         const DIVERGED: f64 = 1e100;
         const BLOCK_STEPS: u64 = 256;
+        let modes = self.modes.clone();
         let averages = recursion.averaging.power().is_some();
+        let has_changing_factors = recursion.has_changing_factors();
+        let mut factors = recursion.factors(1, &modes.modes)?;
         let mut moves = Vec::new();
-        while self.samples < samples {
-            let times = self.samples..samples.min((self.samples / BLOCK_STEPS + 1) * BLOCK_STEPS);
-            recursion.add_moves(times, &mut self.average.total_weight, &mut moves)?;
+        while self.steps < steps {
+            let times = self.steps..steps.min((self.steps / BLOCK_STEPS + 1) * BLOCK_STEPS);
+            recursion.add_moves(times, &mut self.total_weight, &mut moves)?;
             for next in moves.drain(..) {
                 self.peak = self.peak.max(self.l2_error);
-                self.samples += 1;
+                self.steps += 1;
+                if has_changing_factors {
+                    factors = recursion.factors(self.steps, &modes.modes)?;
+                }
+                let step = Coefficients::new(&modes, &factors, next, recursion.update);
+                let counts = averages && self.steps > recursion.skipped;
                 vectorized(
                     #[inline(always)]
-                    || {
-                        self.move_target(next.course);
-                        self.step(next.step, next.reg);
-                        if averages && self.samples > recursion.skipped {
-                            self.add_to_average(next);
-                        }
-                    },
+                    || self.take(&step, recursion, counts),
                 );
                 if !(..DIVERGED).contains(&self.l2_error) {
-                    return Err(Error::Diverged { sample: self.samples });
+                    return Err(Error::Diverged { sample: self.steps });
                 }
             }
             self.drop_negligible();
@@ -194,66 +194,132 @@ impl Moments {
         Ok(())
     }
 
+    /// Its `samples` are the steps.
     pub fn error(&self, norm: Norm) -> Expected {
-        let weight = |j: usize| if norm == Norm::L2 { self.eigenvalues[j] } else { 1.0 };
-        let AverageMoments { mean, variance, .. } = &self.average;
-        let (mean, variance) =
-            if mean.is_empty() { (&self.mean, &self.variance) } else { (mean, variance) };
+        let weight = |j: usize| if norm == Norm::L2 { self.modes.eigenvalues[j] } else { 1.0 };
+        let (mean, variance) = match &self.average {
+            Some(average) => (&average.mean, &average.variance),
+            None => (&self.iterate.mean, &self.iterate.variance),
+        };
+        let bias: f64 = mean.iter().enumerate().map(|(j, m)| weight(j) * m * m).sum();
         Expected {
-            samples: self.samples,
-            bias: mean.iter().enumerate().map(|(j, m)| weight(j) * m * m).sum(),
-            variance: variance.iter().enumerate().map(|(j, w)| weight(j) * w).sum(),
+            samples: self.steps,
+            bias: bias + self.modes.unreached(norm),
+            variance: variance.iter().enumerate().map(|(j, a)| weight(j) * a).sum(),
         }
     }
 
     #[inline(always)]
-    fn move_target(&mut self, course: f64) {
-        let Some(drift) = &self.drift else { return };
+    fn take(&mut self, step: &Coefficients<'_>, recursion: &Recursion, counts: bool) {
+        let has_moved = self.move_target(step.next.course);
+        if recursion.has_momentum() {
+            self.measure_squares(step);
+            self.step_with_momentum(step);
+        } else {
+            if has_moved {
+                self.measure_squares(step);
+            }
+            self.step(step);
+        }
+        if counts {
+            let average = self.average.get_or_insert_with(|| Average::new(self.target.len()));
+            average.add(step.next.share, &self.iterate, step);
+        }
+    }
+
+    #[inline(always)]
+    fn move_target(&mut self, course: f64) -> bool {
+        let Some(drift) = &self.modes.drift else { return false };
         let by = course - std::mem::replace(&mut self.course, course);
         add_scaled(&mut self.target, by, drift);
-        add_scaled(&mut self.mean, -by, drift);
-        add_scaled(&mut self.average.mean, -by, drift);
-        for ((square, m), w) in self.square.iter_mut().zip(&self.mean).zip(&self.variance) {
-            *square = w + m * m;
+        add_scaled(&mut self.iterate.mean, -by, drift);
+        if let Some(average) = &mut self.average {
+            add_scaled(&mut average.mean, -by, drift);
         }
-        self.l2_error = dot(&self.eigenvalues, &self.square);
+        true
     }
 
     #[inline(always)]
-    fn add_to_average(&mut self, Move { step, reg, share, .. }: Move) {
-        let AverageMoments { mean, variance, covariance, .. } = &mut self.average;
-        let rest = 1.0 - share;
-        if mean.is_empty() {
-            [*mean, *variance, *covariance] = std::array::from_fn(|_| vec![0.0; self.mean.len()]);
+    fn measure_squares(&mut self, step: &Coefficients<'_>) {
+        let Iterate { mean, variance, velocity_mean, velocity_variance, covariance } =
+            &self.iterate;
+        let len = self.squares.len();
+        let squares = &mut self.squares[..len];
+        let [m, a, b] = [&mean[..len], &variance[..len], &covariance[..len]];
+        let [w, c, factors] =
+            [&velocity_mean[..len], &velocity_variance[..len], &step.factors[..len]];
+        if step.lookahead == 0.0 {
+            for j in 0..len {
+                squares[j] = a[j] + m[j] * m[j];
+            }
+        } else {
+            for j in 0..len {
+                let k = step.next.step * factors[j] * step.lookahead;
+                let mean = m[j] - k * w[j];
+                squares[j] = a[j] + k * (k * c[j] - 2.0 * b[j]) + mean * mean;
+            }
         }
-        let iterate = self.eigenvalues.iter().zip(&self.mean).zip(&self.variance);
-        for (((sigma, m), w), ((mean, q), c)) in
-            iterate.zip(mean.iter_mut().zip(variance).zip(covariance))
-        {
-            let carried = rest * (1.0 - step * (sigma + reg)) * *c;
-            *q = rest * rest * *q + share * (2.0 * carried + share * w);
-            *c = carried + share * w;
-            *mean = rest * *mean + share * m;
+        self.l2_error = dot(step.eigenvalues, squares);
+    }
+
+    /// (P + v)/B and η/B.
+    #[inline(always)]
+    fn noise(&self, batch: u64) -> [f64; 2] {
+        let ExactModes { noise_variance, eta, .. } = *self.modes;
+        let residual_sq = self.l2_error + noise_variance + self.modes.unreached(Norm::L2);
+        [residual_sq / batch as f64, eta / batch as f64]
+    }
+
+    /// With β = 0 the velocity is forgotten, and S is at once that of the next step.
+    #[inline(always)]
+    fn step(&mut self, step: &Coefficients<'_>) {
+        let Move { step: size, reg, batch, .. } = step.next;
+        let [residual_sq, eta] = self.noise(batch);
+        let len = self.squares.len();
+        let [m, a] = [&mut self.iterate.mean[..len], &mut self.iterate.variance[..len]];
+        let squares = &mut self.squares[..len];
+        let [sigma, factors] = [&step.eigenvalues[..len], &step.factors[..len]];
+        let [masses, target] = [&self.modes.masses[..len], &self.target[..len]];
+        for j in 0..len {
+            let gamma = size * factors[j];
+            let kept = 1.0 - gamma * (sigma[j] + reg);
+            let noise = masses[j] * residual_sq + eta * sigma[j] * sigma[j] * squares[j];
+            a[j] = kept * kept * a[j] + gamma * gamma * noise;
+            m[j] = kept * m[j] - gamma * reg * target[j];
+            squares[j] = a[j] + m[j] * m[j];
         }
+        self.l2_error = dot(sigma, squares);
     }
 
     #[inline(always)]
-    fn step(&mut self, step: f64, reg: f64) {
-        let residual_sq = self.l2_error + self.noise_variance;
-        let eta = self.eta;
-        let constants = self.eigenvalues.iter().zip(&self.mass).zip(&self.target);
-        let moments = self.mean.iter_mut().zip(&mut self.variance).zip(&mut self.square);
-        for (((sigma, mass), target), ((m, w), square)) in constants.zip(moments) {
-            let d = 1.0 - step * (sigma + reg);
-            *w = d * d * *w + step * step * (mass * residual_sq + eta * sigma * sigma * *square);
-            *m = d * *m - step * reg * target;
-            *square = *w + *m * *m;
+    fn step_with_momentum(&mut self, step: &Coefficients<'_>) {
+        let [residual_sq, eta] = self.noise(step.next.batch);
+        let Iterate { mean, variance, velocity_mean, velocity_variance, covariance } =
+            &mut self.iterate;
+        let len = self.squares.len();
+        let [m, a, b] = [&mut mean[..len], &mut variance[..len], &mut covariance[..len]];
+        let [w, c] = [&mut velocity_mean[..len], &mut velocity_variance[..len]];
+        let [sigma, factors] = [&step.eigenvalues[..len], &step.factors[..len]];
+        let [masses, target] = [&self.modes.masses[..len], &self.target[..len]];
+        let squares = &self.squares[..len];
+        for j in 0..len {
+            let [gamma, h, _, q] = step.of(sigma[j], factors[j]);
+            let noise = masses[j] * residual_sq + eta * sigma[j] * sigma[j] * squares[j];
+            let e = h * a[j] + q * b[j];
+            c[j] = h * e + q * (h * b[j] + q * c[j]) + noise;
+            b[j] = e - gamma * c[j];
+            a[j] -= gamma * (e + b[j]);
+            w[j] = h * m[j] + q * w[j] + step.next.reg * target[j];
+            m[j] -= gamma * w[j];
         }
-        self.l2_error = dot(&self.eigenvalues, &self.square);
     }
 
     /// Without regularization the means decay into subnormal numbers, which are slow to multiply.
     fn drop_negligible(&mut self) {
-        self.mean.iter_mut().filter(|m| m.abs() < 1e-100).for_each(|m| *m = 0.0);
+        let Iterate { mean, velocity_mean, .. } = &mut self.iterate;
+        for (m, w) in mean.iter_mut().zip(velocity_mean).filter(|(m, _)| m.abs() < 1e-100) {
+            *m = 0.0;
+            *w = 0.0;
+        }
     }
 }

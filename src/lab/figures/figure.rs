@@ -23,6 +23,9 @@ pub struct Figure {
     /// What the curves run along, if not the samples: they then have `positions`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub abscissa: Option<String>,
+    /// Of a paper's result: every constant behind its curves, a line each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 /// A quantity at each of several stream lengths.
@@ -77,7 +80,13 @@ impl Figure {
         curves: impl IntoIterator<Item = Curve>,
     ) -> Self {
         let curves = curves.into_iter().filter(|curve| !curve.values.is_empty()).collect();
-        Self { title: title.into(), quantity: quantity.into(), curves, abscissa: None }
+        Self {
+            title: title.into(),
+            quantity: quantity.into(),
+            curves,
+            abscissa: None,
+            notes: Vec::new(),
+        }
     }
 
     pub(crate) fn against(self, abscissa: &str) -> Self {
@@ -92,9 +101,14 @@ impl Figure {
     #[doc(hidden)]
     pub fn chart(&self) -> Chart {
         const BLACK: usize = 6;
-        let offset = self.curves.iter().any(|curve| curve.t0 > 0.0);
-        let time =
-            self.abscissa.as_deref().unwrap_or(if offset { "samples + t₀" } else { "samples" });
+        // Time is offset only if that means the same for every curve.
+        let t0 = self.curves.first().map_or(0.0, |curve| curve.t0);
+        let offset = if self.curves.iter().all(|curve| curve.t0 == t0) { t0 } else { 0.0 };
+        let time = self.abscissa.as_deref().unwrap_or(if offset > 0.0 {
+            "samples + t₀"
+        } else {
+            "samples"
+        });
         let mut chart = Chart::new(&self.title, time, &self.quantity).log_x().log_y();
         let mut labels = Vec::new();
         for curve in &self.curves {
@@ -104,7 +118,9 @@ impl Figure {
             }
             let color =
                 labels.iter().position(|&label| *label == curve.label).filter(|_| !is_guide);
-            chart = chart.with(curve.series().color(color.unwrap_or(BLACK)));
+            // Black is kept for the guides.
+            let color = color.map_or(BLACK, |index| index + index / BLACK);
+            chart = chart.with(curve.series(offset).color(color));
         }
         chart
     }
@@ -129,6 +145,10 @@ impl Curve {
             band: Vec::new(),
             positions: Vec::new(),
         }
+    }
+
+    pub(crate) fn with_exponent(self, exponent: Option<f64>) -> Self {
+        Self { exponent, ..self }
     }
 
     /// Values along some other axis, all at one size.
@@ -192,9 +212,9 @@ impl Curve {
         }
     }
 
-    fn series(&self) -> ChartSeries {
+    fn series(&self, offset: f64) -> ChartSeries {
         let time =
-            |(k, &n): (usize, &u64)| self.positions.get(k).copied().unwrap_or(n as f64 + self.t0);
+            |(k, &n): (usize, &u64)| self.positions.get(k).copied().unwrap_or(n as f64 + offset);
         let times = || self.samples.iter().enumerate().map(time);
         let separator = if self.label.is_empty() { "" } else { ": " };
         let exponent =

@@ -22,7 +22,8 @@ const BASELINE_CURVE_VALUES: u64 = 1 << 24;
 const BASELINE_REPLICATES: u64 = 16;
 
 impl Report {
-    /// The simulated and exact errors with the theory's slope, in one figure for each title.
+    /// The simulated and exact errors with the theory's slope, in one figure for each title. After
+    /// those come the figures of any [sweeps](crate::lab::Sweep), and of the error [during runs](crate::lab::RunReport).
     pub fn rate_figures(&self) -> Vec<Figure> {
         let groups =
             self.cases.chunk_by(|a, b| a.case.title == b.case.title && a.case.norm == b.case.norm);
@@ -42,7 +43,9 @@ impl Report {
             });
             Figure::new(&first.case.title, first.case.quantity(), measured.chain(guide))
         };
-        groups.map(figure).collect()
+        let sweeps = self.cases.iter().flat_map(CaseReport::sweep_figures);
+        let runs = self.cases.iter().flat_map(CaseReport::along_figures);
+        groups.map(figure).chain(sweeps).chain(runs).collect()
     }
 
     /// Two figures for each case: single trajectories, which almost-sure convergence is about, and
@@ -77,12 +80,10 @@ impl Report {
 
 impl CaseReport {
     fn curve(&self, label: &str, evidence: Evidence, value: impl Fn(&Checkpoint) -> f64) -> Curve {
-        Curve::new(
-            label,
-            evidence,
-            self.schedule.t0,
-            self.simulated.iter().map(|at| (at.samples, value(at))),
-        )
+        let points = self.simulated.iter().map(|at| (at.samples, value(at)));
+        let curve = Curve::new(label, evidence, self.schedule.t0, points);
+        // Whatever spoils the error's exponent spoils these.
+        Curve { exponent: self.simulated_exponent.and(curve.exponent), ..curve }
     }
 
     fn simulated_curve(&self) -> Curve {
@@ -94,6 +95,7 @@ impl CaseReport {
     fn exact_curve(&self) -> Curve {
         let points = self.exact.iter().map(|at| (at.samples, at.total()));
         Curve::new(&self.case.label, Evidence::Exact, self.schedule.t0, points)
+            .with_exponent(self.exact_exponent)
     }
 
     fn trajectory_figure(&self) -> Figure {
@@ -130,14 +132,19 @@ impl CaseReport {
 
     fn baseline(&self, draws: (Generator, u64), replicates: u64) -> Result<Curve> {
         // The closed form keeps the system at n × n, where features would make it modes × modes.
-        let population = match self.case.population()?.filter(|it| it.drift.is_none()) {
-            Some(_) if self.case.spectrum.is_empty() => {
+        let has_rows = |it: &Population| it.drift.is_none() && !it.problem.is_endless();
+        let population = match self
+            .case
+            .population()?
+            .filter(|it| has_rows(it) && self.sweep.is_none())
+        {
+            Some(_) if self.case.spectrum.is_empty() && !self.case.problem.is_linear() => {
                 Population::new(self.case.problem.with_truncation(false))
             }
             Some(population) => population,
             None => {
                 return Err(Error::Input(format!(
-                    "{} has no fixed path to be measured from",
+                    "the batch estimator needs a fixed target, a last mode and one λ, unlike {}",
                     self.case.name()
                 )));
             }
@@ -148,7 +155,8 @@ impl CaseReport {
         let most = if width == 1 { BASELINE_POINTS } else { BASELINE_CURVE_VALUES / width as u64 };
         let mut solves = Vec::new();
         for size in self.simulated.iter().map(|at| at.samples).filter(|&size| size <= most) {
-            solves.push((size, self.case.schedule(size)?.reg_at(size)));
+            let (recursion, steps) = self.case.recursion(size)?;
+            solves.push((size, recursion.move_at(steps)?.reg));
         }
         solves.retain(|&(_, reg)| reg > 0.0);
 

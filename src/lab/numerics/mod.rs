@@ -10,8 +10,8 @@ mod statistics;
 pub(super) use algebra::{add_scaled, combine_rows, dot, eigenpairs};
 pub use random::Generator;
 pub(super) use random::RandomStream;
-pub(super) use sequence::ResolvedSequence;
 pub use sequence::Sequence;
+pub(super) use sequence::{Mode, ResolvedSequence, Scope};
 pub(super) use statistics::{
     exponent, exponent_error, mean, normal_deviate, quantiles, standard_error,
 };

@@ -12,12 +12,20 @@ use crate::{Error, Result, engine::modal::Counter};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Generator {
-    /// A ChaCha8 stream for each replicate, drawn on the host.
-    #[default]
+    /// A ChaCha8 stream for each replicate, drawn on the host. Replicate 0 then has the rows of
+    /// the problem's [`Source`](crate::lab::Source).
     ChaCha,
     /// Philox4x32-10, which makes a sample a function of its seed, replicate and index. Each engine
     /// then draws for itself, and is several times as fast.
+    #[default]
     Counter,
+}
+
+impl Generator {
+    /// That of a saved study which names none.
+    pub(crate) fn of_unmarked_studies() -> Self {
+        Self::ChaCha
+    }
 }
 
 impl FromStr for Generator {

@@ -39,3 +39,13 @@ pub(crate) fn check_limit(name: &'static str, size: u64) -> Result<()> {
     }
     Ok(())
 }
+
+/// The steps after which a run of this many is read on its way: ten a decade, and each twentieth.
+pub(crate) fn along(steps: u64) -> Vec<u64> {
+    let ladder = (0..).map(|tenth| libm::exp10(f64::from(tenth) / 10.0).round() as u64);
+    let even = (1..=20).map(|part| (steps * part).div_ceil(20));
+    let mut times: Vec<u64> = ladder.take_while(|&time| 5 * time < steps).collect();
+    times.extend(even.skip(3));
+    times.dedup();
+    times
+}

@@ -2,13 +2,13 @@
 
 use std::{fmt, str::FromStr};
 
-use super::yuan_cai;
+use super::{lin, lin_rosasco, yuan_cai};
 use crate::{
     Averaging, Error, Result, Schedule,
     lab::{
         algorithms::{Order, Passes, Plan},
         figures::Figure,
-        numerics::{Generator, Sequence},
+        numerics::Sequence,
         problems::{Norm, Problem},
         report::Report,
         studies::{Case, Study},
@@ -16,7 +16,8 @@ use crate::{
     },
 };
 
-/// A paper whose result can be set beside ours. It is written as its first author's name.
+/// A paper whose result can be set beside ours. It is written as its first author's name or,
+/// for the second Lin, as `lin-rosasco`.
 ///
 /// ```no_run
 /// use kernstream::{Compute, lab::Paper};
@@ -36,11 +37,22 @@ pub enum Paper {
     PillaudVivien,
     /// Yuan and Cai (2010): the batch estimator for curves.
     Yuan,
+    /// Lin, Wu, Kakade, Bartlett and Lee (2024): the scaling law in samples and in a model's size.
+    Lin,
+    /// Lin and Rosasco (2017): early stopping, with and without batches.
+    LinRosasco,
 }
 
 impl Paper {
-    /// All four.
-    pub const ALL: &[Self] = &[Self::Dieuleveut, Self::Berthier, Self::PillaudVivien, Self::Yuan];
+    /// All of them.
+    pub const ALL: &[Self] = &[
+        Self::Dieuleveut,
+        Self::Berthier,
+        Self::PillaudVivien,
+        Self::Yuan,
+        Self::Lin,
+        Self::LinRosasco,
+    ];
 
     /// Its study, at a scale that takes seconds.
     pub fn study(self) -> Result<Study> {
@@ -49,23 +61,38 @@ impl Paper {
             Self::Berthier => Study::new(noiseless()?),
             Self::PillaudVivien => Study::new(several_passes()?).up_to(1000),
             Self::Yuan => Study { sizes: vec![50, 100, 200, 500], ..Study::new(yuan_cai::cases()) },
+            Self::Lin => Study::new(lin::cases()?),
+            Self::LinRosasco => lin_rosasco::study()?,
         };
         study.replicates = 32;
-        study.generator = Generator::Counter;
         Ok(study)
     }
 
-    /// The figures of its study's report, with the predicted slopes or the batch estimator.
+    /// The figures of its study's report. Only a curve of [theory](crate::lab::Evidence::Theory) is the
+    /// paper's: all others are computed here, with the constants in each figure's notes.
     pub fn figures(self, report: &Report) -> Result<Vec<Figure>> {
         let mut figures = report.rate_figures();
-        if self == Self::Yuan {
-            yuan_cai::add_batch_estimators(report, &mut figures)?;
+        for figure in &mut figures {
+            let is_shown = |case: &&Case| [&case.title, &case.name()].contains(&&figure.title);
+            let cases = report.cases.iter().map(|found| &found.case).filter(is_shown);
+            let note = |case: &Case| match case.label.as_str() {
+                "" => case.describe(),
+                label => format!("{label}: {}", case.describe()),
+            };
+            let draws = format!("{} replicates, seed {}", report.replicates, report.seed);
+            figure.notes = cases.map(note).chain([draws]).collect();
+        }
+        match self {
+            Self::Yuan => yuan_cai::add_batch_estimators(report, &mut figures)?,
+            Self::Lin => figures.extend(lin::against_size(report, &figures)),
+            Self::LinRosasco => lin_rosasco::compare_best_stops(report, &mut figures),
+            _ => {}
         }
         Ok(figures)
     }
 
     fn name(self) -> &'static str {
-        ["dieuleveut", "berthier", "pillaud-vivien", "yuan"][self as usize]
+        ["dieuleveut", "berthier", "pillaud-vivien", "yuan", "lin", "lin-rosasco"][self as usize]
     }
 }
 
@@ -99,7 +126,7 @@ fn large_steps() -> Result<Vec<Case>> {
     let mut cases = Vec::new();
     for (m, k) in [(1, 2), (2, 2), (1, 3), (2, 1)] {
         let (problem, alpha) = bernoulli(m, k, 1024)?;
-        let title = format!("Dieuleveut and Bach, m = {m}, k = {k}");
+        let title = format!("After Dieuleveut and Bach, m = {m}, k = {k}");
         let r = problem.regularity.min(1.0);
         let (decay, exponent) = match 2.0 * alpha * r + 1.0 {
             smoothness if smoothness > alpha => (1.0 - alpha / smoothness, 1.0 - 1.0 / smoothness),
@@ -112,7 +139,7 @@ fn large_steps() -> Result<Vec<Case>> {
         let tau = balanced_decay(2.0 * r);
         let t0 = (problem.nominal_kappa_sq() + 1.0).powf(1.0 / tau).ceil();
         let path = Schedule { step: 1.0, step_decay: tau, reg: 1.0, reg_decay: 1.0 - tau, t0 };
-        cases.push(case(&title, "Tarrès and Yao", problem, path, None));
+        cases.push(case(&title, "Tarrès and Yao's schedule", problem, path, None));
     }
     Ok(cases)
 }
@@ -121,7 +148,7 @@ fn noiseless() -> Result<Vec<Case>> {
     let of = |r: f64| {
         let problem: Problem =
             format!("spline,truncated=true,regularity={r},modes=2048,noise=0").parse()?;
-        let title = format!("Berthier, Bach and Gaillard, r = {r}");
+        let title = format!("After Berthier, Bach and Gaillard, r = {r}");
         Ok(case(
             &title,
             "",
@@ -135,7 +162,7 @@ fn noiseless() -> Result<Vec<Case>> {
 
 fn several_passes() -> Result<Vec<Case>> {
     let (problem, alpha) = bernoulli(2, 1, 512)?;
-    let title = "Pillaud-Vivien, Rudi and Bach, m = 2, k = 1";
+    let title = "After Pillaud-Vivien, Rudi and Bach, m = 2, k = 1";
     let smoothness = 2.0 * problem.regularity * alpha;
     let averaged = |label, exponent| Case {
         average: Averaging::Uniform,

@@ -22,6 +22,7 @@ const MODES: usize = 50;
 /// The trapezoid rule on this many points keeps the modes orthonormal.
 const POINTS: usize = MODES + 1;
 const NOISE: f64 = 0.5;
+const DECAYS: [f64; 2] = [1.1, 2.0];
 /// The batch estimator is solved on at most this many samples, with λ at each half decade down from 1.
 const BATCH_SAMPLES: u64 = 100_000;
 const HALF_DECADES: i32 = 16;
@@ -36,7 +37,7 @@ struct YuanCaiSampler {
 pub(super) fn cases() -> Vec<Case> {
     let of = |decay: f64| {
         let case = |label: &str, passes| Case {
-            title: format!("Yuan and Cai, ν = {decay}"),
+            title: format!("After Yuan and Cai, ν = {decay}"),
             label: label.into(),
             average: Averaging::Tail(0.5),
             passes,
@@ -44,12 +45,14 @@ pub(super) fn cases() -> Vec<Case> {
         };
         [case("one pass", None), case("20 passes", Some(Passes::new(20.0, Order::Shuffled)))]
     };
-    [1.1, 2.0].into_iter().flat_map(of).collect()
+    DECAYS.into_iter().flat_map(of).collect()
 }
 
 /// Adds to each figure the batch estimator on the same samples, at each size's best λ.
 pub(super) fn add_batch_estimators(report: &Report, figures: &mut [Figure]) -> Result<()> {
-    for (figure, found) in figures.iter_mut().zip(report.cases.iter().step_by(2)) {
+    for ((figure, found), decay) in
+        figures.iter_mut().zip(report.cases.iter().step_by(2)).zip(DECAYS)
+    {
         let sampler = &found.case.sampler;
         let origin = SampleOrigin::Sampled(sampler.clone());
         let space = sampler.get()?.space()?;
@@ -89,12 +92,16 @@ pub(super) fn add_batch_estimators(report: &Report, figures: &mut [Figure]) -> R
         let at_best =
             |run: &Vec<Vec<f64>>| run.iter().zip(&regs).map(|(errors, &reg)| errors[reg]).collect();
         figure.curves.push(Curve::mean(
-            "batch, best λ",
+            "our batch fit, best λ",
             0.0,
             &sizes,
             &Vec::from_iter(errors.iter().map(at_best)),
         ));
         figure.quantity = "excess risk".into();
+        figure.notes.extend([
+            format!("sampled: {MODES} cosines on {POINTS} points, uniform scores of variance k^-{decay}, the slope's coefficients ±4/k², Gaussian noise of {NOISE}, and the Sobolev kernel of order 2"),
+            format!("our batch fit: Tikhonov's estimator at the best of λ = 10^(-k/2) for k below {HALF_DECADES}"),
+        ]);
     }
     Ok(())
 }

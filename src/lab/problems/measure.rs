@@ -6,6 +6,7 @@ use super::{
     norm::Norm,
     population::Population,
     problem::{PointKernel, Problem, ProblemFamily},
+    spectrum::Spectrum,
 };
 use crate::{
     Error, Grid, Kernel, Model, Result, Space,
@@ -17,7 +18,7 @@ use crate::{
 impl Problem {
     /// The space in which to learn the problem's samples.
     pub fn space(&self) -> Result<Space> {
-        Population::new(*self).space()
+        self.finite_population()?.space()
     }
 
     /// The exact squared error of a model with one output, from the problem's [space](Self::space).
@@ -34,7 +35,7 @@ impl Problem {
     /// # Ok::<(), kernstream::Error>(())
     /// ```
     pub fn error(&self, model: &Model, norm: Norm) -> Result<f64> {
-        let population = Population::new(*self);
+        let population = self.finite_population()?;
         if model.outputs() != 1 || *model.space() != population.space()? {
             return Err(Error::Input(format!(
                 "the model must have one output, in the space of {self}"
@@ -49,14 +50,22 @@ impl Problem {
         if let Some(outside) = positions.iter().find(|x| !(0.0..=1.0).contains(*x)) {
             return Err(Error::Input(format!("a position must lie in [0, 1], not at {outside}")));
         }
-        if self.dim > 1 {
-            return Err(Error::Input(
-                "the path is drawn on a line, and this problem is on a cube".into(),
-            ));
+        if self.dim > 1 || self.is_linear() {
+            return Err(Error::Input(format!("the path is drawn on a line, and {self} has none")));
         }
         let population = Population::new(*self);
         let coordinates: Vec<_> = population.path(non_negative("reg", reg)?).collect();
         Ok(population.evaluate(&coordinates, positions))
+    }
+
+    /// Its distribution, if a sample can be written as a row.
+    pub(super) fn finite_population(&self) -> Result<Population> {
+        if self.is_endless() && self.sketch().is_none() {
+            return Err(Error::Input(
+                "the rows of linear are endless: give it modes or a sketch".into(),
+            ));
+        }
+        Spectrum::default().population(*self)
     }
 }
 
@@ -72,6 +81,7 @@ pub(crate) struct ProjectedModel<'a> {
 impl ProjectedModel<'_> {
     pub fn error(&self) -> f64 {
         self.distance_sq(self.population.target.iter().copied())
+            + self.population.tail.norm_sq(self.norm)
     }
 
     pub fn distance_sq(&self, other: impl Iterator<Item = f64>) -> f64 {
@@ -83,7 +93,9 @@ impl ProjectedModel<'_> {
 impl Population {
     pub fn space(&self) -> Result<Space> {
         match self.problem.family {
-            ProblemFamily::Points { truncated: true, .. } => Space::euclidean(self.dim()),
+            ProblemFamily::Points { truncated: true, .. } | ProblemFamily::Linear { .. } => {
+                Space::euclidean(self.dim())
+            }
             ProblemFamily::Points { kernel, .. } => Space::points(closed_form(kernel)?, 1),
             ProblemFamily::Curves { kernel_decay, .. } => {
                 let roots = self.problem.cosines(-kernel_decay / 2.0);
@@ -108,6 +120,19 @@ impl Population {
             Norm::L2 => coordinates.zip(&self.eigenvalues).map(|(u, sigma)| sigma * u * u).sum(),
             Norm::Rkhs => coordinates.map(|u| u * u).sum(),
         }
+    }
+
+    /// Refuses a norm in which every model's error is infinite.
+    pub fn require_norm(&self, norm: Norm) -> Result<()> {
+        if norm == Norm::Rkhs && self.problem.sketch().is_some() {
+            return Err(Error::setting(
+                "norm",
+                "a sketch's model is not in the target's RKHS: use l2",
+            ));
+        } else if !self.tail.norm_sq(norm).is_finite() {
+            return Err(Error::setting("norm", "the target lies outside the RKHS: use l2"));
+        }
+        Ok(())
     }
 
     /// The coordinates of f_λ.
@@ -137,12 +162,20 @@ impl Population {
     /// ‖f_λ − f*‖².
     pub fn approximation_error(&self, norm: Norm, reg: f64, course: f64) -> f64 {
         let modes = self.eigenvalues.iter().zip(self.moved_path(0.0, course));
-        self.norm_sq(norm, modes.map(|(sigma, u)| u * reg / (sigma + reg)))
+        let [_, of_tail] = self.tail.split_by_path(norm, reg);
+        self.norm_sq(norm, modes.map(|(sigma, u)| u * reg / (sigma + reg))) + of_tail
+    }
+
+    /// What the tail adds to a simulated model's squared distances from the target and from f_λ.
+    pub fn tail_distances(&self, norm: Norm, reg: f64) -> [f64; 2] {
+        [self.tail.norm_sq(norm), self.tail.split_by_path(norm, reg)[0]]
     }
 
     pub fn project(&self, model: &Model, norm: Norm) -> Result<ProjectedModel<'_>> {
         let coordinates = match self.problem.family {
-            ProblemFamily::Points { truncated: true, .. } => model.slope()?,
+            ProblemFamily::Points { truncated: true, .. } | ProblemFamily::Linear { .. } => {
+                model.slope()?
+            }
             ProblemFamily::Points { kernel, .. } => {
                 self.expand(kernel, model.support(), model.coefficients())
             }
@@ -182,6 +215,7 @@ impl Population {
                 let at = |&t: &f64| (1..).zip(&series).map(|(j, &weight)| term(t, j, weight)).sum();
                 positions.iter().map(at).collect()
             }
+            ProblemFamily::Linear { .. } => Vec::new(),
         }
     }
 

@@ -19,14 +19,17 @@ mod population;
 mod problem;
 mod sampler;
 mod settings;
+mod sketch;
 mod source;
 mod spectrum;
+mod tail;
 
 pub use norm::Norm;
 pub(super) use population::{Population, positions};
 pub use problem::Problem;
-pub(super) use problem::{PointKernel, ProblemFamily};
+pub(super) use problem::{MAX_MODES, PointKernel, ProblemFamily};
 pub use sampler::Sampler;
 pub(super) use sampler::{BLOCK, SharedSampler};
 pub use source::Source;
 pub use spectrum::Spectrum;
+pub(super) use tail::{Bin, Tail};

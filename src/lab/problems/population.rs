@@ -11,11 +11,13 @@ use std::{
 
 use super::{
     lattice::{Frequency, lowest_frequencies},
+    norm::Norm,
     problem::{Covariance, PointKernel, Problem, ProblemFamily},
+    tail::Tail,
 };
 use crate::{
     engine::modal::{Counter, Distribution, RUN, Waves},
-    lab::numerics::{RandomStream, combine_rows, dot, eigenpairs},
+    lab::numerics::{Mode, RandomStream, combine_rows, dot, eigenpairs},
     simd::vectorized,
 };
 
@@ -37,10 +39,13 @@ pub(crate) struct Population {
     /// The first iterate, unless it is 0, and the direction in which the target moves, if it does.
     pub start: Option<Vec<f64>>,
     pub drift: Option<Vec<f64>>,
+    /// The modes that have no coordinate. A simulation never moves them, so they add to its noise.
+    pub tail: Tail,
     distribution: OnceLock<Arc<Distribution>>,
 }
 
 impl Population {
+    /// The problem's own modes, with no tail and no sketch.
     pub fn new(problem: Problem) -> Self {
         let (eigenvalues, unit_curves) = match problem.family {
             ProblemFamily::Points { kernel, truncated } => {
@@ -49,6 +54,9 @@ impl Population {
             }
             ProblemFamily::Curves { kernel_decay, covariance, .. } => {
                 curve_modes(&problem, covariance, kernel_decay)
+            }
+            ProblemFamily::Linear { .. } => {
+                ((1..=problem.modes).map(|j| libm::pow(j as f64, -2.0)).collect(), Vec::new())
             }
         };
         let mut population = Self {
@@ -59,6 +67,7 @@ impl Population {
             unit_curves,
             start: None,
             drift: None,
+            tail: Tail::default(),
             distribution: OnceLock::new(),
         };
         population.set_eigenvalues(eigenvalues);
@@ -81,11 +90,39 @@ impl Population {
         self.eigenvalues.len()
     }
 
+    /// The mode of each coordinate. A cosine and its sine have the same.
+    pub fn modes(&self) -> Vec<Mode> {
+        let modes = Mode::numbered(&self.eigenvalues[..self.dim() / self.copies()]);
+        modes.cycle().take(self.dim()).collect()
+    }
+
+    /// How many modes, from the first, are large enough to be given coordinates.
+    pub fn movable_modes(&self) -> usize {
+        let mut last = self.dim() as f64;
+        for bin in &self.tail.bins {
+            if bin.last_mode() - bin.count != last {
+                break;
+            }
+            last = bin.last_mode();
+        }
+        last as usize
+    }
+
+    /// The coordinates of each mode.
+    pub fn copies(&self) -> usize {
+        match self.problem.family {
+            ProblemFamily::Points { kernel: PointKernel::Spline { .. }, .. } => 2,
+            _ => 1,
+        }
+    }
+
     /// The number of values in one input, as a learner sees it.
     pub fn width(&self) -> usize {
         match self.problem.family {
             ProblemFamily::Points { truncated: false, .. } => 1,
-            ProblemFamily::Points { truncated: true, .. } => self.dim(),
+            ProblemFamily::Points { truncated: true, .. } | ProblemFamily::Linear { .. } => {
+                self.dim()
+            }
             ProblemFamily::Curves { .. } => self.problem.cube().len(),
         }
     }
@@ -105,7 +142,8 @@ impl Population {
             + squares(&self.start)
             + course * course * squares(&self.drift);
         let largest = self.eigenvalues.iter().copied().fold(0.0, f64::max);
-        (functions + self.problem.noise_variance()) * largest.max(1.0 / largest)
+        (functions + self.problem.noise_variance() + self.tail.norm_sq(Norm::L2))
+            * largest.max(1.0 / largest)
     }
 
     /// What the drift adds to the target of a sample with these features.
@@ -128,7 +166,7 @@ impl Population {
                 waves,
                 target: self.padded(self.target.iter().copied()),
                 drift: self.drift.as_ref().map(|drift| self.padded(drift.iter().copied())),
-                noise: self.problem.noise,
+                noise: libm::hypot(self.problem.noise, self.tail.norm_sq(Norm::L2).sqrt()),
                 is_noise_gaussian: self.problem.is_noise_gaussian,
             })
         })
@@ -145,7 +183,9 @@ impl Population {
                 };
                 match self.problem.family {
                     ProblemFamily::Points { truncated: false, .. } => input[0] = point,
-                    ProblemFamily::Points { .. } => input.copy_from_slice(features),
+                    ProblemFamily::Points { .. } | ProblemFamily::Linear { .. } => {
+                        input.copy_from_slice(features)
+                    }
                     ProblemFamily::Curves { .. } => {
                         combine_rows(&self.unit_curves, features, input)
                     }
@@ -175,13 +215,13 @@ impl Population {
                     .zip(&distribution.amplitudes)
                     .for_each(|(z, amplitude)| *z *= amplitude);
             }
-            (ProblemFamily::Curves { .. }, _) => {
+            (ProblemFamily::Curves { .. } | ProblemFamily::Linear { .. }, _) => {
                 draws.fill_normal(features);
                 features.iter_mut().zip(&self.scales).for_each(|(z, scale)| *z *= scale);
             }
         }
         let noise = if self.problem.is_noise_gaussian { draws.normal() } else { draws.symmetric() };
-        (point, self.problem.noise * noise)
+        (point, self.distribution().noise * noise)
     }
 
     /// The same, for the sample that an engine would draw.

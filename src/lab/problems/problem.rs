@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::{
     lattice::Cube,
     settings::{ProblemSettings, refuse},
+    sketch::Sketch,
 };
 use crate::{Error, Result, engine::modal::Waves, space::MAX_GRID};
 
-const MAX_POINT_MODES: usize = 32_768;
+pub(crate) const MAX_MODES: usize = 32_768;
+const MAX_SKETCH: usize = 4096;
 
 /// A regression problem of set regularity and capacity, whose errors can be computed exactly.
 ///
@@ -23,6 +25,10 @@ const MAX_POINT_MODES: usize = 32_768;
 /// | `min` | uniform on \[0, 1\] | π²/4 · min(x, z), σ_j = (2j − 1)^−2 | `truncated=false` |
 /// | `curves` | Gaussian curves | shares the covariance's eigenfunctions | `grid=128`, `kernel_decay=2`, `covariance_decay=2`, `dim=1` |
 /// | `unaligned` | a Brownian bridge's first cosines | has other eigenfunctions | `grid=128`, `kernel_decay=2` |
+/// | `linear` | Gaussian vectors | linear, σ_j = j^−2 | `sketch`, `sketch_seed=0` |
+///
+/// `linear` has Gaussian noise, a regularity of 0.5, and no last mode unless `modes` is given. With
+/// `sketch=M`, the model sees only M Gaussian combinations of the inputs, which `sketch_seed` fixes.
 ///
 /// Every problem also takes:
 ///
@@ -47,7 +53,9 @@ const MAX_POINT_MODES: usize = 32_768;
 pub struct Problem {
     pub(crate) family: ProblemFamily,
     pub(crate) regularity: f64,
+    /// Of an endless problem: those that have coordinates.
     pub(crate) modes: usize,
+    has_given_modes: Remark,
     pub(crate) noise: f64,
     pub(crate) is_noise_gaussian: bool,
     pub(crate) dim: usize,
@@ -57,10 +65,21 @@ pub struct Problem {
     pub(crate) is_sampled: bool,
 }
 
+/// Something about how a problem was written, which makes it no other problem.
+#[derive(Clone, Copy, Debug)]
+struct Remark(bool);
+
+impl PartialEq for Remark {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ProblemFamily {
     Points { kernel: PointKernel, truncated: bool },
     Curves { grid: usize, kernel_decay: f64, covariance: Covariance },
+    Linear { is_endless: bool, sketch: Option<Sketch> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -76,12 +95,13 @@ pub(crate) enum Covariance {
 }
 
 impl Problem {
-    pub(crate) const NAMES: [&str; 4] = ["spline", "min", "curves", "unaligned"];
+    pub(crate) const NAMES: [&str; 5] = ["spline", "min", "curves", "unaligned", "linear"];
 
     pub(crate) const SAMPLED: Self = Self {
         family: ProblemFamily::Points { kernel: PointKernel::Min, truncated: true },
         regularity: 1.0,
         modes: 1,
+        has_given_modes: Remark(false),
         noise: 0.0,
         is_noise_gaussian: false,
         dim: 1,
@@ -100,12 +120,20 @@ impl Problem {
             ProblemFamily::Points { kernel: PointKernel::Spline { order }, .. } => {
                 2.0 * order as f64
             }
-            ProblemFamily::Points { kernel: PointKernel::Min, .. } => 2.0,
+            ProblemFamily::Points { kernel: PointKernel::Min, .. }
+            | ProblemFamily::Linear { .. } => 2.0,
             ProblemFamily::Curves { kernel_decay, covariance, .. } => match covariance {
                 Covariance::Aligned { decay } => kernel_decay + decay,
                 Covariance::Bridge => kernel_decay + 2.0,
             },
         }
+    }
+
+    /// That of its last mode or, for unaligned curves, a power law's there.
+    pub(crate) fn last_eigenvalue(&self) -> f64 {
+        let is_min = matches!(self.family, ProblemFamily::Points { kernel: PointKernel::Min, .. });
+        let index = if is_min { 2 * self.modes - 1 } else { self.modes };
+        libm::pow(index as f64, -1.0 / self.capacity())
     }
 
     pub(crate) fn name(&self) -> &'static str {
@@ -115,15 +143,16 @@ impl Problem {
             ProblemFamily::Points { kernel: PointKernel::Min, .. } => "min",
             ProblemFamily::Curves { covariance: Covariance::Aligned { .. }, .. } => "curves",
             ProblemFamily::Curves { covariance: Covariance::Bridge, .. } => "unaligned",
+            ProblemFamily::Linear { .. } => "linear",
         }
     }
 
-    /// The name and the unusual settings, less the regularity and the grid.
+    /// The name and the unusual settings, less the regularity, the grid and any sketch.
     pub(crate) fn summary(&self) -> String {
         let usual = self.name().parse::<Self>().map(String::from).unwrap_or_default();
         let notable = |setting: &&str| {
             !usual.split(',').any(|default| default == *setting)
-                && !["regularity=", "grid="].iter().any(|key| setting.starts_with(key))
+                && !["regularity=", "grid=", "sketch"].iter().any(|key| setting.starts_with(key))
         };
         let text = self.to_string();
         [self.name()]
@@ -135,6 +164,31 @@ impl Problem {
 
     pub(crate) fn has_curves(&self) -> bool {
         matches!(self.family, ProblemFamily::Curves { .. })
+    }
+
+    pub(crate) fn is_linear(&self) -> bool {
+        matches!(self.family, ProblemFamily::Linear { .. })
+    }
+
+    /// Whether its target and its samples have no last mode.
+    pub(crate) fn is_endless(&self) -> bool {
+        matches!(self.family, ProblemFamily::Linear { is_endless: true, .. })
+    }
+
+    pub(crate) fn sketch(&self) -> Option<Sketch> {
+        if let ProblemFamily::Linear { sketch, .. } = self.family { sketch } else { None }
+    }
+
+    pub(crate) fn given_modes(&self) -> Option<usize> {
+        self.has_given_modes.0.then_some(self.modes)
+    }
+
+    /// If it is endless, with coordinates for at least this many modes.
+    pub(crate) fn resolving(mut self, modes: usize) -> Self {
+        if self.is_endless() {
+            self.modes = self.modes.max(modes).min(MAX_MODES);
+        }
+        self
     }
 
     /// Whether the kernel has infinitely many modes.
@@ -153,6 +207,8 @@ impl Problem {
     pub(crate) fn with_modes(mut self, modes: usize) -> Result<Self> {
         if let (ProblemFamily::Curves { grid, .. }, 1) = (&mut self.family, self.dim) {
             *grid = (modes + 2).max(*grid);
+        } else if let ProblemFamily::Linear { is_endless, .. } = &mut self.family {
+            *is_endless = false;
         }
         let most = most_modes(self.family, self.dim);
         if (1..=most).contains(&modes) {
@@ -186,7 +242,7 @@ impl Problem {
         !self.is_sampled && if self.has_curves() { self.dim == 1 } else { !self.is_noise_gaussian }
     }
 
-    /// The κ² that presets are given. Gaussian curves have none, but its mean is below 2 on every problem.
+    /// The κ² that presets are given. Gaussian inputs have none, but its mean is below 2 on every problem.
     pub(crate) fn nominal_kappa_sq(&self) -> f64 {
         self.kappa_sq().unwrap_or(2.0)
     }
@@ -202,12 +258,13 @@ impl Problem {
             ProblemFamily::Curves { kernel_decay, .. } => {
                 (1..=self.modes).map(|j| 2.0 * (j as f64).powf(-kernel_decay)).sum()
             }
+            ProblemFamily::Linear { .. } => f64::INFINITY,
         }
     }
 
-    /// The largest ⟨sample, direction⟩. Gaussian curves have none.
+    /// The largest ⟨sample, direction⟩. Gaussian inputs have none.
     pub(crate) fn kappa_sq(&self) -> Option<f64> {
-        (!self.has_curves()).then(|| self.kernel_peak())
+        matches!(self.family, ProblemFamily::Points { .. }).then(|| self.kernel_peak())
     }
 
     pub(crate) fn noise_variance(&self) -> f64 {
@@ -220,9 +277,10 @@ impl Problem {
             "spline" | "curves" => settings.size("dim", 1, Waves::MAX_DIM)?.unwrap_or(1),
             _ => 1,
         };
-        let (family, modes, regularity) = match settings.name {
+        let (mut family, modes, regularity) = match settings.name {
             "spline" | "min" => (read_points(settings, dim)?, 1024, 1.0),
             "curves" | "unaligned" => (read_curves(settings, dim)?, 64, 0.5),
+            "linear" => (read_linear(settings)?, 1, 0.5),
             name => {
                 let names = Self::NAMES.join(", ");
                 return Err(refuse(format!(
@@ -231,15 +289,23 @@ impl Problem {
             }
         };
         let most = most_modes(family, dim);
-        let has_curves = matches!(family, ProblemFamily::Curves { .. });
+        let given_modes = settings.size("modes", 1, most)?;
+        let is_noise_gaussian = match &mut family {
+            ProblemFamily::Linear { is_endless, .. } => {
+                *is_endless = given_modes.is_none();
+                true
+            }
+            other => settings
+                .choice("noise_law", ["uniform", "gaussian"])?
+                .unwrap_or(matches!(other, ProblemFamily::Curves { .. })),
+        };
         Ok(Self {
             family,
-            modes: settings.size("modes", 1, most)?.unwrap_or(most.min(modes)),
+            modes: given_modes.unwrap_or(most.min(modes)),
+            has_given_modes: Remark(given_modes.is_some()),
             regularity: settings.number("regularity", 0.01..=8.0)?.unwrap_or(regularity),
             noise: settings.number("noise", 0.0..=1e6)?.unwrap_or(0.5),
-            is_noise_gaussian: settings
-                .choice("noise_law", ["uniform", "gaussian"])?
-                .unwrap_or(has_curves),
+            is_noise_gaussian,
             dim,
             seen_at: None,
             is_sampled: false,
@@ -273,8 +339,18 @@ fn read_curves(settings: &mut ProblemSettings, dim: usize) -> Result<ProblemFami
     Ok(ProblemFamily::Curves { grid, kernel_decay, covariance })
 }
 
+fn read_linear(settings: &mut ProblemSettings) -> Result<ProblemFamily> {
+    let size = settings.size("sketch", 1, MAX_SKETCH)?;
+    let seed = settings.count("sketch_seed", 0..=u64::MAX)?;
+    if size.is_none() && seed.is_some() {
+        return Err(refuse("sketch_seed needs a sketch"));
+    }
+    let sketch = size.map(|size| Sketch { size, seed: seed.unwrap_or(0) });
+    Ok(ProblemFamily::Linear { is_endless: true, sketch })
+}
+
 fn most_modes(family: ProblemFamily, dim: usize) -> usize {
-    let ProblemFamily::Curves { grid, covariance, .. } = family else { return MAX_POINT_MODES };
+    let ProblemFamily::Curves { grid, covariance, .. } = family else { return MAX_MODES };
     // The trapezoid rule on m points keeps the frequencies below m − 1 exactly orthonormal.
     (Cube { side: grid - 1, dim }.len() - 1).min(if covariance == Covariance::Bridge {
         256
@@ -314,9 +390,17 @@ impl fmt::Display for Problem {
                     write!(f, ",covariance_decay={decay}")?;
                 }
             }
+            ProblemFamily::Linear { sketch: Some(Sketch { size, seed }), .. } => {
+                write!(f, ",sketch={size},sketch_seed={seed}")?;
+            }
+            ProblemFamily::Linear { .. } => {}
         }
-        write!(f, ",regularity={},modes={},noise={}", self.regularity, self.modes, self.noise)?;
-        match (self.is_noise_gaussian, self.has_curves()) {
+        write!(f, ",regularity={}", self.regularity)?;
+        if !self.is_endless() {
+            write!(f, ",modes={}", self.modes)?;
+        }
+        write!(f, ",noise={}", self.noise)?;
+        match (self.is_noise_gaussian, self.kappa_sq().is_none()) {
             (true, false) => f.write_str(",noise_law=gaussian"),
             (false, true) => f.write_str(",noise_law=uniform"),
             _ => Ok(()),

@@ -107,7 +107,7 @@ impl FromStr for Source {
                 noise: settings.number("noise", 0.0..=1e6)?.unwrap_or(1.0),
             },
             name if Problem::NAMES.contains(&name) => {
-                let population = Population::new(Problem::read(&mut settings)?);
+                let population = Problem::read(&mut settings)?.finite_population()?;
                 SourceKind::Spectral {
                     features: vec![0.0; population.dim()],
                     population: population.into(),

@@ -2,8 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{population::Population, problem::Problem};
-use crate::{Error, Result, lab::numerics::Sequence};
+use super::{
+    population::Population,
+    problem::Problem,
+    tail::{Bin, Tail},
+};
+use crate::{
+    Error, Result,
+    lab::numerics::{Mode, Sequence},
+};
 
 /// Whatever is given here replaces the problem's own. The eigenfunctions and the noise stay.
 ///
@@ -24,7 +31,7 @@ use crate::{Error, Result, lab::numerics::Sequence};
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Spectrum {
-    /// The eigenvalues σ_j. A list also sets the number of modes.
+    /// The eigenvalues σ_j. A list is the whole spectrum, and so also sets the number of modes.
     pub eigenvalues: Option<Sequence>,
     /// The target; by default σ_j^regularity / √j.
     pub coefficients: Option<Sequence>,
@@ -51,10 +58,19 @@ impl Spectrum {
     }
 
     pub(crate) fn population(&self, problem: Problem) -> Result<Population> {
-        if self.drift.is_some() != self.course.is_some() {
-            return Err(Error::setting("drift", "and `course` must be given together"));
+        let Some(sketch) = problem.sketch() else { return self.unsketched(problem) };
+        let movable = self.unsketched(problem)?.movable_modes();
+        sketch.apply(self.unsketched(problem.resolving(sketch.columns().min(movable)))?)
+    }
+
+    /// The distribution before any sketch, which is quick to make.
+    pub(crate) fn unsketched(&self, problem: Problem) -> Result<Population> {
+        let mut problem = self.basis(problem)?;
+        self.check(problem)?;
+        for function in [&self.coefficients, &self.start, &self.drift].into_iter().flatten() {
+            problem = problem.resolving(function.listed());
         }
-        let mut population = Population::new(self.basis(problem)?);
+        let mut population = Population::new(problem);
         let modes = population.problem.modes;
         let dim = population.dim();
         if let Some(eigenvalues) = &self.eigenvalues {
@@ -80,6 +96,60 @@ impl Spectrum {
         population.target = target.unwrap_or(population.target);
         population.start = start;
         population.drift = drift;
+        if problem.is_endless() {
+            population.tail = self.tail(problem)?;
+        }
         Ok(population)
+    }
+
+    /// The modes that a problem would have past its last, if its formulas can go on for ever.
+    pub(crate) fn missing_modes(&self, problem: Problem) -> Option<Tail> {
+        let is_listed = matches!(self.eigenvalues, Some(Sequence::Values(_)));
+        self.tail(problem)
+            .ok()
+            .filter(|_| !is_listed && !problem.is_sampled && !problem.is_endless())
+    }
+
+    fn tail(&self, problem: Problem) -> Result<Tail> {
+        let mut bins = Bin::after(problem.modes);
+        let last = problem.last_eigenvalue();
+        let own =
+            |index: f64| last * libm::pow(index / problem.modes as f64, -1.0 / problem.capacity());
+        let mut modes: Vec<Mode> =
+            bins.iter().map(|bin| Mode { eigenvalue: own(bin.mode.index), ..bin.mode }).collect();
+        if let Some(eigenvalues) = &self.eigenvalues {
+            let values = eigenvalues.at_modes("eigenvalues", &modes)?;
+            modes.iter_mut().zip(values).for_each(|(mode, value)| mode.eigenvalue = value);
+        }
+        let usual =
+            |mode: &Mode| libm::pow(mode.eigenvalue, problem.regularity) / mode.index.sqrt();
+        let coefficients = match &self.coefficients {
+            Some(coefficients) => coefficients.at_modes("coefficients", &modes)?,
+            None => modes.iter().map(usual).collect(),
+        };
+        for ((bin, mode), coefficient) in bins.iter_mut().zip(modes).zip(coefficients) {
+            bin.mode = mode;
+            bin.coefficient = coefficient;
+        }
+        Tail::new(bins)
+    }
+
+    fn check(&self, problem: Problem) -> Result<()> {
+        if self.drift.is_some() != self.course.is_some() {
+            return Err(Error::setting("drift", "and `course` must be given together"));
+        }
+        for (name, function) in [("start", &self.start), ("drift", &self.drift)] {
+            let problem = match function {
+                Some(_) if problem.sketch().is_some() => {
+                    "cannot go with a sketch, whose model has other modes than the target"
+                }
+                Some(function) if problem.is_endless() && function.listed() == 0 => {
+                    "must be a list on an endless problem, whose far modes stay at 0; or give it `modes`"
+                }
+                _ => continue,
+            };
+            return Err(Error::setting(name, problem));
+        }
+        Ok(())
     }
 }

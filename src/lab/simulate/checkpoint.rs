@@ -8,7 +8,10 @@ use super::{Simulation, start};
 use crate::{
     Error, Result,
     archive::{Archive, ensure},
-    lab::studies::Study,
+    lab::{
+        numerics::Generator,
+        studies::{Case, Study},
+    },
 };
 
 #[derive(Serialize, Deserialize)]
@@ -34,7 +37,7 @@ impl Simulation {
         let diverged = self.diverged.clone();
         let engines = self.engines.clone();
         archive.put("kind", &"study")?;
-        archive.put("study", &(self.simulated_part(), &self.replicates))?;
+        archive.put("study", &(simulated_part(&self.study), &self.replicates))?;
         archive.put(
             "position",
             &SavedProgress {
@@ -56,8 +59,17 @@ impl Simulation {
             |problem| Err(Error::setting("resume", format!("{} {problem}", path.display())));
         if archive.get::<String>("kind").ok().as_deref() != Some("study") {
             return refuse("is not the checkpoint of a study");
-        } else if archive.get::<(Study, _)>("study")?
-            != (self.simulated_part(), self.replicates.clone())
+        }
+        let (saved, replicates): (Study, _) = archive.get("study")?;
+        if (saved.generator, self.study.generator) == (Generator::ChaCha, Generator::default()) {
+            let study = Study { generator: saved.generator, ..self.study.clone() };
+            *self = Self::new(&study, self.replicates.clone(), &self.compute)?;
+            self.notices.push(
+                "the checkpoint drew its samples with chacha, and so carries on with it".into(),
+            );
+        }
+        if (simulated_part(&saved), replicates)
+            != (simulated_part(&self.study), self.replicates.clone())
         {
             return refuse(
                 "is the checkpoint of a study with other cases, sizes, replicates or draws",
@@ -87,12 +99,20 @@ impl Simulation {
         ensure(self.readings.len() == expected, "readings")
     }
 
-    /// The study, less what matters only to its report.
-    fn simulated_part(&self) -> Study {
-        Study { exact_samples: 0, delta: 0.0, ..self.study.clone() }
-    }
-
     fn is_modal(&self) -> Vec<bool> {
         self.tasks.iter().map(|task| task.prepared.is_modal).collect()
     }
+}
+
+/// A study, less what matters only to its report.
+fn simulated_part(study: &Study) -> Study {
+    let unnamed = |case: &Case| Case {
+        title: String::new(),
+        label: String::new(),
+        theorem: None,
+        theory_exponent: None,
+        ..case.clone()
+    };
+    let cases = study.cases.iter().map(unnamed).collect();
+    Study { cases, exact_samples: 0, delta: 0.0, ..study.clone() }
 }

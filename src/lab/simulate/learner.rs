@@ -14,7 +14,10 @@ use crate::{
     Compute, Engine, Error, Learner, Model, Result, Schedule,
     archive::{Archive, ensure},
     engine::Step,
-    lab::{algorithms::StepRule, studies::CaseLane},
+    lab::{
+        algorithms::StepRule,
+        studies::{CaseLane, Stop},
+    },
 };
 
 /// How many values go to the learner at once: enough to fill a GPU, or few enough to stay in cache.
@@ -91,12 +94,21 @@ impl LearnerRunner {
         };
         let iterate = population.project(model, self.task.prepared.norm)?;
         let now = lane.recursion.move_at(time)?;
-        Ok([0.0, now.reg].map(|reg| iterate.distance_sq(population.moved_path(reg, now.course))))
+        let [target, path] =
+            [0.0, now.reg].map(|reg| iterate.distance_sq(population.moved_path(reg, now.course)));
+        let of_tail = population.tail_distances(self.task.prepared.norm, now.reg);
+        Ok([target + of_tail[0], path + of_tail[1]])
+    }
+
+    fn training_error(&self, model: &Model, member: usize) -> Result<f64> {
+        let pool = self.streams.pool_of(member);
+        let residuals = model.predict(&pool.inputs)?.into_iter().zip(&pool.targets);
+        Ok(residuals.map(|(f, y)| (f - y).powi(2)).sum::<f64>() / pool.targets.len() as f64)
     }
 }
 
 impl TaskRunner for LearnerRunner {
-    fn stride(&self) -> u64 {
+    fn stride(&self, _: u64) -> u64 {
         let on_gpu = self.learner.compute().engine() == Engine::Gpu;
         let row =
             self.task.replicate_count() * (self.learner.space().width() + self.task.lanes.len());
@@ -121,7 +133,7 @@ impl TaskRunner for LearnerRunner {
         self.learner.learn_under(inputs, targets, &steps.collect::<Vec<_>>())
     }
 
-    fn measure(&mut self, lane: usize, time: u64) -> Result<()> {
+    fn measure(&mut self, lane: usize, stop: Stop) -> Result<()> {
         let schedule = lane - self.dropped_lanes();
         let lane = &self.task.lanes()[lane];
         if let Some(sample) = self.learner.diverged(schedule) {
@@ -130,9 +142,13 @@ impl TaskRunner for LearnerRunner {
         let averages = lane.recursion.averaging.power().is_some();
         let read = |member: usize| {
             let model = self.learner.extract(member, averages)?.output(schedule)?;
-            self.distances(&model, self.task.replicates.start + member as u64, lane, time)
+            let replicate = self.task.replicates.start + member as u64;
+            let [error, from_path] = self.distances(&model, replicate, lane, stop.time)?;
+            let training_error =
+                lane.wants_training_error(stop).map(|_| self.training_error(&model, member));
+            Ok([error, training_error.unwrap_or(Ok(from_path))?])
         };
-        let distances: Vec<_> =
+        let distances: Vec<Result<[f64; 2]>> =
             (0..self.task.replicate_count()).into_par_iter().map(read).collect();
         distances.into_iter().try_for_each(|found| found.map(|found| self.readings.extend(found)))
     }

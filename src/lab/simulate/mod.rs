@@ -26,7 +26,7 @@ use crate::{
 };
 
 pub use runs::Runs;
-pub(super) use runs::Trajectory;
+pub(super) use runs::{DIVERGED, Trajectory};
 pub(super) use streams::{ReplicateStreams, SampleOrigin};
 
 impl Study {
@@ -67,7 +67,9 @@ impl Simulation {
             ));
         }
         let mut tasks = Vec::new();
-        for (index, case) in study.effective_cases()?.iter().enumerate() {
+        for (index, case) in
+            study.effective_cases()?.iter().enumerate().filter(|_| !replicates.is_empty())
+        {
             let prepared = Arc::new(PreparedCase::new(study, case, compute)?);
             let group = replicates_per_task(&prepared)?;
             let all = replicates.clone();
@@ -125,12 +127,16 @@ impl Simulation {
             self.recover(stepped)?;
         }
         if self.time == task.end() || self.diverged[task.case].is_some() {
-            self.finished += 1;
-            self.time = 0;
-            self.runner = None;
-            self.readings.resize(self.readings_before(self.finished), 0.0);
+            self.end_task();
         }
         Ok(())
+    }
+
+    fn end_task(&mut self) {
+        self.finished += 1;
+        self.time = 0;
+        self.runner = None;
+        self.readings.resize(self.readings_before(self.finished), DIVERGED);
     }
 
     /// Takes whatever steps are left. It is an error if every case diverges.
@@ -171,12 +177,12 @@ impl Simulation {
         };
         let time = self.time;
         let stops = task.stops();
-        let stride = runner.stride();
+        let stride = runner.stride(time);
         let next_stop = stops.iter().map(|(_, stop)| stop.time).find(|&stop| stop > time);
         let until = next_stop.unwrap_or(time).min((time / stride + 1) * stride);
         runner.advance(time..until, task.lanes().partition_point(|lane| lane.end() <= time))?;
-        for &(lane, _) in stops.iter().filter(|(_, stop)| stop.time == until) {
-            runner.measure(lane, until)?;
+        for &(lane, stop) in stops.iter().filter(|(_, stop)| stop.time == until) {
+            runner.measure(lane, stop)?;
         }
         self.time = until;
         // A GPU is not waited for until it must be.
@@ -188,15 +194,17 @@ impl Simulation {
 
     fn collect(&mut self, task: &Task) -> Result<()> {
         let Some(runner) = &mut self.runner else { return Ok(()) };
-        let readings = runner.readings()?;
+        let mut readings = runner.readings()?;
         let engine = self.compute.to_string();
         if !self.engines.contains(&engine) {
             self.engines.push(engine);
         }
         let known = self.readings.len() - self.readings_before(self.finished);
         let limit = task.prepared.limit();
-        if let Some(first_bad) = readings.iter().position(|distance| !(..=limit).contains(distance))
-        {
+        let is_bad = |distance: &f64| !(..=limit).contains(distance);
+        if task.prepared.is_swept {
+            readings.iter_mut().filter(|it| is_bad(it)).for_each(|it| *it = DIVERGED);
+        } else if let Some(first_bad) = readings.iter().position(is_bad) {
             let (_, stop) = task.stops()[(known + first_bad) / (2 * task.replicate_count())];
             return Err(Error::Diverged { sample: stop.time });
         }
@@ -204,10 +212,14 @@ impl Simulation {
         Ok(())
     }
 
-    /// Divergence ends only its own case. A GPU that may fall back leaves its task to the CPU.
+    /// Divergence ends only its own case, or in a sweep its own task. A GPU that may fall back leaves its task to the CPU.
     fn recover(&mut self, outcome: Result<()>) -> Result<()> {
         let may_fall_back = self.compute.falls_back && self.compute.engine() == Engine::Gpu;
         match outcome {
+            Err(Error::Diverged { .. }) if self.tasks[self.finished].prepared.is_swept => {
+                self.readings.truncate(self.readings_before(self.finished));
+                self.end_task();
+            }
             Err(Error::Diverged { sample }) => {
                 self.diverged[self.tasks[self.finished].case] = Some(sample)
             }
@@ -235,7 +247,7 @@ impl Simulation {
 fn replicates_per_task(prepared: &PreparedCase) -> Result<usize> {
     match &prepared.origin {
         SampleOrigin::BuiltIn(population) if prepared.is_modal => {
-            Ok(eigenbasis::replicates_per_task(population, prepared.lanes.len()))
+            Ok(eigenbasis::replicates_per_task(population, prepared.widest_group()))
         }
         origin => Ok(learner::replicates_per_task(origin.space()?.width(), &prepared.lanes)),
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Result,
-    lab::studies::{Stop, Study},
+    lab::studies::{Purpose, Stop, Study},
 };
 
 /// The errors of some replicates of a [`Study`]. Shares that were simulated apart merge, in any
@@ -33,28 +33,49 @@ pub(crate) struct ReplicateRun {
     pub(crate) cases: Vec<Trajectory>,
 }
 
-/// One replicate's squared distances at each size; none if its case diverged.
+/// What stands for each reading of a lane that diverged in a sweep.
+pub(crate) const DIVERGED: f64 = f64::MAX;
+
+/// One replicate's readings, by lane and then time; none if its case diverged.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Trajectory {
     pub from_target: Vec<f64>,
     pub from_path: Vec<f64>,
-    /// The errors of lanes on the way to their own sizes, by lane and then time.
+    /// The errors of lanes on the way to their own sizes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub early: Vec<f64>,
+    /// Both readings during their runs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub along: Vec<[f64; 2]>,
     pub diverged: Option<u64>,
 }
 
 impl Trajectory {
     pub fn add(&mut self, stop: Stop, distances: &[f64]) {
-        match (self.diverged, stop.is_result) {
-            (None, true) => {
+        match (self.diverged, stop.purpose) {
+            (None, Purpose::Result) => {
                 self.from_target.push(distances[0]);
                 self.from_path.push(distances[1]);
             }
-            (None, false) => self.early.push(distances[0]),
+            (None, Purpose::Early) => self.early.push(distances[0]),
+            (None, Purpose::Along) => self.along.push([distances[0], distances[1]]),
             (Some(_), _) => {}
         }
+    }
+
+    /// The readings that were added for these stops, unless there are others.
+    pub fn read(&self, stops: impl Iterator<Item = Stop>) -> Option<Vec<[f64; 2]>> {
+        let mut results = self.from_target.iter().zip(&self.from_path);
+        let mut early = self.early.iter();
+        let mut along = self.along.iter();
+        let next = |stop: Stop| match stop.purpose {
+            Purpose::Result => results.next().map(|(&target, &path)| [target, path]),
+            Purpose::Early => early.next().map(|&error| [error, 0.0]),
+            Purpose::Along => along.next().copied(),
+        };
+        let readings: Option<Vec<_>> = stops.map(next).collect();
+        readings.filter(|_| results.len() + early.len() + along.len() == 0)
     }
 }
 

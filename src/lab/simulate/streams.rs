@@ -112,6 +112,18 @@ impl ReplicateStreams {
         Ok(())
     }
 
+    /// The samples that one replicate visits, once they have been drawn.
+    pub fn pool_of(&self, member: usize) -> SampleBlock {
+        let Some(pool) = &self.pool else { return SampleBlock::default() };
+        let count = self.streams.len();
+        let rows = pool.inputs.chunks(self.width).skip(member).step_by(count);
+        let targets = pool.targets.iter().skip(member).step_by(count);
+        SampleBlock {
+            inputs: rows.flatten().copied().collect(),
+            targets: targets.copied().collect(),
+        }
+    }
+
     /// How far each generator has come. A pool is drawn again from the start.
     pub fn positions(&self) -> Vec<u64> {
         self.streams

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::variation::Variation;
 use crate::{
     Averaging, Error, Preset, Result, Schedule,
-    engine::modal::Visits,
+    engine::modal::{Update, Visits},
     lab::{
-        algorithms::{Passes, Plan, Recursion, StepRule},
-        numerics::ResolvedSequence,
+        algorithms::{Batches, Momentum, Passes, Plan, Preconditioner, Recursion, StepRule},
+        numerics::{ResolvedSequence, Scope, Sequence},
         problems::{Norm, Population, Problem, Sampler, SharedSampler, Spectrum},
         theorems::{Theorem, preset_and_exponent},
     },
@@ -42,6 +43,20 @@ pub struct Case {
     /// Several passes, in place of one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub passes: Option<Passes>,
+    /// The samples whose mean gradient each step takes, rounded; by default 1. A last batch that would
+    /// not be whole is left out, and none is larger than its run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<Sequence>,
+    /// Momentum, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub momentum: Option<Momentum>,
+    /// Constants of its formulas in time. Every combination runs, and the case's error at each size
+    /// is that of the best.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub vary: Vec<Variation>,
+    /// In a variant: the value that each of those has.
+    #[serde(skip)]
+    pub(crate) constants: Vec<(String, f64)>,
     #[serde(skip)]
     pub(crate) sampler: SharedSampler,
 }
@@ -50,10 +65,10 @@ impl Case {
     /// A schedule or preset of your own.
     pub fn new(problem: Problem, plan: impl Into<Plan>, norm: Norm) -> Self {
         let plan = plan.into();
-        let title = format!("{}, regularity {}, {norm}", problem.summary(), problem.regularity);
+        let sketch = problem.sketch().map(|it| format!("M = {}, ", it.size)).unwrap_or_default();
         Self {
-            title,
-            label: plan.to_string(),
+            title: format!("{}, regularity {}, {norm}", problem.summary(), problem.regularity),
+            label: format!("{sketch}{plan}"),
             problem,
             plan,
             norm,
@@ -62,6 +77,10 @@ impl Case {
             spectrum: Spectrum::default(),
             average: Averaging::Last,
             passes: None,
+            batch: None,
+            momentum: None,
+            vary: Vec::new(),
+            constants: Vec::new(),
             sampler: SharedSampler::default(),
         }
     }
@@ -87,6 +106,7 @@ impl Case {
     pub fn theorem(theorem: Theorem, problem: Problem) -> Result<Self> {
         if !theorem.covers(&problem) {
             let needs = match theorem {
+                _ if problem.is_linear() => "points or curves",
                 Theorem::B => "points of regularity above 0.5",
                 Theorem::C => "points of regularity at least 0.5",
                 Theorem::Four | Theorem::Five => "curves of regularity above 0.5",
@@ -119,6 +139,7 @@ impl Case {
     pub(crate) fn quantity(&self) -> &'static str {
         match (self.problem.has_curves(), self.norm) {
             _ if self.problem.is_sampled => "error",
+            (_, Norm::L2) if self.problem.is_linear() => "excess risk",
             (false, Norm::L2) => "squared L² error",
             (false, Norm::Rkhs) => "squared RKHS error",
             (true, Norm::L2) => "squared prediction error",
@@ -148,62 +169,129 @@ impl Case {
 
     /// The run on this many samples, and its number of steps.
     pub(crate) fn recursion(&self, samples: u64) -> Result<(Recursion, u64)> {
-        let (time, visits) =
-            self.passes.as_ref().map_or(Ok((samples, Visits::Fresh)), |it| it.over(samples))?;
-        let steps = match &self.plan {
-            Plan::Preset(preset) => {
-                StepRule::Schedule(preset.schedule(self.problem.nominal_kappa_sq(), Some(time))?)
-            }
-            Plan::Fixed(schedule) => StepRule::Schedule(schedule.check().map(|()| *schedule)?),
-            Plan::Sequences { steps, regs } => StepRule::Sequences(
-                steps.in_time("steps", samples, time)?,
-                regs.in_time("regs", samples, time)?,
-            ),
+        let mut scope = Scope { horizon: samples, steps: None, constants: &self.constants };
+        let (drawn, visits) =
+            self.passes.as_ref().map_or(Ok((samples, Visits::Fresh)), |it| it.over(scope))?;
+        let (batches, time) = match &self.batch {
+            Some(sizes) => Batches::of(sizes, scope, drawn)?,
+            None => (Batches::SINGLE, drawn),
         };
-        let course =
-            self.spectrum.course.as_ref().map(|course| course.in_time("course", samples, time));
+        scope.steps = Some(time);
+        let (steps, preconditioner) = self.steps(scope, time)?;
+        let in_time = |name, sequence: Option<&Sequence>| {
+            sequence.map_or(Ok(ResolvedSequence::Constant(0.0)), |it| it.in_time(name, scope))
+        };
+        let (update, momentum) = self.momentum.as_ref().map(Momentum::parts).unzip();
+        let is_plain = preconditioner.is_none() && batches == Batches::SINGLE;
         let recursion = Recursion {
             steps,
+            preconditioner,
+            batches,
+            update: update.unwrap_or(if is_plain { Update::Plain } else { Update::HeavyBall }),
+            momentum: in_time("momentum", momentum)?,
             visits,
             averaging: self.average.check()?,
             skipped: self.average.skipped(time),
-            course: course.transpose()?.unwrap_or(ResolvedSequence::Constant(0.0)),
+            course: in_time("course", self.spectrum.course.as_ref())?,
         };
         recursion.move_at(1).and(recursion.move_at(time))?;
         Ok((recursion, time))
     }
 
-    /// The distribution, unless it is a sampler's.
-    pub(crate) fn population(&self) -> Result<Option<Population>> {
+    /// The samples that the run on this many draws, over all of its passes.
+    pub(super) fn drawn(&self, samples: u64) -> Result<u64> {
+        let scope = Scope { horizon: samples, steps: None, constants: &self.constants };
+        self.passes.as_ref().map_or(Ok(samples), |passes| Ok(passes.over(scope)?.0))
+    }
+
+    fn steps(&self, scope: Scope<'_>, time: u64) -> Result<(StepRule, Option<Preconditioner>)> {
+        let schedule = match &self.plan {
+            Plan::Preset(preset) => preset.schedule(self.problem.nominal_kappa_sq(), Some(time))?,
+            Plan::Fixed(schedule) => schedule.check().map(|()| *schedule)?,
+            Plan::Sequences { steps, regs } => {
+                let (steps, preconditioner) = Preconditioner::split(steps, scope)?;
+                return Ok((
+                    StepRule::Sequences(steps, regs.in_time("regs", scope)?),
+                    preconditioner,
+                ));
+            }
+        };
+        Ok((StepRule::Schedule(schedule), None))
+    }
+
+    pub(super) fn sequences_in_time(&self) -> impl Iterator<Item = &Sequence> {
+        let of_plan = match &self.plan {
+            Plan::Sequences { steps, regs } => vec![steps, regs],
+            _ => Vec::new(),
+        };
+        let others = [
+            self.batch.as_ref(),
+            self.momentum.as_ref().map(|it| it.parts().1),
+            self.passes.as_ref().map(|it| &it.count),
+            self.spectrum.course.as_ref(),
+        ];
+        of_plan.into_iter().chain(others.into_iter().flatten())
+    }
+
+    /// The setting, if any, that no learner takes, and that so needs the problem's eigenbasis.
+    pub(crate) fn needs_eigenbasis(&self) -> Option<&'static str> {
+        let has_modes = |steps: &Sequence| steps.mentions("j") || steps.mentions("sigma");
+        match &self.plan {
+            _ if self.batch.is_some() => Some("batch"),
+            _ if self.momentum.is_some() => Some("momentum"),
+            Plan::Sequences { steps, .. } if has_modes(steps) => Some("steps"),
+            _ => None,
+        }
+    }
+
+    /// Refuses parts that do not go together.
+    pub(crate) fn check(&self) -> Result<()> {
         if self.spectrum.drift.is_some() && self.passes.is_some() {
             return Err(Error::setting(
                 "drift",
                 "cannot go with `passes`, whose samples are drawn once",
             ));
-        } else if self.problem.is_sampled
-            && (!self.spectrum.is_empty() || matches!(self.plan, Plan::Preset(_)))
-        {
+        } else if !self.problem.is_sampled {
+            return self.spectrum.unsketched(self.problem)?.require_norm(self.norm);
+        } else if !self.spectrum.is_empty() || matches!(self.plan, Plan::Preset(_)) {
             return Err(Error::Input("a sampled case has no spectrum, and takes no preset".into()));
         }
+        let problem = "batches, momentum and a step for each mode run in a problem's eigenbasis, which a sampled case lacks";
+        self.needs_eigenbasis().map_or(Ok(()), |name| Err(Error::setting(name, problem)))
+    }
+
+    /// The distribution, unless it is a sampler's.
+    pub(crate) fn population(&self) -> Result<Option<Population>> {
         (!self.problem.is_sampled).then(|| self.spectrum.population(self.problem)).transpose()
     }
 
-    /// Whether it is the papers' algorithm on a built-in problem.
+    /// Whether it is the papers' algorithm on one of their problems.
     pub(crate) fn is_standard(&self) -> bool {
-        let is_plain =
-            self.average == Averaging::Last && self.passes.is_none() && self.spectrum.is_empty();
-        is_plain && !self.problem.is_sampled && !matches!(self.plan, Plan::Sequences { .. })
+        let is_plain = self.average == Averaging::Last
+            && self.passes.is_none()
+            && self.needs_eigenbasis().is_none()
+            && !matches!(self.plan, Plan::Sequences { .. });
+        is_plain
+            && self.spectrum.is_empty()
+            && !self.problem.is_sampled
+            && !self.problem.is_linear()
     }
 
-    /// The distribution, for a `topic` that speaks only of standard cases.
-    pub(crate) fn standard_population(&self, topic: &str) -> Result<Population> {
+    /// Refuses any other for a `topic` that speaks only of standard cases.
+    #[doc(hidden)]
+    pub fn require_standard(&self, topic: &str) -> Result<()> {
         if self.is_standard() {
-            return Ok(Population::new(self.problem));
+            return Ok(());
         }
         Err(Error::Input(format!(
-            "{topic} needs a built-in problem, a schedule and one pass with no average, unlike {}",
+            "{topic} needs points or curves with their own spectrum, a schedule, and one pass with no average, batch or momentum, unlike {}",
             self.name()
         )))
+    }
+
+    /// The distribution, for such a topic.
+    pub(crate) fn standard_population(&self, topic: &str) -> Result<Population> {
+        self.require_standard(topic).map(|()| Population::new(self.problem))
     }
 }
 

@@ -3,10 +3,13 @@
 
 mod case;
 mod catalog;
+mod changes;
 mod lanes;
 mod study;
+mod variation;
 
 pub use case::Case;
-pub(super) use lanes::{CaseLane, Stop};
+pub(super) use lanes::{CaseLane, Purpose, Stop};
 pub use study::Study;
 pub(super) use study::check_replicates;
+pub use variation::Variation;

@@ -15,6 +15,8 @@ use crate::{
 };
 
 const MAX_REPLICATES: u64 = 100_000;
+/// About the modes that a simulation of an endless problem moves.
+const USUAL_MODES: usize = 2048;
 
 /// Cases to measure, and at what scale.
 ///
@@ -37,8 +39,7 @@ pub struct Study {
     pub sizes: Vec<u64>,
     /// The number of independent streams, 64 by default. With none, only exact results are given.
     pub replicates: u64,
-    /// Replicate i's samples depend on this and on i alone. Replicate 0 is the problem's
-    /// [`Source`](crate::lab::Source).
+    /// Replicate i's samples depend on this and on i alone.
     pub seed: u64,
     /// Exact curves continue to at least this many samples, 1,000,000 by default.
     pub exact_samples: u64,
@@ -48,11 +49,14 @@ pub struct Study {
     /// point problems are `truncated` to cost n.
     pub closed_form_samples: u64,
     /// Where the random numbers come from.
-    #[serde(default)]
+    #[serde(default = "Generator::of_unmarked_studies")]
     pub generator: Generator,
     /// Whether the report keeps every replicate's trajectory and [every lane](crate::lab::LaneReport).
     #[serde(default)]
     pub keeps_all: bool,
+    /// Whether the report also has the error [during each run](crate::lab::RunReport).
+    #[serde(default)]
+    pub along: bool,
 }
 
 impl Study {
@@ -66,8 +70,9 @@ impl Study {
             exact_samples: 1_000_000,
             delta: 0.05,
             closed_form_samples: 50_000,
-            generator: Generator::ChaCha,
+            generator: Generator::default(),
             keeps_all: false,
+            along: false,
         }
     }
 
@@ -81,13 +86,16 @@ impl Study {
     pub fn kernel_pairs(&self) -> f64 {
         let samples = self.samples();
         let of_case = |case: &Case| {
-            let steps = case.recursion(samples.max(1)).map_or(samples, |(_, steps)| steps) as usize;
+            let steps = case.drawn(samples.max(1)).unwrap_or(samples) as usize;
             if case.problem.is_closed_form() || case.problem.is_sampled {
                 return Cost { width: 1, lanes: 1, support: usize::MAX }.first_pass(steps);
             }
-            steps as f64 * Cost::of_drawn_sample(case.problem.modes)
+            let modes = case.problem.resolving(USUAL_MODES).modes;
+            steps as f64 * Cost::of_drawn_sample(case.problem.sketch().map_or(modes, |it| it.size))
         };
-        self.replicates as f64 * self.effective_cases().iter().flatten().map(of_case).sum::<f64>()
+        let cases = self.effective_cases().unwrap_or_default();
+        let variants = cases.iter().flat_map(|case| case.variants().unwrap_or_default());
+        self.replicates as f64 * variants.map(|case| of_case(&case)).sum::<f64>()
     }
 
     /// Refuses settings that are out of range. Every method that runs the study does this first.
@@ -97,9 +105,14 @@ impl Study {
         check_delta(self.delta)?;
         check_replicates(&(0..self.replicates))?;
         for case in &self.cases {
-            case.lanes(&self.sizes, false)?;
+            case.lanes(&self.sizes)?;
             if !case.is_standard() {
-                case.population()?;
+                case.check()?;
+            }
+            let draws_on_the_host = self.generator != Generator::Counter && self.replicates > 0;
+            if draws_on_the_host && case.needs_eigenbasis().is_some() {
+                let problem = "batches, momentum and a step for each mode run in a problem's eigenbasis, which needs counter";
+                return Err(Error::setting("generator", problem));
             }
         }
         Ok(())
@@ -115,7 +128,9 @@ impl Study {
         let mut cases = self.cases.clone();
         for case in &mut cases {
             case.problem = case.spectrum.basis(case.problem)?;
-            if case.recursion(self.samples().max(1))?.1 > self.closed_form_samples {
+            let drawn = case.variants()?.into_iter().map(|it| it.drawn(self.samples().max(1)));
+            let longest = drawn.collect::<Result<Vec<_>>>()?.into_iter().max();
+            if longest > Some(self.closed_form_samples) || case.needs_eigenbasis().is_some() {
                 case.problem = case.problem.with_truncation(true);
             }
         }

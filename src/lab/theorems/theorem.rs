@@ -58,7 +58,9 @@ impl Theorem {
             Self::TwoPastTheCap => 2.0 * problem.regularity.min(1.0) > 2.0 - problem.capacity(),
             _ => true,
         };
-        smooth_enough && problem.has_curves() != matches!(self, Self::B | Self::C)
+        smooth_enough
+            && !problem.is_linear()
+            && problem.has_curves() != matches!(self, Self::B | Self::C)
     }
 }
 

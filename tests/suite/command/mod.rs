@@ -9,6 +9,7 @@ mod research;
 mod service;
 mod streams;
 mod tables;
+mod trust;
 #[cfg(unix)]
 mod unix;
 

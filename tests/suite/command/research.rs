@@ -75,13 +75,17 @@ fn a_killed_study_resumes_to_the_same_bytes() {
     let study = "rates --json --problem curves,grid=12 --problem min,modes=16 --steps 0.2/n^0.1 \
                  --average power=1 --exact-samples 0 --replicates 3";
     for flags in [
+        "--samples 9000 --engine cpu --generator chacha",
         "--samples 9000 --engine cpu",
-        "--samples 9000 --engine cpu --generator counter",
-        "--sizes 500 --passes 20 --engine cpu",
-        "--sizes 9000 --engine gpu --generator counter",
+        "--sizes 500 --passes 20 --engine cpu --generator chacha --along",
+        "--sizes 9000 --engine gpu",
+        "--engine cpu --problem linear ALL",
+        "--engine gpu --problem linear,sketch=9 ALL",
     ] {
         let folder = Folder::new();
-        let line = format!("{study} {flags}");
+        let all = "--sizes 900 --passes 9 --along --steps c/j^0.2 --vary c=0.01..100:3 \
+                   --batch 2+t/99 --momentum nesterov=0.5";
+        let line = format!("{study} {}", flags.replace("ALL", all));
         let resumable = format!("{line} --resume c --checkpoint-every 10000");
         // Each run is killed once it has saved a checkpoint, or has got to its end.
         let mut kills = 0;
@@ -99,6 +103,27 @@ fn a_killed_study_resumes_to_the_same_bytes() {
         }
         assert!(folder.run(&resumable).out == folder.run(&line).out, "{flags}");
         folder.fails(&format!("{resumable} --seed 1"), 2, &["--resume", "other cases"]);
+    }
+}
+
+/// The first checkpoint was saved by release 0.2.0 amid a run with its default generator, and the
+/// second with `counter`. Beside each stands the result of the unbroken run.
+#[test]
+fn older_studies_run_and_resume_with_their_own_generator() {
+    let folder = Folder::new();
+    let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-2");
+    let study = "rates --problem curves,grid=8 --steps 0.2/n^0.1 --average power=1 --start 1,-1 \
+                 --sizes 100,200000 --exact-samples 0 --replicates 2 --engine cpu --resume c";
+    for generator in ["chacha", "counter"] {
+        let fixture = |kind| std::fs::read(format!("{fixtures}/study-{generator}.{kind}")).unwrap();
+        folder.write("c", fixture("safetensors"));
+        folder.write("old.json", fixture("json"));
+        let old: serde_json::Value = serde_json::from_str(&folder.text("old.json")).unwrap();
+        for new in [folder.json(study), folder.json("rates --study old.json --engine cpu")] {
+            assert_eq!(new["study"]["generator"], generator);
+            let [ours, theirs] = [&new, &old].map(|it| number(&it["cases"][0], "simulated_error"));
+            assert_close(&[ours / theirs], &[1.0], 1e-4, generator);
+        }
     }
 }
 

@@ -4,21 +4,35 @@ use std::fs;
 
 use kernstream::{
     Averaging,
-    lab::{Case, Order, Passes, Plan, Sequence},
+    lab::{Case, Momentum, Order, Passes, Plan, Sequence, Spectrum, Variation},
 };
+
+use crate::failure::{Failure, Outcome};
 
 #[derive(clap::Args, Default, PartialEq)]
 #[command(
     next_help_heading = "Your own algorithm and problem (SEQ is a formula, a comma list or @FILE)"
 )]
 pub struct AlgorithmArgs {
-    /// The steps, in t and the horizon n, such as '0.5*(1 - t/n)'; may be repeated
+    /// The steps, in t and a run's samples n and steps T, such as '0.5*(1 - t/T)'; with the mode j or its eigenvalue sigma, each mode has its own; may be repeated
     #[arg(long, value_name = "SEQ", value_parser = sequence)]
     steps: Vec<Sequence>,
 
     /// The regularization that goes with them [default: 0]
     #[arg(long, value_name = "SEQ", value_parser = sequence, requires = "steps")]
     regs: Option<Sequence>,
+
+    /// The samples in each step, in t and n, such as 8 or 'sqrt(n)'; may be repeated [default: 1]
+    #[arg(long, value_name = "SEQ", value_parser = sequence)]
+    batch: Vec<Sequence>,
+
+    /// Heavy-ball momentum B, or nesterov=B, where B is a number or a formula; may be repeated
+    #[arg(long, value_name = "B")]
+    momentum: Vec<Momentum>,
+
+    /// Find at each size the best value of a name in those formulas, on a logarithmic grid; may be repeated
+    #[arg(long, value_name = "NAME=LOW..HIGH:COUNT")]
+    vary: Vec<Variation>,
 
     /// The Polyak average to measure: last (none), uniform, power=P or tail=SHARE; a list runs each [default: last]
     #[arg(long, value_name = "HOW", value_delimiter = ',')]
@@ -60,38 +74,45 @@ impl AlgorithmArgs {
             .map(|steps| Plan::sequences(steps.clone(), self.regs.clone().unwrap_or(0.0.into())))
     }
 
-    /// The case with these changes, once for each average.
-    pub fn apply(&self, mut case: Case) -> Vec<Case> {
-        let before = case.spectrum.clone();
-        let spectrum = &mut case.spectrum;
+    /// The cases with these changes, once for each batch, momentum and average.
+    pub fn apply(&self, cases: Vec<Case>) -> Outcome<Vec<Case>> {
+        let mut spectrum = Spectrum::default();
         spectrum.eigenvalues = self.eigenvalues.clone();
         spectrum.coefficients = self.coefficients.clone();
         spectrum.start = self.start.clone();
         spectrum.drift = self.drift.clone();
         spectrum.course = self.course.clone();
-        case.passes =
-            self.passes.clone().map(|count| Passes::new(count, self.order.unwrap_or_default()));
-        if case.spectrum != before {
-            case.title += ", own spectrum";
+        let cases = cases.into_iter().map(|case| case.with_spectrum(spectrum.clone()));
+        let passes = self.passes.clone().map(|it| Passes::new(it, self.order.unwrap_or_default()));
+
+        let mut cases: Vec<Case> = cases.collect::<Result<_, _>>()?;
+        cases = product(cases, &self.batch, Case::with_batch);
+        cases = product(cases, &self.momentum, Case::with_momentum);
+        cases = product(cases, passes.as_slice(), Case::with_passes);
+        cases = product(cases, &self.average, Case::with_average);
+        for variation in &self.vary {
+            if !cases.iter().any(|case| case.uses(variation)) {
+                let name = variation.name();
+                return Err(Failure::Usage(format!(
+                    "--vary: no formula uses {name}; write it into one, as in --steps '{name}/sqrt(t)'"
+                )));
+            }
+            let vary =
+                |it: Case| if it.uses(variation) { it.varying(variation.clone()) } else { it };
+            cases = cases.into_iter().map(vary).collect();
         }
-        if self.eigenvalues.is_some() || self.coefficients.is_some() || self.drift.is_some() {
-            case.theorem = None;
-            case.theory_exponent = None;
-        }
-        let averaged =
-            |&average: &Averaging| {
-                let mut case = case.clone();
-                case.average = average;
-                case.label = [case.label.clone(), average.to_string()]
-                    .join(if case.label.is_empty() { "" } else { ", " });
-                case
-            };
-        if self.average.is_empty() {
-            vec![case.clone()]
-        } else {
-            self.average.iter().map(averaged).collect()
-        }
+        Ok(cases)
     }
+}
+
+/// Each case with each of the `choices`, if there are any.
+fn product<T: Clone>(cases: Vec<Case>, choices: &[T], with: fn(Case, T) -> Case) -> Vec<Case> {
+    if choices.is_empty() {
+        return cases;
+    }
+    let each =
+        |case: &Case| Vec::from_iter(choices.iter().map(|it| with(case.clone(), it.clone())));
+    cases.iter().flat_map(each).collect()
 }
 
 /// A file has its numbers on one line, or one on each.

@@ -15,7 +15,7 @@ pub struct CaseArgs {
     #[arg(long, value_delimiter = ',')]
     theorem: Vec<Theorem>,
 
-    /// A problem such as min or curves,regularity=0.75 (see `simulate --help`); may be repeated
+    /// A problem such as linear, min or curves,regularity=0.75 (see `simulate --help`); may be repeated
     #[arg(long)]
     problem: Vec<Problem>,
 
@@ -47,6 +47,10 @@ pub struct CaseArgs {
     #[arg(long, value_delimiter = ',', conflicts_with = "theorem")]
     norm: Vec<Norm>,
 
+    /// The name of a case in tables and legends; give one for each case, in order
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    label: Vec<String>,
+
     #[command(flatten)]
     algorithm: AlgorithmArgs,
 }
@@ -54,11 +58,16 @@ pub struct CaseArgs {
 impl CaseArgs {
     /// The cases asked for. With no theorem and no schedule, they are those of the `default` theorems.
     pub fn cases(&self, default: &[Theorem]) -> Outcome<Vec<Case>> {
-        Ok(self
-            .plain_cases(default)?
-            .into_iter()
-            .flat_map(|case| self.algorithm.apply(case))
-            .collect())
+        let mut cases = self.algorithm.apply(self.plain_cases(default)?)?;
+        if !self.label.is_empty() && self.label.len() != cases.len() {
+            let names: Vec<String> = cases.iter().map(Case::name).collect();
+            return Err(usage(&format!(
+                "--label: give one for each of the {} cases, which are {names:?}",
+                cases.len()
+            )));
+        }
+        cases.iter_mut().zip(&self.label).for_each(|(case, label)| case.label.clone_from(label));
+        Ok(cases)
     }
 
     fn plain_cases(&self, default: &[Theorem]) -> Outcome<Vec<Case>> {
@@ -104,7 +113,9 @@ impl CaseArgs {
             }
         }
         match self.problem.iter().find(|&&it| cases.iter().all(|case| case.problem != it)) {
-            Some(unused) => Err(usage(&format!("none of the theorems covers {unused}"))),
+            Some(unused) => Err(usage(&format!(
+                "none of the theorems covers {unused}: give it --step or --steps"
+            ))),
             None => Ok(cases),
         }
     }

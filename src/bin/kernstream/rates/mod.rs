@@ -3,6 +3,7 @@
 mod algorithm;
 mod cases;
 mod scale;
+mod schedules;
 mod tables;
 
 use std::{
@@ -41,7 +42,8 @@ Examples:
   kernstream rates --problem unaligned --schedule decaying --schedule unregularized
   kernstream rates bounds --problem spline --step 1 --step-decay 0.6 --reg 1 --reg-decay 0.4
   kernstream rates --problem curves --steps '0.5*(1 - t/n)' --average last,tail=0.5
-  kernstream rates --theorem 5 --samples 1e7 --generator counter --resume study.checkpoint
+  kernstream rates --problem linear --batch 8 --momentum 0.9 --steps 'c*(1 - t/T)' --vary c=0.001..1:13
+  kernstream rates --theorem 5 --samples 1e7 --resume study.checkpoint
   kernstream rates published --paper berthier --plot berthier.svg")]
 pub struct Args {
     /// What to show
@@ -51,7 +53,7 @@ pub struct Args {
     #[command(flatten)]
     scale: ScaleArgs,
 
-    /// For the topic published: dieuleveut, berthier, pillaud-vivien or yuan [default: all]
+    /// For the topic published: dieuleveut, berthier, pillaud-vivien, yuan, lin or lin-rosasco [default: all]
     #[arg(long, value_name = "NAME")]
     paper: Option<Paper>,
 
@@ -109,7 +111,7 @@ enum Topic {
     Drift,
     /// The error due to the grid, as the grid is refined
     Grid,
-    /// Results of four other papers, beside ours
+    /// Results of other papers, beside ours
     Published,
 }
 
@@ -226,6 +228,7 @@ impl Args {
         });
         match self.topic {
             Topic::Bounds => {
+                study.cases.iter().try_for_each(|case| case.require_standard("a bound"))?;
                 study.replicates = 0;
                 study.exact_samples = 0;
                 study.closed_form_samples = u64::MAX;
@@ -255,7 +258,7 @@ impl Args {
             Topic::Errors | Topic::Saturation | Topic::DecayingReg | Topic::Published => {
                 let (report, json) = self.report(study, trajectories)?;
                 TopicOutput {
-                    text: tables::rates(&report),
+                    text: tables::rates(&report) + &schedules::sections(&report),
                     json,
                     ..TopicOutput::of_figures(report.rate_figures())
                 }
@@ -290,7 +293,10 @@ impl Args {
                 output
             }
         };
-        output.json["study"] = serde_json::to_value(study)?;
+        // A report has the study as it was run, which a checkpoint may have changed.
+        if output.json["study"].is_null() {
+            output.json["study"] = serde_json::to_value(study)?;
+        }
         Ok(output)
     }
 
@@ -303,6 +309,10 @@ impl Args {
             reports.insert(paper.to_string(), json);
         }
         let mut output = TopicOutput::of_figures(figures);
+        output.text.insert_str(
+            0,
+            "Only the exponents of theory are the papers'. All else is computed here.\n\n",
+        );
         output.json["reports"] = reports.into();
         Ok(output)
     }

@@ -23,9 +23,13 @@ pub struct ScaleArgs {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
 
-    /// chacha, or counter, with which each engine draws its own samples, far faster [default: chacha]
+    /// counter, with which each engine draws its own samples, or chacha, for the rows of `simulate` [default: counter]
     #[arg(long, value_name = "NAME")]
     generator: Option<Generator>,
+
+    /// Also give the error during each run and, with --passes, the training error and the best time to stop
+    #[arg(long)]
+    along: bool,
 
     /// Continue the exact curves to this size [default: 1e6]
     #[arg(long, value_name = "N", value_parser = count::whole::<u64>)]
@@ -53,6 +57,7 @@ impl ScaleArgs {
         study.generator = self.generator.unwrap_or(study.generator);
         study.exact_samples = self.exact_samples.unwrap_or(study.exact_samples);
         study.delta = self.delta.unwrap_or(study.delta);
+        study.along |= self.along;
         if self.closed_form {
             study.closed_form_samples = u64::MAX;
         }

@@ -8,7 +8,7 @@ use kernstream::lab::{Bound, CaseReport, Evidence, Figure, Report};
 pub struct TextTable(Vec<Vec<String>>);
 
 impl TextTable {
-    fn new<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Self {
+    pub fn new<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Self {
         Self(std::iter::once(header.map(String::from)).chain(rows).map(Vec::from).collect())
     }
 
@@ -55,7 +55,7 @@ pub fn rates(report: &Report) -> String {
         [
             found.case.name(),
             simulated,
-            cell(found.exact_error, scientific),
+            cell(found.exact_error, scientific) + if found.unstable { " (unstable)" } else { "" },
             deviation,
             met(found),
             looseness(found),
@@ -108,8 +108,10 @@ pub fn write_trajectories(out: &mut dyn Write, report: &Report) -> io::Result<()
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(["case", "name", "horizon", "replicate", "steps", "error"])?;
     for (index, found) in report.cases.iter().enumerate() {
-        let name = found.case.name();
         for lane in &found.lanes {
+            let values = found.case.vary.iter().zip(&lane.values);
+            let values = values.map(|(constant, value)| format!(", {} = {value}", constant.name()));
+            let name = found.case.name() + &values.collect::<String>();
             for (replicate, errors) in lane.trajectories.iter().enumerate() {
                 for (steps, error) in lane.steps.iter().zip(errors) {
                     writer.serialize((index, &name, lane.horizon, replicate, steps, error))?;
@@ -208,7 +210,8 @@ pub fn curves(figures: &[Figure]) -> String {
             },
         );
         let table = TextTable::new(["curve", "source", "exponent", "last value"], rows);
-        format!("{} ({})\n{}", figure.title, figure.quantity, table.text())
+        let notes: String = figure.notes.iter().map(|note| format!("  {note}\n")).collect();
+        format!("{} ({})\n{}{notes}", figure.title, figure.quantity, table.text())
     };
     figures.iter().map(section).collect::<Vec<_>>().join("\n")
 }
@@ -255,19 +258,19 @@ pub fn points(figures: &[Figure]) -> TextTable {
     table
 }
 
-fn cell(value: Option<f64>, format: fn(f64) -> String) -> String {
+pub fn cell(value: Option<f64>, format: fn(f64) -> String) -> String {
     value.map_or("-".into(), format)
 }
 
-fn plus_minus(value: Option<f64>, error: Option<f64>, format: fn(f64) -> String) -> String {
+pub fn plus_minus(value: Option<f64>, error: Option<f64>, format: fn(f64) -> String) -> String {
     cell(value, format) + &error.map(|error| format!(" ± {}", format(error))).unwrap_or_default()
 }
 
-fn decimal(value: f64) -> String {
+pub fn decimal(value: f64) -> String {
     format!("{value:.3}")
 }
 
-fn scientific(value: f64) -> String {
+pub fn scientific(value: f64) -> String {
     format!("{value:.2e}")
 }
 

@@ -77,9 +77,18 @@ fn modules(precision: Precision, path: GpuPath) -> BTreeMap<String, String> {
         add(Directions, &Encoding::weighted(&vec![1.0; grid]), Channels::ONE, options);
     }
     for (workgroup, own, axes) in [(16, 1, 0), (256, 2, 1), (64, 1, 3)] {
-        let shape =
-            ModalShape { workgroup, own, axes, averages: axes > 0, is_noise_gaussian: axes == 0 };
-        modules.insert(format!("modal-{axes}"), shape.source(options).wgsl);
+        let shape = ModalShape {
+            workgroup,
+            own,
+            axes,
+            rows: 7,
+            averages: axes > 0,
+            is_noise_gaussian: axes == 0,
+            is_nesterov: axes == 1,
+        };
+        for shader in [Sgd, Momentum, Residuals] {
+            modules.insert(format!("modal-{shader:?}-{axes}"), shape.source(shader, options).wgsl);
+        }
     }
     modules
 }

@@ -1,24 +1,31 @@
 //! What a study found.
 
+mod along;
+mod caveats;
+mod outcomes;
+mod sweep;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use self::outcomes::Outcomes;
+pub use self::{
+    along::{Reading, RunReport},
+    sweep::{Best, Sweep, SweepPoint},
+};
 use crate::{
     Compute, Error, Result, Schedule,
     lab::{
-        exact::{Expected, Moments},
-        numerics::{exponent, exponent_error, mean, normal_deviate, quantiles, standard_error},
-        problems::{Norm, Population},
+        exact::Expected,
+        numerics::{exponent_error, normal_deviate},
         simulate::{Runs, Trajectory},
-        studies::{Case, CaseLane, Study},
+        studies::{Case, Study},
         theorems::{Bound, Condition, check_conditions, evaluate_bounds},
     },
 };
 
 /// How many single trajectories a report keeps.
 const TRAJECTORIES: usize = 16;
-/// The share of the bias that the missing modes may hold before an exponent is in doubt.
-const MISSING_BIAS: f64 = 0.05;
 
 /// The results of a [`Study`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,7 +52,9 @@ pub struct Report {
 
 /// The results for one [`Case`]. Errors are squared, and an exponent e means error ∼ (n + t0)^−e.
 ///
-/// An exponent is fitted to its curve's last decade, or to the last two if they are past 10,000.
+/// An exponent is fitted to its curve's last decade, or to the last two if they are past 10,000. There
+/// is none where a step is unstable, or where missing modes would have made it; a notice then says so.
+/// A case that [varies](Case::vary) constants has, at each size, the figures of their best values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CaseReport {
@@ -90,6 +99,19 @@ pub struct CaseReport {
     /// Every run, if the study [keeps all](Study::keeps_all).
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lanes: Vec<LaneReport>,
+    /// If the step is constant: the one at which the expected error starts to grow without bound, on
+    /// fresh samples. Of a step for each mode, it is the factor that all have in common.
+    #[serde(default)]
+    pub critical_step: Option<f64>,
+    /// Whether the step is that large, at any size.
+    #[serde(default)]
+    pub unstable: bool,
+    /// The results for each value, if the case varies constants.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sweep: Option<Sweep>,
+    /// The error during each run, if the study [asks for it](Study::along).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub along: Vec<RunReport>,
 }
 
 /// One run of a case. Where the algorithm depends on the horizon, each size has a run of its own.
@@ -98,9 +120,12 @@ pub struct CaseReport {
 pub struct LaneReport {
     /// The size that it was run for.
     pub horizon: u64,
+    /// The value of each varied constant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<f64>,
     /// The steps after which it was read.
     pub steps: Vec<u64>,
-    /// Each replicate's errors there.
+    /// Each replicate's errors there. One that diverged in a sweep is the largest number.
     pub trajectories: Vec<Vec<f64>>,
 }
 
@@ -134,12 +159,8 @@ impl Runs {
     pub fn report(&self) -> Result<Report> {
         self.study.validate()?;
         let cases = self.study.cases.len();
-        let sizes = self.study.sizes.len();
-        let complete = |t: &Trajectory| {
-            t.diverged.is_some() || [t.from_target.len(), t.from_path.len()] == [sizes; 2]
-        };
-        if !self.runs.iter().all(|run| run.cases.len() == cases && run.cases.iter().all(complete)) {
-            return Err(Error::Input("the runs do not match their study's cases and sizes".into()));
+        if self.runs.iter().any(|run| run.cases.len() != cases) {
+            return Err(outcomes::mismatch());
         }
         let of_case = |case: usize| self.runs.iter().map(|run| &run.cases[case]).collect();
         Report::new(&self.study, &self.engines, self.runs.len(), (0..cases).map(of_case).collect())
@@ -186,153 +207,63 @@ impl CaseReport {
     }
 
     fn new(study: &Study, case: Case, given: &Case, runs: &[&Trajectory]) -> Result<Self> {
-        let population = case.population()?;
+        let outcomes = Outcomes::new(study, &case, runs)?;
         let samples = study.samples();
-        let schedule = case.schedule(samples)?;
-        let failed = runs.iter().filter_map(|run| run.diverged).min();
-        let (exact, diverged) = match exact_curve(population.as_ref(), &case, &study.exact_sizes())
-        {
-            Err(Error::Diverged { sample }) => (Vec::new(), failed.or(Some(sample))),
-            exact => (exact?, failed),
-        };
-        let runs = if failed.is_some() { &[] } else { runs };
-        let simulated = checkpoints(population.as_ref(), &case, &study.sizes, runs)?;
-        let errors: Vec<_> = runs.iter().map(|run| run.from_target.clone()).collect();
+        let schedule = outcomes.best_variant(study.sizes.len() - 1).schedule(samples)?;
+        let exact = outcomes.exact_curve();
+        let simulated = outcomes.checkpoints()?;
+        let errors = outcomes.trajectories();
         let mut conditions = Vec::new();
         let mut bounds = Vec::new();
-        if let Some(population) =
-            population.as_ref().filter(|_| case.is_standard() && diverged.is_none())
+        if let Some(population) = outcomes
+            .population
+            .as_ref()
+            .filter(|_| case.is_standard() && outcomes.diverged.is_none())
         {
             conditions = check_conditions(population, &schedule, samples);
             bounds = evaluate_bounds(population, &schedule, samples, study.delta, &conditions)?;
         }
-        let reach = exact.last().map_or(samples, |last| last.samples);
-        let notices = [
-            diverged.map(|step| format!("it diverged by step {step}: use a smaller step")),
-            (given.problem.is_closed_form()
-                && !case.problem.is_closed_form()
-                && case.spectrum.is_empty())
-            .then(|| {
-                format!(
-                    "its kernel was truncated to {} modes, to cost n and not n²",
-                    case.problem.modes
-                )
-            }),
-            population.as_ref().and_then(|population| too_few_modes(population, &case, reach)),
-        ];
 
-        let totals = || exact.iter().map(|point| (point.samples, point.total()));
-        let shared = || totals().take(study.sizes.len());
+        let totals: Vec<_> = exact.iter().map(|point| (point.samples, point.total())).collect();
+        let shared = &totals[..totals.len().min(study.sizes.len())];
+        let means: Vec<_> = simulated.iter().map(|at| (at.samples, at.error)).collect();
+        let mut caveats = outcomes.caveats(given)?;
+        let mut fitted = |curve: &[(u64, f64)]| caveats.exponent(curve, schedule.t0);
+        let exact_exponent = fitted(&totals)?;
+        let exact_exponent_at_simulated_sizes = fitted(shared)?;
+        let simulated_exponent = fitted(&means)?.filter(|_| !caveats.holds_too_many_still);
+        let has_exponent =
+            if exact.is_empty() { simulated_exponent } else { exact_exponent }.is_some();
         Ok(Self {
-            exact_exponent: exponent(totals(), schedule.t0),
-            exact_exponent_at_simulated_sizes: exponent(shared(), schedule.t0),
-            simulated_exponent: exponent(
-                simulated.iter().map(|at| (at.samples, at.error)),
+            exact_exponent,
+            exact_exponent_at_simulated_sizes,
+            simulated_exponent,
+            simulated_exponent_error: simulated_exponent.and(exponent_error(
+                &study.sizes,
+                &errors,
                 schedule.t0,
-            ),
-            simulated_exponent_error: exponent_error(&study.sizes, &errors, schedule.t0),
+            )),
             simulated_error: simulated.last().map(|at| at.error),
             standard_error: simulated.last().and_then(|at| at.standard_error),
-            exact_error: shared().next_back().map(|(_, error)| error),
+            exact_error: shared.last().map(|&(_, error)| error),
+            replicates: errors.len() as u64,
             trajectories: errors
                 .into_iter()
                 .take(if study.keeps_all { usize::MAX } else { TRAJECTORIES })
                 .collect(),
-            replicates: runs.len() as u64,
-            notices: notices.into_iter().flatten().collect(),
-            lanes: if study.keeps_all {
-                lane_reports(&case, &study.sizes, runs)?
-            } else {
-                Vec::new()
-            },
-            case,
+            lanes: if study.keeps_all { outcomes.lane_reports() } else { Vec::new() },
+            critical_step: caveats.critical_step,
+            unstable: caveats.is_unstable,
+            notices: caveats.notices,
+            sweep: outcomes.sweep(has_exponent),
+            along: outcomes.along()?,
+            diverged: outcomes.diverged,
+            case: case.clone(),
             schedule,
             simulated,
             exact,
             conditions,
             bounds,
-            diverged,
         })
     }
-}
-
-/// It ends where the case's sequences do.
-fn exact_curve(
-    population: Option<&Population>,
-    case: &Case,
-    sizes: &[u64],
-) -> Result<Vec<Expected>> {
-    let Some(start) = population.filter(|_| case.passes.is_none()).and_then(Moments::new) else {
-        return Ok(Vec::new());
-    };
-    let sizes: Vec<u64> =
-        sizes.iter().copied().take_while(|&size| case.recursion(size).is_ok()).collect();
-    let of = |lane: &CaseLane| {
-        start.clone().errors(
-            &lane.recursion,
-            case.norm,
-            &Vec::from_iter(lane.stops.iter().map(|it| it.time)),
-        )
-    };
-    let curves: Vec<_> = case.lanes(&sizes, false)?.par_iter().with_max_len(1).map(of).collect();
-    Ok(curves.into_iter().collect::<Result<Vec<_>>>()?.concat())
-}
-
-/// A run learns the modes down to an eigenvalue of about λ, or of 1/Σγ. Those that the target lacks
-/// would have held a share (σ_last/that)^2q of the bias, where the path converges as λ^q.
-fn too_few_modes(population: &Population, case: &Case, samples: u64) -> Option<String> {
-    let problem = population.problem;
-    let (recursion, steps) = case.recursion(samples).ok()?;
-    let q = (problem.regularity - if case.norm == Norm::L2 { 0.0 } else { 0.5 }).min(1.0);
-    let last = recursion.move_at(steps).ok()?;
-    let middle = recursion.move_at(steps.div_ceil(2)).ok()?;
-    let learned = last.reg.max(1.0 / (middle.step * steps as f64));
-    let share = (population.eigenvalues[problem.modes - 1] / learned).powf(2.0 * q);
-    let is_power_law = case.spectrum.coefficients.is_none() && case.spectrum.eigenvalues.is_none();
-    (is_power_law && q > 0.0 && share > MISSING_BIAS).then(|| {
-        format!("{} modes are too few for n = {samples}, so its exponents may be too high: give the problem more", problem.modes)
-    })
-}
-
-fn checkpoints(
-    population: Option<&Population>,
-    case: &Case,
-    sizes: &[u64],
-    runs: &[&Trajectory],
-) -> Result<Vec<Checkpoint>> {
-    if runs.is_empty() {
-        return Ok(Vec::new());
-    }
-    let checkpoint = |(k, &samples): (usize, &u64)| {
-        let (errors, distances): (Vec<_>, Vec<_>) =
-            runs.iter().map(|run| (run.from_target[k], run.from_path[k])).unzip();
-        let last =
-            case.recursion(samples).and_then(|(recursion, steps)| recursion.move_at(steps))?;
-        Ok(Checkpoint {
-            samples,
-            error: mean(&errors),
-            standard_error: standard_error(&errors),
-            quantiles: quantiles(errors, [0.05, 0.5, 0.95]),
-            path_distance: mean(&distances),
-            approximation_error: population
-                .map_or(0.0, |it| it.approximation_error(case.norm, last.reg, last.course)),
-        })
-    };
-    sizes.iter().enumerate().map(checkpoint).collect()
-}
-
-fn lane_reports(case: &Case, sizes: &[u64], runs: &[&Trajectory]) -> Result<Vec<LaneReport>> {
-    let mut errors: Vec<_> =
-        runs.iter().map(|run| [run.early.iter(), run.from_target.iter()]).collect();
-    let report = |CaseLane { stops, .. }: &CaseLane| LaneReport {
-        horizon: stops.last().map_or(0, |stop| stop.size),
-        steps: stops.iter().map(|stop| stop.time).collect(),
-        trajectories: Vec::from_iter(errors.iter_mut().map(|errors| {
-            stops
-                .iter()
-                .filter_map(|stop| errors[usize::from(stop.is_result)].next().copied())
-                .collect()
-        })),
-    };
-    Ok(case.lanes(sizes, true)?.iter().map(report).collect())
 }
