@@ -2,7 +2,7 @@
 
     python benches/studies.py [--command target/release/kernstream] [--share 0.05]
 
-Every step of a NumPy loop costs the same, so it takes only `share` of them, and its time is scaled up.
+Every step of a NumPy loop costs the same, so it takes `share` of them, and its time is scaled up.
 """
 
 import argparse

@@ -26,7 +26,7 @@ class OnlineKernelRegressor(PointSettings, OnlineRegressor):
     Each parameter is the command's flag of the same name. One that is None is chosen from the
     training rows, and one that is given is never overridden. Sequences among the schedule's five
     numbers run every combination in one pass, and keep the one with the least progressive error.
-    NaN in X is a missing value, unless the fit is raw. So it is in y, where a row has other targets.
+    NaN in X is a missing value, unless the fit is raw. So it is in y, if a row has other targets.
 
     Parameters
     ----------

@@ -26,10 +26,10 @@ fn piece_of(lane: u32, index: u32) -> Piece {
 }
 
 fn factors_of(lane: u32, index: u32, quad: u32) -> Quad {
-    if params.factor_rows == 0u {
+    if params.factor_kind == 0u {
         return Quad(1.0);
     }
-    let row = lane * params.factor_rows + min(index, params.factor_rows - 1u);
+    let row = select(lane, lane * params.steps + index, params.factor_kind == 2u);
     let at = params.factors + 4u * (row * QUADS + quad);
     return Quad(upload[at], upload[at + 1u], upload[at + 2u], upload[at + 3u]);
 }
@@ -62,7 +62,8 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, invocation: Invocation) {
         gradients[own] = state[at + GRADIENT * QUADS];
     }
     var drawn = 0u;
-    for (var index = 0u; index < params.steps; index++) {
+    // Were this to count to `steps`, lavapipe would compile it anew for each such number.
+    for (var index = 0u; drawn < params.samples; index++) {
         let piece = piece_of(lane, index);
         for (var own = 0u; own < OWN; own++) {
             points[own] = errors[own] + changes[own];

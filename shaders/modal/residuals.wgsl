@@ -1,4 +1,4 @@
-// Residuals: in each replicate, the sum of one lane's squared residuals on `steps` samples.
+// Residuals: in each replicate, the sum of one lane's squared residuals on some samples.
 
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) group: vec3<u32>, invocation: Invocation) {
@@ -9,7 +9,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, invocation: Invocation) {
     }
     let first = ((member * params.lanes + params.first_lane) * ROWS + 2u * u32(AVERAGES)) * QUADS;
     var squares = real(0.0);
-    for (var drawn = 0u; drawn < params.steps; drawn++) {
+    for (var drawn = 0u; drawn < params.samples; drawn++) {
         let sample = draw(drawn, params.first_replicate + member);
         var sums = Quad();
         for (var own = 0u; own < OWN; own++) {

@@ -9,12 +9,13 @@
 //   AVERAGES, IS_NOISE_GAUSSIAN, IS_NESTEROV
 
 struct Params {
-    // Where the upload has each lane's steps, and how many.
+    // Where the upload has each lane's steps, how many, and the samples that they take.
     moves: u32,
     steps: u32,
-    // Where it has the factors on each coordinate's step, and the rows of them for a lane: 0, 1 or `steps`.
+    samples: u32,
+    // Where it has the factors on each coordinate's step: 0 for none, 1 for a row a lane, 2 for a row a step.
     factors: u32,
-    factor_rows: u32,
+    factor_kind: u32,
     returned: u32,
     first_lane: u32,
     lanes: u32,

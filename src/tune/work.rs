@@ -21,7 +21,7 @@ const COARSE_TRIAL: (f64, usize, usize) = (6e7, 6, 16);
 const FINE_TRIAL: (f64, usize, usize) = (5e8, 8, 64);
 /// A trial takes no more work than this many passes over all rows, down to this share of its own.
 const TRIAL_PASSES: f64 = 1.5;
-const LEAST_SHARE: f64 = 0.4;
+const LEAST_SHARE: f64 = 0.25;
 /// With this many inputs it needs all of its work, to see enough rows.
 const WIDE: f64 = 100.0;
 /// What lifting the cap multiplies the work of a trial by.

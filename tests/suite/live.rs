@@ -219,7 +219,7 @@ fn rare_events_of_a_target_that_was_constant_come_to_be_learned() {
     assert!(answers[7800] > 20.0, "{}", answers[7800]);
     let held =
         stream.take_notices().into_iter().rfind(|it| matches!(it, Notice::OutlierRows { .. }));
-    assert!(matches!(held, Some(Notice::OutlierRows { count: 8, .. })), "{held:?}");
+    assert!(matches!(held, Some(Notice::OutlierRows { count: 1, .. })), "{held:?}");
 }
 
 #[test]

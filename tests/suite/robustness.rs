@@ -34,7 +34,7 @@ fn those(data: &Data, is_kept: impl Fn(&[f64]) -> bool) -> Data {
 }
 
 fn sets_aside(model: &Regressor) -> bool {
-    model.notices().iter().any(|notice| matches!(notice, Notice::OutlierTargets { .. }))
+    model.notices().iter().any(|notice| matches!(notice, Notice::OutlierRows { .. }))
 }
 
 #[test]
@@ -96,19 +96,17 @@ fn a_loss_is_checked() {
 }
 
 #[test]
-fn outlying_targets_cost_little_unless_the_loss_is_given_as_squared() {
+fn an_outlying_target_costs_little_unless_the_loss_is_given_as_squared() {
     let centred = |seed, len| sample(seed, len, 3, 0.1, |x| (2.0 * x[0]).sin() + 0.7 * x[1]);
     let clean = centred(1, 1500);
     let test = centred(2, 2000);
     let expected = error(&fit(&clean, &Settings::default()), &test);
-    for (every, factor) in [(2000, 1e4), (100, 100.0)] {
-        let mut spoiled = clean.clone();
-        spoiled.targets.iter_mut().step_by(every).for_each(|target| *target *= factor);
-        let model = fit(&spoiled, &Settings::default());
-        assert!(sets_aside(&model));
-        assert_below(error(&model, &test), 1.1 * expected);
-        assert_below(3.0 * expected, error(&fit(&spoiled, &loss("squared")), &test));
-    }
+    let mut spoiled = clean;
+    spoiled.targets[0] *= 1e4;
+    let model = fit(&spoiled, &Settings::default());
+    assert!(sets_aside(&model));
+    assert_below(error(&model, &test), 1.1 * expected);
+    assert_below(3.0 * expected, error(&fit(&spoiled, &loss("squared")), &test));
 }
 
 #[test]

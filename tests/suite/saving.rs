@@ -157,12 +157,12 @@ fn a_wrong_header_with_a_right_checksum_never_panics() {
 #[test]
 fn a_newer_format_is_refused_by_name() {
     let mut file = small_file(kinds()[0].1.clone());
-    let marker = br#"format\":2"#;
+    let marker = br#"format\":3"#;
     let at = file.windows(marker.len()).position(|window| window == marker).unwrap();
-    file[at + marker.len() - 1] = b'3';
+    file[at + marker.len() - 1] = b'4';
     let message = load(&with_checksum(file), &Compute::cpu()).unwrap_err().to_string();
     assert!(
-        message.ends_with("its format is 3, and this release reads up to 2: upgrade kernstream"),
+        message.ends_with("its format is 4, and this release reads up to 3: upgrade kernstream"),
         "{message}"
     );
 }

@@ -47,7 +47,7 @@ fn algorithms(problem: &str) -> Vec<Case> {
     let kinds = [
         case("0.3 * (1.1 - t/T)").with_batch(sequence("1 + t/4")),
         accelerated(case("0.05"), "3", "0.7"),
-        accelerated(case("0.1 / sigma^0.25 / t^0.2"), "sqrt(n)", "nesterov=t/(t + 3)"),
+        accelerated(case("0.1 * min(sigma^-0.25, 5) / t^0.2"), "sqrt(n)", "nesterov=t/(t + 3)"),
         case("min(0.1 + 0.01 * j, 2 / (sigma * t))"),
     ];
     kinds.iter().flat_map(|case| AVERAGES.map(|it| case.clone().with_average(it))).collect()

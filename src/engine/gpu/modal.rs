@@ -137,10 +137,8 @@ impl<T: Real> GpuModal<T> {
             }
         }
         let moves = sent.len();
-        let factor_rows = match lanes[0].factor_rows() {
-            rows @ (0 | 1) => rows,
-            _ => pieces.len(),
-        };
+        let factor_kind = lanes[0].factor_rows().min(2);
+        let factor_rows = [0, 1, pieces.len()][factor_kind];
         for lane in lanes {
             for factors in pieces[..factor_rows].iter().filter_map(|it| lane.factors(it.step)) {
                 sent.extend((0..self.row).map(|at| laid_out(factors, at)));
@@ -152,10 +150,10 @@ impl<T: Real> GpuModal<T> {
             moves: place as u32,
             steps: pieces.len() as u32,
             factors: (place + moves) as u32,
-            factor_rows: factor_rows as u32,
-            ..self.params(self.ensemble.visits, times.start, self.ensemble.lanes - lanes.len())
+            factor_kind: factor_kind as u32,
+            ..self.params(self.ensemble.visits, times, self.ensemble.lanes - lanes.len())
         };
-        self.run(&self.program.clone(), params, lanes.len(), times);
+        self.run(&self.program.clone(), params, lanes.len());
         if self.unsent >= BATCH_VALUES {
             self.unsent = 0;
             self.recorder.flush()?;
@@ -163,8 +161,9 @@ impl<T: Real> GpuModal<T> {
         Ok(())
     }
 
-    /// Those of a dispatch whose samples follow so many others.
-    fn params(&self, visits: Visits, drawn: u64, first_lane: usize) -> params::Modal {
+    /// Those of a dispatch that takes these samples.
+    fn params(&self, visits: Visits, times: Range<u64>, first_lane: usize) -> params::Modal {
+        let drawn = times.start;
         let Ensemble { seed, ref replicates, lanes, .. } = self.ensemble;
         let (kind, pool, period) = match visits {
             Visits::Fresh => (0, 1, 1),
@@ -176,8 +175,9 @@ impl<T: Real> GpuModal<T> {
         counts!(Modal {
             moves: 0,
             steps: 0,
+            samples: times.end - drawn,
             factors: 0,
-            factor_rows: 0,
+            factor_kind: 0,
             returned: 0,
             first_lane,
             lanes,
@@ -195,9 +195,10 @@ impl<T: Real> GpuModal<T> {
         })
     }
 
-    fn run(&mut self, program: &Program, params: params::Modal, lanes: usize, times: Range<u64>) {
+    fn run(&mut self, program: &Program, params: params::Modal, lanes: usize) {
         let groups = self.ensemble.replicates.len() * lanes;
-        let size = Size { groups, work: groups * times.count() * self.row * COORDINATE_WORK };
+        let size =
+            Size { groups, work: groups * params.samples as usize * self.row * COORDINATE_WORK };
         let buffers = [self.distribution.only(), self.state.only()];
         self.recorder.dispatch(program, params, &buffers, size, ProfiledStep::Evaluate);
     }
@@ -269,11 +270,10 @@ impl<T: Real> ModalEngine for GpuModal<T> {
                 let times = first..(first + engine.samples).min(samples.into());
                 engine.recorder.make_room(0, len)?;
                 let params = params::Modal {
-                    steps: (times.end - first) as u32,
                     returned: engine.recorder.expect(len) as u32,
-                    ..engine.params(Visits::Fresh, first, lane)
+                    ..engine.params(Visits::Fresh, times, lane)
                 };
-                engine.run(&program, params, 1, times);
+                engine.run(&program, params, 1);
             }
             engine.residuals = Some(program);
             Ok(())

@@ -52,7 +52,7 @@ params! {
     Arithmetic for Arithmetic { count one }
     CountPass for CountPass { passes }
     Distances for Distances { sent returned quads first stride replicates }
-    Modal { moves steps factors factor_rows returned first_lane lanes first_replicate replicates seed_low seed_high pass_low pass_high place visits pool half_bits one }
+    Modal { moves steps samples factors factor_kind returned first_lane lanes first_replicate replicates seed_low seed_high pass_low pass_high place visits pool half_bits one }
     Gram { block_start first_matrix blocks block_quads first_quad last_end end query_groups slices replicates one }
     Directions { first_quad quads first_column end_column replicates one }
     Walk { [sums] first_row end_row factors found block_start columns matrix block_quads replicates lanes }

@@ -57,9 +57,9 @@ pub(crate) fn simulated_modes(
     let in_l2 = effects(&bins, recursion, *steps, Norm::L2)?;
     if let Some((last, bin)) = in_l2.last().zip(bins.last())
         && recursion.preconditioner.is_some()
-        && last.trace / bin.count > TOLERANCE
+        && (last.trace / bin.count > TOLERANCE || overshoots(recursion, bin.mode)?)
     {
-        let problem = "would move endlessly many modes, which always diverges: let step × sigma fall with j, or give the problem `modes`";
+        let problem = "would move endlessly many modes, which always diverges: let step × (sigma + reg) stay small as j grows, or give the problem modes=N";
         return Err(Error::setting("steps", problem));
     }
     let bias: f64 = in_l2.iter().map(|effect| effect.bias).sum();
@@ -81,6 +81,12 @@ pub(crate) fn simulated_modes(
         shortfall += further;
     }
     Ok((1, shortfall))
+}
+
+/// Whether the first step's regularization alone makes a mode grow.
+fn overshoots(recursion: &Recursion, mode: Mode) -> Result<bool> {
+    let first = recursion.move_at(1)?;
+    Ok(first.step * recursion.factors(1, &[mode])?[0] * first.reg > 2.0)
 }
 
 fn effects(bins: &[Bin], recursion: &Recursion, steps: u64, norm: Norm) -> Result<Vec<Effect>> {

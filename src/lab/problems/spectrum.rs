@@ -144,7 +144,7 @@ impl Spectrum {
                     "cannot go with a sketch, whose model has other modes than the target"
                 }
                 Some(function) if problem.is_endless() && function.listed() == 0 => {
-                    "must be a list on an endless problem, whose far modes stay at 0; or give it `modes`"
+                    "must be a list on an endless problem, whose far modes stay at 0; or give it modes=N"
                 }
                 _ => continue,
             };

@@ -63,7 +63,7 @@ impl Tail {
     /// Refuses bins whose eigenvalues, or squared coefficients, have no finite sum.
     pub fn new(mut bins: Vec<Bin>) -> Result<Self> {
         let refuse = |name, problem: String| {
-            Err(Error::setting(name, format!("{problem}; give the problem `modes` to end it")))
+            Err(Error::setting(name, format!("{problem}; give the problem modes=N to end it")))
         };
         if let Some(Mode { index, eigenvalue }) =
             bins.iter().map(|bin| bin.mode).find(|mode| !(0.0..=1e12).contains(&mode.eigenvalue))

@@ -6,6 +6,7 @@ use crate::{
     tune::{
         model::{Diagnostics, Extrapolation, HiddenError, hidden_errors},
         report::DatedErrors,
+        rows::Rows,
         search::{TrainingSet, TuningData},
         stats::Scaler,
         validate::Calibration,
@@ -76,7 +77,7 @@ impl<'a> Assessment<'a> {
         }
 
         let given = self.tuning_data.given;
-        let held_out = self.tuning_data.learned_rows().gather(&self.rows);
+        let held_out = self.tuning_data.scored_rows().gather(&self.rows);
         let predict = |inputs: &[f64], rows: &[usize]| {
             let folds: Vec<usize> = rows.iter().map(|&row| self.folds[row]).collect();
             self.training.predict_held_out(&self.learner, inputs, &folds)
@@ -92,7 +93,7 @@ impl<'a> Assessment<'a> {
 
     /// Has the width of the intervals follow the inputs, and allow for groups.
     pub fn calibrate(&self, errors: &mut Calibration) {
-        let data = self.tuning_data.rows();
+        let data = self.tuning_data.scored_rows();
         let rows = &self.rows[..self.rows.len().min(errors.residuals.len() / data.outputs)];
         let mut groups: Vec<usize> = match self.tuning_data.sample.groups() {
             Some(groups) => rows.iter().map(|&row| groups[row]).collect(),
@@ -107,7 +108,8 @@ impl<'a> Assessment<'a> {
     fn hidden_errors(&self) -> Result<Vec<HiddenError>> {
         let rows = &self.rows[..self.appraised];
         let given = self.tuning_data.given.gather(rows);
-        let encoded = self.tuning_data.rows().gather(rows);
+        let inputs = self.tuning_data.scored_rows().inputs;
+        let encoded = Rows { inputs, ..self.tuning_data.rows() }.gather(rows);
         hidden_errors(&self.training.spec, given.rows(), &encoded, |inputs| {
             self.training.predict_held_out(&self.learner, inputs, &self.folds[..rows.len()])
         })

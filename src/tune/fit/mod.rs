@@ -261,7 +261,12 @@ impl<'a> Fit<'a> {
         };
         let spec = ModelSpec { unaveraged: self.plan.unaveraged()?, ..spec };
         let rows = tuning_data.learned_rows();
-        let mut training = TrainingSet::whole(spec, rows, tuning_data.sample.folds(rows));
+        let mut training = TrainingSet::whole(
+            spec,
+            rows,
+            tuning_data.scored_rows(),
+            tuning_data.sample.folds(rows),
+        );
         if self.tuner.as_ref().is_some_and(|tuner| tuner.keeps_budget == Some(false)) {
             self.plan.drop_budget();
         }

@@ -25,6 +25,8 @@ pub(crate) struct TuningData<'a> {
     /// The rows as they were given.
     pub given: Rows<'a>,
     inputs: Cow<'a, [f64]>,
+    /// The inputs with each fold encoded as new rows would be, if that changes any.
+    scored_inputs: Option<Vec<f64>>,
     targets: Cow<'a, [f64]>,
     weights: Option<Cow<'a, [f64]>>,
     /// The targets that choices are made on, if they differ from those that are learned.
@@ -47,6 +49,7 @@ impl<'a> TuningData<'a> {
         let mut this = Self {
             given,
             inputs: given.inputs.into(),
+            scored_inputs: None,
             targets: given.targets.into(),
             weights: given.weights.map(Cow::from),
             winsorized: None,
@@ -83,6 +86,14 @@ impl<'a> TuningData<'a> {
         Rows { inputs: &self.inputs, targets: &self.targets, weights, width, ..self.given }
     }
 
+    /// Those rows as they are scored when they are held out.
+    pub fn scored_rows(&self) -> Rows<'_> {
+        Rows {
+            inputs: self.scored_inputs.as_deref().unwrap_or(&self.inputs),
+            ..self.learned_rows()
+        }
+    }
+
     /// The first input that a value of a row is encoded as.
     pub fn first_input(&self, column: usize) -> usize {
         self.encoding.as_ref().map_or(column, |encoding| encoding.first_input(column))
@@ -92,7 +103,9 @@ impl<'a> TuningData<'a> {
     pub fn withhold(&mut self, column: usize) {
         let input = self.first_input(column);
         let width = self.rows().width;
-        self.inputs.to_mut().iter_mut().skip(input).step_by(width).for_each(|value| *value = 0.0);
+        for inputs in self.scored_inputs.iter_mut().chain([self.inputs.to_mut()]) {
+            inputs.iter_mut().skip(input).step_by(width).for_each(|value| *value = 0.0);
+        }
     }
 
     /// What the user should know of them.
@@ -132,11 +145,35 @@ impl<'a> TuningData<'a> {
             return Err(Error::Input(problem));
         }
         let families = || self.sample.families(self.given.len());
+        let unlearned = encoding.clone();
         if let Cow::Owned(inputs) = encoding.learn_families(self.rows(), families) {
+            self.scored_inputs = self.encode_folds(&unlearned, &inputs);
             self.inputs = inputs.into();
         }
         self.encoding = Some(encoding);
         Ok(())
+    }
+
+    /// An ordered encoding tells its first rows little of their levels, so they would err far more
+    /// than a new row. A single fold comes last in that order, and needs no other encoding.
+    fn encode_folds(&self, unlearned: &FeatureEncoding, ordered: &[f64]) -> Option<Vec<f64>> {
+        let rows = self.rows();
+        let folds = self.sample.folds(rows);
+        if folds.held_out.len() < 2 || !unlearned.has_statistics() {
+            return None;
+        }
+        let width = unlearned.width();
+        let mut inputs = ordered.to_vec();
+        for (fold, held_out) in folds.held_out.iter().enumerate() {
+            let mut others = self.sample.families(rows.len());
+            others.retain(|family| !folds.holds_out(fold, family[0]));
+            let mut encoding = unlearned.clone();
+            encoding.learn_families(rows, || others);
+            for &row in held_out {
+                inputs[row * width..][..width].copy_from_slice(&encoding.apply(rows.input(row)));
+            }
+        }
+        Some(inputs)
     }
 }
 

@@ -18,8 +18,6 @@ const STEPS: [f64; 9] = [1.5, 1.0, 0.5, 0.25, 0.12, 0.06, 0.03, 0.01, 0.003];
 const COARSE_STEPS: [usize; 4] = [1, 3, 5, 7];
 /// A kernel goes on to the second rung if its error is within this share of the least.
 const CONTENDER: f64 = 0.03;
-/// There it is given up if it lies this far behind.
-const TRAILING: f64 = 0.01;
 /// A move must gain this share of the error, so that the search does not wander on a plateau.
 const GAIN: f64 = 0.001;
 /// Among few rows chance gains more, so a move must also gain this share over their number.
@@ -187,7 +185,14 @@ impl KernelSearch {
     fn climb(&self, rung: Rung, from: SearchPoint) -> Option<SearchPoint> {
         let Some(best) = self.best(rung, Some(from.kernel)) else { return Some(from) };
         let stride = if rung == Rung::Coarse { 2 } else { 1 };
-        self.neighbours(best.point, stride).into_iter().find(|&point| !self.has_tried(rung, point))
+        // If a neighbour does as well, the least error lies between the two, and not on the far side.
+        let is_beyond_a_tie = |point: SearchPoint| {
+            let ties = |trial: &&TrialResult| trial.error <= best.error * (1.0 + self.gain);
+            let mut equals = self.trials.iter().filter(|trial| trial.rung == Rung::Fine).filter(ties);
+            rung == Rung::Fine && equals.any(|trial| trial.point == best.point.opposite(point))
+        };
+        let mut neighbours = self.neighbours(best.point, stride).into_iter();
+        neighbours.find(|&point| !self.has_tried(rung, point) && !is_beyond_a_tie(point))
     }
 
     fn neighbours(&self, point: SearchPoint, stride: i32) -> Vec<SearchPoint> {
@@ -207,10 +212,10 @@ impl KernelSearch {
         points
     }
 
-    /// Whether a kernel is too far behind on the second rung for fine strides to help it.
+    /// Whether a kernel is behind on the second rung, where fine strides seldom gain much.
     fn trails(&self, kernel: usize) -> bool {
         let errors = self.best(Rung::Fine, Some(kernel)).zip(self.best(Rung::Fine, None));
-        errors.is_some_and(|(own, least)| own.error > least.error * (1.0 + TRAILING))
+        errors.is_some_and(|(own, least)| own.error > least.error * (1.0 + self.gain))
     }
 
     /// The coarse optima of the two best kernels, or of the best alone if it is far ahead.
@@ -245,6 +250,12 @@ impl KernelSearch {
 }
 
 impl SearchPoint {
+    /// The point that lies as far from it as another, on the other side.
+    fn opposite(self, other: Self) -> Self {
+        let length = 2 * self.length - other.length;
+        Self { length, whitening: 2 * self.whitening - other.whitening, ..self }
+    }
+
     fn is_within_bounds(self) -> bool {
         (LENGTH.least..=LENGTH.most).contains(&self.length)
             && (WHITENING.least..=WHITENING.most).contains(&self.whitening)

@@ -19,6 +19,8 @@ pub(crate) struct TrainingSet {
     pub folds: Folds,
     /// The rows as the engine sees them; `None` in a raw fit, where they are the user's own.
     prepared: Option<RowBuffer>,
+    /// The held-out rows as it sees them when they are scored.
+    scored: Vec<f64>,
     len: usize,
     /// The rows that are learned, if not all are.
     subset: Option<Vec<usize>>,
@@ -30,19 +32,20 @@ pub(crate) struct TrainingSet {
 
 impl TrainingSet {
     /// For a trial, which needs the folds alone.
-    pub fn trial(spec: ModelSpec, rows: Rows<'_>, folds: Folds) -> Self {
-        Self { whole: 0, ..Self::whole(spec, rows, folds) }
+    pub fn trial(spec: ModelSpec, rows: Rows<'_>, scored: Rows<'_>, folds: Folds) -> Self {
+        Self { whole: 0, ..Self::whole(spec, rows, scored, folds) }
     }
 
-    /// For the real model, which is the first copy.
-    pub fn whole(spec: ModelSpec, rows: Rows<'_>, folds: Folds) -> Self {
+    /// For the real model, which is the first copy. A held-out row has its inputs from `scored`.
+    pub fn whole(spec: ModelSpec, rows: Rows<'_>, scored: Rows<'_>, folds: Folds) -> Self {
+        let scored = spec.transform.apply(&scored.gather(&folds.held_out.concat()).inputs);
         let prepared = (!spec.chosen.raw || spec.encoding.is_some()).then(|| spec.prepare(rows));
         let repeats = !spec.chosen.raw && spec.chosen.epochs != Some(1);
         let weights =
             rows.weights.filter(|all| repeats && all.iter().any(|&it| it > spec.weight_unit));
         let visits =
             weights.map(|all| all.iter().map(|it| (it / spec.weight_unit).max(1.0)).collect());
-        Self { prepared, len: rows.len(), subset: None, visits, spec, folds, whole: 1 }
+        Self { prepared, scored, len: rows.len(), subset: None, visits, spec, folds, whole: 1 }
     }
 
     /// Learns only these rows.
@@ -130,7 +133,7 @@ impl TrainingSet {
             weights: held_out.iter().map(|&row| data.weight(row)).collect(),
         };
         let by_schedule =
-            self.predict_by_folds(learner, &rows.inputs, &self.folds.of_held_out())?;
+            self.predict_by_folds(learner, &self.scored, &self.folds.of_held_out())?;
         Ok(by_schedule.into_iter().map(validation).collect())
     }
 

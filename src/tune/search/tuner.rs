@@ -236,8 +236,9 @@ impl Tuner {
         let loss = spec.loss()?;
         let rows: RowBuffer =
             data.gather(tuning_data.sample.first(count)).with_only_targets(&targets);
-        let training =
-            TrainingSet::trial(spec, rows.rows(), tuning_data.sample.folds_of_first(count));
+        let scored = tuning_data.scored_rows().gather(tuning_data.sample.first(count));
+        let folds = tuning_data.sample.folds_of_first(count);
+        let training = TrainingSet::trial(spec, rows.rows(), scored.rows(), folds);
         let mut learner =
             training.learner(&compute.for_side_job(work.pass(count) * passes as f64))?;
         let mut trial = TrialResult {
@@ -254,7 +255,9 @@ impl Tuner {
                 Err(Error::Diverged { .. }) => break,
                 other => other?,
             };
-            if pass == passes || (chosen.epochs.is_none() && EarlyStopping::is_due(pass)) {
+            // A check costs a trial as much as a pass does, so it has fewer than a fit.
+            let is_due = pass.is_multiple_of(2) && EarlyStopping::is_due(pass);
+            if pass == passes || (chosen.epochs.is_none() && is_due) {
                 let mut validations = training.validate(&learner, rows.rows())?;
                 validations.iter_mut().for_each(|validation| drop(validation.shift(loss)));
                 let errors = validations.iter().map(|validation| validation.error(loss));
@@ -267,7 +270,7 @@ impl Tuner {
                         validations[lane].beats_the_mean(self.unseen_rows(), loss);
                     trial.typical = validations[lane].typical();
                 }
-                if stopping.has_stalled() {
+                if stopping.has_stalled(pass) {
                     break;
                 }
             }
@@ -288,7 +291,7 @@ impl Tuner {
         let error = |spec: ModelSpec| -> Result<f64> {
             let loss = spec.loss()?;
             let folds = tuning_data.sample.folds_of_first(count);
-            let training = TrainingSet::trial(spec, rows.rows(), folds);
+            let training = TrainingSet::trial(spec, rows.rows(), rows.rows(), folds);
             let mut learner = training.learner(&compute.for_side_job(work.pass(count)))?;
             training.learn_pass(&mut learner, rows.rows(), 0)?;
             let validations = training.validate(&learner, rows.rows())?;

@@ -10,7 +10,9 @@ use crate::{
 
 /// Passes go on until this many checks in a row have each gained less than [`WORTHWHILE`].
 const PATIENCE: usize = 2;
-const WORTHWHILE: f64 = 0.002;
+const WORTHWHILE: f64 = 0.003;
+/// From this many passes on, checks lie so far apart that one such is enough.
+const MANY_PASSES: usize = 8;
 
 /// Errors on held-out rows, fold after fold.
 #[derive(Clone)]
@@ -135,7 +137,7 @@ impl EarlyStopping {
         self.idle == 0
     }
 
-    pub fn has_stalled(&self) -> bool {
-        self.idle >= PATIENCE
+    pub fn has_stalled(&self, passes: usize) -> bool {
+        self.idle >= if passes < MANY_PASSES { PATIENCE } else { 1 }
     }
 }

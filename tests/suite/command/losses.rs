@@ -134,21 +134,18 @@ fn an_outlying_target_never_ruins_a_model_in_silence() {
     let good: String = (0..200).map(|t| format!("{t},{}\n", t % 7)).collect();
     folder.write("good.csv", format!("x,y\n{good}"));
     folder.write("outlier.csv", "x,y\n1,2\n2,1e30\n3,1\n");
-    for flags in ["--raw", "--epochs 1"] {
-        for data in ["outlier.csv", "- < outlier.csv"] {
-            folder.run(&format!("fit good.csv {flags} --model m"));
-            folder.fails(
-                &format!("fit --from m --model m {data}"),
-                2,
-                &["row 2", "1e30", "after 1 samples"],
-            );
-            folder.run(&format!("fit --from m --model m --bad-rows skip {data}"));
-            assert!(
-                column(&folder.run("predict m good.csv").out, "prediction")
-                    .iter()
-                    .all(|it| it.abs() < 20.0)
-            );
-        }
+    let is_sound = || {
+        column(&folder.run("predict m good.csv").out, "prediction").iter().all(|it| it.abs() < 20.0)
+    };
+    for data in ["outlier.csv", "- < outlier.csv"] {
+        let go_on = |flags: &str| format!("fit --from m --model m {flags} {data}");
+        folder.run("fit good.csv --raw --model m");
+        folder.fails(&go_on(""), 2, &["row 2", "1e30", "after 1 samples"]);
+        folder.run(&go_on("--bad-rows skip"));
+        assert!(is_sound());
+
+        folder.run("fit good.csv --epochs 1 --model m");
+        assert!(folder.run(&go_on("")).err.contains("its 1e30 lies far beyond") && is_sound());
     }
     folder.write("both.csv", format!("x,y\n{good}2,1e30\n"));
     assert!(folder.run("fit both.csv --raw").err.contains("row 201, column 2: the target 1e30"));

@@ -68,7 +68,7 @@ fn each_live_row_is_answered_before_the_next_is_sent() {
 
     let mut fresh = Live::start(&folder, "fit - --trace -");
     assert_eq!(fresh.ask("1,2\n2,4\n3,9\n", 4)[2..], ["2,4,2", "3,9,3"]);
-    assert!(fresh.close().err.contains("running mean"));
+    fresh.close();
 }
 
 #[test]

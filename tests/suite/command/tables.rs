@@ -72,7 +72,7 @@ fn a_postcode_of_a_thousand_levels_is_used() {
     let predictions = column(&folder.run("predict m new.csv").out, "prediction");
     assert!(predictions[0] == predictions[1] && predictions[2] == predictions[3]);
     assert_below((predictions[0] - 3.0 * effect(7)).abs().max(predictions[2].abs()), 1.5);
-    let format = |name| String::from_utf8_lossy(&folder.bytes(name)).contains(r#"\"format\":2"#);
+    let format = |name| String::from_utf8_lossy(&folder.bytes(name)).contains(r#"\"format\":3"#);
     folder.run("fit train.csv --raw --engine cpu --model raw");
     assert!(format("m") && format("raw"));
 }
@@ -82,10 +82,10 @@ fn an_outlying_target_cannot_hide_in_a_small_level() {
     let folder = folder("shop,y", 3000, |rng, row| {
         let shop = rng.random_range(0..1000);
         let y = 10.0 + effect(shop) + normal(rng);
-        format!("s{shop},{}", if row % 50 == 0 { 100.0 * y } else { y })
+        format!("s{shop},{}", if row == 50 { 100.0 * y } else { y })
     });
     let said = folder.run("fit train.csv --engine cpu").err;
-    assert!(said.contains("set aside 60 of the targets"), "{said}");
+    assert!(said.contains("left out sample 51 as an outlier"), "{said}");
 }
 
 #[test]

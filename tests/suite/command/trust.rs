@@ -98,8 +98,9 @@ fn a_pipe_learns_an_input_that_is_empty_at_first() {
 #[test]
 fn a_row_that_lacks_one_of_several_targets_is_kept() {
     let folder = Folder::new();
-    let row =
-        |t: usize| format!("{t},{},{}", t % 7, if t % 4 == 0 { t.to_string() } else { "".into() });
+    let row = |t: usize| {
+        format!("{t},{},{}", t % 7, if t.is_multiple_of(4) { t.to_string() } else { "".into() })
+    };
     folder.write("d.csv", table("x,u,v", (0..200).map(row)));
     for data in ["d.csv", "- < d.csv"] {
         assert_eq!(folder.json(&format!("fit --target u,v {data}"))["samples"], 200);

@@ -204,6 +204,11 @@ impl FeatureEncoding {
         inputs.into()
     }
 
+    /// Whether any input comes from the targets of other rows.
+    pub fn has_statistics(&self) -> bool {
+        !self.summaries.is_empty()
+    }
+
     /// The levels as an array.
     pub fn saved_levels(&self) -> Vec<f64> {
         self.levels.to_array(self.summaries.len())

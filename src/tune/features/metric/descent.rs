@@ -259,7 +259,7 @@ impl Descent {
             let is_free = pool.inputs[from].is_free() && pool.inputs[to].is_free();
             if is_free { mean(&|g| g.by_mixing[(from, to)]) } else { 0.0 }
         };
-        self.mixing.descend(by_entry, prior(0.3 * reach), rate * reach.min(0.3), step);
+        self.mixing.descend(by_entry, prior(0.12 * reach), rate * reach.min(0.3), step);
     }
 }
 
