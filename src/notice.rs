@@ -120,9 +120,9 @@ pub enum Notice {
         /// All rows.
         rows: u64,
     },
-    /// A stream's rows were sorted by a target, so the model was fitted to them in a random order.
+    /// A stream's rows were sorted, so the model was fitted to them as to a file.
     #[non_exhaustive]
-    SortedTarget {
+    LearnedAnew {
         /// The rows that it learned: all, or a random sample.
         rows: u64,
     },
@@ -271,9 +271,9 @@ impl fmt::Display for Notice {
                 f,
                 "the cap on work limits the fit to {learned} of the {rows} rows, drawn at random; `uncapped` lifts the cap"
             ),
-            Self::SortedTarget { rows } => write!(
+            Self::LearnedAnew { rows } => write!(
                 f,
-                "the rows are sorted by their target, so {rows} of them were learned anew, in a random order"
+                "the rows came sorted, so {rows} of them were learned anew, as a file's are"
             ),
             Self::AwaitingStep { rows } => write!(
                 f,

@@ -18,7 +18,8 @@ struct Piece {
 }
 
 fn piece_of(lane: u32, index: u32) -> Piece {
-    let at = params.moves + 7u * (lane * params.steps + index);
+    // The maximum changes nothing. Without it lavapipe compiles the step anew for each value of `moves`.
+    let at = max(params.moves + 7u * (lane * params.steps + index), lane);
     return Piece(
         upload[at], upload[at + 1u], upload[at + 2u], upload[at + 3u], upload[at + 4u], upload[at + 5u],
         u32(upload[at + 6u]),
@@ -62,8 +63,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, invocation: Invocation) {
         gradients[own] = state[at + GRADIENT * QUADS];
     }
     var drawn = 0u;
-    // Were this to count to `steps`, lavapipe would compile it anew for each such number.
-    for (var index = 0u; drawn < params.samples; index++) {
+    for (var index = 0u; index < params.steps; index++) {
         let piece = piece_of(lane, index);
         for (var own = 0u; own < OWN; own++) {
             points[own] = errors[own] + changes[own];

@@ -121,7 +121,7 @@ fn bad_usage_exits_with_2_and_divergence_with_1() {
         ("rates --problem linear --step 0.1 --coefficients 1", 2, "must have a finite sum"),
         ("rates --problem linear --step 0.1 --norm rkhs", 2, "outside the RKHS"),
         ("rates --problem linear --step 0.1 --start 1/j", 2, "--start: must be a list"),
-        ("rates --problem linear --steps 0.01/sigma", 2, "endlessly many modes"),
+        ("rates --problem linear --steps 0.01/sigma^0.76", 2, "endlessly many modes"),
         ("rates --problem linear --steps 0.1*j^0.5 --regs 0.01", 2, "endlessly many modes"),
         ("rates --problem linear --step 0.1 --batch 8 --generator chacha", 2, "needs counter"),
         ("rates --problem linear --step 0.1 --batch 1,8", 2, "give each a case"),

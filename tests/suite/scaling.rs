@@ -48,7 +48,7 @@ fn algorithms(problem: &str) -> Vec<Case> {
         case("0.3 * (1.1 - t/T)").with_batch(sequence("1 + t/4")),
         accelerated(case("0.05"), "3", "0.7"),
         accelerated(case("0.1 * min(sigma^-0.25, 5) / t^0.2"), "sqrt(n)", "nesterov=t/(t + 3)"),
-        case("min(0.1 + 0.01 * j, 2 / (sigma * t))"),
+        case("min(0.1 + 0.01 * min(j, 20), 2 / (sigma * t))"),
     ];
     kinds.iter().flat_map(|case| AVERAGES.map(|it| case.clone().with_average(it))).collect()
 }
@@ -181,6 +181,26 @@ fn no_exponent_comes_from_a_last_mode() {
     let finite = with_spectrum(with_steps("linear", "0.1", "0"), "1,0.5", "1,1");
     let averaged = run(finite.with_average(Averaging::Tail(0.5)), &sizes, 0);
     assert_relative_eq!(averaged.exact_exponent.unwrap(), 1.0, epsilon = 0.05);
+}
+
+#[test]
+fn sums_without_an_end_and_errors_that_grow_give_no_exponent() {
+    let harmonic = with_spectrum(with_steps("curves,noise=0", "0.1", "0"), "1/j", "sqrt(sigma)");
+    let reused = with_steps("linear,modes=20", "1.7", "0")
+        .with_batch(sequence("n"))
+        .with_passes(Passes::new(40.0, Order::Shuffled));
+    for (case, words) in [
+        (harmonic, "no finite sum"),
+        (with_steps("linear", "1.5 * (1 - t/T)", "0"), "unstable"),
+        (reused, "unstable"),
+    ] {
+        let replicates = if case.passes.is_some() { 16 } else { 0 };
+        let found = run(case, &[50, 100], replicates);
+        assert_eq!([found.exact_exponent, found.simulated_exponent], [None; 2]);
+        assert!(found.notices[0].contains(words), "{:?}", found.notices);
+    }
+    let like_adam = run(with_steps("linear", "0.01 / sqrt(sigma)", "0"), &[100], 0);
+    assert_eq!(like_adam.critical_step, Some(0.0));
 }
 
 #[test]

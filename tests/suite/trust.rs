@@ -225,3 +225,21 @@ fn the_seed_matters_little_on_a_small_table_with_a_heavy_tail() {
         1.25 * errors.into_iter().fold(9.0, f64::min),
     );
 }
+
+#[test]
+fn a_stream_keeps_the_errors_of_a_target_that_has_stopped_coming() {
+    let data = wave(1, 2000);
+    let pair = |(row, &y): (usize, &f64)| [y, if row < 700 { -y } else { f64::NAN }];
+    let targets: Vec<f64> = data.targets.iter().enumerate().flat_map(pair).collect();
+    let layout = Layout::points(3).with_targets(2).with_gaps();
+    let mut stream =
+        Stream::new(layout, &settings(|s| s.budget = Some(256)), &Compute::cpu()).unwrap();
+    stream.learn(Rows::new(&data.inputs, &targets)).unwrap();
+    let test = wave(2, 1000);
+    let intervals = stream.finish().unwrap().predict_interval(&test.inputs, 0.9).unwrap();
+    let pairs = intervals.iter().skip(1).step_by(2).zip(&test.targets);
+    assert_below(
+        800.0,
+        pairs.filter(|(it, y)| (it.lower..=it.upper).contains(&-*y)).count() as f64,
+    );
+}

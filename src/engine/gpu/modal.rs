@@ -56,7 +56,7 @@ struct Reading {
 struct Piece {
     step: usize,
     samples: u64,
-    is_last: bool,
+    ends_its_step: bool,
 }
 
 impl<T: Real> GpuModal<T> {
@@ -131,7 +131,7 @@ impl<T: Real> GpuModal<T> {
                 if self.ensemble.update == Update::Plain {
                     sent.extend([step, step * reg, share, course]);
                 } else {
-                    let batch = if piece.is_last { batch as f64 } else { 0.0 };
+                    let batch = if piece.ends_its_step { batch as f64 } else { 0.0 };
                     sent.extend([step, reg, share, course, momentum, batch, piece.samples as f64]);
                 }
             }
@@ -221,7 +221,7 @@ impl<T: Real> ModalEngine for GpuModal<T> {
                     let cut = (times.end + 1).next_multiple_of(engine.samples);
                     let samples = end.min(cut) - times.end;
                     times.end += samples;
-                    pieces.push(Piece { step, samples, is_last: times.end == end });
+                    pieces.push(Piece { step, samples, ends_its_step: times.end == end });
                     if times.end == cut {
                         engine.dispatch(times.clone(), &lanes, &std::mem::take(&mut pieces))?;
                         times.start = cut;

@@ -11,24 +11,30 @@ const MAX_BATCH: f64 = 1e10;
 
 /// The batches of one run, rounded to whole samples.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Batches(ResolvedSequence);
+pub(crate) struct Batches {
+    sizes: ResolvedSequence,
+    /// Whether the first was larger than the run.
+    pub is_cut: bool,
+}
 
 impl Batches {
-    pub const SINGLE: Self = Self(ResolvedSequence::Constant(1.0));
+    pub const SINGLE: Self = Self { sizes: ResolvedSequence::Constant(1.0), is_cut: false };
 
     /// Those of a run that may draw so many samples, and its steps. A last batch that would not be
     /// whole is left out, unless it is the first too.
     pub fn of(sizes: &Sequence, scope: Scope<'_>, samples: u64) -> Result<(Self, u64)> {
-        let constant = |size: u64| (Self(ResolvedSequence::Constant(size as f64)), samples / size);
-        let batches = Self(sizes.in_time("batch", scope)?);
+        let batches = Self { sizes: sizes.in_time("batch", scope)?, is_cut: false };
         let first = batches.at(1)?;
         if batches.is_constant() || first > samples {
-            return Ok(constant(first.min(samples)));
+            let size = first.min(samples);
+            let sizes = ResolvedSequence::Constant(size as f64);
+            return Ok((Self { sizes, is_cut: size < first }, samples / size));
         }
         let mut steps = 0;
         let mut drawn = 0;
         while drawn < samples {
-            if matches!(&batches.0, ResolvedSequence::Values(list) if list.len() as u64 == steps) {
+            if matches!(&batches.sizes, ResolvedSequence::Values(list) if list.len() as u64 == steps)
+            {
                 let problem = format!(
                     "a list has a size for each step, and its {steps} hold {drawn} of {samples} samples; to compare sizes, give each a case"
                 );
@@ -41,11 +47,11 @@ impl Batches {
     }
 
     pub fn is_constant(&self) -> bool {
-        self.0.is_constant()
+        self.sizes.is_constant()
     }
 
     pub fn at(&self, t: u64) -> Result<u64> {
-        let size = self.0.at(t);
+        let size = self.sizes.at(t);
         if (1.0..=MAX_BATCH).contains(&size.round()) {
             return Ok(size.round() as u64);
         }

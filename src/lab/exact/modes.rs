@@ -7,7 +7,7 @@
 
 use crate::lab::{
     numerics::Mode,
-    problems::{Norm, PointKernel, Population, ProblemFamily},
+    problems::{Norm, PointKernel, Population, ProblemFamily, Tail},
 };
 
 /// Each list has an entry for each mode, and then for each bin of a tail.
@@ -23,7 +23,7 @@ pub(crate) struct ExactModes {
     /// The direction in which the target moves, if it does.
     pub drift: Option<Vec<f64>>,
     pub noise_variance: f64,
-    unreached: [f64; 2],
+    pub tail: Tail,
 }
 
 impl ExactModes {
@@ -65,16 +65,11 @@ impl ExactModes {
             first_error,
             drift: population.drift.clone(),
             noise_variance: population.problem.noise_variance(),
-            unreached: [Norm::L2, Norm::Rkhs].map(|norm| population.tail.unreached(norm)),
+            tail: population.tail.clone(),
         })
     }
 
     pub fn len(&self) -> usize {
         self.modes.len()
-    }
-
-    /// The squared norm of the part of the target that no entry holds.
-    pub fn unreached(&self, norm: Norm) -> f64 {
-        self.unreached[norm as usize]
     }
 }

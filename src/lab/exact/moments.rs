@@ -204,7 +204,7 @@ impl Moments {
         let bias: f64 = mean.iter().enumerate().map(|(j, m)| weight(j) * m * m).sum();
         Expected {
             samples: self.steps,
-            bias: bias + self.modes.unreached(norm),
+            bias: bias + self.modes.tail.unreached(norm),
             variance: variance.iter().enumerate().map(|(j, a)| weight(j) * a).sum(),
         }
     }
@@ -266,7 +266,7 @@ impl Moments {
     #[inline(always)]
     fn noise(&self, batch: u64) -> [f64; 2] {
         let ExactModes { noise_variance, eta, .. } = *self.modes;
-        let residual_sq = self.l2_error + noise_variance + self.modes.unreached(Norm::L2);
+        let residual_sq = self.l2_error + noise_variance + self.modes.tail.unreached(Norm::L2);
         [residual_sq / batch as f64, eta / batch as f64]
     }
 

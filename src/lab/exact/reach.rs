@@ -16,7 +16,7 @@ use crate::{
 /// The modes that a simulation holds still may change its error by this share.
 const TOLERANCE: f64 = 1e-3;
 /// Several passes would also fit this share of each sample's residual with those modes.
-const MEMORISED: f64 = 0.02;
+const MEMORISED: f64 = 0.05;
 
 /// What a run does in one bin.
 struct Effect {
@@ -55,13 +55,7 @@ pub(crate) fn simulated_modes(
     });
     let bins: Vec<Bin> = resolved.chain(population.tail.bins.iter().copied()).collect();
     let in_l2 = effects(&bins, recursion, *steps, Norm::L2)?;
-    if let Some((last, bin)) = in_l2.last().zip(bins.last())
-        && recursion.preconditioner.is_some()
-        && (last.trace / bin.count > TOLERANCE || overshoots(recursion, bin.mode)?)
-    {
-        let problem = "would move endlessly many modes, which always diverges: let step × (sigma + reg) stay small as j grows, or give the problem modes=N";
-        return Err(Error::setting("steps", problem));
-    }
+    require_far_modes_to_rest(&population.tail, recursion, *steps)?;
     let bias: f64 = in_l2.iter().map(|effect| effect.bias).sum();
     let residual_sq =
         population.problem.noise_variance() + bias + population.tail.unreached(Norm::L2);
@@ -83,10 +77,18 @@ pub(crate) fn simulated_modes(
     Ok((1, shortfall))
 }
 
-/// Whether the first step's regularization alone makes a mode grow.
-fn overshoots(recursion: &Recursion, mode: Mode) -> Result<bool> {
-    let first = recursion.move_at(1)?;
-    Ok(first.step * recursion.factors(1, &[mode])?[0] * first.reg > 2.0)
+/// Refuses steps so large in the far modes that their error is infinite at once.
+fn require_far_modes_to_rest(tail: &Tail, recursion: &Recursion, steps: u64) -> Result<()> {
+    for t in [1, steps].into_iter().filter(|_| recursion.preconditioner.is_some()) {
+        let next = recursion.move_at(t)?;
+        let factors = recursion.factors(t, &tail.modes())?;
+        let overshoots = factors.last().is_some_and(|it| next.step * it * next.reg > 2.0);
+        if overshoots || !tail.has_finite_sum(&factors, 2) {
+            let problem = "would move endlessly many modes, which diverges at once: keep Σ (step × sigma)² finite and step × reg below 2, or give the problem modes=N";
+            return Err(Error::setting("steps", problem));
+        }
+    }
+    Ok(())
 }
 
 fn effects(bins: &[Bin], recursion: &Recursion, steps: u64, norm: Norm) -> Result<Vec<Effect>> {

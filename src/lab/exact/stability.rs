@@ -14,13 +14,17 @@ use crate::{Result, engine::modal::Move, lab::algorithms::Recursion};
 const BISECTIONS: usize = 64;
 
 impl ExactModes {
-    /// The γ that a constant recursion must stay below; `None` for any other.
+    /// The γ that a constant recursion must stay below; `None` for any other. It is 0 if Σ γσ has no end,
+    /// although the error may then take longer than any run to grow.
     pub fn critical_step(&self, recursion: &Recursion) -> Result<Option<f64>> {
         if !recursion.is_constant() {
             return Ok(None);
         }
         let next = recursion.move_at(1)?;
         let factors = recursion.factors(1, &self.modes)?;
+        if !self.tail.has_finite_sum(&factors[self.len() - self.tail.bins.len()..], 1) {
+            return Ok(Some(0.0));
+        }
         let [mut stable, mut unstable] = [1e-100_f64, 1e100];
         for _ in 0..BISECTIONS {
             let step = (stable * unstable).sqrt();

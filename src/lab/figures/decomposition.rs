@@ -72,16 +72,16 @@ impl Study {
             let points = self.sizes.iter().copied().zip(runs[0].iter().map(value));
             Curve::new(label, Evidence::Exact, schedule.t0, points)
         };
+        let total = simulated("total", &|at| at.total);
+        let errors = Vec::from_iter(self.sizes.iter().copied().zip(total.values.iter().copied()));
+        let truncation = case.truncation(&errors, schedule.t0, |_| case)?;
         let figure = |form: &str, terms: [Curve; 3]| {
-            let shared = [
-                exact("approximation", &|at| at.approximation),
-                simulated("total", &|at| at.total),
-            ];
-            Figure::new(
-                &format!("{}: {form}", case.name()),
-                case.quantity(),
-                terms.into_iter().chain(shared),
-            )
+            let shared = [exact("approximation", &|at| at.approximation), total.clone()];
+            let judged =
+                |it: Curve| Curve { exponent: it.exponent.filter(|_| truncation.is_none()), ..it };
+            let curves = terms.into_iter().chain(shared).map(judged);
+            let figure = Figure::new(&format!("{}: {form}", case.name()), case.quantity(), curves);
+            Figure { notes: truncation.iter().cloned().collect(), ..figure }
         };
         let martingale = [
             exact("initial", &|at| at.martingale.initial),

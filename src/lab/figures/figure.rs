@@ -23,7 +23,7 @@ pub struct Figure {
     /// What the curves run along, if not the samples: they then have `positions`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub abscissa: Option<String>,
-    /// Of a paper's result: every constant behind its curves, a line each.
+    /// What a reader should know, a line each: of a paper's result, every constant behind its curves.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
 }
@@ -217,8 +217,10 @@ impl Curve {
             |(k, &n): (usize, &u64)| self.positions.get(k).copied().unwrap_or(n as f64 + offset);
         let times = || self.samples.iter().enumerate().map(time);
         let separator = if self.label.is_empty() { "" } else { ": " };
-        let exponent =
-            self.exponent.map(|e| format!(", e = {e:.3}").replace('-', "−")).unwrap_or_default();
+        let exponent = self
+            .exponent
+            .map(|e| format!(", e = {e:.3}").replace("-0.000", "0.000").replace('-', "−"))
+            .unwrap_or_default();
         let legend = match self.evidence {
             Evidence::Trajectory => String::new(),
             evidence => format!("{}{separator}{evidence}{exponent}", self.label),

@@ -182,6 +182,7 @@ impl CaseReport {
         };
         let errors: Vec<_> = (0..replicates).into_par_iter().map(run).collect::<Result<_>>()?;
         let sizes: Vec<_> = solves.iter().map(|&(size, _)| size).collect();
-        Ok(Curve::mean("batch", self.schedule.t0, &sizes, &errors))
+        let curve = Curve::mean("batch", self.schedule.t0, &sizes, &errors);
+        Ok(Curve { exponent: self.simulated_exponent.and(curve.exponent), ..curve })
     }
 }

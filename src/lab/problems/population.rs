@@ -146,6 +146,13 @@ impl Population {
             * largest.max(1.0 / largest)
     }
 
+    /// The size of the first iterate's error, of the noise, and of the target's drift this far.
+    pub fn first_size_sq(&self, norm: Norm, course: f64) -> f64 {
+        let drift = self.drift.iter().flatten().map(|drift| course * drift);
+        let functions = self.norm_sq(norm, self.first_error()) + self.norm_sq(norm, drift);
+        functions + self.tail.norm_sq(norm) + self.problem.noise_variance()
+    }
+
     /// What the drift adds to the target of a sample with these features.
     pub fn drift_at(&self, course: f64, features: &[f64]) -> f64 {
         self.drift.as_ref().map_or(0.0, |drift| course * dot(features, drift))

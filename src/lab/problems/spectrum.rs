@@ -1,5 +1,10 @@
 //! A problem of the user's own, as changes to a built-in one's modes.
 
+use std::{
+    collections::VecDeque,
+    sync::{Mutex, PoisonError},
+};
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -11,6 +16,8 @@ use crate::{
     Error, Result,
     lab::numerics::{Mode, Sequence},
 };
+
+const KEPT_SKETCHES: usize = 32;
 
 /// Whatever is given here replaces the problem's own. The eigenfunctions and the noise stay.
 ///
@@ -59,8 +66,19 @@ impl Spectrum {
 
     pub(crate) fn population(&self, problem: Problem) -> Result<Population> {
         let Some(sketch) = problem.sketch() else { return self.unsketched(problem) };
+        // A large sketch takes seconds, and a study needs it for each case, simulated and exact.
+        static LATEST: Mutex<VecDeque<(Problem, Spectrum, Population)>> =
+            Mutex::new(VecDeque::new());
+        let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((.., known)) = latest.iter().find(|it| (it.0, &it.1) == (problem, self)) {
+            return Ok(known.clone());
+        }
         let movable = self.unsketched(problem)?.movable_modes();
-        sketch.apply(self.unsketched(problem.resolving(sketch.columns().min(movable)))?)
+        let columns = problem.resolving(sketch.columns().min(movable));
+        let population = sketch.apply(self.unsketched(columns)?)?;
+        latest.truncate(KEPT_SKETCHES - 1);
+        latest.push_front((problem, self.clone(), population.clone()));
+        Ok(population)
     }
 
     /// The distribution before any sketch, which is quick to make.
@@ -102,12 +120,14 @@ impl Spectrum {
         Ok(population)
     }
 
-    /// The modes that a problem would have past its last, if its formulas can go on for ever.
+    /// The modes that a problem's formulas would give past its last. Eigenvalues that are listed, or all
+    /// the same, are meant to end.
     pub(crate) fn missing_modes(&self, problem: Problem) -> Option<Tail> {
-        let is_listed = matches!(self.eigenvalues, Some(Sequence::Values(_)));
-        self.tail(problem)
-            .ok()
-            .filter(|_| !is_listed && !problem.is_sampled && !problem.is_endless())
+        let is_whole =
+            matches!(self.eigenvalues, Some(Sequence::Values(_) | Sequence::Constant(_)));
+        let unbounded = Tail { bins: Vec::new(), unreached: [f64::INFINITY; 2] };
+        (!is_whole && !problem.is_sampled && !problem.is_endless())
+            .then(|| self.tail(problem).unwrap_or(unbounded))
     }
 
     fn tail(&self, problem: Problem) -> Result<Tail> {

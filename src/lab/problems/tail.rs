@@ -113,6 +113,20 @@ impl Tail {
         self.unreached(norm) + self.bins.iter().map(|bin| bin.norm_sq(norm)).sum::<f64>()
     }
 
+    /// Whether Σ (factor · σ)^power is finite, given a factor for each bin.
+    pub fn has_finite_sum(&self, factors: &[f64], power: i32) -> bool {
+        let scaled =
+            |(bin, factor): (&Bin, &f64)| Bin { coefficient: factor * bin.mode.eigenvalue, ..*bin };
+        let mut bins: Vec<Bin> = self.bins.iter().zip(factors).map(scaled).collect();
+        // The bin for all that lies beyond repeats the last one's mode.
+        bins.dedup_by_key(|bin| bin.mode.index);
+        remainder(&bins, |bin| bin.count * bin.coefficient.powi(power)).is_finite()
+    }
+
+    pub fn modes(&self) -> Vec<Mode> {
+        self.bins.iter().map(|bin| bin.mode).collect()
+    }
+
     /// The squared norms of f_λ and of f* − f_λ in these modes.
     pub fn split_by_path(&self, norm: Norm, reg: f64) -> [f64; 2] {
         if reg == 0.0 {

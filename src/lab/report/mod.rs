@@ -103,7 +103,7 @@ pub struct CaseReport {
     /// fresh samples. Of a step for each mode, it is the factor that all have in common.
     #[serde(default)]
     pub critical_step: Option<f64>,
-    /// Whether the step is that large, at any size.
+    /// Whether the step is that large at any size, or the error has grown a hundredfold.
     #[serde(default)]
     pub unstable: bool,
     /// The results for each value, if the case varies constants.
@@ -227,7 +227,7 @@ impl CaseReport {
         let totals: Vec<_> = exact.iter().map(|point| (point.samples, point.total())).collect();
         let shared = &totals[..totals.len().min(study.sizes.len())];
         let means: Vec<_> = simulated.iter().map(|at| (at.samples, at.error)).collect();
-        let mut caveats = outcomes.caveats(given)?;
+        let mut caveats = outcomes.caveats(given, [&totals, &means])?;
         let mut fitted = |curve: &[(u64, f64)]| caveats.exponent(curve, schedule.t0);
         let exact_exponent = fitted(&totals)?;
         let exact_exponent_at_simulated_sizes = fitted(shared)?;

@@ -281,7 +281,8 @@ impl PassRunner {
         let may_stop = self.training.spec.chosen.epochs.is_none();
         let is_fast = has_folds && position.rate() >= FAST_RATE;
         let most = if is_fast { self.work.most_passes() } else { self.work.passes() };
-        position.is_done = position.passes >= most || (may_stop && position.stopping.has_stalled(position.passes));
+        position.is_done =
+            position.passes >= most || (may_stop && position.stopping.has_stalled(position.passes));
         let (best, mut errors) = best.unzip();
         if position.is_done && has_folds {
             let assessment =

@@ -2,7 +2,8 @@
 //! the mean.
 //!
 //! A later row is predicted as it would be whole years earlier, which keeps its season and its
-//! weekday, plus a linear trend. The level at the last date carries on too, and fades.
+//! weekday, plus a linear trend. The level at the last date carries on too, and fades. If a backtest
+//! favours it, a row is instead predicted as it would be on the last date.
 
 use serde::{Deserialize, Serialize};
 
@@ -36,10 +37,14 @@ pub(crate) struct Extrapolation {
     pub column: usize,
     first: f64,
     last: f64,
+    /// The date that it looks ahead from. A model that learns on needs time to reach a new level, so
+    /// this follows `last` only by whole horizons.
+    origin: f64,
     period: f64,
     /// Each target's trend.
     slopes: Vec<f64>,
-    memory: f64,
+    /// `None` if the last level simply stays.
+    memory: Option<f64>,
     horizon: f64,
     /// What looking ahead by the horizon adds to each target's squared error.
     variances: Vec<f64>,
@@ -113,7 +118,7 @@ impl Extrapolation {
 
         let levels = this.lagged(spec, held_out.inputs, &tests, predict)?;
         let slopes: Vec<Vec<f64>> = tests.iter().map(|test| slopes_until(test.origin)).collect();
-        let forecasts = |memory: f64| -> Vec<Vec<f64>> {
+        let forecasts = |memory: Option<f64>| -> Vec<Vec<f64>> {
             let all = tests.iter().zip(&levels).zip(&slopes);
             all.map(|((test, levels), slopes)| forecast(test, levels, slopes, memory)).collect()
         };
@@ -123,7 +128,8 @@ impl Extrapolation {
             });
             Scaler::weighted(squares).mean
         };
-        let errors = MEMORIES.map(|it| (it * this.horizon, error(&forecasts(it * this.horizon))));
+        let memories = MEMORIES.iter().map(|it| Some(it * this.horizon)).chain([None]);
+        let errors: Vec<_> = memories.map(|memory| (memory, error(&forecasts(memory)))).collect();
         this.memory = errors.iter().fold(errors[0], |a, &b| if b.1 < a.1 { b } else { a }).0;
 
         let rows: Vec<usize> = tests.iter().map(|test| test.row).collect();
@@ -156,7 +162,7 @@ impl Extrapolation {
         let times = inputs.iter().skip(spec.first_input(self.column)).step_by(spec.inputs());
         let later = times.enumerate().filter(|&(_, &time)| time > self.last + slack);
         let queries: Vec<Query> =
-            later.map(|(row, &time)| Query { row, time, origin: self.last }).collect();
+            later.map(|(row, &time)| Query { row, time, origin: self.origin }).collect();
         let outputs = self.slopes.len();
         for queries in queries.chunks(MAX_ROWS) {
             for (query, levels) in queries.iter().zip(self.lagged(spec, inputs, queries, predict)?)
@@ -179,8 +185,8 @@ impl Extrapolation {
     ) {
         let time = inputs[spec.first_input(self.column)];
         if time > self.last + slack {
-            move_back(spec, self.lags(time, self.last)[0], inputs);
-            let growth = self.growth(time - self.last);
+            move_back(spec, self.lags(time, self.origin)[0], inputs);
+            let growth = self.growth(time - self.origin);
             variances.iter_mut().zip(&self.variances).for_each(|(sum, it)| *sum += growth * it);
         }
     }
@@ -188,7 +194,12 @@ impl Extrapolation {
     /// Takes on the dates of further rows that the model has learned.
     pub fn cover(&mut self, rows: Rows<'_>) {
         let learned = (0..rows.len()).filter(|&row| rows.weight(row) > 0.0);
-        self.last = learned.map(|row| rows.input(row)[self.column]).fold(self.last, f64::max);
+        for time in learned.map(|row| rows.input(row)[self.column]) {
+            self.last = self.last.max(time);
+            if self.last > self.origin + self.horizon {
+                self.origin = self.last;
+            }
+        }
     }
 
     /// Whether a deserialised one suits the spec.
@@ -196,7 +207,7 @@ impl Extrapolation {
         spec.layout.dates().contains(&self.column)
             && spec.first_input(self.column) < spec.inputs()
             && [self.slopes.len(), self.variances.len()] == [spec.targets.len(); 2]
-            && [self.period, self.memory, self.horizon].iter().all(|&it| it > 0.0)
+            && [self.period, self.horizon].iter().chain(&self.memory).all(|&it| it > 0.0)
     }
 
     /// One with no trend yet, for the column whose dates are the latest.
@@ -211,9 +222,10 @@ impl Extrapolation {
                 column,
                 first,
                 last,
+                origin: last,
                 period: period.unwrap_or(span / LAGS as f64),
                 slopes: Vec::new(),
-                memory: 1.0,
+                memory: None,
                 horizon: HORIZON * span,
                 variances: Vec::new(),
             };
@@ -275,7 +287,7 @@ impl Extrapolation {
     /// The variance at a lead, as a share of that at the horizon. It rises as the last level fades,
     /// and beyond the horizon as an error in the trend would.
     fn growth(&self, lead: f64) -> f64 {
-        let faded = |lead: f64| -libm::expm1(-2.0 * lead / self.memory);
+        let faded = |lead: f64| self.memory.map_or(lead, |it| -libm::expm1(-2.0 * lead / it));
         faded(lead.min(self.horizon)) / faded(self.horizon) * (lead / self.horizon).max(1.0).powi(2)
     }
 }
@@ -284,8 +296,9 @@ fn forecast(
     query: &Query,
     [past, last, before]: &[Lagged; 3],
     slopes: &[f64],
-    memory: f64,
+    memory: Option<f64>,
 ) -> Vec<f64> {
+    let Some(memory) = memory else { return last.predictions.clone() };
     let left = libm::exp((query.origin - query.time) / memory);
     let of_target = |k| past.at(k, slopes) + left * (last.at(k, slopes) - before.at(k, slopes));
     (0..slopes.len()).map(of_target).collect()

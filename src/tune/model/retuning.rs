@@ -132,6 +132,9 @@ impl Retuning {
         let stride = row.width + row.outputs + 2;
         if self.warm_up.is_some() {
             self.keep(row, error);
+            if self.wakes(row.inputs) {
+                self.wanted = self.wanted.min(self.rows.len() / stride + FIRST_ROWS);
+            }
             return self.rows.len() >= self.wanted * stride;
         } else if !error.is_nan() {
             self.test(row.inputs, error);
@@ -233,12 +236,17 @@ impl Retuning {
         self.recent += (error - self.recent) / USUAL_ROWS;
         self.usual = self.recent.min(self.usual * (1.0 + 1.0 / RISE_ROWS));
         self.credit = MOST_CREDIT.min(self.credit + EARNING);
+        self.refines |= self.wakes(inputs);
+    }
 
+    /// Whether a column that had never varied now has.
+    #[inline]
+    fn wakes(&mut self, inputs: &[f64]) -> bool {
         let dormant = self.dormant.len();
         self.dormant.retain_mut(|(column, first)| {
             inputs[*column].is_nan() || *first.get_or_insert(inputs[*column]) == inputs[*column]
         });
-        self.refines |= self.dormant.len() < dormant;
+        self.dormant.len() < dormant
     }
 
     /// Inputs that have strayed to no harm are watched no more, since they may go on doing so.

@@ -188,7 +188,8 @@ impl KernelSearch {
         // If a neighbour does as well, the least error lies between the two, and not on the far side.
         let is_beyond_a_tie = |point: SearchPoint| {
             let ties = |trial: &&TrialResult| trial.error <= best.error * (1.0 + self.gain);
-            let mut equals = self.trials.iter().filter(|trial| trial.rung == Rung::Fine).filter(ties);
+            let mut equals =
+                self.trials.iter().filter(|trial| trial.rung == Rung::Fine).filter(ties);
             rung == Rung::Fine && equals.any(|trial| trial.point == best.point.opposite(point))
         };
         let mut neighbours = self.neighbours(best.point, stride).into_iter();

@@ -43,7 +43,34 @@ fn rows_sorted_by_their_target_are_learned_as_well_from_a_pipe_and_with_from() {
         });
         assert!(sorted < 1.1 * mixed, "{route}: {sorted} against {mixed}");
     }
-    assert!(folder.run("fit - < sorted.csv").err.contains("sorted by their target"));
+    assert!(folder.run("fit - < sorted.csv").err.contains("came sorted"));
+}
+
+#[test]
+fn so_are_rows_that_are_nearly_sorted_or_sorted_by_an_input() {
+    let folder = Folder::new();
+    let data = sample(1, 2000, 2, 0.1, |x| x[0]);
+    let row = |row: usize| {
+        let size = (10.0 * data.inputs[2 * row]).round() / 10.0;
+        let shop = row % 5;
+        (size, shop, data.targets[row] + shop as f64)
+    };
+    let write = |name: &str, rows: &[(f64, usize, f64)]| {
+        folder.write(
+            name,
+            table("size,shop,y", rows.iter().map(|(x, shop, y)| format!("{x},s{shop},{y}"))),
+        );
+    };
+    write("test.csv", &Vec::from_iter((1500..2000).map(row)));
+    let [mut joined, mut by_size, mut by_shop] =
+        [(); 3].map(|()| Vec::from_iter((0..1500).map(row)));
+    joined.chunks_mut(800).for_each(|part| part.sort_by(|a, b| a.2.total_cmp(&b.2)));
+    by_size.sort_by(|a, b| a.0.total_cmp(&b.0));
+    by_shop.sort_by_key(|row| row.1);
+    for rows in [joined, by_size, by_shop] {
+        write("d.csv", &rows);
+        assert_below(number(&folder.json("fit - --test test.csv < d.csv"), "test_rmse"), 0.15);
+    }
 }
 
 #[test]
@@ -63,7 +90,16 @@ fn a_trend_carries_on_past_the_last_date_and_its_error_is_told() {
     assert_below(0.8, coverage);
     assert_eq!(report["held_out_rmse"], report["forecast_rmse"]);
     assert_below((number(&report, "forecast_rmse") / error).ln().abs(), 0.3);
-    assert_below(number(&report, "interpolation_rmse"), number(&report, "forecast_rmse"));
+    assert_below((number(&report, "interpolation_rmse") - 1.0).abs(), 0.15);
+
+    folder.write("older.csv", table("day,y", (0..970).map(row)));
+    folder.write("latest.csv", table("day,y", (970..1000).map(row)));
+    folder.run("fit - --model piped < past.csv");
+    folder.run("fit older.csv --model updated");
+    folder.run("fit latest.csv --from updated --model updated");
+    for model in ["piped", "updated"] {
+        assert_below(judged(&folder, model, "future.csv").0, 2.0);
+    }
 }
 
 #[test]
@@ -93,6 +129,9 @@ fn a_pipe_learns_an_input_that_is_empty_at_first() {
     folder.write("test.csv", table("a,b,y", (4500..5000).map(row)));
     folder.run("fit - --warm-up 300 --budget 128 --model m < d.csv");
     assert_below(judged(&folder, "m", "test.csv").0, 0.3);
+    folder.write("short.csv", table("a,b,y", (400..2300).map(row)));
+    folder.run("fit - --model m < short.csv");
+    assert_below(judged(&folder, "m", "test.csv").0, 0.6);
 }
 
 #[test]

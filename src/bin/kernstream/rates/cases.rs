@@ -43,7 +43,7 @@ pub struct CaseArgs {
     #[arg(long, value_name = "T", value_delimiter = ',', requires = "step")]
     t0: Vec<f64>,
 
-    /// The norms for a schedule of your own: l2, rkhs or both [default: l2]
+    /// The norms for a schedule of your own: l2, rkhs or l2,rkhs [default: l2]
     #[arg(long, value_delimiter = ',', conflicts_with = "theorem")]
     norm: Vec<Norm>,
 

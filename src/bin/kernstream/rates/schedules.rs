@@ -18,7 +18,12 @@ pub fn sections(report: &Report) -> String {
 
 fn critical_steps(report: &Report) -> Option<String> {
     let row = |found: &CaseReport| {
-        let verdict = if found.unstable { "unstable" } else { "stable" };
+        let verdict = match found.critical_step? {
+            _ if found.unstable => "unstable",
+            0.0 => "unstable in the long run",
+            _ if found.case.passes.is_some() => "stable on fresh samples",
+            _ => "stable",
+        };
         Some([
             found.case.name(),
             short(found.schedule.step),
@@ -101,5 +106,9 @@ fn best_stops(found: &CaseReport) -> Option<String> {
 /// To three digits.
 fn short(value: f64) -> String {
     let rounded: f64 = scientific(value).parse().unwrap_or(value);
-    if (1e-4..1e6).contains(&rounded) { rounded.to_string() } else { scientific(value) }
+    if rounded == 0.0 || (1e-4..1e6).contains(&rounded) {
+        rounded.to_string()
+    } else {
+        scientific(value)
+    }
 }

@@ -267,7 +267,7 @@ pub fn plus_minus(value: Option<f64>, error: Option<f64>, format: fn(f64) -> Str
 }
 
 pub fn decimal(value: f64) -> String {
-    format!("{value:.3}")
+    format!("{value:.3}").replace("-0.000", "0.000")
 }
 
 pub fn scientific(value: f64) -> String {

@@ -205,7 +205,7 @@ impl Stream {
             return Ok(trace);
         }
         while self.learn_oldest()? {}
-        if self.is_sorted() {
+        if self.is_sorted() || self.is_a_short_series() {
             self.learn_reservoir()?;
         } else if self.regressor().is_none() && self.samples() > 0 {
             let none = self.layout().shape(Rows::new(&[], &[]));
@@ -369,7 +369,8 @@ impl Stream {
             });
             self.replay = replay;
             self.log.fingerprint = self.log.fingerprint.map(|before| rows.fingerprint(before));
-            self.sorted.take_if(|sorted| !sorted.observe(rows, before));
+            let warm_up = self.warm_up as u64;
+            self.sorted.take_if(|it| !it.observe(rows, before, &self.log.layout.kinds(), warm_up));
         }
         self.replay = replay;
         self.seconds += stopwatch.seconds();

@@ -1,7 +1,8 @@
-//! A table that was sorted by its target, and then piped.
+//! A table that was sorted, and then piped.
 //!
 //! Its order is no drift, and a model that followed it would know only the last rows. So while a
-//! target has only risen or only fallen, a stream keeps a reservoir, which it learns at its end.
+//! column other than the time may be sorted, a stream keeps a reservoir, which it learns anew at its
+//! end. So it does a dated series that ends within the warm-up, whose trend only a file's fit finds.
 
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +23,12 @@ use crate::{
 const MAX_VALUES: usize = 1 << 22;
 /// Fewer rows may be in order by chance.
 const MIN_ROWS: u64 = 32;
+/// A column is sorted if it takes this many steps one way for each that it takes back, as when two
+/// sorted files were joined. It is watched until it has taken a few more back than that.
+const STEPS_PER_RETURN: u64 = 20;
+const SPARE_RETURNS: u64 = 8;
+/// An input that stays the same for this many rows is watched no longer.
+const LONGEST_RUN: u64 = 1 << 16;
 
 #[derive(Clone)]
 pub(crate) struct SortedRows {
@@ -36,36 +43,83 @@ pub(crate) struct SortedRows {
 /// How a column has gone from row to row.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Direction {
-    last: Option<f64>,
-    has_risen: bool,
-    has_fallen: bool,
-    has_stayed: bool,
+    /// Its first value and its last.
+    ends: Option<[f64; 2]>,
+    rises: u64,
+    falls: u64,
+    ties: u64,
+    has_fractions: bool,
+    has_returned_to_its_first: bool,
+}
+
+/// What a column's order may mean.
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    None,
+    /// Its rows so far are too few, or too much alike, to tell.
+    Open,
+    Sorted,
+    Time,
 }
 
 impl Direction {
     fn observe(&mut self, value: f64) {
-        if !value.is_nan()
-            && let Some(last) = self.last.replace(value)
-        {
-            self.has_risen |= value > last;
-            self.has_fallen |= value < last;
-            self.has_stayed |= value == last;
+        if value.is_nan() {
+            return;
         }
+        self.has_fractions |= value.fract() != 0.0;
+        let Some([first, last]) = &mut self.ends else { return self.ends = Some([value; 2]) };
+        self.rises += u64::from(value > *last);
+        self.falls += u64::from(value < *last);
+        self.ties += u64::from(value == *last);
+        self.has_returned_to_its_first |= value == *first && value != *last;
+        *last = value;
     }
 
-    fn is_monotone(&self) -> bool {
-        self.has_risen != self.has_fallen
+    /// A target has no `kind`.
+    fn order(&self, kind: Option<ColumnKind>, rows: u64) -> Order {
+        let steps = self.rises.max(self.falls);
+        let returns = self.rises.min(self.falls);
+        let only_rises = self.falls * STEPS_PER_RETURN < self.rises;
+        // Whole numbers that rise may be days or seconds, even with ties.
+        let may_count_time = self.ties == 0 || !self.has_fractions;
+        match kind {
+            Some(_) if steps == 0 && rows > LONGEST_RUN => Order::None,
+            _ if steps == 0 => Order::Open,
+            Some(ColumnKind::Category) if self.has_returned_to_its_first => Order::None,
+            Some(ColumnKind::Category) if self.ties >= STEPS_PER_RETURN * (steps + returns) => {
+                Order::Sorted
+            }
+            Some(ColumnKind::Category) if steps > SPARE_RETURNS => Order::None,
+            Some(ColumnKind::Category) => Order::Open,
+            Some(ColumnKind::Time) if only_rises => Order::Time,
+            Some(ColumnKind::Number) if only_rises && may_count_time => Order::Time,
+            _ if returns * STEPS_PER_RETURN < steps => Order::Sorted,
+            _ if returns <= SPARE_RETURNS + steps / STEPS_PER_RETURN => Order::Open,
+            _ => Order::None,
+        }
     }
 }
 
 impl SortedRows {
-    /// Takes rows that follow this many, and tells whether a target may still be sorted.
-    pub(super) fn observe(&mut self, rows: Rows<'_>, before: u64) -> bool {
+    /// Takes rows that follow this many, and tells whether they may still be learned anew.
+    pub(super) fn observe(
+        &mut self,
+        rows: Rows<'_>,
+        before: u64,
+        kinds: &[ColumnKind],
+        warm_up: u64,
+    ) -> bool {
         let RowBuffer { width, outputs, .. } = self.reservoir;
         for (row, seen) in (0..rows.len()).zip(before + 1..) {
             let values = rows.input(row).iter().chain(rows.target(row));
             self.directions.iter_mut().zip(values).for_each(|(it, &value)| it.observe(value));
-            if self.directions[width..].iter().all(|it| it.has_risen && it.has_fallen) {
+            let has = |order| self.orders(kinds, seen).any(|it| it == order);
+            let is_settled = match has(Order::Time) {
+                true => seen > warm_up.max(MIN_ROWS),
+                false => !has(Order::Sorted) && !has(Order::Open),
+            };
+            if is_settled {
                 return false;
             }
             let reservoir = &mut self.reservoir;
@@ -83,15 +137,10 @@ impl SortedRows {
         true
     }
 
-    /// Whether a target is in order, and no input tells the time.
-    fn is_sorted(&self, kinds: &[ColumnKind]) -> bool {
-        let (inputs, targets) = self.directions.split_at(kinds.len());
-        let is_time = |(direction, kind): (&Direction, &ColumnKind)| match kind {
-            ColumnKind::Time => direction.is_monotone(),
-            ColumnKind::Number => direction.is_monotone() && !direction.has_stayed,
-            ColumnKind::Category => false,
-        };
-        targets.iter().any(Direction::is_monotone) && !inputs.iter().zip(kinds).any(is_time)
+    fn orders(&self, kinds: &[ColumnKind], rows: u64) -> impl Iterator<Item = Order> {
+        let order =
+            move |(column, it): (usize, &Direction)| it.order(kinds.get(column).copied(), rows);
+        self.directions.iter().enumerate().map(order)
     }
 }
 
@@ -109,10 +158,22 @@ impl Stream {
         }
     }
 
-    /// Whether the rows so far look like those of a sorted table.
+    /// Whether the rows so far look like those of a sorted table, and no input tells the time.
     pub(super) fn is_sorted(&self) -> bool {
-        let kinds = || self.layout().kinds();
-        self.samples() >= MIN_ROWS && self.sorted.as_ref().is_some_and(|it| it.is_sorted(&kinds()))
+        let orders = self.orders();
+        orders.contains(&Order::Sorted) && !orders.contains(&Order::Time)
+    }
+
+    /// Whether it is fresh, has dates, and is still in its warm-up.
+    pub(super) fn is_a_short_series(&self) -> bool {
+        let orders = self.orders();
+        let is_in_order = |&column: &usize| orders.get(column) == Some(&Order::Time);
+        self.log.settings.is_some() && self.layout().dates().iter().any(is_in_order)
+    }
+
+    fn orders(&self) -> Vec<Order> {
+        let sorted = self.sorted.as_ref().filter(|_| self.samples() >= MIN_ROWS);
+        sorted.map_or(Vec::new(), |it| it.orders(&self.layout().kinds(), self.samples()).collect())
     }
 
     /// Replaces the model by one that has learned the reservoir in a random order.
@@ -137,7 +198,7 @@ impl Stream {
                 regressor
             }
         };
-        self.notices.push(Notice::SortedTarget { rows: rows.len() as u64 });
+        self.notices.push(Notice::LearnedAnew { rows: rows.len() as u64 });
         self.phase = Phase::Learning(regressor.into());
         self.log.metrics = Default::default();
         self.sorted = None;

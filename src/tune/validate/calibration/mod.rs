@@ -165,10 +165,17 @@ impl Calibration {
         (samples / 2).clamp(20, CAPACITY as u64) as usize
     }
 
+    /// An old error fills any gap of its target in the newest row, so that no target is left with none.
     #[inline]
     pub fn forget(&mut self, samples: u64, outputs: usize) {
         while self.residuals.len() > Self::rows_kept(samples) * outputs {
-            self.residuals.pop_front();
+            let Some(oldest) = self.residuals.pop_front() else { return };
+            let len = self.residuals.len();
+            // Rows are whole, so this is the newest of the same target.
+            let newest = &mut self.residuals[len - 1 - len % outputs];
+            if newest.weight == 0.0 && outputs > 1 {
+                *newest = oldest;
+            }
         }
     }
 
