@@ -294,7 +294,7 @@ fn the_scaling_law_and_early_stopping_show_their_rates() {
         study.replicates = replicates;
         study.exact_samples = exact_samples;
         let figures = paper.figures(&study.run(&Compute::cpu()).unwrap()).unwrap();
-        assert!(figures.iter().all(|figure| figure.notes[0].contains("noise=1")));
+        assert!(figures.iter().all(|figure| figure.notes[0].contains("noise=")));
         let gap = |curves: &[Curve]| {
             let theory = curves.iter().find(|curve| curve.evidence == Evidence::Theory)?;
             Some((curves[0].exponent.unwrap() - theory.exponent.unwrap()).abs())

@@ -179,7 +179,7 @@ fn a_late_label_is_judged_by_the_answer_that_its_id_had() {
         *y = level + 2.0 * x[1];
     }
     let given = settings(|s| (s.warm_up, s.budget) = (Some(500), Some(128)));
-    let mut stream = Stream::new(Layout::points(2), &given, &Compute::cpu()).unwrap();
+    let mut stream = Stream::new(Layout::points(2).with_gaps(), &given, &Compute::cpu()).unwrap();
     stream.set_interval(0.9).unwrap();
     let mut answers = Vec::new();
     for row in 0..len {

@@ -392,7 +392,7 @@ fn bad_settings_and_rows_name_their_cause() {
         ("epochs", settings(|s| s.epochs = Some(0))),
         ("step", settings(|s| s.step = vec![1.0, -1.0])),
         ("kernel", settings(|s| s.kernel = Some("brownian".into()))),
-        ("input_scales", settings(|s| s.input_scales = Some(vec![1.0]))),
+        ("input_scales", settings(|s| s.input_scales = Some(vec![1.0, 2.0]))),
         ("warp", settings(|s| (s.raw, s.warp) = (true, Some(true)))),
         ("nonlinear", settings(|s| s.nonlinear = true)),
         ("landmarks", settings(|s| s.landmarks = Some(vec![1.0]))),

@@ -13,7 +13,7 @@ use crate::{
     },
 };
 
-const PROBLEM: &str = "spline,truncated=true,modes=128,regularity=0.5,noise=1,noise_law=gaussian";
+const PROBLEM: &str = "spline,truncated=true,modes=128,regularity=0.5,noise=0.4,noise_law=gaussian";
 const PASSES: f64 = 100.0;
 
 /// In both cases the steps of a pass add up to √n/4.

@@ -111,7 +111,10 @@ impl Outcomes<'_> {
         let critical_step =
             self.modes.as_ref().map(|it| it.critical_step(&recursion)).transpose()?;
         let is_past_critical = self.best_outcomes().any(|outcome| outcome.is_unstable);
-        let growth = curves.into_iter().find_map(|curve| self.growth(curve));
+        // Just below the critical step the error is large, but it settles.
+        let is_decided = critical_step.flatten() > Some(0.0) && case.passes.is_none();
+        let growth =
+            curves.into_iter().find_map(|curve| self.growth(curve).filter(|_| !is_decided));
         let still = case.simulated_modes(study.samples())?;
         let still = still.filter(|it| study.replicates > 0 && it.1 > LARGEST_SHORTFALL);
 

@@ -9,7 +9,7 @@ use crate::{
     tune::{
         model::{Forecast, Retuning},
         online::{EarlierAnswer, LateRow, Stream},
-        validate::Answer,
+        validate::{Answer, ErrorSize},
     },
 };
 
@@ -62,4 +62,11 @@ pub(super) fn delayed_rows(archive: &Archive, stream: &Stream) -> Result<Vec<Lat
         LateRow { row: rows.slice(row..row + 1).to_buffer(), answer, last_targets: Vec::new() }
     };
     Ok((0..rows.len()).map(late_row).collect())
+}
+
+/// It has one size for each target, after those that waiting rows were answered with.
+pub(super) fn error_sizes(archive: &Archive, outputs: usize) -> Vec<ErrorSize> {
+    let all = archive.array("recent_errors").unwrap_or_default();
+    let present = all.rchunks_exact(outputs).next().unwrap_or_default();
+    present.iter().copied().map(ErrorSize::of).collect()
 }

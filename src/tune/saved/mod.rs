@@ -15,7 +15,7 @@ use super::{
     layout::Layout,
     model::ModelSpec,
     online::StreamRecord,
-    validate::{Calibration, Residual},
+    validate::{Calibration, ErrorSize, Residual},
 };
 use crate::{
     Compute, Error, Learner, Result,
@@ -70,7 +70,8 @@ fn write_errors(archive: &mut Archive, errors: &Calibration) -> Result<()> {
     let details = errors.residuals.iter().flat_map(|it| [it.prediction, it.weight, it.spread]);
     archive.put_array("errors", &errors.residuals.iter().map(|it| it.size).collect::<Vec<_>>());
     archive.put_array("error_details", &details.collect::<Vec<_>>());
-    archive.put_array("recent_errors", &errors.recent);
+    let recent = errors.recent.iter().flat_map(|it| [it.recent, it.usual, it.weight]);
+    archive.put_array("error_sizes", &recent.collect::<Vec<_>>());
     archive.put("companions", &errors.companions)?;
     archive.put("feedback", &errors.feedback)?;
     archive.put("spreads", &errors.spreads)
@@ -94,12 +95,18 @@ fn read_errors(archive: &Archive, outputs: usize) -> Result<Calibration> {
         weight,
         spread,
     };
-    let recent = archive.array("recent_errors").unwrap_or_default();
+    let recent = match archive.array("error_sizes") {
+        Ok(all) => {
+            let size = |&[recent, usual, weight]: &[f64; 3]| ErrorSize { recent, usual, weight };
+            all.as_chunks().0.iter().map(size).collect()
+        }
+        Err(_) => format_2::error_sizes(archive, outputs),
+    };
+    ensure([0, outputs].contains(&recent.len()), "error_sizes")?;
     let errors = Calibration {
         residuals: sizes.iter().zip(details).map(residual).collect(),
         spreads,
-        // Format 2 also has the sizes before the present ones.
-        recent: recent.rchunks_exact(outputs).next().unwrap_or_default().to_vec(),
+        recent,
         companions: archive.get_or_default("companions")?,
         feedback: archive.get_or_default("feedback")?,
     };

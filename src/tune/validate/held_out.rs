@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::calibration::{Calibration, Residual};
 use crate::{
     Loss,
-    tune::stats::{Scaler, positive_quantile, weighted_quantile},
+    tune::stats::{Scaler, positive_quantile, quantile, weighted_quantile},
 };
 
 /// Passes go on until this many checks in a row have each gained less than [`WORTHWHILE`].
@@ -99,7 +99,11 @@ impl Validation {
         };
         let error = match loss {
             Loss::Squared => mean(&|r| r * r).sqrt(),
-            Loss::Huber { .. } => mean(&f64::abs),
+            Loss::Huber { .. } => {
+                // Outliers would add a constant, beside which no gain looks worthwhile.
+                let largest = 3.0 * quantile(known.clone().map(|(it, _)| it.abs()), 0.9);
+                mean(&|r| r.abs().min(largest))
+            }
             Loss::Quantile { level, .. } => mean(&|r| (level * r).max((level - 1.0) * r)),
         };
         error.min(f64::MAX)

@@ -14,7 +14,7 @@ mod prequential;
 mod split;
 
 pub(crate) use self::{
-    calibration::{Answer, Audit, Calibration, Residual, check_level},
+    calibration::{Answer, Audit, Calibration, ErrorSize, Residual, check_level},
     held_out::{EarlyStopping, Validation},
     outliers::{RangeGuard, ValueRange},
     prequential::PrequentialScorer,

@@ -23,8 +23,9 @@ const FARTHEST: f64 = 100.0;
 const FAR: f64 = 30.0;
 /// No row counts for more than this many ordinary ones.
 const HEAVIEST: f64 = 32.0;
-/// Its levels reach this many typical gaps ahead.
+/// Its levels reach up to this many typical gaps ahead, and one gap further for so many rows learned.
 const REACH: f64 = 64.0;
+const ROWS_PER_GAP: f64 = 16.0;
 /// The rows that the typical gap in time is taken over.
 const GAP_ROWS: u64 = 256;
 
@@ -122,7 +123,8 @@ impl Live {
 
     /// How far past its last row its levels have a say, in the unit of its time.
     pub fn reach(&self) -> f64 {
-        self.clock.as_ref().map_or(0.0, |clock| REACH * clock.gap)
+        let gaps = 2.0 + self.delay as f64 + self.learned as f64 / ROWS_PER_GAP;
+        self.clock.as_ref().map_or(0.0, |clock| gaps.min(REACH) * clock.gap)
     }
 
     /// Whether a deserialised one suits the spec.

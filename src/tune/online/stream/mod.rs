@@ -157,7 +157,7 @@ impl Stream {
     }
 
     /// Like [`Stream::learn`], with an id for each row. A row that was [asked](Stream::ask) under its
-    /// id keeps the answer that it had then, and may leave out its inputs as NaN.
+    /// id keeps the answer that it had then, and may leave out its inputs if the layout [has gaps](Layout::with_gaps).
     pub fn learn_by_id(&mut self, rows: Rows<'_>, ids: &[String]) -> Result<Trace> {
         require_ids(ids, self.layout().shape(rows).len())?;
         self.learn_all_or_none(rows, ids)

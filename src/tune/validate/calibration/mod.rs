@@ -8,12 +8,13 @@
 mod audit;
 mod feedback;
 mod scale;
+mod size;
 
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::audit::Audit;
+pub(crate) use self::{audit::Audit, size::ErrorSize};
 use self::{feedback::Feedback, scale::ErrorScale};
 use crate::{
     Error, Result,
@@ -26,9 +27,6 @@ const CAPACITY: usize = 3000;
 /// A quantile is taken among this part of the rows, but among enough for so many to exceed it.
 const PARTS: usize = 4;
 const EXCEEDING: f64 = 40.0;
-/// The recent size of the errors is taken over this many rows, each counted up to this multiple of it.
-const RECENT_ROWS: f64 = 48.0;
-const RECENT_LIMIT: f64 = 10.0;
 
 /// What the scores stay within at one level.
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,7 +64,7 @@ pub(crate) struct Calibration {
     /// One for each target, or none.
     pub spreads: Vec<ErrorScale>,
     /// If intervals follow a stream: the recent size of each target's errors.
-    pub recent: Vec<f64>,
+    pub recent: Vec<ErrorSize>,
     /// How many further rows share a group with a residual's row, and so err alike.
     pub companions: f64,
     /// While a stream gives every answer an interval.
@@ -104,7 +102,7 @@ impl Calibration {
         for target in self.recent.len()..outputs {
             let scores = self.of_target(target, outputs).map(|it| (it.size / it.spread, it.weight));
             let size = Scaler::weighted(scores).mean;
-            self.recent.push(size);
+            self.recent.push(ErrorSize::of(size));
             let residuals = self.residuals.iter_mut().skip(target).step_by(outputs);
             residuals.for_each(|residual| residual.spread *= size.max(f64::MIN_POSITIVE));
         }
@@ -139,7 +137,7 @@ impl Calibration {
         Answer {
             prediction,
             scale: self.spreads.get(target).map_or(1.0, |it| it.at(inputs, prediction)),
-            recent: self.recent.get(target).map_or(1.0, |size| size.max(f64::MIN_POSITIVE)),
+            recent: self.recent.get(target).map_or(1.0, ErrorSize::get),
             half_width: None,
         }
     }
@@ -149,12 +147,7 @@ impl Calibration {
     pub fn learn(&mut self, target: usize, answer: &Answer, truth: f64, weight: f64) {
         let residual = Residual::of(truth, answer.prediction, weight);
         if let Some(recent) = self.recent.get_mut(target).filter(|_| residual.weight > 0.0) {
-            let size = residual.size / answer.scale;
-            if *recent > f64::MIN_POSITIVE {
-                *recent += (size.min(RECENT_LIMIT * *recent) - *recent) / RECENT_ROWS;
-            } else {
-                *recent = size;
-            }
+            recent.learn(residual.size / answer.scale, weight);
         }
         self.residuals.push_back(Residual { spread: answer.scale * answer.recent, ..residual });
     }
