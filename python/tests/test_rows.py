@@ -92,8 +92,6 @@ def test_intervals_hold_when_labels_come_late(by_id):
     for row in range(500, 2000):
         _, lower, upper = model.predict_interval(X[[row]], 0.9, ids=[row] if by_id else None)
         covered.append(lower[0] <= y[row] <= upper[0])
-        if not by_id:
-            model.partial_fit(X[[row]], y[[row]])
-        elif row >= 520:
-            model.partial_fit(X[[row - 20]], y[[row - 20]], ids=[row - 20])
+        if (due := row - 20) >= 500:
+            model.partial_fit(X[[due]], y[[due]], ids=[due] if by_id else None)
     assert 0.85 < np.mean(covered[300:]) < 0.96

@@ -51,6 +51,7 @@ def test_every_setting_of_the_crate_is_a_parameter(points):
     settings = OnlineKernelRegressor(raw=True).fit(points.X, points.y)._model.chosen
     parameters = OnlineKernelRegressor().get_params() | OnlineFunctionalRegressor().get_params()
     assert parameters.keys() - settings.keys() == {
+        "delay",
         "engine",
         "precision",
         "threads",

@@ -54,14 +54,14 @@ impl<'a> Assessment<'a> {
         })
     }
 
-    /// Completes the diagnostics, given the `errors` of rows that had no say in any choice.
+    /// Completes the diagnostics, given `errors` that no choice has flattered.
     pub fn diagnose(
         &self,
         diagnostics: &mut Diagnostics,
         errors: &Calibration,
     ) -> Result<Option<Extrapolation>> {
         let of_folds = diagnostics.held_out_rmse.unwrap_or(0.0);
-        // The folds flatter the choices that were made on them, and a few rows may miss a rare large error.
+        // The folds flatter the choices that were made on them, and nested ones may miss a rare large error.
         let interpolation_rmse = of_folds.max(errors.mean_square().sqrt());
         diagnostics.held_out_rmse = Some(interpolation_rmse);
         if self.appraised >= MIN_ROWS {

@@ -61,7 +61,7 @@ pub(crate) struct PassRunner {
     /// The pass that was last fed from, and its order.
     order: Option<(usize, Vec<usize>)>,
     work: Work,
-    /// How many of the held-out rows, from the first, may calibrate intervals.
+    /// How many of the held-out rows, from the first, had no say in any choice.
     unseen_rows: usize,
 }
 
@@ -328,7 +328,8 @@ impl PassRunner {
         // The model has learned more rows than the folds' lanes, and errs a little less.
         let rate = (position.scorer.rate() / 2.0).clamp(0.0, FASTEST_RATE);
         let gain = (1.0 - self.training.folds.share(0)).powf(rate);
-        let mut errors = validation.errors(&spec.targets, self.unseen_rows);
+        let mut errors = validation.errors(&spec.targets);
+        errors.raise_to_the_first(self.unseen_rows, data.outputs);
         errors.residuals.iter_mut().for_each(|residual| residual.size *= gain);
         Ok(Some((best, errors)))
     }

@@ -70,7 +70,7 @@ fn write_errors(archive: &mut Archive, errors: &Calibration) -> Result<()> {
     let details = errors.residuals.iter().flat_map(|it| [it.prediction, it.weight, it.spread]);
     archive.put_array("errors", &errors.residuals.iter().map(|it| it.size).collect::<Vec<_>>());
     archive.put_array("error_details", &details.collect::<Vec<_>>());
-    let recent = errors.recent.iter().flat_map(|it| [it.recent, it.usual, it.weight]);
+    let recent = errors.recent.iter().flat_map(|it| [it.recent, it.usual, it.weight, it.rows]);
     archive.put_array("error_sizes", &recent.collect::<Vec<_>>());
     archive.put("companions", &errors.companions)?;
     archive.put("feedback", &errors.feedback)?;
@@ -97,7 +97,12 @@ fn read_errors(archive: &Archive, outputs: usize) -> Result<Calibration> {
     };
     let recent = match archive.array("error_sizes") {
         Ok(all) => {
-            let size = |&[recent, usual, weight]: &[f64; 3]| ErrorSize { recent, usual, weight };
+            let size = |&[recent, usual, weight, rows]: &[f64; 4]| ErrorSize {
+                recent,
+                usual,
+                weight,
+                rows,
+            };
             all.as_chunks().0.iter().map(size).collect()
         }
         Err(_) => format_2::error_sizes(archive, outputs),

@@ -68,8 +68,8 @@ impl Validation {
         self.error_of(&restored, self.weights.len(), Loss::Squared)
     }
 
-    /// The errors of the first `rows`, in the user's units.
-    pub fn errors(&self, scalers: &[Scaler], rows: usize) -> Calibration {
+    /// The errors in the user's units.
+    pub fn errors(&self, scalers: &[Scaler]) -> Calibration {
         let outputs = self.outputs();
         let restore = |index: usize| {
             let scaler = scalers[index % outputs];
@@ -81,7 +81,7 @@ impl Validation {
                 self.weights[index / outputs],
             )
         };
-        Calibration::of((0..rows.min(self.weights.len()) * outputs).map(restore))
+        Calibration::of((0..self.residuals.len()).map(restore))
     }
 
     fn outputs(&self) -> usize {

@@ -97,6 +97,20 @@ impl Calibration {
         Self::of(all.flat_map(|it| &it.residuals).map(|&it| Residual { spread: 1.0, ..it }))
     }
 
+    /// Choices that were made on the later rows flatter them, so their errors are scaled up to the mean
+    /// size of the first `rows`. Those alone are too few for a steady quantile.
+    pub fn raise_to_the_first(&mut self, rows: usize, outputs: usize) {
+        for target in 0..outputs {
+            let sizes = self.of_target(target, outputs).map(|it| (it.size, it.weight));
+            let first = Scaler::weighted(sizes.clone().take(rows)).mean;
+            let later = Scaler::weighted(sizes.skip(rows)).mean;
+            if first > later && later > 0.0 {
+                let residuals = self.residuals.iter_mut().skip(target).step_by(outputs);
+                residuals.skip(rows).for_each(|residual| residual.size *= first / later);
+            }
+        }
+    }
+
     /// Has intervals follow the recent errors.
     pub fn adapt(&mut self, outputs: usize) {
         for target in self.recent.len()..outputs {

@@ -12,13 +12,15 @@ const CHANCE: f64 = 1.15;
 pub(crate) struct ErrorSize {
     pub recent: f64,
     pub usual: f64,
-    /// The mean weight of the recent rows, or 0 before the first.
+    /// The mean weight of the recent rows.
     pub weight: f64,
+    /// All that it has learned. Until they are many, the usual size forgets its start as fast as the recent one.
+    pub rows: f64,
 }
 
 impl ErrorSize {
     pub fn of(size: f64) -> Self {
-        Self { recent: size, usual: size, weight: 0.0 }
+        Self { recent: size, usual: size, weight: 0.0, rows: 0.0 }
     }
 
     /// The usual size, unless the recent one differs by more than chance.
@@ -33,10 +35,11 @@ impl ErrorSize {
         if self.recent <= f64::MIN_POSITIVE {
             *self = Self::of(size);
         }
-        self.weight += (weight - self.weight) / if self.weight > 0.0 { RECENT_ROWS } else { 1.0 };
+        self.rows += 1.0;
+        self.weight += (weight - self.weight) / self.rows.min(RECENT_ROWS);
         let share = (weight / self.weight).min(LIMIT);
         let size = size.min(LIMIT * self.recent);
         self.recent += (size - self.recent) * share / RECENT_ROWS;
-        self.usual += (size - self.usual) * share / USUAL_ROWS;
+        self.usual += (size - self.usual) * share / self.rows.clamp(RECENT_ROWS, USUAL_ROWS);
     }
 }
