@@ -16,8 +16,8 @@ use crate::{
     },
 };
 
-/// Under a robust loss, choices see no target further than this many times the range between these
-/// quantiles beyond that range.
+/// Under a robust loss, a target is far if it lies this many times the range between these quantiles
+/// beyond that range. Choices see it as the nearest target that is not.
 const FENCE: f64 = 1.5;
 const BULK: [f64; 2] = [0.1, 0.9];
 
@@ -184,8 +184,10 @@ fn winsorize(targets: &[f64], outputs: usize) -> Vec<f64> {
             targets.iter().copied().skip(target).step_by(outputs).filter(|it| !it.is_nan());
         let [low, high] = BULK.map(|share| quantile(values.clone(), share));
         let reach = FENCE * (high - low);
+        let near = values.filter(|value| (low - reach..=high + reach).contains(value));
+        let (least, most) = near.fold((low, high), |(a, b), value| (a.min(value), b.max(value)));
         let values = winsorized.iter_mut().skip(target).step_by(outputs).filter(|_| reach > 0.0);
-        values.for_each(|value| *value = value.clamp(low - reach, high + reach));
+        values.for_each(|value| *value = value.clamp(least, most));
     }
     winsorized
 }

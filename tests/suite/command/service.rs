@@ -113,13 +113,12 @@ fn a_piped_check_follows_the_live_lanes() {
 }
 
 /// These files are never regenerated. Beside each stands what it predicted when it was written.
-#[test]
-fn files_of_format_2_predict_as_they_did_and_learn_on() {
+fn assert_files_predict_as_they_did_and_learn_on(format: u32, names: [&str; 3]) {
     let folder = Folder::new();
-    let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-2");
+    let fixtures = format!("{}/tests/fixtures/format-{format}", env!("CARGO_MANIFEST_DIR"));
     let fixture = |name: &str| fs::read(format!("{fixtures}/{name}")).unwrap();
     folder.write("rows", fixture("rows.csv"));
-    for name in ["table", "live", "delayed-checkpoint"] {
+    for name in names {
         folder.write("model", fixture(&format!("{name}.safetensors")));
         let recorded = String::from_utf8(fixture(&format!("{name}.csv"))).unwrap();
         let found = folder.run("predict model rows --interval 0.8").out;
@@ -129,4 +128,15 @@ fn files_of_format_2_predict_as_they_did_and_learn_on() {
         let report = folder.json("fit rows --from model");
         assert!(number(&report, "progressive_rmse") < number(&report, "mean_rmse"), "{name}");
     }
+}
+
+#[test]
+fn files_of_format_2_open() {
+    assert_files_predict_as_they_did_and_learn_on(2, ["table", "live", "delayed-checkpoint"]);
+}
+
+#[test]
+fn files_of_format_3_open() {
+    let names = ["table", "waiting-checkpoint", "delayed-checkpoint"];
+    assert_files_predict_as_they_did_and_learn_on(3, names);
 }
