@@ -105,7 +105,8 @@ def ahead(args: argparse.Namespace) -> None:
         ratios.append(rmse(errors[WARM_UP:]) / min(peers.values()))
         covered = y.between(ours.lower, ours.upper).to_numpy()[WARM_UP:]
         quarters = " ".join(f"{part.mean():.1%}" for part in np.array_split(covered, 4))
-        cuts = np.linspace(WARM_UP, len(y) - 1, SAVED_MODELS).astype(int).tolist()
+        # A dated pipe that ends within its warm-up would be learned anew, as a file.
+        cuts = np.linspace(WARM_UP + 1, len(y) - 1, SAVED_MODELS).astype(int).tolist()
         saved = rmse(saved_errors(args.command, table, cuts)) / rmse(errors[cuts])
         others = ", ".join(f"{name} {error:.4g}" for name, error in peers.items())
         print(f"{path.name}: {rmse(errors[WARM_UP:]):.4g} ({others})")
