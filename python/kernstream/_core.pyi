@@ -19,6 +19,7 @@ __all__ = [
     "grid_positions",
     "horizons",
     "investigate",
+    "momentum",
     "published",
     "read_source",
     "report",
