@@ -289,18 +289,18 @@ fn many_passes_overfit_and_the_training_error_is_a_learners() {
 
 #[test]
 fn the_scaling_law_and_early_stopping_show_their_rates() {
-    let gaps = |paper: Paper, replicates, exact_samples| {
+    let gaps = |paper: Paper, noise: &str, replicates, exact_samples| {
         let mut study = paper.study().unwrap();
         study.replicates = replicates;
         study.exact_samples = exact_samples;
         let figures = paper.figures(&study.run(&Compute::cpu()).unwrap()).unwrap();
-        assert!(figures.iter().all(|figure| figure.notes[0].contains("noise=")));
+        assert!(figures.iter().all(|figure| figure.notes[0].contains(noise)));
         let gap = |curves: &[Curve]| {
             let theory = curves.iter().find(|curve| curve.evidence == Evidence::Theory)?;
             Some((curves[0].exponent.unwrap() - theory.exponent.unwrap()).abs())
         };
         Vec::from_iter(figures.iter().filter_map(|figure| gap(&figure.curves)))
     };
-    assert!(matches!(gaps(Paper::Lin, 0, 300_000)[..], [n, m] if n < 0.04 && m < 0.08));
-    assert!(matches!(gaps(Paper::LinRosasco, 16, 0)[..], [n] if n < 0.1));
+    assert!(matches!(gaps(Paper::Lin, "noise=1", 0, 300_000)[..], [n, m] if n < 0.04 && m < 0.08));
+    assert!(matches!(gaps(Paper::LinRosasco, "noise=0.4", 16, 0)[..], [n] if n < 0.1));
 }
