@@ -1,5 +1,7 @@
 //! How people spell dates.
 
+use std::borrow::Cow;
+
 use jiff::{
     Timestamp,
     civil::{Date, DateTime, Time, date},
@@ -10,7 +12,7 @@ use jiff::{
 use crate::schema::DateOrder;
 
 /// The formats that nobody could read in two ways.
-const UNAMBIGUOUS: [&str; 15] = [
+const UNAMBIGUOUS: [&str; 22] = [
     "%Y/%m/%d",
     "%Y.%m.%d",
     "%Y-%m-%d",
@@ -26,9 +28,44 @@ const UNAMBIGUOUS: [&str; 15] = [
     "%Y-%b-%d",
     "%d/%b/%Y",
     "%d/%b/%y",
+    "%d %B, %Y",
+    "%d-%B-%Y",
+    "%d%b%Y",
+    "%d%b%y",
+    "%Y%m%d",
+    "%Y年%m月%d日",
+    "%Y년 %m월 %d일",
 ];
-const TIMES_OF_DAY: [&str; 6] =
-    ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f %z", "%H:%M:%S%.f%:z"];
+/// As `date` and C's `ctime` print the time, after the weekday.
+const YEAR_LAST: [&str; 2] = ["%b %d %H:%M:%S %Y", "%b %d %H:%M:%S UTC %Y"];
+const MONTHS: [&str; 12] = [
+    "%Y-%m",
+    "%Y/%m",
+    "%m/%Y",
+    "%YM%m",
+    "%Ym%m",
+    "%Y年%m月",
+    "%b %Y",
+    "%B %Y",
+    "%b-%Y",
+    "%Y %b",
+    "%Y %B",
+    "%Y-%b",
+];
+const TIMES_OF_DAY: [&str; 7] = [
+    "%H:%M:%S%.f",
+    "%H:%M",
+    "%I:%M:%S %p",
+    "%I:%M %p",
+    "%H:%M:%S%.f %z",
+    "%H:%M:%S%.f%:z",
+    "%H%M%S",
+];
+const MONTH_NAMES: &str =
+    "january february march april may june july august september october november december";
+const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
+/// The years that tell a date from a code.
+const LIKELY_YEARS: std::ops::Range<i16> = 1600..2400;
 /// `%Y` would read 06/02/22 as the year 22.
 const FIRST_YEAR: i16 = 100;
 
@@ -42,6 +79,7 @@ impl DateOrder {
             Self::Mdy => &["%m/%d/%Y", "%m.%d.%Y", "%m-%d-%Y", "%m/%d/%y", "%m.%d.%y", "%m-%d-%y"],
             Self::Ymd => &["%y/%m/%d", "%y-%m-%d"],
         };
+        let text = without_weekday(text);
         formats.iter().find_map(|&format| Some((format, with_time_of_day(format, text)?)))
     }
 }
@@ -63,9 +101,29 @@ pub fn in_format(format: &str, text: &str) -> Option<f64> {
     instant.or_else(|| Some(seconds(parts.to_datetime().ok()?, None)))
 }
 
-/// Reads a date whose year comes first, or whose month is named.
+/// Reads a date whose year comes first, or whose month is named. A month or a quarter is its first day.
 pub fn unambiguous(text: &str) -> Option<f64> {
-    UNAMBIGUOUS.iter().find_map(|format| with_time_of_day(format, text))
+    let text = without_weekday(text);
+    // Most words are told by their shape, which costs far less than trying every format.
+    let has_shape = matches!(
+        shape(text),
+        ['Y' | '8', '1' | '2' | 'M' | '?', _]
+            | ['1' | '2' | 'M', 'Y' | 'M', _]
+            | ['M', '1' | '2', _]
+            | ['1' | '2', '?', 'M']
+            | ['?', '1', 'Y']
+    );
+    let text = has_shape.then(|| without_ordinal(text))?;
+    let year_last = |format: &&str| Some(seconds(DateTime::strptime(format, &*text).ok()?, None));
+    let day = UNAMBIGUOUS.iter().find_map(|format| with_time_of_day(format, &text));
+    day.or_else(|| YEAR_LAST.iter().find_map(year_last)).or_else(|| month_or_quarter(&text))
+}
+
+/// Whether a month such as 2011-12 could also be a season that runs into the next year.
+pub fn may_be_season(text: &str) -> bool {
+    let years =
+        text.split_once(['-', '/']).map(|(first, last)| [first, last].map(str::parse::<u16>));
+    text.len() == 7 && matches!(years, Some([Ok(first), Ok(last)]) if first % 100 + 1 == last)
 }
 
 /// Reads the number 20240131 as that day, in the years 1900 to 2099, and 99991231 as the "never" that
@@ -86,9 +144,26 @@ fn with_time_of_day(format: &str, text: &str) -> Option<f64> {
     if rest.is_empty() {
         return Some(seconds(day.to_datetime(Time::midnight()), None));
     }
-    let rest = rest.strip_prefix([' ', 'T', ','])?.trim().trim_end_matches(" UTC");
+    let rest = rest.strip_prefix([' ', 'T', ',', ':'])?.trim();
+    let rest = [" UTC", " GMT", "Z"].iter().find_map(|it| rest.strip_suffix(it)).unwrap_or(rest);
     let clock = TIMES_OF_DAY.iter().find_map(|format| strtime::parse(format, rest).ok())?;
     Some(seconds(day.to_datetime(clock.to_time().ok()?), clock.offset()))
+}
+
+fn month_or_quarter(text: &str) -> Option<f64> {
+    let month = |format: &&str| {
+        let parts = strtime::parse(format, text).ok()?;
+        parts.year().zip(parts.month())
+    };
+    let quarter = || match parts(text).collect::<Vec<_>>()[..] {
+        [year, "Q" | "q", quarter] | ["Q" | "q", quarter, year] => {
+            let quarter = quarter.parse().ok().filter(|it: &i8| (1..=4).contains(it))?;
+            Some((year.parse().ok()?, 3 * quarter - 2))
+        }
+        _ => None,
+    };
+    let (year, month) = MONTHS.iter().find_map(month).or_else(quarter)?;
+    LIKELY_YEARS.contains(&year).then(|| seconds(date(year, month, 1).into(), None))
 }
 
 /// It takes no `Timestamp`, whose range ends a day short of the 9999-12-31 that stands for "never".
@@ -99,29 +174,70 @@ fn seconds(time: DateTime, offset: Option<Offset>) -> f64 {
 
 /// Whether `text` starts like 31/01/2024, 31.1.24, 31 Jan 2024 or January 31, 2024.
 pub fn resembles_date(text: &str) -> bool {
-    const MONTHS: &str =
-        "january february march april may june july august september october november december";
-    let is_month = |part: &str| {
-        part.len() >= 3 && MONTHS.split(' ').any(|month| month.starts_with(&part.to_lowercase()))
-    };
-    let shape = |part: &str| match part.len() {
-        1 if part.parse::<u8>().is_ok() => '1',
-        2 if part.parse::<u8>().is_ok() => '2',
-        4 if part.parse().is_ok_and(|year: u16| (1600..2400).contains(&year)) => 'Y',
-        _ if is_month(part) => 'M',
-        _ => '?',
-    };
-    let shapes = |text: &str, separators: &[char]| -> Vec<char> {
-        text.split(separators).filter(|part| !part.is_empty()).take(3).map(shape).collect()
-    };
+    let text = without_weekday(text);
     let first_word = text.split(' ').next().unwrap_or(text);
     let in_digits = |separator| {
-        let shapes = shapes(first_word, &[separator]);
-        matches!(shapes[..], ['1' | '2', '1' | '2', '2' | 'Y'] | ['Y', '1' | '2', '1' | '2'])
+        matches!(
+            shape_of(first_word.split(separator)),
+            ['1' | '2', '1' | '2', '2' | 'Y'] | ['Y', '1' | '2', '1' | '2']
+        )
     };
     ['/', '-', '.'].into_iter().any(in_digits)
         || matches!(
-            shapes(text, &['/', '-', '.', ' ', ','])[..],
+            shape_of(text.split(['/', '-', '.', ' ', ','])),
             ['1' | '2', 'M', '2' | 'Y'] | ['M', '1' | '2', '2' | 'Y'] | ['Y', 'M', '1' | '2']
         )
+}
+
+fn shape(text: &str) -> [char; 3] {
+    shape_of(parts(text))
+}
+
+/// What the first parts are: so many digits, a year, a month's name, something else, or nothing.
+fn shape_of<'a>(parts: impl Iterator<Item = &'a str>) -> [char; 3] {
+    let kind = |part: &str| match (part.len(), part.bytes().all(|it| it.is_ascii_digit())) {
+        (1, true) => '1',
+        (2, true) => '2',
+        (8, true) => '8',
+        (4, true) if part.parse().is_ok_and(|year| LIKELY_YEARS.contains(&year)) => 'Y',
+        _ if abbreviates(part, MONTH_NAMES) => 'M',
+        _ => '?',
+    };
+    let mut kinds = parts.filter(|part| !part.is_empty()).map(kind);
+    std::array::from_fn(|_| kinds.next().unwrap_or(' '))
+}
+
+/// The runs of digits, and those of letters.
+fn parts(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        text = text.trim_start_matches(|it: char| !it.is_alphanumeric());
+        let is_number = text.chars().next()?.is_ascii_digit();
+        let ends = |it: char| !it.is_alphanumeric() || it.is_ascii_digit() != is_number;
+        let part;
+        (part, text) = text.split_at(text.find(ends).unwrap_or(text.len()));
+        Some(part)
+    })
+}
+
+fn abbreviates(word: &str, names: &str) -> bool {
+    let starts =
+        |name: &str| name.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word));
+    word.len() >= 3 && names.split(' ').any(starts)
+}
+
+fn without_weekday(text: &str) -> &str {
+    match text.split_once([' ', ',']) {
+        Some((first, rest)) if abbreviates(first, WEEKDAYS) => rest.trim_start(),
+        _ => text,
+    }
+}
+
+/// Makes 31 of 31st.
+fn without_ordinal(text: &str) -> Cow<'_, str> {
+    let after_digits = text.match_indices(|it: char| it.is_ascii_digit()).map(|(at, _)| at + 1);
+    let mut suffixes = after_digits.filter_map(|at| Some((at, text.get(at..at + 2)?)));
+    match suffixes.find(|(_, suffix)| ["st", "nd", "rd", "th"].contains(suffix)) {
+        Some((at, _)) => [&text[..at], &text[at + 2..]].concat().into(),
+        None => text.into(),
+    }
 }

@@ -71,10 +71,11 @@ impl Spelling {
             return Sense::Time(seconds);
         }
         match (number(text, DecimalMark::Point), number(text, DecimalMark::Comma)) {
-            (None, None) if dates::resembles_date(text) => {
-                dates::unambiguous(text).map_or(Sense::OtherDate, Sense::Time)
-            }
-            (None, None) => Sense::Word,
+            (None, None) => match dates::unambiguous(text) {
+                Some(seconds) => Sense::Time(seconds),
+                None if dates::resembles_date(text) => Sense::OtherDate,
+                None => Sense::Word,
+            },
             (Some(value), _) if value.is_nan() && self.has_nulls => Sense::Word,
             (point, comma) => Sense::Number { point, comma },
         }

@@ -41,7 +41,7 @@ pub fn from_names(names: &[&str], options: &Options) -> Vec<Option<f64>> {
         values.collect::<HashSet<_>>().len()
     };
     let positions = readings.into_iter().max_by_key(distinct).unwrap_or_default();
-    // "2000-12" and "2001-01" differ in two numbers, and neither alone places the whole curve.
+    // "2000w52" and "2001w01" differ in two numbers, and neither alone places the whole curve.
     let shapes_of = |is_placed: bool| -> HashSet<String> {
         let named = names.iter().zip(&positions).filter(|(_, at)| at.is_some() == is_placed);
         named.map(|(name, _)| shape(name)).collect()

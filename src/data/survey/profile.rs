@@ -18,6 +18,8 @@ use crate::{
 pub struct Profile {
     numbers: u64,
     times: u64,
+    /// The times that could as well be seasons, such as 2011-12.
+    seasons: u64,
     other_dates: u64,
     words: u64,
     /// The numbers that only a decimal point can read, and those that only a comma can.
@@ -131,7 +133,10 @@ impl Profile {
                     self.add_number(values);
                 }
             }
-            Sense::Time(seconds) => self.add_time(seconds),
+            Sense::Time(seconds) => {
+                self.seasons += u64::from(dates::may_be_season(text));
+                self.add_time(seconds);
+            }
             Sense::OtherDate => {
                 self.other_dates += 1;
                 self.date_readings.add(text, place, &spelling.date_orders);
@@ -222,6 +227,7 @@ impl Profile {
             (distinct > 0).then_some(ColumnKind::Category)
         } else if (self.words > self.numbers + dates && !words_are_strays)
             || self.has_codes()
+            || (self.seasons > 0 && self.seasons == self.times)
             || (self.is_typed && self.words > 0 && !self.is_too_varied())
         {
             Some(ColumnKind::Category)

@@ -165,8 +165,10 @@ fn dates_are_positions_and_no_part_of_a_curve_is_dropped() {
     assert_eq!(positions(&read(text, &long_options()).unwrap()), days);
 
     let months = wide("2000-12,2001-01,2001-02,2001-03,y\n1,2,3,4,9\n").unwrap();
-    assert_eq!(months.rows.inputs, [1.0, 2.0, 3.0, 4.0]);
-    assert_says(&months.notices, &["spaced evenly"]);
+    assert_eq!(positions(&months), [975_628_800.0, 978_307_200.0, 980_985_600.0, 983_404_800.0]);
+    let weeks = wide("2000w52,2001w01,2001w02,2001w03,y\n1,2,3,4,9\n").unwrap();
+    assert_eq!(weeks.rows.inputs, [1.0, 2.0, 3.0, 4.0]);
+    assert_says(&weeks.notices, &["spaced evenly"]);
 }
 
 #[test]

@@ -28,6 +28,13 @@ fn dates_with_one_reading_are_read_in_any_spelling() {
         ["31-MAR-21", "01-FEB-21"],
         ["March 31, 2021", "Feb 1, 2021"],
         ["20210331", "20210201"],
+        ["20210331 00:00", "20210201T000000Z"],
+        ["31MAR2021", "01feb2021:00:00:00"],
+        ["31st March 2021", "February 1st, 2021"],
+        ["Wednesday, March 31, 2021", "Mon, 01 Feb 2021 00:00:00 GMT"],
+        ["Wed 31/03/2021", "Mon 01/02/2021"],
+        ["Wed Mar 31 00:00:00 2021", "Mon Feb  1 00:00:00 UTC 2021"],
+        ["2021年3月31日", "2021년 2월 1일"],
         ["3/31/2021 12:00 AM", "2/1/2021 0:00"],
         ["31/03/2021 01:00:00 +0100", "01/02/2021 00:00:00.000"],
     ];
@@ -46,6 +53,27 @@ fn dates_with_one_reading_are_read_in_any_spelling() {
         assert_eq!(column(&[never]).unwrap().rows.inputs, [253_402_214_400.0]);
     }
     assert_eq!(column(&["20210331", "20210399"]).unwrap().rows.inputs, [20_210_331., 20_210_399.]);
+}
+
+#[test]
+fn a_month_or_a_quarter_is_its_first_day_and_a_season_is_a_label() {
+    let days = column(&["2011-10-01", "2012-01-01"]).unwrap().rows.inputs;
+    for cells in [
+        ["2011-10", "2012-01"],
+        ["10/2011", "1/2012"],
+        ["2011M10", "2012m1"],
+        ["Oct 2011", "January 2012"],
+        ["2011 Oct", "2012-Jan"],
+        ["2011Q4", "2012-Q1"],
+        ["Q4 2011", "2012 Q1"],
+    ] {
+        assert_eq!(column(&cells).unwrap().rows.inputs, days, "{cells:?}");
+    }
+    let kind = |cells: [&str; 3]| column(&cells.repeat(4)).unwrap().schema.columns()[0].kind();
+    assert_eq!(kind(["2011-11", "2011-12", "2012-01"]), ColumnKind::Time);
+    for labels in [["2010-11", "2011-12", "2012-13"], ["Q1", "May", "Sunday"]] {
+        assert_eq!(kind(labels), ColumnKind::Category, "{labels:?}");
+    }
 }
 
 #[test]
