@@ -4,9 +4,13 @@ use std::{fs, path::PathBuf};
 
 use clap::Command;
 use clap_complete::Shell;
-use kernstream::Error;
+use clap_mangen::Man;
+use kernstream::{Error, output::OutputFile};
 
-use crate::{failure::Outcome, files};
+use crate::{
+    failure::{Failure, Outcome},
+    files, outputs,
+};
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
@@ -38,9 +42,25 @@ pub fn completions(args: &CompletionsArgs, mut command: Command) -> Outcome {
 
 pub fn man(args: &ManArgs, command: Command) -> Outcome {
     let Some(folder) = &args.folder else {
-        return files::stdout().write(|out| clap_mangen::Man::new(command).render(out));
+        return files::stdout().write(|out| Man::new(command).render(out));
     };
-    let written =
-        fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command, folder));
-    Ok(written.map_err(|error| Error::io(folder, error))?)
+    fs::create_dir_all(folder).map_err(|error| Error::io(folder, error))?;
+    let mut command = command.disable_help_subcommand(true);
+    command.build();
+    let claim = |page: Man| {
+        let path = folder.join(page.get_filename());
+        let file = OutputFile::claim(&path, outputs::MAN_PAGE);
+        Ok((file.map_err(|error| Failure::Usage(error.to_string()))?, page))
+    };
+    for (file, page) in pages(&command).into_iter().map(claim).collect::<Outcome<Vec<_>>>()? {
+        let mut text = Vec::new();
+        page.render(&mut text)?;
+        file.replace(&text)?;
+    }
+    Ok(())
+}
+
+fn pages(command: &Command) -> Vec<Man> {
+    let shown = command.get_subcommands().filter(|it| !it.is_hide_set());
+    shown.flat_map(pages).chain([Man::new(command.clone())]).collect()
 }

@@ -40,12 +40,25 @@ pub const TRAJECTORIES: OutputKind = OutputKind {
         has_columns(path, &["case", "name", "horizon", "replicate"], &["steps", "error"])
     },
 };
-pub const PLOT: OutputKind =
-    OutputKind { name: "a plot", recognizes: |path| Ok(start(path)?.starts_with(b"<svg ")) };
+/// A drawing of the user's own is an SVG too, so ours are known by how they lay their background.
+pub const PLOT: OutputKind = OutputKind {
+    name: "a plot that kernstream drew",
+    recognizes: |path| {
+        let start = start(path)?;
+        let background = start.lines().nth(1).unwrap_or_default();
+        Ok(start.starts_with("<svg width=")
+            && background.starts_with(r#"<rect x="0" y="0" "#)
+            && background.ends_with(r##" opacity="1" fill="#FFFFFF" stroke="none"/>"##))
+    },
+};
+pub const MAN_PAGE: OutputKind = OutputKind {
+    name: "a man page of kernstream",
+    recognizes: |path| Ok(start(path)?.lines().any(|line| line.starts_with(".TH kernstream"))),
+};
 pub const REPORT: OutputKind = OutputKind {
     name: "a card's report",
     recognizes: |path| {
-        let start = String::from_utf8_lossy(&start(path)?).into_owned();
+        let start = start(path)?;
         Ok(start.starts_with(r#"{"version":"#) && start.contains(r#""system":"#))
     },
 };
@@ -110,10 +123,10 @@ pub fn write(path: &Path, kind: OutputKind, bytes: &[u8]) -> Result<()> {
     }
 }
 
-fn start(path: &Path) -> io::Result<Vec<u8>> {
+fn start(path: &Path) -> io::Result<String> {
     let mut start = Vec::new();
     File::open(path)?.take(START_BYTES).read_to_end(&mut start)?;
-    Ok(start)
+    Ok(String::from_utf8_lossy(&start).into_owned())
 }
 
 /// The names in a CSV file's first row; none if it is no text.

@@ -46,9 +46,22 @@ fn an_output_replaces_only_an_empty_file_or_one_of_its_own_kind() {
     }
     folder.write("data", "city,upper_bound\nLyon,3\n");
     folder.fails(&format!("{FIT} --answers data"), 2, &["not overwritten"]);
+    folder.write("data", r#"<svg width="9" height="9"><circle r="4"/></svg>"#);
+    folder.fails("inspect curves --slope-plot data", 2, &["not overwritten"]);
     folder.fails("bench --report data", 2, &["--report", "not overwritten"]);
     folder.fails(&format!("{FIT} --checkpoint data"), 2, &["--checkpoint", "not overwritten"]);
     assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 9, "no lock is left");
+}
+
+#[test]
+fn man_pages_replace_only_man_pages() {
+    let folder = Folder::new();
+    folder.run("man pages");
+    folder.run("man pages");
+    assert!(folder.text("pages/kernstream-fit.1").contains("checkpoint"));
+    folder.write("pages/kernstream.1", "my notes");
+    folder.fails("man pages", 2, &["kernstream.1", "not overwritten"]);
+    assert_eq!(folder.text("pages/kernstream.1"), "my notes");
 }
 
 #[test]
