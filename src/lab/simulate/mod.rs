@@ -18,7 +18,7 @@ use self::{
     task::{PreparedCase, Task, TaskRunner},
 };
 use crate::{
-    Compute, Engine, Error, Result,
+    Compute, Engine, Error, Precision, Result,
     lab::{
         numerics::Generator,
         studies::{Study, check_replicates},
@@ -195,7 +195,11 @@ impl Simulation {
     fn collect(&mut self, task: &Task) -> Result<()> {
         let Some(runner) = &mut self.runner else { return Ok(()) };
         let mut readings = runner.readings()?;
-        let engine = self.compute.to_string();
+        let is_widened = task.prepared.is_modal && self.compute.engine() == Engine::Cpu;
+        let engine = match is_widened {
+            true => self.compute.clone().with_precision(Precision::F64).to_string(),
+            false => self.compute.to_string(),
+        };
         if !self.engines.contains(&engine) {
             self.engines.push(engine);
         }

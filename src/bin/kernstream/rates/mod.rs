@@ -330,7 +330,10 @@ impl Args {
         let compute = self.compute(study)?;
         let checkpoints = self.checkpoint.checkpoints();
         if study.replicates > 0 {
-            tell(format_args!("simulating {} replicates on {compute}", study.replicates));
+            // On the CPU the precision differs from case to case.
+            let engine =
+                compute.device().map_or(compute.engine().to_string(), |_| compute.to_string());
+            tell(format_args!("simulating {} replicates on {engine}", study.replicates));
         }
         let caught = checkpoints.destination().map(|_| Signals::catch()).transpose()?;
         let runs = job::simulate(
