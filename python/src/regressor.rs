@@ -26,8 +26,10 @@ use crate::{
     steps::over_rows,
 };
 
-/// This many rows fail as a whole, and are too few to be worth a copy of the model to return to.
-const UNDIVIDED_ROWS: usize = 256;
+/// Up to this many rows fail as a whole, so only Ctrl-C needs a copy of the model to return to.
+const UNDIVIDED_ROWS: u64 = 256;
+/// That is worth its cost if they are more than one for so many that the model has learned.
+const LEARNED_PER_ROW: u64 = 1000;
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
 /// Targets in learning order, and the prediction that was made before each.
@@ -150,7 +152,8 @@ impl Regressor {
         delay: usize,
     ) -> Result<Answers<'py>> {
         let batch = arrays.matrices()?;
-        self.previous = (batch.len() > UNDIVIDED_ROWS).then(|| self.state.clone());
+        let too_few = (self.state.samples() / LEARNED_PER_ROW).clamp(1, UNDIVIDED_ROWS);
+        self.previous = (batch.len() as u64 > too_few).then(|| self.state.clone());
         let learn = |rows: Range<usize>| {
             let ids = ids.as_ref().map(|ids| ids.get(rows.clone()).unwrap_or_default());
             Ok(vec![self.state.learn(batch.rows(rows), ids, delay)?])

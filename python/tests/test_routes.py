@@ -133,15 +133,16 @@ def test_a_list_in_a_cell_keeps_its_mask_and_its_unit():
         assert model.predict_one({"l": items}) == expected
 
 
-def test_an_interrupted_partial_fit_keeps_no_row():
-    X = np.random.default_rng(0).random((42_000, 64))
+@pytest.mark.parametrize("rows", [200, 2000])
+def test_an_interrupted_partial_fit_keeps_no_row(rows):
+    X = np.random.default_rng(0).random((40_000 + rows, 64))
     model = raw().fit(X[:40_000], X[:40_000, 0])
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.02, _thread.interrupt_main).start()
-        for calls in range(20):
-            assert model.samples_ == 40_000 + 2000 * calls
+        for calls in range(100):
+            assert model.samples_ == 40_000 + rows * calls
             model.partial_fit(X[40_000:], X[40_000:, 0])
-    assert model.samples_ == 40_000 + 2000 * calls
+    assert model.samples_ == 40_000 + rows * calls
 
 
 def test_threads_may_predict_single_rows_at_once(points):
