@@ -22,6 +22,8 @@ const FINE_TRIAL: (f64, usize, usize) = (5e8, 8, 64);
 /// A trial takes no more work than this many passes over all rows, down to this share of its own.
 const TRIAL_PASSES: f64 = 1.5;
 const LEAST_SHARE: f64 = 0.25;
+/// With no more rows than this to a landmark, a budget hardly changes which kernel is best.
+const ROWS_PER_LANDMARK: usize = 4;
 /// With this many inputs it needs all of its work, to see enough rows.
 const WIDE: f64 = 100.0;
 /// What lifting the cap multiplies the work of a trial by.
@@ -77,7 +79,7 @@ impl Work {
     pub fn bounded_for(self, rows: usize) -> Self {
         let is_too_long =
             self.first_pass(rows) > self.speed * EXACT_PASS && rows > 8 * FORCED_BUDGET;
-        if self.capped && self.support == usize::MAX && is_too_long {
+        if self.capped && self.is_exact() && is_too_long {
             return Self { forced_budget: Some(FORCED_BUDGET), support: FORCED_BUDGET, ..self };
         }
         self
@@ -96,7 +98,7 @@ impl Work {
 
     /// The most rows that it may ever learn.
     pub fn most_rows(&self) -> usize {
-        let is_limited = self.capped && self.support == usize::MAX;
+        let is_limited = self.capped && self.is_exact();
         if is_limited { self.cost().rows_for(self.speed * LIMIT) } else { usize::MAX }
     }
 
@@ -168,6 +170,19 @@ impl Work {
         }
     }
 
+    /// The job that the trials of a rung stand for. Coarse ones go without a budget that would keep a
+    /// good share of their rows, since its factorisation would take longer than their passes.
+    pub fn of_trials(self, rung: Rung) -> Self {
+        let exact = Self { support: usize::MAX, ..self };
+        let is_ample = exact.trial(rung).0.div_ceil(ROWS_PER_LANDMARK) <= self.support;
+        if rung == Rung::Coarse && is_ample { exact } else { self }
+    }
+
+    /// Whether every row becomes a support point.
+    pub fn is_exact(&self) -> bool {
+        self.support == usize::MAX
+    }
+
     /// The rows and passes of one trial. Rows give way until it can afford its fewest passes.
     pub fn trial(&self, rung: Rung) -> (usize, usize) {
         let (work, fewest, most) = if rung == Rung::Coarse { COARSE_TRIAL } else { FINE_TRIAL };
@@ -186,7 +201,7 @@ impl Work {
 
     /// What the user should know before the fit starts.
     pub fn notice(&self) -> Option<Notice> {
-        let long = self.support == usize::MAX && self.total() > self.speed * LONG_RUN;
+        let long = self.is_exact() && self.total() > self.speed * LONG_RUN;
         let forced = self.forced_budget.map(|budget| Notice::BudgetForced { budget });
         forced
             .or(long.then_some(Notice::LongRun))

@@ -232,6 +232,8 @@ impl Tuner {
         spec.targets = targets.iter().map(|&target| spec.targets[target]).collect();
         let work =
             Work::new(&spec.layout, chosen, data.len(), self.has_fast_gpu).with_inputs(data.width);
+        let work = work.of_trials(rung);
+        spec.chosen.budget.take_if(|_| work.is_exact());
         let (count, passes) = work.trial(rung);
         let loss = spec.loss()?;
         let rows: RowBuffer =
