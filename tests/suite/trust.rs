@@ -116,6 +116,17 @@ fn few_rows_report_their_true_error() {
     assert_honest(honesty(|seed| (fit(&rows(seed, 35), &Settings::default()), rows(99, 500))));
 }
 
+/// The nested fits have too few rows to learn a distance, and so find this plane exactly.
+#[test]
+fn intervals_are_not_those_of_nested_fits_that_did_better_than_the_model() {
+    let rows = |range: std::ops::Range<u64>| {
+        let draws = range.map(|t| [101, 307, 563].map(|it| (t * t * it % 1009) as f64 / 1009.0));
+        let inputs = draws.clone().flat_map(|[a, b, c]| [a, a + 0.1 * b, c]).collect();
+        Data { width: 3, inputs, targets: draws.map(|[_, b, c]| b + c).collect() }
+    };
+    assert_below(0.7, coverage(&fit(&rows(0..50), &Settings::default()), &rows(50..350)));
+}
+
 #[test]
 fn few_curves_report_their_true_error() {
     let curves = |seed, len| {

@@ -287,8 +287,14 @@ impl PassRunner {
         if position.is_done && has_folds {
             let assessment =
                 Assessment::new(&self.training, tuning_data, &self.learner, self.work)?;
-            let of_nested = nested.errors(tuning_data.learned_rows());
-            let mut unseen = of_nested.or(errors).unwrap_or_else(|| self.errors.clone());
+            let mut unseen = errors.unwrap_or_else(|| self.errors.clone());
+            if let Some(mut of_nested) = nested.errors(tuning_data.learned_rows()) {
+                of_nested.scale(self.gain(&position));
+                // The nested fits made choices of their own, which may have turned out better.
+                if of_nested.mean_size() > unseen.mean_size() {
+                    unseen = of_nested;
+                }
+            }
             position.extrapolation = assessment.diagnose(&mut position.diagnostics, &unseen)?;
             assessment.calibrate(&mut unseen);
             errors = Some(unseen);
@@ -325,13 +331,16 @@ impl PassRunner {
         let slope_errors = slope_standard_errors(&self.training, &self.learner)?;
         position.diagnostics =
             Diagnostics { held_out_rmse, slope_errors, ..Diagnostics::default() };
-        // The model has learned more rows than the folds' lanes, and errs a little less.
-        let rate = (position.scorer.rate() / 2.0).clamp(0.0, FASTEST_RATE);
-        let gain = (1.0 - self.training.folds.share(0)).powf(rate);
         let mut errors = validation.errors(&spec.targets);
         errors.raise_to_the_first(self.unseen_rows, data.outputs);
-        errors.residuals.iter_mut().for_each(|residual| residual.size *= gain);
+        errors.scale(self.gain(position));
         Ok(Some((best, errors)))
+    }
+
+    /// The model has learned more rows than a fold, and errs less by about this factor.
+    fn gain(&self, position: &PassPosition) -> f64 {
+        let rate = (position.scorer.rate() / 2.0).clamp(0.0, FASTEST_RATE);
+        (1.0 - self.training.folds.share(0)).powf(rate)
     }
 }
 

@@ -122,6 +122,14 @@ impl Calibration {
         }
     }
 
+    pub fn scale(&mut self, factor: f64) {
+        self.residuals.iter_mut().for_each(|residual| residual.size *= factor);
+    }
+
+    pub fn mean_size(&self) -> f64 {
+        Scaler::weighted(self.residuals.iter().map(|it| (it.size, it.weight))).mean
+    }
+
     pub fn mean_square(&self) -> f64 {
         Scaler::weighted(self.residuals.iter().map(|it| (it.size * it.size, it.weight))).mean
     }
