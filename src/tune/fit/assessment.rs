@@ -76,7 +76,7 @@ impl<'a> Assessment<'a> {
             diagnostics.importance = diagnostics.hidden.iter().map(worth).collect();
         }
 
-        let given = self.tuning_data.given;
+        let given = Rows { weights: self.tuning_data.rows().weights, ..self.tuning_data.given };
         let held_out = self.tuning_data.scored_rows().gather(&self.rows);
         let predict = |inputs: &[f64], rows: &[usize]| {
             let folds: Vec<usize> = rows.iter().map(|&row| self.folds[row]).collect();

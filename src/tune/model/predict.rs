@@ -60,6 +60,8 @@ impl Regressor {
         let mut variances = vec![0.0; predictions.len()];
         if let Some(extrapolation) = &spec.extrapolation {
             extrapolation.look_back(spec, self.slack(), &mut inputs, &mut variances);
+        } else if let Some(live) = &self.live {
+            live.look_ahead(spec, &inputs, &mut variances);
         }
         let features = spec.transform.apply(&inputs);
         add(&mut variances, &self.novel_variances(row, &features, predictions, &NewLevels::new()));

@@ -103,6 +103,45 @@ fn a_trend_carries_on_past_the_last_date_and_its_error_is_told() {
 }
 
 #[test]
+fn inputs_that_move_on_with_the_date_carry_on_too() {
+    let folder = Folder::new();
+    let noise = sample(2, 1200, 1, 1.0, |_| 0.0).targets;
+    let row = |day: usize, unit: f64| {
+        let date = jiff::civil::date(2021, 1, 1) + jiff::Span::new().days(day as i64);
+        let users = 100.0 * (day as f64 / 600.0).exp() + 10.0 * noise[1199 - day];
+        let sales = 0.2 * users + 5.0 * f64::from(day % 7 == 2) + noise[day];
+        format!("{day},{date},{},{},{sales}", date.year(), unit * users)
+    };
+    let write = |name, days: std::ops::Range<usize>, unit| {
+        folder.write(name, table("serial,day,year,users,y", days.map(|day| row(day, unit))));
+    };
+    write("past.csv", 0..1000, 1.0);
+    write("future.csv", 1000..1200, 1.0);
+    let report = folder.json("fit past.csv --model m");
+    let (error, coverage) = judged(&folder, "m", "future.csv");
+    assert_below(error, 1.6);
+    assert_below(0.8, coverage);
+    assert_below((number(&report, "held_out_rmse") / error).ln().abs(), 0.3);
+
+    write("rescaled.csv", 1000..1200, 100.0);
+    assert_below(0.8, judged(&folder, "m", "rescaled.csv").1);
+}
+
+#[test]
+fn a_live_models_intervals_widen_far_past_its_last_row() {
+    let folder = Folder::new();
+    let noise = sample(3, 1200, 1, 0.1, |_| 0.0).targets;
+    let row = |t: usize| format!("{t},{},{}", t % 5, (t as f64 / 20.0).sin() + noise[t]);
+    folder.write("past.csv", table("t,x,y", (0..700).map(row)));
+    folder.write("next.csv", table("t,x,y", [row(700)]));
+    folder.write("future.csv", table("t,x,y", (800..1200).map(row)));
+    folder.run("fit - --model m < past.csv");
+    let next = folder.run("predict m next.csv --interval 0.9").out;
+    assert_below(column(&next, "upper")[0] - column(&next, "lower")[0], 0.7);
+    assert_below(0.8, judged(&folder, "m", "future.csv").1);
+}
+
+#[test]
 fn intervals_widen_for_a_new_level() {
     let folder = Folder::new();
     let effects = sample(1, 400, 1, 3.0, |_| 0.0).targets;

@@ -50,6 +50,10 @@ pub(crate) struct Forecaster {
     timeless: Mixer,
     timely: Option<Mixer>,
     levels: [f64; LEVELS.len()],
+    /// The mean squared errors of its answers, of those without the levels, and of the last lane
+    /// alone. `None` without a time, and in a file that did not record them.
+    #[serde(default)]
+    squares: Option<[f64; 3]>,
 }
 
 /// An answer, and what learning from its target needs.
@@ -73,6 +77,7 @@ impl Forecaster {
             timeless: mixer(0),
             timely,
             levels: Default::default(),
+            squares: has_clock.then_some([0.0; 3]),
         }
     }
 
@@ -144,6 +149,22 @@ impl Forecaster {
             };
             *level = old + step * weight.min(1.0) * (new - old);
         }
+    }
+
+    /// Counts a forecast's errors for this share of their means.
+    #[inline]
+    pub fn score(&mut self, forecast: &Forecast, target: f64, share: f64) {
+        let predictions = [forecast.value, forecast.timeless, forecast.anchor];
+        for (square, prediction) in self.squares.iter_mut().flatten().zip(predictions) {
+            *square += share * ((target - prediction).powi(2) - *square);
+        }
+    }
+
+    /// What it adds to the squared error once its levels have faded, and its lanes are this many
+    /// times as far behind as the last one always is.
+    pub fn variance_ahead(&self, ages: f64) -> f64 {
+        let [usual, timeless, anchor] = self.squares.unwrap_or_default();
+        (timeless - usual).max(0.0) + ages * (anchor - timeless).max(0.0)
     }
 
     /// Whether a deserialised one has this shape.

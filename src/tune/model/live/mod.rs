@@ -26,6 +26,8 @@ const HEAVIEST: f64 = 32.0;
 /// Its levels reach up to this many typical gaps ahead, and one gap further for so many rows learned.
 const REACH: f64 = 64.0;
 const ROWS_PER_GAP: f64 = 16.0;
+/// The last lane is a mean of iterates, whose mean age is about this share of the rows.
+const AGE: f64 = 0.25;
 /// The rows that the typical gap in time is taken over.
 const GAP_ROWS: u64 = 256;
 
@@ -127,6 +129,21 @@ impl Live {
         self.clock.as_ref().map_or(0.0, |clock| gaps.min(REACH) * clock.gap)
     }
 
+    /// Adds to each target's variance what it costs that an encoded row lies beyond its reach.
+    pub fn look_ahead(&self, spec: &ModelSpec, inputs: &[f64], variances: &mut [f64]) {
+        let Some(TimeInput { input, time: Some(last), gap }) = self.clock else { return };
+        let lead = inputs[input] - last;
+        if gap <= 0.0 || lead <= self.reach() {
+            return;
+        }
+        let ages = lead / gap / (AGE * self.learned as f64);
+        for ((sum, forecaster), scaler) in
+            variances.iter_mut().zip(&self.forecasters).zip(&spec.targets)
+        {
+            *sum += forecaster.variance_ahead(ages) * scaler.spread.powi(2);
+        }
+    }
+
     /// Whether a deserialised one suits the spec.
     pub fn fits(&self, spec: &ModelSpec) -> bool {
         let mut inputs = self.linear.iter().map(|it| it.0);
@@ -170,12 +187,14 @@ impl Live {
         let Scratch { linear_terms, fading, forecasts } = scratch;
         let farthest = linear_terms.iter().fold(FAR, |most, term| most.max(term.abs()));
         let weight = (weight / spec.weight_unit).min(HEAVIEST) * (FAR / farthest).powi(4);
+        let share = weight.min(1.0) / (AGE * self.learned as f64).max(1.0);
         for (target, (forecaster, forecast)) in
             self.forecasters.iter_mut().zip(forecasts).enumerate()
         {
             let target = spec.targets[target].apply(targets[target]);
             if !target.is_nan() {
                 forecaster.learn(linear_terms, forecast, fading, target, weight);
+                forecaster.score(forecast, target, share);
             }
         }
         if let Some(clock) = &mut self.clock

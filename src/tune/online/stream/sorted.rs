@@ -52,8 +52,8 @@ pub(crate) struct Direction {
     has_returned_to_its_first: bool,
 }
 
-/// What a column's order may mean.
-#[derive(Clone, Copy, PartialEq)]
+/// What a column's order may mean. That of the rows is the last of these that any column has.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Order {
     None,
     /// Its rows so far are too few, or too much alike, to tell.
@@ -114,10 +114,10 @@ impl SortedRows {
         for (row, seen) in (0..rows.len()).zip(before + 1..) {
             let values = rows.input(row).iter().chain(rows.target(row));
             self.directions.iter_mut().zip(values).for_each(|(it, &value)| it.observe(value));
-            let has = |order| self.orders(kinds, seen).any(|it| it == order);
-            let is_settled = match has(Order::Time) {
-                true => seen > warm_up.max(MIN_ROWS),
-                false => !has(Order::Sorted) && !has(Order::Open),
+            let is_settled = match self.orders(kinds, seen).max() {
+                Some(Order::Time) => seen > warm_up.max(MIN_ROWS),
+                Some(Order::Sorted | Order::Open) => false,
+                Some(Order::None) | None => true,
             };
             if is_settled {
                 return false;
@@ -160,8 +160,7 @@ impl Stream {
 
     /// Whether the rows so far look like those of a sorted table, and no input tells the time.
     pub(super) fn is_sorted(&self) -> bool {
-        let orders = self.orders();
-        orders.contains(&Order::Sorted) && !orders.contains(&Order::Time)
+        self.orders().into_iter().max() == Some(Order::Sorted)
     }
 
     /// Whether it is fresh, has dates, and is still in its warm-up.
