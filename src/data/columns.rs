@@ -190,7 +190,9 @@ impl ColumnReader {
         let kind = match (record.cell(self.field.index), self.field.spelling.sense(&text)) {
             (Cell::Missing, _) | (Cell::Text(_), Sense::Missing) => return,
             (Cell::Number(value), _) if self.field.spelling.is_missing_number(value) => return,
-            (Cell::Time(_), _) | (_, Sense::Time(_) | Sense::OtherDate) => ColumnKind::Time,
+            (Cell::Time(_), _) | (_, Sense::Time(_) | Sense::Period(_) | Sense::OtherDate) => {
+                ColumnKind::Time
+            }
             (Cell::Text(_), Sense::Word) => ColumnKind::Category,
             _ => ColumnKind::Number,
         };

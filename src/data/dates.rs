@@ -38,20 +38,6 @@ const UNAMBIGUOUS: [&str; 22] = [
 ];
 /// As `date` and C's `ctime` print the time, after the weekday.
 const YEAR_LAST: [&str; 2] = ["%b %d %H:%M:%S %Y", "%b %d %H:%M:%S UTC %Y"];
-const MONTHS: [&str; 12] = [
-    "%Y-%m",
-    "%Y/%m",
-    "%m/%Y",
-    "%YM%m",
-    "%Ym%m",
-    "%Y年%m月",
-    "%b %Y",
-    "%B %Y",
-    "%b-%Y",
-    "%Y %b",
-    "%Y %B",
-    "%Y-%b",
-];
 const TIMES_OF_DAY: [&str; 7] = [
     "%H:%M:%S%.f",
     "%H:%M",
@@ -101,29 +87,47 @@ pub fn in_format(format: &str, text: &str) -> Option<f64> {
     instant.or_else(|| Some(seconds(parts.to_datetime().ok()?, None)))
 }
 
-/// Reads a date whose year comes first, or whose month is named. A month or a quarter is its first day.
+/// Reads a date whose year comes first, or whose month is named.
 pub fn unambiguous(text: &str) -> Option<f64> {
     let text = without_weekday(text);
     // Most words are told by their shape, which costs far less than trying every format.
     let has_shape = matches!(
         shape(text),
-        ['Y' | '8', '1' | '2' | 'M' | '?', _]
-            | ['1' | '2' | 'M', 'Y' | 'M', _]
-            | ['M', '1' | '2', _]
+        ['Y', '1' | '2' | 'M' | '?', '1' | '2']
+            | ['1' | '2', 'M', '2' | 'Y']
+            | ['M', '1' | '2', '2' | 'Y' | '?']
             | ['1' | '2', '?', 'M']
-            | ['?', '1', 'Y']
+            | ['8', ..]
     );
-    let text = has_shape.then(|| without_ordinal(text))?;
+    let text = has_shape.then(|| plain(text))?;
     let year_last = |format: &&str| Some(seconds(DateTime::strptime(format, &*text).ok()?, None));
     let day = UNAMBIGUOUS.iter().find_map(|format| with_time_of_day(format, &text));
-    day.or_else(|| YEAR_LAST.iter().find_map(year_last)).or_else(|| month_or_quarter(&text))
+    day.or_else(|| YEAR_LAST.iter().find_map(year_last))
 }
 
-/// Whether a month such as 2011-12 could also be a season that runs into the next year.
-pub fn may_be_season(text: &str) -> bool {
-    let years =
-        text.split_once(['-', '/']).map(|(first, last)| [first, last].map(str::parse::<u16>));
-    text.len() == 7 && matches!(years, Some([Ok(first), Ok(last)]) if first % 100 + 1 == last)
+/// Reads a month or a quarter as its first day.
+pub fn period(text: &str) -> Option<f64> {
+    let in_formats = |formats: &[&str]| {
+        let parts = formats.iter().find_map(|it| strtime::parse(it, &*plain(text)).ok())?;
+        parts.year().zip(parts.month())
+    };
+    let quarter = || match parts(text).collect::<Vec<_>>()[..] {
+        [year, "Q" | "q", quarter] | ["Q" | "q", quarter, year] => {
+            let quarter = quarter.parse().ok().filter(|it: &i8| (1..=4).contains(it))?;
+            Some((year.parse().ok()?, 3 * quarter - 2))
+        }
+        _ => None,
+    };
+    let (year, month) = match shape(text) {
+        ['Y', '2', ' '] | ['2', 'Y', ' '] => in_formats(&["%Y-%m", "%Y/%m", "%m/%Y"]),
+        ['M', 'Y', ' '] => in_formats(&["%b %Y", "%B %Y", "%b-%Y"]),
+        ['Y', 'M', ' '] => in_formats(&["%Y %b", "%Y %B", "%Y-%b"]),
+        ['Y', '?', '1' | '2'] | ['?', '1', 'Y'] => {
+            quarter().or_else(|| in_formats(&["%YM%m", "%Ym%m", "%Y年%m月"]))
+        }
+        _ => None,
+    }?;
+    Some(seconds(Date::new(year, month, 1).ok()?.into(), None))
 }
 
 /// Reads the number 20240131 as that day, in the years 1900 to 2099, and 99991231 as the "never" that
@@ -148,22 +152,6 @@ fn with_time_of_day(format: &str, text: &str) -> Option<f64> {
     let rest = [" UTC", " GMT", "Z"].iter().find_map(|it| rest.strip_suffix(it)).unwrap_or(rest);
     let clock = TIMES_OF_DAY.iter().find_map(|format| strtime::parse(format, rest).ok())?;
     Some(seconds(day.to_datetime(clock.to_time().ok()?), clock.offset()))
-}
-
-fn month_or_quarter(text: &str) -> Option<f64> {
-    let month = |format: &&str| {
-        let parts = strtime::parse(format, text).ok()?;
-        parts.year().zip(parts.month())
-    };
-    let quarter = || match parts(text).collect::<Vec<_>>()[..] {
-        [year, "Q" | "q", quarter] | ["Q" | "q", quarter, year] => {
-            let quarter = quarter.parse().ok().filter(|it: &i8| (1..=4).contains(it))?;
-            Some((year.parse().ok()?, 3 * quarter - 2))
-        }
-        _ => None,
-    };
-    let (year, month) = MONTHS.iter().find_map(month).or_else(quarter)?;
-    LIKELY_YEARS.contains(&year).then(|| seconds(date(year, month, 1).into(), None))
 }
 
 /// It takes no `Timestamp`, whose range ends a day short of the 9999-12-31 that stands for "never".
@@ -232,12 +220,13 @@ fn without_weekday(text: &str) -> &str {
     }
 }
 
-/// Makes 31 of 31st.
-fn without_ordinal(text: &str) -> Cow<'_, str> {
+/// Makes 1 Sep of 1st Sept.
+fn plain(text: &str) -> Cow<'_, str> {
     let after_digits = text.match_indices(|it: char| it.is_ascii_digit()).map(|(at, _)| at + 1);
     let mut suffixes = after_digits.filter_map(|at| Some((at, text.get(at..at + 2)?)));
-    match suffixes.find(|(_, suffix)| ["st", "nd", "rd", "th"].contains(suffix)) {
+    let text: Cow<'_, str> = match suffixes.find(|it| ["st", "nd", "rd", "th"].contains(&it.1)) {
         Some((at, _)) => [&text[..at], &text[at + 2..]].concat().into(),
         None => text.into(),
-    }
+    };
+    if parts(&text).any(|part| part == "Sept") { text.replace("Sept", "Sep").into() } else { text }
 }

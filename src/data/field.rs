@@ -169,7 +169,7 @@ impl Field {
                 return self.mistyped(place, text, "times, or text such as 2024-01-31");
             }
             _ => "is not a date like the column's others: correct it, describe it with `date_format` \
-                  as in '%d/%m/%Y' or '%d/%m/%y', or leave the column out with `ignore`".into(),
+                  as in '%d/%m/%Y' or '%d/%m/%y', or see `categorical` and `ignore`".into(),
         };
         self.error_at(place, format!("{} {problem}", quote(text)))
     }

@@ -19,6 +19,8 @@ pub enum Sense {
     },
     /// Seconds since 1970.
     Time(f64),
+    /// The start of a month or a quarter, such as 2011-12, which may as well be a label.
+    Period(f64),
     /// A date whose order of day and month only the rest of its column can tell.
     OtherDate,
     Word,
@@ -63,6 +65,14 @@ impl Spelling {
         spelling
     }
 
+    /// The same as [`Self::sense`] where a cell may be a column's name, as `Jan 2020` often is.
+    pub fn sense_in_heading(&self, text: &str) -> Sense {
+        match self.sense(text) {
+            Sense::Period(_) => Sense::Word,
+            sense => sense,
+        }
+    }
+
     pub fn sense(&self, text: &str) -> Sense {
         if self.is_missing_value(text) {
             return Sense::Missing;
@@ -71,11 +81,11 @@ impl Spelling {
             return Sense::Time(seconds);
         }
         match (number(text, DecimalMark::Point), number(text, DecimalMark::Comma)) {
-            (None, None) => match dates::unambiguous(text) {
-                Some(seconds) => Sense::Time(seconds),
-                None if dates::resembles_date(text) => Sense::OtherDate,
-                None => Sense::Word,
-            },
+            (None, None) => (dates::period(text).map(Sense::Period))
+                .or_else(|| dates::unambiguous(text).map(Sense::Time))
+                .unwrap_or_else(|| {
+                    if dates::resembles_date(text) { Sense::OtherDate } else { Sense::Word }
+                }),
             (Some(value), _) if value.is_nan() && self.has_nulls => Sense::Word,
             (point, comma) => Sense::Number { point, comma },
         }
@@ -115,7 +125,7 @@ impl Spelling {
 
     /// Seconds since 1970, if `text` is a date that has one reading.
     pub fn time(&self, text: &str) -> Option<f64> {
-        self.standard_time(text).or_else(|| {
+        self.standard_time(text).or_else(|| dates::period(text)).or_else(|| {
             let mut readings = self.date_readings(text).map(|(_, seconds)| seconds);
             match readings.next() {
                 Some(first) => readings.all(|other| other == first).then_some(first),
@@ -139,7 +149,17 @@ impl Spelling {
 #[inline]
 pub fn number(text: &str, mark: DecimalMark) -> Option<f64> {
     let plain = mark == DecimalMark::Point || !text.contains('.');
-    plain.then(|| text.parse().ok()).flatten().or_else(|| displayed(text, mark))
+    plain.then(|| text.parse().ok()).flatten().or_else(|| displayed(&half_width(text), mark))
+}
+
+/// Makes `12.5` of the `１２．５` that East Asian keyboards type. Unicode's own folding would also
+/// make 102 of 10².
+fn half_width(text: &str) -> Cow<'_, str> {
+    let narrow = |letter: char| match letter {
+        '！'..='～' => char::from((u32::from(letter) - u32::from('！')) as u8 + b'!'),
+        _ => letter,
+    };
+    if text.is_ascii() { text.into() } else { text.chars().map(narrow).collect() }
 }
 
 /// Reads `−1 234,5`, `(1,234.50)`, `$12`, `12 €`, `12-`, `12.5%` and Fortran's `1.5D+02`.

@@ -114,7 +114,7 @@ impl Survey {
             let all = || columns.iter().map(|&column| &profiles[column]);
             let is_clear = |it: &Profile| {
                 it.is_clear(aim)
-                    || (needs_no_levels && it.is_category())
+                    || (needs_no_levels && (it.is_category() || it.has_only_periods()))
                     || (awaits_columns && it.kind().is_none())
             };
             let is_settled = is_hasty

@@ -18,8 +18,8 @@ use crate::{
 pub struct Profile {
     numbers: u64,
     times: u64,
-    /// The times that could as well be seasons, such as 2011-12.
-    seasons: u64,
+    /// The times that are months or quarters.
+    periods: u64,
     other_dates: u64,
     words: u64,
     /// The numbers that only a decimal point can read, and those that only a comma can.
@@ -133,8 +133,9 @@ impl Profile {
                     self.add_number(values);
                 }
             }
-            Sense::Time(seconds) => {
-                self.seasons += u64::from(dates::may_be_season(text));
+            Sense::Time(seconds) => self.add_time(seconds),
+            Sense::Period(seconds) => {
+                self.periods += 1;
                 self.add_time(seconds);
             }
             Sense::OtherDate => {
@@ -197,6 +198,11 @@ impl Profile {
         self.levels.is_some() && self.numbers > 0 && self.compact_dates == self.numbers
     }
 
+    /// Whether its dates are all months or quarters, which any word beside them makes labels.
+    pub fn has_only_periods(&self) -> bool {
+        self.periods > 0 && self.periods == self.times + self.other_dates
+    }
+
     pub fn values(&self) -> u64 {
         self.numbers + self.times + self.other_dates + self.words
     }
@@ -209,7 +215,9 @@ impl Profile {
     pub fn add_label(&mut self, record: &Record, column: usize, spelling: &Spelling) {
         // Whether labels ever repeat shows only if all are counted, which numbers are spared.
         let counts_all = self.is_coded
-            && (self.is_categorical || self.words > self.numbers || self.may_be_codes());
+            && (self.is_categorical
+                || self.words + self.periods > self.numbers
+                || self.may_be_codes());
         if let Some(levels) = self.levels.as_mut().filter(|it| counts_all || !it.overflowed())
             && let Some(label) = spelling.label(record, column)
         {
@@ -227,7 +235,7 @@ impl Profile {
             (distinct > 0).then_some(ColumnKind::Category)
         } else if (self.words > self.numbers + dates && !words_are_strays)
             || self.has_codes()
-            || (self.seasons > 0 && self.seasons == self.times)
+            || (self.has_only_periods() && self.words > 0)
             || (self.is_typed && self.words > 0 && !self.is_too_varied())
         {
             Some(ColumnKind::Category)
@@ -302,7 +310,7 @@ impl Profile {
     pub fn is_clear(&self, aim: Aim<'_>) -> bool {
         match aim {
             _ if self.date_readings.doubt().is_some() => matches!(aim, Aim::Marks),
-            Aim::Kinds(_) if self.is_category() => !self.has_room(),
+            Aim::Kinds(_) if self.is_category() || self.has_only_periods() => !self.has_room(),
             Aim::Kinds(_) | Aim::Numbers => self.kind().is_some(),
             Aim::Marks => true,
         }

@@ -56,11 +56,11 @@ fn dates_with_one_reading_are_read_in_any_spelling() {
 }
 
 #[test]
-fn a_month_or_a_quarter_is_its_first_day_and_a_season_is_a_label() {
+fn a_month_or_a_quarter_is_its_first_day_unless_other_words_make_it_a_label() {
     let days = column(&["2011-10-01", "2012-01-01"]).unwrap().rows.inputs;
     for cells in [
         ["2011-10", "2012-01"],
-        ["10/2011", "1/2012"],
+        ["10/2011", "01/2012"],
         ["2011M10", "2012m1"],
         ["Oct 2011", "January 2012"],
         ["2011 Oct", "2012-Jan"],
@@ -69,10 +69,19 @@ fn a_month_or_a_quarter_is_its_first_day_and_a_season_is_a_label() {
     ] {
         assert_eq!(column(&cells).unwrap().rows.inputs, days, "{cells:?}");
     }
-    let kind = |cells: [&str; 3]| column(&cells.repeat(4)).unwrap().schema.columns()[0].kind();
-    assert_eq!(kind(["2011-11", "2011-12", "2012-01"]), ColumnKind::Time);
-    for labels in [["2010-11", "2011-12", "2012-13"], ["Q1", "May", "Sunday"]] {
-        assert_eq!(kind(labels), ColumnKind::Category, "{labels:?}");
+    let kinds = |cells: [&str; 3]| {
+        let (text, options) = (table(&cells.repeat(4)), Options::default());
+        let readings = [read(&text, &options), read_stream(&text, &options)];
+        readings.map(|reading| reading.unwrap().schema.columns()[0].kind())
+    };
+    assert_eq!(kinds(["Aug 2021", "Sept 2021", "Oct 2021"]), [ColumnKind::Time; 2]);
+    for labels in [
+        ["2010-11", "2011-12", "2012-13"],
+        ["Q1 2020", "Q2 2020", "baseline"],
+        ["2019-1", "2019-2", "2020-1"],
+        ["Q1", "May", "Sunday"],
+    ] {
+        assert_eq!(kinds(labels), [ColumnKind::Category; 2], "{labels:?}");
     }
 }
 

@@ -54,6 +54,8 @@ fn every_saved_form_reads_like_the_clean_one() {
         format!("a,b,y\n-,-,$\n{body}"),
         format!("a,b,y\n,-,kg\n{body}"),
         format!("a,b,y\n,,%\n{body}"),
+        format!("```csv\na,b,y\n{body}```\n"),
+        format!("a,b,y\n{}", body.replace("1.5,-2", "１．５,－２")),
         format!("a,b,y\n{}", body.replace('\n', ",\n")),
         "\"a\", \"b\", \"y\"\n\"1.5\",\"-2\",\"10\"\n.25,\"4,000.5\",2e1\n+3,6.,3.0D+01\n".into(),
         "a;b;y\n1,5;−2;10 €\n25%;4.000,5;20 €\n3;6;30 €\n".into(),
@@ -63,6 +65,7 @@ fn every_saved_form_reads_like_the_clean_one() {
         "\"a\" \"b\" \"y\"\n\"1\" 1.5 -2 10\n\"2\" 0.25 4000.5 20\n\"3\" 3 6 30\n".into(),
     ];
     forms.iter().for_each(|form| assert_clean(form.as_bytes(), ["a", "b"]));
+    assert_clean(format!("Jan 2020,2020-02,2020 Q2\n{body}").as_bytes(), ["Jan 2020", "2020-02"]);
     assert_clean(body.as_bytes(), ["column1", "column2"]);
     assert_clean(format!("0,1,2\n{body}").as_bytes(), ["0", "1"]);
 

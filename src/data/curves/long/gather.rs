@@ -78,7 +78,8 @@ impl Gatherer {
 
     pub fn position(&mut self, record: &Record) -> Result<f64> {
         if let Cell::Text(text) = record.cell(self.position.index)
-            && let Sense::Time(_) | Sense::OtherDate = self.position.spelling.sense(text)
+            && let Sense::Time(_) | Sense::Period(_) | Sense::OtherDate =
+                self.position.spelling.sense(text)
             && let Some(seconds) = self.position.time(record)?
         {
             return Ok(seconds);

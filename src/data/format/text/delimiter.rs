@@ -78,7 +78,11 @@ impl Split {
         let mut cells = BTreeMap::new();
         for row in &rows {
             // A row with a value is better evidence than a line of prose.
-            let weight = if row.texts().any(|text| is_value(spelling.sense(text))) { 4 } else { 1 };
+            let weight = if row.texts().any(|text| is_value(spelling.sense_in_heading(text))) {
+                4
+            } else {
+                1
+            };
             *cells.entry(row.len()).or_insert(0) += weight * row.len();
         }
         let usual = cells.into_iter().max_by_key(|&(_, cells)| cells).map_or(0, |(len, _)| len);
@@ -88,10 +92,10 @@ impl Split {
 
     /// The values found, less the cells that are several values run together; then the width.
     fn score(&self, spelling: &Spelling) -> (i64, usize) {
-        let score = |text: &str| match spelling.sense(text) {
+        let score = |text: &str| match spelling.sense_in_heading(text) {
             Sense::Word => {
                 let pieces = text.split([' ', '\t', ';', '|']).filter(|piece| !piece.is_empty());
-                let mut senses = pieces.map(|piece| spelling.sense(piece));
+                let mut senses = pieces.map(|piece| spelling.sense_in_heading(piece));
                 -2 * i64::from(senses.all(|sense| sense != Sense::Word))
             }
             sense => i64::from(is_value(sense)),

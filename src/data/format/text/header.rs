@@ -122,7 +122,8 @@ impl<'a> SampledRows<'a> {
     fn new(split: &'a Split, expected: Expectations<'a>, spelling: &Spelling) -> Self {
         let rows = &split.rows[..];
         let width = split.width;
-        let senses = |row: &Record| row.texts().map(|text| spelling.sense(text)).collect();
+        let senses =
+            |row: &Record| row.texts().map(|text| spelling.sense_in_heading(text)).collect();
         let senses: Vec<Vec<Sense>> = rows.iter().map(senses).collect();
         // The later half is data, whatever stands above the table.
         let fitting: Vec<_> = (0..rows.len()).filter(|&row| rows[row].fits(width)).collect();
@@ -300,7 +301,7 @@ fn commented_header(
     let mut record = Record::default();
     let is_header = Splitter::new(split.delimiter).split(0, comment, &mut record)?
         && record.fits(split.width)
-        && record.texts().any(|text| spelling.sense(text) == Sense::Word)
+        && record.texts().any(|text| spelling.sense_in_heading(text) == Sense::Word)
         && record.texts().map(fold).collect::<HashSet<_>>().len() >= split.width;
     Ok(is_header.then(|| record.texts().take(split.width).map(String::from).collect()))
 }

@@ -141,6 +141,10 @@ impl Text {
             self.comments += 1;
             return Ok(ReadStep::Nothing);
         }
+        // A table that was copied from Markdown ends with its fence.
+        if line == "```" && self.splitter.open_quote().is_none() {
+            return Ok(ReadStep::Nothing);
+        }
         if !self.splitter.split(number, line, record)? {
             self.empty_since_row +=
                 u64::from(self.width == 1 && self.splitter.open_quote().is_none());
