@@ -54,11 +54,13 @@ impl<'a> Assessment<'a> {
         })
     }
 
-    /// Completes the diagnostics, given `errors` that no choice has flattered.
+    /// Completes the diagnostics, given `errors` that no choice has flattered, and the standardised
+    /// `shifts` of a quantile's predictions.
     pub fn diagnose(
         &self,
         diagnostics: &mut Diagnostics,
         errors: &Calibration,
+        shifts: &[f64],
     ) -> Result<Option<Extrapolation>> {
         let of_folds = diagnostics.held_out_rmse.unwrap_or(0.0);
         // The folds flatter the choices that were made on them, and nested ones may miss a rare large error.
@@ -78,9 +80,14 @@ impl<'a> Assessment<'a> {
 
         let given = Rows { weights: self.tuning_data.rows().weights, ..self.tuning_data.given };
         let held_out = self.tuning_data.scored_rows().gather(&self.rows);
+        let scalers = &self.training.spec.targets;
+        let shifts =
+            shifts.iter().zip(scalers).map(|(shift, scaler)| shift * scaler.spread).cycle();
         let predict = |inputs: &[f64], rows: &[usize]| {
             let folds: Vec<usize> = rows.iter().map(|&row| self.folds[row]).collect();
-            self.training.predict_held_out(&self.learner, inputs, &folds)
+            let mut predictions = self.training.predict_held_out(&self.learner, inputs, &folds)?;
+            predictions.iter_mut().zip(shifts.clone()).for_each(|(it, shift)| *it += shift);
+            Ok(predictions)
         };
         let learned = Extrapolation::learn(&self.training.spec, given, held_out.rows(), &predict)?;
         let Some((extrapolation, forecast_rmse)) = learned else { return Ok(None) };

@@ -295,7 +295,8 @@ impl PassRunner {
                     unseen = of_nested;
                 }
             }
-            position.extrapolation = assessment.diagnose(&mut position.diagnostics, &unseen)?;
+            position.extrapolation =
+                assessment.diagnose(&mut position.diagnostics, &unseen, &position.shifts)?;
             assessment.calibrate(&mut unseen);
             errors = Some(unseen);
         }

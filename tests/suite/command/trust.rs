@@ -128,6 +128,29 @@ fn inputs_that_move_on_with_the_date_carry_on_too() {
 }
 
 #[test]
+fn a_seasonal_input_keeps_its_curved_effect_and_every_forecast_tells_its_error() {
+    let folder = Folder::new();
+    let noise = sample(4, 500, 1, 1.0, |_| 0.0).targets;
+    let row = |day: usize| {
+        let date = jiff::civil::date(2021, 1, 1) + jiff::Span::new().days(day as i64);
+        let heat = 10.0 * (TAU * day as f64 / 365.0).cos() + 3.0 * noise[499 - day];
+        let stopped = if day < 200 { (0.1 * day as f64).to_string() } else { String::new() };
+        format!("{date},{heat},{stopped},{}", 0.1 * heat * heat + noise[day])
+    };
+    folder.write("past.csv", table("day,heat,stopped,y", (0..420).map(row)));
+    folder.write("future.csv", table("day,heat,stopped,y", (420..500).map(row)));
+    let fit = |flags: &str| {
+        let report = folder.json(&format!("fit past.csv --inputs day,heat {flags}"));
+        (number(&report, "forecast_rmse"), report)
+    };
+    let (reported, report) = fit("--test future.csv");
+    assert_below(reported.max(number(&report, "test_rmse")), 2.0);
+    let (reported, report) = fit("--loss quantile=0.9");
+    assert_below(0.85 * number(&report, "interpolation_rmse"), reported);
+    assert_below(3.0, fit("--target stopped,y").0);
+}
+
+#[test]
 fn a_live_models_intervals_widen_far_past_its_last_row() {
     let folder = Folder::new();
     let noise = sample(3, 1200, 1, 0.1, |_| 0.0).targets;

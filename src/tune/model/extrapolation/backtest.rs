@@ -74,6 +74,9 @@ impl Extrapolation {
             // The weights were chosen on these rows, which flatters the error of their mean.
             let square: f64 =
                 weights.iter().zip(forecasts).map(|(weight, it)| weight * error(it, &truths)).sum();
+            // A target that has stopped coming may since have gone anywhere.
+            let is_tested = truths.iter().filter(|it| !it.is_nan()).count() >= MIN_ROWS;
+            let square = if is_tested { square } else { spec.targets[target].spread.powi(2) };
             let methods = weights.into_iter().zip(this.methods(&trends, target)).collect();
             let mut combination = Combination { methods, variance: 0.0 };
             let growths = analogues.iter().map(|it| combination.growth(it.lead, this.horizon));

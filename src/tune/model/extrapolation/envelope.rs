@@ -1,7 +1,8 @@
-//! The range that each numeric input had, from date to date.
+//! The range that each drifting input had, from date to date.
 //!
 //! A price, a counter or a year moves on with the date. Beside an earlier date its later value would
-//! make a row unlike any that was learned.
+//! make a row unlike any that was learned. Other inputs come back to where they were, and the model
+//! knows their effect better than a linear trend does.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,10 @@ const BINS: f64 = 32.0;
 const MAX_BINS: usize = 256;
 /// The range at a date is that of this many bins up to it.
 const WINDOW: usize = 4;
+/// An input drifts if its range has clearly risen, or fallen, between this net share of all pairs of bins.
+const DRIFTING: f64 = 2.0 / 3.0;
+/// This share is enough if it is at its furthest yet, which a season that has turned is not.
+const DRIFTING_STILL: f64 = 1.0 / 3.0;
 /// The least and the largest of no values.
 const EMPTY: [f64; 2] = [f64::MAX, f64::MIN];
 
@@ -55,6 +60,16 @@ impl Envelope {
         self.bins.drain(..self.bins.len().saturating_sub(MAX_BINS));
     }
 
+    /// Drops all columns but the first so many that drift.
+    pub fn keep_drifting(&mut self, most: usize) {
+        let kept = (0..self.columns.len()).filter(|&index| self.drifts(index)).take(most);
+        let kept: Vec<usize> = kept.collect();
+        self.columns = kept.iter().map(|&index| self.columns[index]).collect();
+        for bin in &mut self.bins {
+            bin.ranges = kept.iter().map(|&index| bin.ranges[index]).collect();
+        }
+    }
+
     /// The nearest value to this that the column at `index` had around that date.
     pub fn clamp(&self, index: usize, time: f64, value: f64) -> f64 {
         let Some(last) = self.bins.len().checked_sub(1) else { return value };
@@ -73,8 +88,8 @@ impl Envelope {
 
     /// How far the middle of that column's range has wandered.
     pub fn drift(&self, index: usize) -> f64 {
-        let ranges = self.bins.iter().map(|bin| bin.ranges[index]).filter(|&it| it != EMPTY);
-        let [low, high] = ranges.map(|[low, high]| [low.midpoint(high); 2]).fold(EMPTY, union);
+        let [low, high] =
+            self.ranges(index).map(|[low, high]| [low.midpoint(high); 2]).fold(EMPTY, union);
         (high - low).max(0.0)
     }
 
@@ -83,6 +98,26 @@ impl Envelope {
         self.step > 0.0
             && self.columns.iter().all(|&column| column < width)
             && self.bins.iter().all(|bin| bin.ranges.len() == self.columns.len())
+    }
+
+    fn drifts(&self, index: usize) -> bool {
+        let ranges: Vec<[f64; 2]> = self.ranges(index).collect();
+        let mut net_rises = 0.0;
+        for (bin, later) in ranges.iter().enumerate() {
+            let rise = |earlier: &[f64; 2]| {
+                f64::from(later[0] > earlier[1]) - f64::from(later[1] < earlier[0])
+            };
+            net_rises += ranges[..bin].iter().map(rise).sum::<f64>();
+        }
+        let pairs = ranges.len() * ranges.len().saturating_sub(1) / 2;
+        let side = usize::from(net_rises > 0.0);
+        let furthest = |bins| ranges.iter().rev().take(bins).copied().fold(EMPTY, union)[side];
+        let is_furthest = furthest(WINDOW) == furthest(ranges.len());
+        net_rises.abs() > pairs as f64 * if is_furthest { DRIFTING_STILL } else { DRIFTING }
+    }
+
+    fn ranges(&self, index: usize) -> impl Iterator<Item = [f64; 2]> {
+        self.bins.iter().map(move |bin| bin.ranges[index]).filter(|&range| range != EMPTY)
     }
 
     fn window(&self, index: usize, last: usize) -> [f64; 2] {
@@ -101,14 +136,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_counter_is_taken_back_to_its_date_and_a_steady_input_stays() {
-        let mut envelope = Envelope::new(vec![0, 1, 2], 0.0, 640.0);
+    fn only_a_counter_drifts_and_is_taken_back_to_its_date() {
+        let mut envelope = Envelope::new((0..5).collect(), 0.0, 640.0);
         for day in (0..640).rev().map(f64::from) {
-            envelope.cover(day, &[day, day % 7.0, f64::NAN]);
+            let season = (day / 250.0).sin();
+            let late_flag = f64::from(day > 400.0 && day % 2.0 == 0.0);
+            envelope.cover(day, &[day % 7.0, season, late_flag, -day, f64::NAN]);
         }
-        assert_eq!(envelope.clamp(0, 309.0, 700.0), 309.0);
-        assert_eq!(envelope.clamp(1, 309.0, 5.0), 5.0);
-        assert_eq!(envelope.clamp(2, 309.0, 5.0), 5.0);
-        assert_eq!([0, 1, 2].map(|index| envelope.drift(index)), [620.0, 0.0, 0.0]);
+        envelope.keep_drifting(5);
+        assert_eq!(envelope.columns, [3]);
+        assert_eq!(envelope.clamp(0, 309.0, -700.0), -309.0);
+        assert_eq!(envelope.drift(0), 620.0);
     }
 }

@@ -2,7 +2,7 @@
 //! the mean.
 //!
 //! A later row is moved back by whole years, which keeps its season and its weekday, and into the
-//! [`envelope`] of its inputs then. The model predicts it there, and a linear trend in the date and
+//! [`envelope`] that its drifting inputs had then. The model predicts it there, and a linear trend in the date and
 //! those inputs carries that forward. The level at the last date carries on too, and fades. There are
 //! several ways to do each of these, and a [`backtest`] weighs their forecasts.
 
@@ -194,7 +194,7 @@ impl Extrapolation {
         let period = PERIODS.into_iter().find(|period| span >= LEAST_PERIODS * period);
         let kinds = spec.layout.kinds();
         let columns = spec.layout.curve_points()..kinds.len();
-        let numbers = columns.filter(|&it| kinds[it] == ColumnKind::Number).take(MAX_INPUTS);
+        let numbers = columns.filter(|&it| kinds[it] == ColumnKind::Number);
         let mut this = Self {
             column,
             first,
@@ -206,6 +206,7 @@ impl Extrapolation {
             combinations: Vec::new(),
         };
         this.cover(rows);
+        this.envelope.keep_drifting(MAX_INPUTS);
         Some(this)
     }
 
