@@ -60,7 +60,7 @@ pub(crate) struct FileShape {
     /// For each column of dates such as 01/02/2024, the orders that fitted all of its values.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub date_orders: BTreeMap<String, Vec<DateOrder>>,
-    /// Whether a row of units stood under the header. Some models do not record it.
+    /// Whether a row of units stood under the header. `None` if the fit was begun in format 1 or 2.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub has_units: Option<bool>,
     /// Whether the decimal mark was given or found to be a comma, or given as a point.

@@ -12,7 +12,7 @@ use super::{
     table::Table,
 };
 use crate::{
-    Result,
+    Result, Schema,
     schema::{Column, ColumnKind, fold, one_hot},
 };
 
@@ -58,12 +58,17 @@ pub fn describe(
             remedy: "correct it, or see `missing`, `categorical` and `ignore`",
             ..survey.field(table, index)
         };
-        if survey.has_compact_dates(index) {
+        if survey.has_compact_dates(index) && table.options.earlier_columns.is_none() {
             table.assume(format!("read the numbers in {} as dates", quote(&field.name)));
         }
         let is_named = table.header.as_ref().is_some_and(|header| !header[index].is_empty());
         let starts_late = table.awaits_columns() && is_named && survey.kind(index).is_none();
-        match survey.describe(&field)? {
+        let found = survey.describe(&field)?;
+        let column = match &table.options.earlier_columns {
+            Some(earlier) => found.and_then(|found| as_read_earlier(found, earlier)),
+            None => found,
+        };
+        match column {
             Ok(column) => {
                 announce_levels(table, &column);
                 columns.push(column);
@@ -78,6 +83,14 @@ pub fn describe(
     }
     left_out.iter().for_each(|(reason, columns)| table.leave_out(columns, reason));
     Ok((columns, fields))
+}
+
+/// Where the two agree the column stays as it was found, since a stream's means have moved since.
+fn as_read_earlier(found: Column, earlier: &Schema) -> Result<Column, &'static str> {
+    let saved = earlier.columns().iter().find(|column| column.name() == found.name());
+    let saved = saved.ok_or("was left out when the checkpoint began")?;
+    let agrees = (saved.kind(), saved.levels()) == (found.kind(), found.levels());
+    Ok(if agrees { found } else { saved.clone() })
 }
 
 fn announce_levels(table: &mut Table, column: &Column) {

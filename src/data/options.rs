@@ -1,6 +1,6 @@
 //! What a user may say about a file.
 
-use crate::Grid;
+use crate::{Grid, Schema};
 
 /// How to read a file. Each field is the command's flag of the same name.
 ///
@@ -67,6 +67,9 @@ pub struct Options {
     pub keeps_unlabelled: bool,
     /// Whether the rows are to be predicted, so that none may be taken for a total or a comment.
     pub(crate) answers_every_row: bool,
+    /// The columns of a checkpoint that was begun in format 1 or 2. Its reader knew fewer dates and
+    /// codes, and its rows must come as they did.
+    pub(crate) earlier_columns: Option<Schema>,
 }
 
 impl Options {

@@ -100,7 +100,7 @@ impl Roles {
             missing: table.options.missing.clone(),
             date_format: table.options.date_format.clone(),
             date_orders: table.found.date_orders.clone(),
-            has_units: Some(table.found.has_units),
+            has_units: table.options.earlier_columns.is_none().then_some(table.found.has_units),
             keeps_gaps: table.options.keeps_gaps,
             decimal_comma: is_given_comma.or(table.found.has_decimal_comma.then_some(true)),
             ..schema.origin

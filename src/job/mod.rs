@@ -189,6 +189,10 @@ impl<'a> Job<'a> {
                 options.coded = settings.takes_codes() && self.gram.is_none() && !is_simple;
                 options.keeps_gaps &=
                     saved.and_then(Layout::schema).is_none_or(|it| it.origin.keeps_gaps);
+                options.earlier_columns = saved
+                    .and_then(Layout::schema)
+                    .filter(|it| it.origin.has_units.is_none())
+                    .cloned();
                 return settings.validate().map(|()| None);
             }
             Start::Like(model) | Start::From(model) => model,

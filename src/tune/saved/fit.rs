@@ -71,8 +71,12 @@ impl Fit<'_> {
             self.begin_passes()?;
             let mut is_in_step = true;
             if let Some(passes) = &mut self.passes {
-                passes.restore(saved, &self.compute)?;
-                is_in_step = !is_earlier || passes.has_these_targets();
+                let restored = passes.restore(saved, &self.compute);
+                if is_earlier {
+                    is_in_step = restored.is_ok() && passes.has_these_rows();
+                } else {
+                    restored?;
+                }
             }
             if !is_in_step {
                 self.begin_passes()?;
@@ -127,8 +131,12 @@ impl PassRunner {
         Ok(archive)
     }
 
-    /// Whether its learner has seen targets in the units that it would be given now.
-    fn has_these_targets(&self) -> bool {
+    /// Whether the learner of an earlier format has seen the rows as it would be given them now.
+    /// Those formats encoded levels by their targets otherwise.
+    fn has_these_rows(&self) -> bool {
+        if self.training.spec.encoding.as_ref().is_some_and(|it| it.has_statistics()) {
+            return false;
+        }
         let Some(rows) = self.training.features() else { return true };
         let learned =
             self.training.order(0).into_iter().take(self.position.scorer.samples as usize);

@@ -135,6 +135,27 @@ fn files_of_format_2_open() {
     assert_files_predict_as_they_did_and_learn_on(2, ["table", "live", "delayed-checkpoint"]);
 }
 
+/// Format 2 took months and weekdays for labels, 20210301 and 0100 for numbers, and LYON for a level.
+#[test]
+fn a_checkpoint_of_format_2_reads_its_columns_as_it_did() {
+    let folder = Folder::new();
+    let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-2");
+    let fixture = |name: &str| fs::read(format!("{fixtures}/{name}")).unwrap();
+    folder.write("rows", fixture("spellings.csv"));
+    for (name, line) in [
+        ("raw", "fit rows --raw"),
+        ("file", "fit rows --epochs 2"),
+        ("pipe", "fit - --warm-up 1000 < rows"),
+    ] {
+        folder.write(name, fixture(&format!("spellings-{name}-checkpoint.safetensors")));
+        // The second run resumes what the first has saved.
+        for _ in 0..2 {
+            let line = line.replacen("fit", &format!("fit --resume {name}"), 1);
+            assert_eq!(folder.json(&line)["samples"], 48);
+        }
+    }
+}
+
 #[test]
 fn files_of_format_3_open() {
     let names = ["table", "waiting-checkpoint", "delayed-checkpoint"];
