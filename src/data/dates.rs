@@ -187,6 +187,8 @@ fn shape_of<'a>(parts: impl Iterator<Item = &'a str>) -> [char; 3] {
         (1, true) => '1',
         (2, true) => '2',
         (8, true) => '8',
+        // The year of "never".
+        (4, true) if part == "9999" => 'Y',
         (4, true) if part.parse().is_ok_and(|year| LIKELY_YEARS.contains(&year)) => 'Y',
         _ if abbreviates(part, MONTH_NAMES) => 'M',
         _ => '?',

@@ -49,7 +49,7 @@ fn dates_with_one_reading_are_read_in_any_spelling() {
             assert_eq!(read_inputs(&table(&[doubtful]), &saved).unwrap().rows.inputs, [DAYS[1]]);
         }
     }
-    for never in ["9999-12-31", "99991231"] {
+    for never in ["9999-12-31", "99991231", "9999/12/31", "31 Dec 9999"] {
         assert_eq!(column(&[never]).unwrap().rows.inputs, [253_402_214_400.0]);
     }
     assert_eq!(column(&["20210331", "20210399"]).unwrap().rows.inputs, [20_210_331., 20_210_399.]);
