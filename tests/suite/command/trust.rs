@@ -9,6 +9,10 @@ fn table(header: &str, rows: impl IntoIterator<Item = String>) -> String {
     std::iter::once(header.into()).chain(rows).map(|row| row + "\n").collect()
 }
 
+fn date_of(day: usize) -> jiff::civil::Date {
+    jiff::civil::date(2021, 1, 1) + jiff::Span::new().days(day as i64)
+}
+
 fn waves(seed: u64, len: usize, is_sorted: bool) -> String {
     let data = wave(seed, len);
     let mut rows: Vec<_> = data.inputs.chunks(3).zip(&data.targets).collect();
@@ -78,7 +82,7 @@ fn a_trend_carries_on_past_the_last_date_and_its_error_is_told() {
     let folder = Folder::new();
     let noise = sample(1, 1200, 1, 1.0, |_| 0.0).targets;
     let row = |day: usize| {
-        let date = jiff::civil::date(2021, 1, 1) + jiff::Span::new().days(day as i64);
+        let date = date_of(day);
         let season = 8.0 * (TAU * day as f64 / 365.25).cos() + 3.0 * f64::from(day % 7 == 2);
         format!("{date},{}", 0.1 * day as f64 + season + noise[day])
     };
@@ -107,7 +111,7 @@ fn inputs_that_move_on_with_the_date_carry_on_too() {
     let folder = Folder::new();
     let noise = sample(2, 1200, 1, 1.0, |_| 0.0).targets;
     let row = |day: usize, unit: f64| {
-        let date = jiff::civil::date(2021, 1, 1) + jiff::Span::new().days(day as i64);
+        let date = date_of(day);
         let users = 100.0 * (day as f64 / 600.0).exp() + 10.0 * noise[1199 - day];
         let sales = 0.2 * users + 5.0 * f64::from(day % 7 == 2) + noise[day];
         format!("{day},{date},{},{},{sales}", date.year(), unit * users)
@@ -132,7 +136,7 @@ fn a_seasonal_input_keeps_its_curved_effect_and_every_forecast_tells_its_error()
     let folder = Folder::new();
     let noise = sample(4, 500, 1, 1.0, |_| 0.0).targets;
     let row = |day: usize| {
-        let date = jiff::civil::date(2021, 1, 1) + jiff::Span::new().days(day as i64);
+        let date = date_of(day);
         let heat = 10.0 * (TAU * day as f64 / 365.0).cos() + 3.0 * noise[499 - day];
         let stopped = if day < 200 { (0.1 * day as f64).to_string() } else { String::new() };
         format!("{date},{heat},{stopped},{}", 0.1 * heat * heat + noise[day])

@@ -313,8 +313,8 @@ impl Method {
             let each = used.iter().map(|it| it.predictions[target] + dot(&self.slopes, &it.shifts));
             each.sum::<f64>() / used.len() as f64
         };
-        self.memory.map_or(carried(last), |memory| {
-            carried(past) + libm::exp(-lead / memory) * (carried(last) - carried(before))
-        })
+        let level = carried(last);
+        let Some(memory) = self.memory else { return level };
+        carried(past) + libm::exp(-lead / memory) * (level - carried(before))
     }
 }
