@@ -68,6 +68,7 @@ pub(crate) struct TrialResult {
     pub typical: f64,
 }
 
+#[derive(Clone)]
 pub(crate) struct KernelSearch {
     kernels: Vec<Kernel>,
     length_is_free: bool,
@@ -99,6 +100,12 @@ impl KernelSearch {
 
     pub fn kernel(&self, point: SearchPoint) -> &Kernel {
         &self.kernels[point.kernel]
+    }
+
+    /// The place of the linear kernel, if that is among the choices.
+    pub fn linear_point(&self) -> Option<SearchPoint> {
+        let kernel = self.kernels.iter().position(|kernel| kernel.name() == "linear")?;
+        Some(SearchPoint { kernel, ..self.start() })
     }
 
     /// The trial to run next, if any is left.

@@ -32,6 +32,8 @@ const ORDINARY: f64 = 0.98;
 const TRIAL_TARGETS: usize = 4;
 /// A budget is kept if its error is at most this many times the exact model's.
 const BUDGET_TOLERANCE: f64 = 1.01;
+/// A linear model displaces the distance at this share of its error, since more rows favour a kernel.
+const LINEAR_LEAD: f64 = 0.9;
 /// The width of each loss in median residuals, and that residual before any trial.
 const HUBER_WIDTH: f64 = 4.0;
 const QUANTILE_WIDTH: f64 = 0.5;
@@ -136,7 +138,7 @@ impl Tuner {
         } else if let Some((rung, point)) = self.next_trial() {
             let trial = self.try_out(tuning_data, rung, point, compute)?;
             self.search.trials.push(trial);
-            if self.has_learned_noise() {
+            if self.has_learned_noise() || self.trails_a_linear_model(tuning_data, compute)? {
                 self.make_plain(tuning_data);
             }
         } else {
@@ -208,6 +210,33 @@ impl Tuner {
         !asked_for
             && self.unseen_rows() < usize::MAX
             && self.search.coarse_winner().is_some_and(|trial| !trial.beats_the_mean)
+    }
+
+    /// A warp tames an input's heavy tails, which bends a target that is linear in it. So the first
+    /// rung's winner also meets a linear model of inputs that are merely standardised.
+    fn trails_a_linear_model(
+        &self,
+        tuning_data: &TuningData<'_>,
+        compute: &Compute,
+    ) -> Result<bool> {
+        let Settings { warp, mix, input_scales, .. } = &self.template.chosen;
+        let is_free = matches!(self.input_map, InputMap::Distance(_))
+            && warp.is_none()
+            && *mix != Some(true)
+            && input_scales.is_none();
+        let winner = self.search.coarse_winner().filter(|_| is_free);
+        let Some((winner, linear)) = winner.zip(self.search.linear_point()) else {
+            return Ok(false);
+        };
+        let mut plain = Self {
+            input_map: InputMap::AsGiven,
+            search: self.search.clone(),
+            template: self.template.clone(),
+            ..*self
+        };
+        plain.make_plain(tuning_data);
+        let trial = plain.try_out(tuning_data, Rung::Coarse, linear, compute)?;
+        Ok(trial.error < LINEAR_LEAD * winner.error)
     }
 
     fn next_trial(&self) -> Option<(Rung, SearchPoint)> {

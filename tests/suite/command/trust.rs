@@ -132,6 +132,46 @@ fn inputs_that_move_on_with_the_date_carry_on_too() {
 }
 
 #[test]
+fn a_drifting_input_that_is_missing_is_expected_to_move_on() {
+    let folder = Folder::new();
+    let noise = sample(2, 1200, 1, 1.0, |_| 0.0).targets;
+    let write = |name, days: std::ops::Range<usize>, is_missing: &dyn Fn(usize) -> bool| {
+        let row = |day: usize| {
+            let users = 100.0 + 0.3 * day as f64 + 10.0 * noise[1199 - day];
+            let cell = if is_missing(day) { String::new() } else { users.to_string() };
+            format!("{},{cell},{}", date_of(day), 0.2 * users + noise[day])
+        };
+        folder.write(name, table("day,users,y", days.map(row)));
+    };
+    write("whole.csv", 0..1000, &|_| false);
+    write("gappy.csv", 0..1000, &|day| day % 9 == 0);
+    write("known.csv", 1000..1200, &|_| false);
+    write("unknown.csv", 1000..1200, &|_| true);
+    for past in ["whole.csv", "gappy.csv"] {
+        folder.run(&format!("fit {past} --model m"));
+        assert_below(judged(&folder, "m", "known.csv").0, 1.4);
+        // Without the input, no forecast has an error under √5.
+        let (error, coverage) = judged(&folder, "m", "unknown.csv");
+        assert_below(error, 3.0);
+        assert_below(0.85, coverage);
+    }
+}
+
+#[test]
+fn a_target_that_is_linear_in_skewed_inputs_is_not_bent() {
+    let folder = Folder::new();
+    let noise = sample(5, 6 * 1100, 1, 1.0, |_| 0.0).targets;
+    let row = |draws: &[f64]| {
+        let parts: Vec<f64> = draws[1..].iter().map(|it| it.exp()).collect();
+        let total = parts.iter().sum::<f64>() + 0.1 * draws[0];
+        parts.iter().map(|part| format!("{part},")).collect::<String>() + &total.to_string()
+    };
+    folder.write("train.csv", table("a,b,c,d,e,y", noise.chunks(6).take(100).map(row)));
+    folder.write("test.csv", table("a,b,c,d,e,y", noise.chunks(6).skip(100).map(row)));
+    assert_below(number(&folder.json("fit train.csv --test test.csv"), "test_rmse"), 0.13);
+}
+
+#[test]
 fn a_seasonal_input_keeps_its_curved_effect_and_every_forecast_tells_its_error() {
     let folder = Folder::new();
     let noise = sample(4, 500, 1, 1.0, |_| 0.0).targets;
@@ -231,7 +271,7 @@ fn messages_say_what_was_done() {
     let folder = Folder::new();
     let row = |t: usize| {
         let city = if t == 77 { "" } else { ["Oslo", "Lima", "Pune"][t % 3] };
-        format!("{city},{},{}", t % 11, t % 3 + t % 11)
+        format!("{city},{},{}", t % 11, (t % 3) * (t % 11))
     };
     folder.write("d.csv", table("city,x,y", (0..200).map(row)));
     let piped = folder.run("fit - --answers a.csv < d.csv").err;

@@ -6,6 +6,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::tune::stats::Scaler;
+
 /// The bins that a fit's dates are cut into, and the most that are kept as further rows come.
 const BINS: f64 = 32.0;
 const MAX_BINS: usize = 256;
@@ -84,6 +86,23 @@ impl Envelope {
             if start < end { ((time - start) / (end - start)).clamp(0.0, 1.0) } else { 0.0 };
         let [low, high] = [0, 1].map(|side| from[side] + share * (to[side] - from[side]));
         value.max(low).min(high)
+    }
+
+    /// That column's latest level by this date, carried on to it at its mean rate. `None` if it
+    /// had no values around then.
+    pub fn expected(&self, index: usize, time: f64) -> Option<f64> {
+        let middle = |bin: &Bin| {
+            let range @ [low, high] = bin.ranges[index];
+            let date = self.bin_start(bin.latest).midpoint(bin.latest);
+            (range != EMPTY).then(|| (date, low.midpoint(high)))
+        };
+        let first = self.bins.iter().find_map(middle)?;
+        let last = self.bins.iter().rev().find_map(middle)?;
+        let rate = (last.1 - first.1) / (last.0 - first.0).max(self.step);
+        let earlier = &self.bins[..self.bins.partition_point(|bin| bin.latest < time)];
+        let latest = earlier.iter().rev().take(WINDOW).filter_map(middle);
+        let carried = latest.map(|(date, level)| level + rate * (time - date));
+        carried.clone().next().map(|_| Scaler::of(carried).mean)
     }
 
     /// How far the middle of that column's range has wandered.

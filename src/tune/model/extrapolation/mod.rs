@@ -136,9 +136,16 @@ impl Extrapolation {
         }
         let numbers = self.numbers(spec);
         let shifts = self.move_back(spec, &numbers, self.lags(time, self.origin)[0], inputs);
-        // An input that has gone further than it ever drifted stays novel.
-        for (index, (&(input, _), shift)) in numbers.iter().zip(&shifts[1..]).enumerate() {
+        for (index, (&(input, fill), shift)) in numbers.iter().zip(&shifts[1..]).enumerate() {
             let drift = self.envelope.drift(index);
+            if inputs[input] == fill {
+                // A missing one may be off by as much as it is expected to have moved.
+                let moved = drift * (time - self.origin) / (self.last - self.first);
+                for (sum, combination) in variances.iter_mut().zip(&self.combinations) {
+                    *sum += (moved * combination.mean(|method| method.slopes[1 + index])).powi(2);
+                }
+            }
+            // An input that has gone further than it ever drifted stays novel.
             inputs[input] += shift - shift.max(-drift).min(drift);
         }
         for (sum, combination) in variances.iter_mut().zip(&self.combinations) {
@@ -233,8 +240,10 @@ impl Extrapolation {
         let mut sources = Vec::new();
         let mut all = Vec::new();
         for &Query { row, time, origin } in queries {
+            let mut own = inputs[row * width..][..width].to_vec();
+            self.impute(spec, &numbers, time, &mut own);
             let mut at = |lag: f64| {
-                moved.extend_from_slice(&inputs[row * width..][..width]);
+                moved.extend_from_slice(&own);
                 let shifts =
                     self.move_back(spec, &numbers, lag, &mut moved[sources.len() * width..]);
                 sources.push(row);
@@ -261,6 +270,20 @@ impl Extrapolation {
         let fill = |column| spec.encoding.as_ref()?.unknown_inputs(column).first().copied();
         let number = |&column: &usize| (spec.first_input(column), fill(column).unwrap_or(f64::NAN));
         self.envelope.columns.iter().map(number).collect()
+    }
+
+    /// Gives each drifting input that is missing its expected value, since it has left its mean behind.
+    fn impute(&self, spec: &ModelSpec, numbers: &[(usize, f64)], time: f64, inputs: &mut [f64]) {
+        for (index, &(input, fill)) in numbers.iter().enumerate() {
+            if inputs[input] == fill
+                && let Some(expected) = self.envelope.expected(index, time)
+            {
+                let end = spec.first_input(self.envelope.columns[index] + 1);
+                inputs[input] = expected;
+                // Its missing-value indicator, if it has one.
+                inputs[input + 1..end].fill(0.0);
+            }
+        }
     }
 
     /// Returns how far each term of the trend went. All dates of a row move together, so that the
